@@ -1,0 +1,88 @@
+package layout
+
+import "math"
+
+type quaternion [4]float64
+
+func widen(q [4]float32) quaternion {
+	return quaternion{float64(q[0]), float64(q[1]), float64(q[2]), float64(q[3])}
+}
+
+// exactQuaternion reads four Exact words.
+func exactQuaternion(words []uint64) (q quaternion) {
+	for i := range q {
+		q[i] = float64(math.Float32frombits(uint32(words[i])))
+	}
+	return q
+}
+
+func putExactQuaternion(words []uint64, q [4]float32) {
+	for i, v := range q {
+		words[i] = uint64(math.Float32bits(v))
+	}
+}
+
+func (q quaternion) dot(r quaternion) (sum float64) {
+	for i := range q {
+		sum += float64(q[i] * r[i]) // never fused, so every build gets the same words
+	}
+	return sum
+}
+
+// facing returns whichever of q and -q, which are the same rotation, is nearer to r.
+func (q quaternion) facing(r quaternion) quaternion {
+	if q.dot(r) < 0 {
+		return quaternion{-q[0], -q[1], -q[2], -q[3]}
+	}
+	return q
+}
+
+func (q quaternion) length() float64 { return math.Sqrt(q.dot(q)) }
+
+func (q quaternion) unit() (u [4]float32) {
+	length := q.length()
+	for i := range q {
+		u[i] = float32(q[i] / length)
+	}
+	return u
+}
+
+// packQuaternion writes the index of the largest component, then the others over ±1/√2 as 0..largestWord.
+// What is no rotation becomes 0,0,0,1, which for the zero value does not count as a clamp.
+func packQuaternion(words []uint64, value [4]float32, largestWord uint64) (clamped bool) {
+	q := widen(value)
+	length := q.length()
+	clamped = length != 0 && !(math.Abs(length-1) <= 0.01)
+	if length == 0 || !finite(length) {
+		q, length = quaternion{3: 1}, 1
+	}
+	largest := 0
+	for i := range q {
+		if math.Abs(q[i]) > math.Abs(q[largest]) {
+			largest = i
+		}
+	}
+	half := float64(largestWord / 2)
+	scale := math.Copysign(half*math.Sqrt2/length, q[largest])
+	words[0], words = uint64(largest), words[1:]
+	for i, v := range q {
+		if i != largest {
+			words[0], words = uint64(half+min(max(math.RoundToEven(v*scale), -half), half)), words[1:]
+		}
+	}
+	return clamped
+}
+
+// unpackQuaternion gives a unit quaternion for any valid words, even those that no rotation packs to.
+func unpackQuaternion(words []uint64, largestWord uint64) [4]float32 {
+	var q quaternion
+	half := float64(largestWord / 2)
+	largest, words := int(words[0]&3), words[1:]
+	for i := range q {
+		if i != largest {
+			q[i], words = (float64(words[0])-half)/(half*math.Sqrt2), words[1:]
+		}
+	}
+	q[largest] = math.Sqrt(max(0, 1-q.dot(q)))
+	return q.unit()
+}

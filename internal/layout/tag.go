@@ -1,0 +1,148 @@
+package layout
+
+import (
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+)
+
+const (
+	maxLength             = 1 << 20
+	defaultStringLength   = 1024
+	defaultQuaternionBits = 10
+	maxQuaternionBits     = 20
+)
+
+type key uint8
+
+const (
+	keyMin key = iota
+	keyMax
+	keyStep
+	keyMaxLen
+	keyQuat
+	keyAngle
+	keyTolerance
+	keyPulse
+	keyWith
+	keyRate
+	keyCount
+)
+
+// keys gives each key's spelling, and what it applies to.
+var keys = [keyCount]struct{ name, needs string }{
+	keyMin:       {"min", "a float with max and step, or an integer with max and no step"},
+	keyMax:       {"max", "a float with min and step, or an integer with min and no step"},
+	keyStep:      {"step", "a float with min and max, or an angle"},
+	keyMaxLen:    {"maxlen", "a string or a slice"},
+	keyQuat:      {"quat", "a [4]float32, or a struct of four exported, untagged float32 fields"},
+	keyAngle:     {"angle", "a float"},
+	keyTolerance: {"tolerance", "a float"},
+	keyPulse:     {"pulse", "a bool"},
+	keyWith:      {"with", "a number, bool or reference that is not itself a pulse"},
+	keyRate:      {"rate", "a quantised number, which has min and max"},
+}
+
+// A setting is one item of a tag, such as step=0.01.
+type setting struct {
+	item   string // as written
+	text   string // after the =
+	number float64
+	depth  int      // of the struct field that carries the tag
+	hides  *setting // the outer setting that this one overrides
+	used   bool
+}
+
+// use records that the setting reached a leaf that it fits. The settings that it overrides were not mistakes either.
+func (s *setting) use() *setting {
+	for outer := s; outer != nil; outer = outer.hides {
+		outer.used = true
+	}
+	return s
+}
+
+// settings holds nil for each key that is absent.
+type settings [keyCount]*setting
+
+func parseTag(tag string) (settings, error) {
+	var parsed settings
+	if tag == "" {
+		return parsed, nil
+	}
+	for item := range strings.SplitSeq(tag, ",") {
+		item = strings.TrimSpace(item)
+		name, text, hasValue := strings.Cut(item, "=")
+		k, err := findKey(strings.TrimSpace(name))
+		if err != nil {
+			return parsed, err
+		}
+		if parsed[k] != nil {
+			return parsed, fmt.Errorf("has %s twice in its tag: keep one", keys[k].name)
+		}
+		s := &setting{item: item, text: strings.TrimSpace(text)}
+		if fix := s.parseValue(k, hasValue); fix != "" {
+			return parsed, fmt.Errorf("has the bad tag %q: %s", item, fix)
+		}
+		parsed[k] = s
+	}
+	return parsed, nil
+}
+
+func findKey(name string) (key, error) {
+	names := make([]string, keyCount)
+	for k := range keyCount {
+		if names[k] = keys[k].name; names[k] == name {
+			return k, nil
+		}
+	}
+	return 0, fmt.Errorf(`has the unknown tag %q: use %s, separated by commas, or "-" alone`, name, strings.Join(names, ", "))
+}
+
+// parseValue sets number, and returns the fix if the value does not suit the key.
+func (s *setting) parseValue(k key, hasValue bool) (fix string) {
+	n, err := strconv.ParseFloat(s.text, 64)
+	if err != nil || !finite(n) {
+		n = math.NaN() // fails every test below
+	}
+	whole := n == math.Trunc(n)
+	var ok bool
+	switch k {
+	case keyMin, keyMax:
+		ok, fix = finite(n), "give a finite number"
+	case keyStep:
+		ok, fix = n > 0, "give a number above zero"
+	case keyTolerance:
+		ok, fix = n >= 0, "give a number that is zero or more"
+	case keyMaxLen:
+		ok, fix = whole && n >= 1 && n <= maxLength, fmt.Sprintf("give a whole number in 1..%d", maxLength)
+	case keyQuat:
+		if !hasValue {
+			n, whole = defaultQuaternionBits, true
+		}
+		ok, fix = whole && n >= 2 && n <= maxQuaternionBits, fmt.Sprintf("give 2..%d bits, or write quat alone", maxQuaternionBits)
+	case keyAngle:
+		if !hasValue {
+			n = 2 * math.Pi
+		}
+		ok, fix = n > 0, "give the full turn, as in angle=360, or write angle alone for radians"
+	case keyPulse:
+		ok, fix = !hasValue, "write pulse alone"
+	case keyWith:
+		ok, fix = s.text != "", "name a pulse field, as in with=Fire"
+	case keyRate:
+		ok, fix = s.text != "", "name a component's field, as in rate=Velocity.X"
+	}
+	if s.number = n; ok {
+		return ""
+	}
+	return fix
+}
+
+// integer returns the value if it is a whole number that fits an int64.
+func (s *setting) integer() (int64, bool) {
+	if n, err := strconv.ParseInt(s.text, 10, 64); err == nil {
+		return n, true
+	}
+	return int64(s.number), s.number == math.Trunc(s.number) && math.Abs(s.number) <= 1<<53
+}

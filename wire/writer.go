@@ -1,0 +1,115 @@
+package wire
+
+import (
+	"encoding/binary"
+	"fmt"
+)
+
+// maxStep is the widest field that fits one 8-byte load or store at any bit offset, with a bit to spare.
+const maxStep = 56
+
+// Writer appends bits to a buffer that it grows. The zero value is ready. Do not copy one that is in use.
+type Writer struct {
+	buf          []byte // all of the capacity
+	bits         uint
+	partial      uint64 // the bits of the unfinished byte
+	clamped      int
+	firstClamped int
+}
+
+// Bits writes the low n bits of v. It panics unless n is in 1..64.
+func (w *Writer) Bits(v uint64, n int) {
+	// Storing a whole word every time leaves no branch that depends on the data.
+	at, used := w.bits>>3, w.bits&7
+	if uint(n-1) >= maxStep || at+8 > uint(len(w.buf)) {
+		w.bitsSlow(v, n)
+		return
+	}
+	word := w.partial | v&(1<<(uint(n)&63)-1)<<used
+	w.partial = word >> ((used + uint(n)) & 56)
+	w.bits += uint(n)
+	binary.LittleEndian.PutUint64(w.buf[at:at+8:at+8], word)
+}
+
+func (w *Writer) bitsSlow(v uint64, n int) {
+	checkWidth(n)
+	if need := int(w.bits>>3) + 16; need > len(w.buf) {
+		w.buf = append(w.buf, make([]byte, max(need, 64))...)
+	}
+	if n > maxStep {
+		w.Bits(v, 32)
+		v, n = v>>32, n-32
+	}
+	w.Bits(v, n)
+}
+
+func validWidth(n int) bool { return n >= 1 && n <= 64 }
+
+func checkWidth(n int) {
+	if !validWidth(n) {
+		panic(fmt.Sprintf("wire: a width of %d bits is outside 1..64", n))
+	}
+}
+
+// Bool writes one bit.
+func (w *Writer) Bool(b bool) {
+	var bit uint64
+	if b {
+		bit = 1
+	}
+	w.Bits(bit, 1)
+}
+
+// Align writes zeros up to the next byte boundary. [Reader.Align] skips them.
+func (w *Writer) Align() {
+	if spare := -w.bits & 7; spare > 0 {
+		w.Bits(0, int(spare))
+	}
+}
+
+// Append writes all of other's bits, with no padding, and takes over its clamps.
+func (w *Writer) Append(other *Writer) {
+	src := *other // other may be w
+	if w.clamped == 0 {
+		w.firstClamped = w.BitLen() + src.firstClamped
+	}
+	w.clamped += src.clamped
+	rest := src.buf[:src.bits>>3]
+	for ; len(rest) >= 8; rest = rest[maxStep/8:] {
+		w.Bits(binary.LittleEndian.Uint64(rest), maxStep)
+	}
+	if n := 8*len(rest) + int(src.bits&7); n > 0 {
+		w.Bits(shortWord(rest)|src.partial<<(8*len(rest)), n)
+	}
+}
+
+// BitLen returns how many bits have been written.
+func (w *Writer) BitLen() int { return int(w.bits) }
+
+// Bytes returns what has been written. Writing may go on, but the result is valid only until the next write.
+func (w *Writer) Bytes() []byte {
+	size := (w.bits + 7) >> 3
+	return w.buf[:size:size]
+}
+
+// Reset empties the writer and its count of clamps, and keeps its memory.
+func (w *Writer) Reset() { *w = Writer{buf: w.buf} }
+
+// Clamped returns how many values were out of range or NaN.
+func (w *Writer) Clamped() int { return w.clamped }
+
+// FirstClamped returns the bit at which the first clamped value starts, if there is one.
+func (w *Writer) FirstClamped() (bit int, ok bool) {
+	if w.clamped == 0 {
+		return 0, false
+	}
+	return w.firstClamped, true
+}
+
+// countClamp counts the value that is about to be written.
+func (w *Writer) countClamp() {
+	if w.clamped == 0 {
+		w.firstClamped = w.BitLen()
+	}
+	w.clamped++
+}
