@@ -1,0 +1,93 @@
+package peer
+
+import (
+	"sync/atomic"
+	"time"
+)
+
+// Stats has the fields of transport.Stats, which explains them.
+type Stats struct {
+	PacketsSent, PacketsReceived uint64
+	BytesSent, BytesReceived     uint64
+	StreamBacklog                int
+	Silence                      time.Duration
+	Drops                        uint64
+}
+
+// ListenerStats has the fields of transport.ListenerStats, which explains them.
+type ListenerStats struct {
+	PacketsSent, PacketsReceived uint64
+	BytesSent, BytesReceived     uint64
+	Accepted                     uint64
+	Open, Handshakes             int
+	Drops                        map[string]uint64
+}
+
+// Reason is why a packet or a connection was dropped.
+type Reason uint8
+
+// The reasons. The protocol's specification says when each is counted.
+const (
+	Malformed Reason = iota
+	UnknownConnection
+	Forged
+	Replayed
+	BadCookie
+	WrongVersion
+	HandshakeLimit
+	PacketRate
+	ByteRate
+	ReceiveQueue
+	SendQueue
+	HandshakeFailed
+	Origin
+	Flood
+	MessageSize
+	StreamBacklog
+	Timeout
+)
+
+var reasonNames = [...]string{
+	Malformed: "malformed", UnknownConnection: "unknown_connection", Forged: "forged", Replayed: "replayed",
+	BadCookie: "bad_cookie", WrongVersion: "version", HandshakeLimit: "handshake_limit",
+	PacketRate: "packet_rate", ByteRate: "byte_rate", ReceiveQueue: "receive_queue", SendQueue: "send_queue",
+	HandshakeFailed: "handshake_failed", Origin: "origin", Flood: "flood", MessageSize: "message_size",
+	StreamBacklog: "stream_backlog", Timeout: "timeout",
+}
+
+// Tally is a listener's counters. Any goroutine may use it.
+type Tally struct {
+	packetsSent, packetsReceived atomic.Uint64
+	bytesSent, bytesReceived     atomic.Uint64
+	accepted                     atomic.Uint64
+	open                         atomic.Int64
+	drops                        [len(reasonNames)]atomic.Uint64
+}
+
+// CountSent counts one packet that was sent.
+func (t *Tally) CountSent(size int) {
+	t.packetsSent.Add(1)
+	t.bytesSent.Add(uint64(size))
+}
+
+// CountReceived counts one packet that arrived.
+func (t *Tally) CountReceived(size int) {
+	t.packetsReceived.Add(1)
+	t.bytesReceived.Add(uint64(size))
+}
+
+// Drop counts one drop.
+func (t *Tally) Drop(reason Reason) { t.drops[reason].Add(1) }
+
+// Stats returns the counts so far.
+func (t *Tally) Stats(handshakes int) ListenerStats {
+	drops := make(map[string]uint64, len(reasonNames))
+	for reason, name := range reasonNames {
+		drops[name] = t.drops[reason].Load()
+	}
+	return ListenerStats{
+		PacketsSent: t.packetsSent.Load(), PacketsReceived: t.packetsReceived.Load(),
+		BytesSent: t.bytesSent.Load(), BytesReceived: t.bytesReceived.Load(),
+		Accepted: t.accepted.Load(), Open: int(t.open.Load()), Handshakes: handshakes, Drops: drops,
+	}
+}

@@ -1,0 +1,228 @@
+package transport
+
+import (
+	"sync"
+	"time"
+
+	"github.com/archenet/archenet/transport/internal/lossy"
+	"github.com/archenet/archenet/transport/internal/peer"
+)
+
+// The first byte of a packet on the memory network.
+const (
+	memoryHello byte = iota
+	memoryPing
+	memoryDatagram
+	memoryStream
+	memoryGoodbye
+)
+
+// memoryPair is the two ends of one connection and the link between them.
+type memoryPair struct {
+	mu             sync.Mutex
+	memory         *Memory
+	client, server memoryConn
+	now            time.Time // the link's own clock
+	lastTold       time.Time // what either end's Update was last told
+	scratch        []byte
+}
+
+type memoryConn struct {
+	pair   *memoryPair
+	other  *memoryConn
+	remote string
+	state  *peer.State
+	out    *lossy.Path
+
+	told, toldAt time.Time // the last Update's time, and the link's clock after it
+	updated      bool
+	nextHello    time.Time
+	farewell     peer.Farewell
+}
+
+func dialMemory(memory *Memory, shaper *Shaper, address string) Conn {
+	p := &memoryPair{memory: memory, now: time.Unix(0, 0)}
+	p.client = memoryConn{pair: p, other: &p.server, remote: memory.Address(), out: lossy.NewPath(shaper.Conditioner())}
+	p.server = memoryConn{pair: p, other: &p.client, remote: address, out: lossy.NewPath(shaper.Conditioner())}
+	p.client.state = peer.New(memory.limits, peer.Client, new(peer.Tally), memory.Address())
+	p.server.state = peer.New(memory.limits, peer.Server, &memory.tally, address)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.client.greet()
+	p.move()
+	return &p.client
+}
+
+// move carries everything that is due, until the link is at rest.
+func (p *memoryPair) move() {
+	for moved := true; moved; {
+		up, down := p.client.carry(), p.server.carry()
+		moved = up || down
+	}
+}
+
+func (c *memoryConn) Update(now time.Time) {
+	c.pair.mu.Lock()
+	defer c.pair.mu.Unlock()
+	c.advanceClock(now)
+	c.greet()
+	c.pair.move()
+	if c.state.Update(now) {
+		c.sendPacket(memoryPing, nil)
+	}
+	c.sendStream()
+}
+
+// advanceClock moves the link's clock by as much as this end's has moved, less what the other end
+// has moved it meanwhile. So the link runs while either end does, whatever their offset and drift.
+func (c *memoryConn) advanceClock(now time.Time) {
+	const sameClock = 250 * time.Millisecond
+	p := c.pair
+	if c.updated {
+		if reached := c.toldAt.Add(now.Sub(c.told)); reached.After(p.now) {
+			p.now = reached
+		}
+	} else if step := now.Sub(p.lastTold); c.other.updated && step > 0 && step <= sameClock {
+		p.now = p.now.Add(step)
+	}
+	c.told, c.toldAt, c.updated, p.lastTold = now, p.now, true, now
+}
+
+func (c *memoryConn) greet() {
+	if c.state.Connecting() && !c.pair.now.Before(c.nextHello) {
+		c.nextHello = c.pair.now.Add(peer.HelloInterval)
+		c.sendPacket(memoryHello, nil)
+	}
+}
+
+func (c *memoryConn) Send(lane Lane, data []byte) error {
+	c.pair.mu.Lock()
+	defer c.pair.mu.Unlock()
+	sendNow, err := c.state.Send(lane, data)
+	if sendNow {
+		c.sendPacket(memoryDatagram, data)
+	} else {
+		c.sendStream()
+	}
+	return err
+}
+
+func (c *memoryConn) frame(kind byte, payload []byte) []byte {
+	c.pair.scratch = append(append(c.pair.scratch[:0], kind), payload...)
+	c.state.CountSent(len(c.pair.scratch))
+	return c.pair.scratch
+}
+
+func (c *memoryConn) sendPacket(kind byte, payload []byte) {
+	c.out.Send(c.pair.now, c.frame(kind, payload))
+}
+
+// sendStream puts as much of the stream on the link as fits its window, and then any goodbye.
+func (c *memoryConn) sendStream() {
+	for c.state.Streaming() && c.state.Outbox.Len() > 0 && !c.out.Full() {
+		segment := c.state.Outbox.Take(MaxDatagram)
+		c.state.InFlight += len(segment)
+		c.out.SendReliably(c.pair.now, c.frame(memoryStream, segment))
+	}
+	if c.state.Err() == nil {
+		return
+	}
+	if !c.farewell.Begun() {
+		c.pair.memory.forget(c)
+	}
+	if goodbye := c.farewell.Next(c.pair.now, c.state); goodbye != nil {
+		c.sendPacket(memoryGoodbye, goodbye)
+	}
+}
+
+// carry moves this end's packets to the other end, and reports whether any arrived.
+func (c *memoryConn) carry() (moved bool) {
+	if c.state.Streaming() {
+		c.out.Resend(c.pair.now, c.state.CountSent)
+	}
+	c.sendStream()
+	for {
+		packet, at, ok := c.out.Receive(c.pair.now)
+		if !ok {
+			return c.other.takeStream(false) || moved
+		}
+		moved = true
+		c.other.hear(at, packet)
+	}
+}
+
+func (c *memoryConn) hear(at time.Time, packet []byte) {
+	kind, payload := packet[0], packet[1:]
+	if c.state.Connecting() {
+		if c == &c.pair.server && (kind != memoryHello || !c.pair.memory.admit(c)) {
+			return
+		}
+		c.state.Open()
+	}
+	c.state.CountReceived(len(packet))
+	switch kind {
+	case memoryHello:
+		if c.state.Streaming() {
+			c.sendPacket(memoryPing, nil)
+		}
+	case memoryPing:
+		c.state.HearControl(at, true)
+	case memoryDatagram:
+		c.state.HearDatagram(at, payload)
+	case memoryGoodbye:
+		c.takeStream(true)
+		c.state.HearGoodbye(payload)
+		c.other.farewell.Answered()
+	}
+}
+
+// takeStream takes the segments that have arrived in order: all of them, or as many as the limits allow.
+func (c *memoryConn) takeStream(all bool) (moved bool) {
+	for path := c.other.out; ; moved = true {
+		packet, ok := path.PeekReliable()
+		if !ok || !all && (c.state.StreamFull() || !c.state.AllowStream(c.pair.now, len(packet))) {
+			return moved
+		}
+		if c.state.Connecting() { // only a client: it sends no stream before the server has answered
+			c.state.Open()
+		}
+		c.state.CountReceived(len(packet))
+		c.state.HearStream(packet[1:])
+		c.other.state.InFlight -= len(packet) - 1
+		path.PopReliable()
+	}
+}
+
+func (c *memoryConn) Close(goodbye Goodbye) {
+	c.pair.mu.Lock()
+	defer c.pair.mu.Unlock()
+	c.state.Close(goodbye)
+	c.sendStream()
+}
+
+func (c *memoryConn) shutDown() {
+	c.pair.mu.Lock()
+	defer c.pair.mu.Unlock()
+	c.state.ShutDown()
+	c.sendStream()
+}
+
+func (c *memoryConn) Receive() (Lane, []byte, bool) {
+	c.pair.mu.Lock()
+	defer c.pair.mu.Unlock()
+	return c.state.Receive()
+}
+
+func (c *memoryConn) Err() error {
+	c.pair.mu.Lock()
+	defer c.pair.mu.Unlock()
+	return c.state.Err()
+}
+
+func (c *memoryConn) Stats() Stats {
+	c.pair.mu.Lock()
+	defer c.pair.mu.Unlock()
+	return Stats(c.state.Stats())
+}
+
+func (c *memoryConn) RemoteAddress() string { return c.remote }
