@@ -41,6 +41,16 @@ func (w *Writer) Uvarint(v uint64) {
 // Uvarint reads what [Writer.Uvarint] wrote. More than 16 groups is an error.
 func (r *Reader) Uvarint() uint64 {
 	var v uint64
+	word, held := r.peek(), min(maxStep, r.BitsLeft())
+	for n, shift := groupBits, 0; n <= held; n, shift, word = n+groupBits, shift+4, word>>groupBits {
+		v |= word & 15 << (shift & 63)
+		if word&16 == 0 {
+			r.bits += uint(n)
+			return v
+		}
+	}
+	// It is longer than one load, or broken.
+	v = 0
 	for i := range maxGroups {
 		group := r.Bits(groupBits)
 		v |= group & 15 << (4 * i)
