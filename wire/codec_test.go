@@ -3,6 +3,8 @@ package wire_test
 import (
 	"errors"
 	"fmt"
+	"runtime/debug"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -86,7 +88,7 @@ func unitCodec(t testing.TB) (*wire.Codec[Unit], Unit) {
 	codec, err := wire.Compile[Unit](wire.Reference[handle](), wire.Ignore[marker]())
 	require.NoError(t, err)
 	return codec, Unit{
-		Name: "scout", Speed: 2.6, Score: -70000, Target: handle{7, 1}, Path: []struct{ X, Y int16 }{{1, -2}, {3, 4}},
+		marker: marker{}, Name: "scout", Speed: 2.6, Score: -70000, Target: handle{7, 1}, Path: []struct{ X, Y int16 }{{1, -2}, {3, 4}},
 		Turn: [4]float32{3: 1}, Flags: flags(2), Dice: []Die{6, 1},
 	}
 }
@@ -233,23 +235,21 @@ func TestABrokenCodecIsRefused(t *testing.T) {
 }
 
 func TestAnUnchangedValueTravelsWithoutAllocating(t *testing.T) {
+	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		t.Skip("the race detector empties pools at random")
+	}
 	codec, unit := unitCodec(t)
 	var err error
 	unit.Flags = Flags{} // its codec makes a map
 	var w wire.Writer
 	var r wire.Reader
-	// The best of many runs, since the race detector empties pools at random.
-	least := 1e9
-	for range 200 {
-		least = min(least, testing.AllocsPerRun(1, func() {
-			w.Reset()
-			codec.Write(&w, &unit)
-			r.Reset(w.Bytes())
-			err = codec.Read(&r, &unit)
-		}))
-	}
+	assert.Zero(t, testing.AllocsPerRun(100, func() {
+		w.Reset()
+		codec.Write(&w, &unit)
+		r.Reset(w.Bytes())
+		err = codec.Read(&r, &unit)
+	}))
 	require.NoError(t, err)
-	assert.Zero(t, least)
 }
 
 // FuzzCodec checks that any value that reads is one that can be sent on, within its limits.

@@ -17,24 +17,34 @@ type Writer struct {
 	firstClamped int
 }
 
+// lowBits holds the mask for each width up to maxStep. A load is cheaper than a shift by a variable.
+var lowBits = func() (masks [maxStep + 1]uint64) {
+	for n := range masks {
+		masks[n] = 1<<n - 1
+	}
+	return masks
+}()
+
 // Bits writes the low n bits of v. It panics unless n is in 1..64.
 func (w *Writer) Bits(v uint64, n int) {
 	// Storing a whole word every time leaves no branch that depends on the data.
-	at, used := w.bits>>3, w.bits&7
-	if uint(n-1) >= maxStep || at+8 > uint(len(w.buf)) {
-		w.bitsSlow(v, n)
+	// The shape of the test lets the compiler drop every bounds check.
+	buf, bits := w.buf, w.bits
+	if at := bits >> 3; n >= 1 && n <= maxStep && at+8 <= uint(cap(buf)) {
+		word := w.partial | v&lowBits[n]<<(bits&7)
+		binary.LittleEndian.PutUint64(buf[at:at+8:at+8], word)
+		w.bits = bits + uint(n)
+		w.partial = word >> ((bits&7 + uint(n)) & 56)
 		return
 	}
-	word := w.partial | v&(1<<(uint(n)&63)-1)<<used
-	w.partial = word >> ((used + uint(n)) & 56)
-	w.bits += uint(n)
-	binary.LittleEndian.PutUint64(w.buf[at:at+8:at+8], word)
+	w.bitsSlow(v, n)
 }
 
 func (w *Writer) bitsSlow(v uint64, n int) {
 	checkWidth(n)
 	if need := int(w.bits>>3) + 16; need > len(w.buf) {
 		w.buf = append(w.buf, make([]byte, max(need, 64))...)
+		w.buf = w.buf[:cap(w.buf)]
 	}
 	if n > maxStep {
 		w.Bits(v, 32)
