@@ -28,10 +28,10 @@ type memoryPair struct {
 }
 
 type memoryConn struct {
+	locked
 	pair   *memoryPair
 	other  *memoryConn
 	remote string
-	state  *peer.State
 	out    *lossy.Path
 
 	told, toldAt time.Time // the last Update's time, and the link's clock after it
@@ -44,8 +44,8 @@ func dialMemory(memory *Memory, shaper *Shaper, address string) Conn {
 	p := &memoryPair{memory: memory, now: time.Unix(0, 0)}
 	p.client = memoryConn{pair: p, other: &p.server, remote: memory.Address(), out: lossy.NewPath(shaper.Conditioner())}
 	p.server = memoryConn{pair: p, other: &p.client, remote: address, out: lossy.NewPath(shaper.Conditioner())}
-	p.client.state = peer.New(memory.limits, peer.Client, new(peer.Tally), memory.Address())
-	p.server.state = peer.New(memory.limits, peer.Server, &memory.tally, address)
+	p.client.locked = locked{&p.mu, peer.New(memory.limits, peer.Client, new(peer.Tally), memory.Address())}
+	p.server.locked = locked{&p.mu, peer.New(memory.limits, peer.Server, &memory.tally, address)}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.client.greet()
@@ -62,8 +62,8 @@ func (p *memoryPair) move() {
 }
 
 func (c *memoryConn) Update(now time.Time) {
-	c.pair.mu.Lock()
-	defer c.pair.mu.Unlock()
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	c.advanceClock(now)
 	c.greet()
 	c.pair.move()
@@ -96,8 +96,8 @@ func (c *memoryConn) greet() {
 }
 
 func (c *memoryConn) Send(lane Lane, data []byte) error {
-	c.pair.mu.Lock()
-	defer c.pair.mu.Unlock()
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	sendNow, err := c.state.Send(lane, data)
 	if sendNow {
 		c.sendPacket(memoryDatagram, data)
@@ -194,35 +194,17 @@ func (c *memoryConn) takeStream(all bool) (moved bool) {
 }
 
 func (c *memoryConn) Close(goodbye Goodbye) {
-	c.pair.mu.Lock()
-	defer c.pair.mu.Unlock()
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	c.state.Close(goodbye)
 	c.sendStream()
 }
 
 func (c *memoryConn) shutDown() {
-	c.pair.mu.Lock()
-	defer c.pair.mu.Unlock()
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	c.state.ShutDown()
 	c.sendStream()
-}
-
-func (c *memoryConn) Receive() (Lane, []byte, bool) {
-	c.pair.mu.Lock()
-	defer c.pair.mu.Unlock()
-	return c.state.Receive()
-}
-
-func (c *memoryConn) Err() error {
-	c.pair.mu.Lock()
-	defer c.pair.mu.Unlock()
-	return c.state.Err()
-}
-
-func (c *memoryConn) Stats() Stats {
-	c.pair.mu.Lock()
-	defer c.pair.mu.Unlock()
-	return Stats(c.state.Stats())
 }
 
 func (c *memoryConn) RemoteAddress() string { return c.remote }

@@ -1,0 +1,170 @@
+package socket
+
+import (
+	"encoding/binary"
+	"net"
+	"net/netip"
+	"strconv"
+	"syscall"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// batched uses recvmmsg and sendmmsg. So does golang.org/x/net/ipv4, but it allocates an address
+// for every packet that it reads.
+type batched struct {
+	raw     syscall.RawConn
+	ipv6    bool
+	in, out *messages
+
+	unsent    []message // what send has yet to hand to the kernel
+	waitSend  func(fd uintptr) bool
+	trySend   func(fd uintptr)
+	lastZone  string
+	lastScope uint32
+}
+
+// message is the kernel's struct mmsghdr.
+type message struct {
+	header unix.Msghdr
+	size   uint32
+}
+
+type messages struct {
+	list      []message
+	vectors   []unix.Iovec
+	addresses []unix.RawSockaddrInet6 // each has room for either family
+}
+
+func newMessages(n int) *messages {
+	m := &messages{make([]message, n), make([]unix.Iovec, n), make([]unix.RawSockaddrInet6, n)}
+	for i := range m.list {
+		header := &m.list[i].header
+		header.Name, header.Namelen = (*byte)(unsafe.Pointer(&m.addresses[i])), unix.SizeofSockaddrInet6
+		header.Iov = &m.vectors[i]
+		header.SetIovlen(1)
+	}
+	return m
+}
+
+func (m *messages) point(i int, data []byte) {
+	m.vectors[i].Base = unsafe.SliceData(data)
+	m.vectors[i].SetLen(len(data))
+}
+
+func transfer(call, fd uintptr, list []message) (int, syscall.Errno) {
+	for {
+		n, _, errno := unix.Syscall6(call, fd, uintptr(unsafe.Pointer(&list[0])), uintptr(len(list)), 0, 0, 0)
+		if errno != unix.EINTR {
+			return int(n), errno
+		}
+	}
+}
+
+func native(conn *net.UDPConn, batchSize int) system {
+	raw, err := conn.SyscallConn()
+	if err != nil {
+		return portable{conn}
+	}
+	var family int
+	if closed := raw.Control(func(fd uintptr) {
+		family, err = unix.GetsockoptInt(int(fd), unix.SOL_SOCKET, unix.SO_DOMAIN)
+	}); closed != nil || err != nil {
+		return portable{conn}
+	}
+	b := &batched{raw: raw, ipv6: family == unix.AF_INET6, in: newMessages(batchSize), out: newMessages(batchSize)}
+	b.waitSend, b.trySend = b.send, func(fd uintptr) { b.send(fd) }
+	return b
+}
+
+func (b *batched) read(handler Handler) {
+	buffers := make([]byte, len(b.in.list)*readSize)
+	for i := range b.in.list {
+		b.in.point(i, buffers[i*readSize:][:readSize])
+	}
+	receive := func(fd uintptr) (again bool) {
+		n, errno := transfer(unix.SYS_RECVMMSG, fd, b.in.list)
+		if errno != 0 {
+			return errno != unix.EAGAIN
+		}
+		for i := range n {
+			handler(buffers[i*readSize:][:b.in.list[i].size], decode(&b.in.addresses[i]))
+		}
+		// A short batch emptied the socket, so wait at once and save the call that would say so.
+		return n == len(b.in.list)
+	}
+	for b.raw.Read(receive) == nil {
+	}
+}
+
+func (b *batched) write(queue *batch) {
+	for packets := queue.packets; len(packets) > 0; {
+		n := min(len(packets), len(b.out.list))
+		for i, q := range packets[:n] {
+			b.out.point(i, queue.data[q.start:q.end])
+			b.encode(&b.out.addresses[i], q.to)
+		}
+		b.unsent, packets = b.out.list[:n], packets[n:]
+		if b.raw.Write(b.waitSend) != nil {
+			return
+		}
+	}
+}
+
+func (b *batched) tryWrite(data []byte, to netip.AddrPort) bool {
+	b.out.point(0, data)
+	b.encode(&b.out.addresses[0], to)
+	b.unsent = b.out.list[:1]
+	return b.raw.Control(b.trySend) == nil && len(b.unsent) == 0
+}
+
+// send reports false if the socket has no room for the rest.
+func (b *batched) send(fd uintptr) bool {
+	for len(b.unsent) > 0 {
+		n, errno := transfer(unix.SYS_SENDMMSG, fd, b.unsent)
+		if errno == unix.EAGAIN {
+			return false
+		}
+		b.unsent = b.unsent[max(n, 1):] // a failed send is a lost packet
+	}
+	return true
+}
+
+func portBytes(raw *unix.RawSockaddrInet6) []byte { return (*[2]byte)(unsafe.Pointer(&raw.Port))[:] }
+
+func decode(raw *unix.RawSockaddrInet6) netip.AddrPort {
+	host := netip.AddrFrom16(raw.Addr).Unmap()
+	if raw.Family == unix.AF_INET {
+		host = netip.AddrFrom4((*unix.RawSockaddrInet4)(unsafe.Pointer(raw)).Addr)
+	} else if raw.Scope_id != 0 {
+		host = host.WithZone(strconv.Itoa(int(raw.Scope_id)))
+	}
+	return netip.AddrPortFrom(host, binary.BigEndian.Uint16(portBytes(raw)))
+}
+
+func (b *batched) encode(raw *unix.RawSockaddrInet6, to netip.AddrPort) {
+	if host := to.Addr(); b.ipv6 || !host.Is4() {
+		*raw = unix.RawSockaddrInet6{Family: unix.AF_INET6, Addr: host.As16(), Scope_id: b.scope(host.Zone())}
+	} else {
+		*(*unix.RawSockaddrInet4)(unsafe.Pointer(raw)) = unix.RawSockaddrInet4{Family: unix.AF_INET, Addr: host.As4()}
+	}
+	binary.BigEndian.PutUint16(portBytes(raw), to.Port())
+}
+
+// scope turns a link-local address's zone, a number or an interface's name, into the kernel's number.
+func (b *batched) scope(zone string) uint32 {
+	if zone == "" {
+		return 0
+	}
+	if zone != b.lastZone {
+		index, err := strconv.Atoi(zone)
+		if err != nil {
+			if named, err := net.InterfaceByName(zone); err == nil {
+				index = named.Index
+			}
+		}
+		b.lastZone, b.lastScope = zone, uint32(index)
+	}
+	return b.lastScope
+}

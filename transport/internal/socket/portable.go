@@ -1,0 +1,32 @@
+package socket
+
+import (
+	"errors"
+	"net"
+	"net/netip"
+	"time"
+)
+
+// portable makes one system call for each packet.
+type portable struct{ conn *net.UDPConn }
+
+func (p portable) read(handler Handler) {
+	buffer := make([]byte, readSize)
+	for {
+		n, from, err := p.conn.ReadFromUDPAddrPort(buffer)
+		switch {
+		case errors.Is(err, net.ErrClosed):
+			return
+		case err == nil || n > 0: // Windows reports an oversized packet as an error
+			handler(buffer[:n], netip.AddrPortFrom(from.Addr().Unmap(), from.Port()))
+		default:
+			time.Sleep(time.Millisecond) // an error that lasts must not take a whole core
+		}
+	}
+}
+
+func (p portable) write(b *batch) {
+	for _, q := range b.packets {
+		_, _ = p.conn.WriteToUDPAddrPort(b.data[q.start:q.end], q.to) // a failed send is a lost packet
+	}
+}

@@ -1,0 +1,146 @@
+// Package socket is a UDP socket whose sends never block, and which reads and writes in batches
+// where the system can.
+//
+//   - To start one, see [Start].
+//   - To put a bad link below it, see [StartShaped].
+package socket
+
+import (
+	"net"
+	"net/netip"
+	"sync"
+	"time"
+
+	"github.com/archenet/archenet/transport/internal/packet"
+)
+
+const (
+	// readSize is one more than the largest packet, so that a larger one is seen to be too large.
+	readSize = packet.MaxSize + 1
+
+	maxQueuedBytes   = 16 << 20
+	maxQueuedPackets = 32 << 10
+)
+
+// Handler is given each packet, on one goroutine. It may change the bytes but not keep them, and it
+// must not close the socket.
+type Handler func(data []byte, from netip.AddrPort)
+
+// Socket sends packets. Any goroutine may use it.
+type Socket interface {
+	// Send copies a packet. It reports false if there was no room for it.
+	Send(data []byte, to netip.AddrPort) bool
+	// Close sends what is queued, for a bounded time, and waits for the socket's goroutines.
+	Close() error
+}
+
+// Options suit a socket to its load.
+type Options struct {
+	// Shared is for a socket that serves many peers: its sends are queued and leave in batches.
+	Shared bool
+	// Portable uses only the net package, as systems other than Linux always do.
+	Portable bool
+}
+
+// system is how packets reach the kernel.
+type system interface {
+	// read runs until the socket is closed.
+	read(Handler)
+	// write may wait for room.
+	write(*batch)
+}
+
+// immediate is a system that can send without ever waiting.
+type immediate interface {
+	tryWrite(data []byte, to netip.AddrPort) bool
+}
+
+type batch struct {
+	data    []byte
+	packets []queued
+}
+
+type queued struct {
+	start, end int
+	to         netip.AddrPort
+}
+
+type udp struct {
+	conn      *net.UDPConn
+	immediate immediate // nil if sends are queued
+	reader    sync.WaitGroup
+	writer    sync.WaitGroup
+
+	mu      sync.Mutex
+	wake    sync.Cond
+	pending *batch
+	closed  bool
+}
+
+// Start takes over conn, and gives handler its packets until Close.
+func Start(conn *net.UDPConn, options Options, handler Handler) Socket {
+	bufferSize, batchSize := 1<<20, 8
+	if options.Shared {
+		bufferSize, batchSize = 4<<20, 64
+	}
+	// The system may grant less, which costs only packets in a burst.
+	_, _ = conn.SetReadBuffer(bufferSize), conn.SetWriteBuffer(bufferSize)
+
+	s := &udp{conn: conn, pending: new(batch)}
+	s.wake.L = &s.mu
+	var sys system = portable{conn}
+	if !options.Portable {
+		sys = native(conn, batchSize)
+	}
+	if direct, ok := sys.(immediate); ok && !options.Shared {
+		s.immediate = direct
+	} else {
+		s.writer.Go(func() { s.writeQueued(sys) })
+	}
+	s.reader.Go(func() { sys.read(handler) })
+	return s
+}
+
+func (s *udp) Send(data []byte, to netip.AddrPort) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	b := s.pending
+	if s.closed || len(b.data) >= maxQueuedBytes || len(b.packets) >= maxQueuedPackets {
+		return false
+	}
+	if s.immediate != nil {
+		return s.immediate.tryWrite(data, to)
+	}
+	b.packets = append(b.packets, queued{len(b.data), len(b.data) + len(data), to})
+	b.data = append(b.data, data...)
+	s.wake.Signal()
+	return true
+}
+
+func (s *udp) writeQueued(sys system) {
+	writing := new(batch)
+	for {
+		s.mu.Lock()
+		for len(s.pending.packets) == 0 && !s.closed {
+			s.wake.Wait()
+		}
+		writing, s.pending = s.pending, writing
+		s.mu.Unlock()
+		if len(writing.packets) == 0 {
+			return
+		}
+		sys.write(writing)
+		writing.data, writing.packets = writing.data[:0], writing.packets[:0]
+	}
+}
+
+func (s *udp) Close() error {
+	s.mu.Lock()
+	s.closed = true
+	s.wake.Signal()
+	s.mu.Unlock()
+	_ = s.conn.SetWriteDeadline(time.Now().Add(time.Second)) // fails only if already closed
+	s.writer.Wait()
+	defer s.reader.Wait()
+	return s.conn.Close()
+}
