@@ -1,0 +1,35 @@
+package ecs
+
+import arche "github.com/mlange-42/arche/ecs"
+
+// Get returns e's component, or nil if e is dead or lacks it. The pointer holds until the next structural change.
+func Get[T any](w *arche.World, e arche.Entity) *T {
+	if !w.Alive(e) {
+		return nil
+	}
+	return (*T)(w.GetUnchecked(e, arche.ComponentID[T](w)))
+}
+
+// Has reports whether e is alive and has the component.
+func Has[T any](w *arche.World, e arche.Entity) bool {
+	return w.Alive(e) && w.HasUnchecked(e, arche.ComponentID[T](w))
+}
+
+// Ensure returns e's component, adding it first if need be. It panics if e is dead, or if it must add while the world is locked.
+func Ensure[T any](w *arche.World, e arche.Entity) *T {
+	id := arche.ComponentID[T](w)
+	if !w.Has(e, id) {
+		w.Add(e, id)
+	}
+	return (*T)(w.GetUnchecked(e, id))
+}
+
+// Set adds or overwrites e's component. It panics when [Ensure] does.
+func Set[T any](w *arche.World, e arche.Entity, value T) { *Ensure[T](w, e) = value }
+
+// Unset removes e's component, if it has one. It panics if it must remove while the world is locked.
+func Unset[T any](w *arche.World, e arche.Entity) {
+	if Has[T](w, e) {
+		w.Remove(e, arche.ComponentID[T](w))
+	}
+}

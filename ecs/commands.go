@@ -1,0 +1,147 @@
+package ecs
+
+import (
+	"reflect"
+
+	arche "github.com/mlange-42/arche/ecs"
+)
+
+// Spawn is a spawn that a system has asked for.
+type Spawn struct {
+	Source arche.Entity
+	// Cause is the same on every side that runs this spawn. It is zero for one that no client can predict.
+	Cause uint32
+	Build func(e arche.Entity)
+}
+
+// Authority carries out commands: for real on the server, as a prediction on a client.
+type Authority interface {
+	// Controls reports whether this side may change e.
+	Controls(e arche.Entity) bool
+	Spawn(Spawn)
+	Remove(e arche.Entity)
+}
+
+type commandKind uint8
+
+const (
+	spawnCommand commandKind = iota
+	removeCommand
+	changeCommand
+	teleportCommand
+)
+
+type command struct {
+	kind   commandKind
+	entity arche.Entity
+	cause  uint32
+	run    func(e arche.Entity)
+}
+
+// Commands is the resource through which shared systems change the world's structure. The changes apply after
+// the tick's last system, on every side. On a client, a command about an entity that is only watched does nothing.
+type Commands struct {
+	world     *arche.World
+	tick      *Tick
+	directory *Directory
+	authority Authority
+	seed      uint64
+
+	origin, press, owner arche.ID
+
+	queue  []command
+	system uint64
+	// uses counts this tick's spawns and events per cause, to tell them apart.
+	uses map[uint64]uint64
+
+	events       map[reflect.Type]*eventType
+	emitted      []Emitted
+	emittedWords []uint64
+}
+
+// NewCommands returns the commands of a world that has a [Tick] resource.
+func NewCommands(directory *Directory, registry *Registry) *Commands {
+	w := directory.world
+	return &Commands{
+		world:     w,
+		tick:      arche.GetResource[Tick](w),
+		directory: directory,
+		origin:    arche.ComponentID[Origin](w),
+		press:     arche.ComponentID[Press](w),
+		owner:     arche.ComponentID[Owner](w),
+		uses:      map[uint64]uint64{},
+		events:    eventTypes(registry, directory),
+	}
+}
+
+// Attach names who carries the commands out, and the match's seed. archenet calls it.
+func (c *Commands) Attach(authority Authority, seed uint64) { c.authority, c.seed = authority, seed }
+
+// Spawn creates a networked entity and passes it to build, with the world unlocked. The entity has source's owner,
+// and whoever predicts source predicts it too. With a zero source, only the server spawns it.
+func (c *Commands) Spawn(source arche.Entity, build func(e arche.Entity)) {
+	c.queue = append(c.queue, command{kind: spawnCommand, entity: source, cause: c.nextCause(source, 0), run: build})
+}
+
+// Remove removes e. A client keeps the handle and its local components until the server agrees.
+func (c *Commands) Remove(e arche.Entity) {
+	c.queue = append(c.queue, command{kind: removeCommand, entity: e})
+}
+
+// Teleport declares that e jumped on this tick, so that every view cuts and none slides.
+func (c *Commands) Teleport(e arche.Entity) {
+	c.queue = append(c.queue, command{kind: teleportCommand, entity: e})
+}
+
+// Freeze adds [Frozen] to e.
+func (c *Commands) Freeze(e arche.Entity) { Add(c, e, Frozen{}) }
+
+// Thaw takes [Frozen] from e.
+func (c *Commands) Thaw(e arche.Entity) { Drop[Frozen](c, e) }
+
+// Alive is arche's Alive, but also false for an entity whose removal is predicted.
+func (c *Commands) Alive(e arche.Entity) bool { return c.directory.Alive(e) }
+
+// Add gives e the component, or overwrites the one that it has.
+func Add[T any](c *Commands, e arche.Entity, value T) {
+	run := func(e arche.Entity) { Set(c.world, e, value) }
+	c.queue = append(c.queue, command{kind: changeCommand, entity: e, run: run})
+}
+
+// Drop takes the component from e, if it has one.
+func Drop[T any](c *Commands, e arche.Entity) {
+	run := func(e arche.Entity) { Unset[T](c.world, e) }
+	c.queue = append(c.queue, command{kind: changeCommand, entity: e, run: run})
+}
+
+// Apply carries out the queued commands in order, removals last. archenet calls it at the end of each tick.
+func (c *Commands) Apply() {
+	// A build function may queue more.
+	for i := 0; i < len(c.queue); i++ {
+		cmd := c.queue[i]
+		switch {
+		case cmd.kind == spawnCommand:
+			c.authority.Spawn(Spawn{Source: cmd.entity, Cause: cmd.cause, Build: cmd.run})
+		case cmd.kind == removeCommand || !c.controls(cmd.entity):
+		case cmd.kind == teleportCommand:
+			Ensure[Teleports](c.world, cmd.entity).Count++
+		default:
+			cmd.run(cmd.entity)
+		}
+	}
+	for _, cmd := range c.queue {
+		if cmd.kind == removeCommand && c.controls(cmd.entity) {
+			c.authority.Remove(cmd.entity)
+		}
+	}
+	c.Discard()
+}
+
+func (c *Commands) controls(e arche.Entity) bool { return c.Alive(e) && c.authority.Controls(e) }
+
+// Discard forgets the queued commands. archenet calls it after a projection.
+func (c *Commands) Discard() {
+	clear(c.queue)
+	c.queue = c.queue[:0]
+	clear(c.uses)
+}

@@ -1,0 +1,69 @@
+package ecs
+
+import "time"
+
+// NetID names an entity on every side. The server never reuses one. Zero is none.
+type NetID uint64
+
+// FirstProvisional is where the IDs of predicted spawns start, until the server gives the real one.
+const FirstProvisional NetID = 1 << 61
+
+// PlayerID names a player for as long as they stay. Zero is nobody.
+type PlayerID uint32
+
+// Networked makes the server send an entity. Add it with a zero ID: the server fills that in.
+type Networked struct{ ID NetID }
+
+// Owner names the player who owns an entity. Every client sees it.
+type Owner struct{ Player PlayerID }
+
+// Mine marks the entities that the local player owns.
+type Mine struct{}
+
+// Simulated marks the entities that shared systems may change: every networked one on the server,
+// and the predicted ones on a client. It is kept up to date for you.
+type Simulated struct{}
+
+// Frozen takes [Simulated] away on every side, so the entity keeps the server's state.
+type Frozen struct{}
+
+// Exact makes an entity travel without quantising to everyone. Put it on what predicted entities collide with.
+type Exact struct{}
+
+// Key binds the copies of a level entity that each side loads for itself.
+type Key struct{ Value uint32 }
+
+// Origin matches a predicted spawn with the server's entity.
+type Origin struct{ Cause uint32 }
+
+// Teleports counts an entity's teleports. Views cut when it changes.
+type Teleports struct{ Count uint8 }
+
+// Removed marks an entity whose removal is predicted but not yet confirmed.
+type Removed struct{}
+
+// Globals marks the one entity that carries the marked resources over the network.
+type Globals struct{}
+
+// Press describes the press that a steered entity's input holds on this tick.
+type Press struct {
+	// Number counts the owner's presses from 1. It is 0 on a tick with no press.
+	Number uint32
+	// Seen is the tick, with its fraction, at which the owner saw watched entities when they pressed.
+	Seen float64
+}
+
+// View holds a component as it should be drawn: interpolated, smoothed, and never read by the simulation.
+type View[T any] struct{ Value T }
+
+// Tick is the resource that tells systems which tick they are running.
+type Tick struct {
+	// Number is the tick being run. Between ticks, it is the newest one run.
+	Number int64
+	// Length is the time that one tick stands for.
+	Length time.Duration
+	// Delta is Length in seconds.
+	Delta float32
+	// Resimulating is true during a rollback, while state is restored and ticks run again.
+	Resimulating bool
+}

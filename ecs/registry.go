@@ -1,0 +1,122 @@
+package ecs
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+	"unsafe"
+
+	arche "github.com/mlange-42/arche/ecs"
+
+	"github.com/archenet/archenet/internal/layout"
+	"github.com/archenet/archenet/internal/mark"
+	"github.com/archenet/archenet/wire"
+)
+
+// Registry lists the types that a game sends. Its order does not depend on the order of marking.
+type Registry struct {
+	components []*mark.Type
+	events     []*mark.Type
+	messages   []*mark.Type
+	errs       []error
+}
+
+// NewRegistry returns a registry that holds archenet's own components.
+func NewRegistry() *Registry {
+	r := &Registry{}
+	Mark[Owner](r, mark.Options{Builtin: true})
+	Mark[Key](r, mark.Options{Builtin: true})
+	Mark[Origin](r, mark.Options{Builtin: true, Audience: mark.Predictors})
+	Mark[Frozen](r, mark.Options{Builtin: true, Reconciled: true})
+	Mark[Teleports](r, mark.Options{Builtin: true, Reconciled: true})
+	return r
+}
+
+// Mark adds a component or a resource. A mistake is kept for [Registry.Err].
+func Mark[T any](r *Registry, options mark.Options) {
+	t, err := describe[T](options)
+	if err == nil {
+		err = t.Check()
+	}
+	r.insert(&r.components, t, err)
+}
+
+// MarkEvent adds a type that systems may [Emit].
+func MarkEvent[E any](r *Registry, options mark.Options) {
+	t, err := describe[E](options)
+	r.insert(&r.events, t, err)
+}
+
+// MarkMessage adds a type that the game may send as a message.
+func MarkMessage[M any](r *Registry, options mark.Options) {
+	t, err := describe[M](options)
+	r.insert(&r.messages, t, err)
+}
+
+// Compile lays out T with entities as references.
+func Compile[T any](tags map[string]string) (*wire.Codec[T], error) {
+	return wire.Compile[T](wire.Tags(tags), wire.Reference[arche.Entity](), wire.Ignore[arche.Relation]())
+}
+
+func describe[T any](options mark.Options) (*mark.Type, error) {
+	codec, err := Compile[T](options.Tags)
+	if err != nil {
+		return nil, err
+	}
+	t := &mark.Type{
+		Options:  options,
+		Layout:   (*layout.Layout)(codec),
+		Type:     reflect.TypeFor[T](),
+		ViewType: reflect.TypeFor[View[T]](),
+		Address:  func(boxed any) unsafe.Pointer { return unsafe.Pointer(boxed.(*T)) },
+	}
+	t.Name = cmp.Or(options.Name, t.Layout.Name())
+	if options.Builtin {
+		t.Name = "archenet." + t.Name
+	}
+	if t.Type.Kind() == reflect.Struct && t.Type.NumField() > 0 {
+		first := t.Type.Field(0)
+		t.Relation = first.Anonymous && first.Type == reflect.TypeFor[arche.Relation]()
+	}
+	return t, nil
+}
+
+func (r *Registry) insert(list *[]*mark.Type, t *mark.Type, err error) {
+	if err != nil {
+		r.Fail(err)
+		return
+	}
+	if slices.ContainsFunc(*list, func(other *mark.Type) bool { return other.Type == t.Type }) {
+		r.Fail(fmt.Errorf("%s is marked twice: mark it once, with all of its options", t.Name))
+		return
+	}
+	at, taken := slices.BinarySearchFunc(*list, t.Name, func(other *mark.Type, name string) int {
+		return strings.Compare(other.Name, name)
+	})
+	switch {
+	case taken:
+		r.Fail(fmt.Errorf("%v and %v share the name %s: give one the option Named", (*list)[at].Type, t.Type, t.Name))
+	case len(*list) == mark.MaxTypes:
+		r.Fail(fmt.Errorf("%s is one more than the %d types that can be marked: merge some", t.Name, mark.MaxTypes))
+	default:
+		*list = slices.Insert(*list, at, t)
+	}
+}
+
+// Fail records a mistake in the game's description.
+func (r *Registry) Fail(err error) { r.errs = append(r.errs, fmt.Errorf("archenet: %w", err)) }
+
+// Err returns every mistake so far, or nil.
+func (r *Registry) Err() error { return errors.Join(r.errs...) }
+
+// Components returns the marked components and resources, by name.
+func (r *Registry) Components() []*mark.Type { return r.components }
+
+// Events returns the marked events, by name.
+func (r *Registry) Events() []*mark.Type { return r.events }
+
+// Messages returns the marked messages, by name.
+func (r *Registry) Messages() []*mark.Type { return r.messages }

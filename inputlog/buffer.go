@@ -1,0 +1,196 @@
+package inputlog
+
+import (
+	"slices"
+
+	"github.com/archenet/archenet/internal/state"
+)
+
+// maxQueued bounds the presses that wait on the server for their tick.
+const maxQueued = 256
+
+// Stats counts what became of a player's inputs. When input travels on change, the first four count changes only.
+type Stats struct {
+	// LateInputs came after their tick. MissingInputs are ticks that ran without theirs.
+	LateInputs, MissingInputs int64
+	// InputWaitTicks sums, over UsedInputs, the time from an input's first arrival to its use.
+	UsedInputs     int64
+	InputWaitTicks float64
+	// LatePresses are the AppliedPresses that came after their tick. DroppedPresses were over half a second late.
+	AppliedPresses, LatePresses, DroppedPresses int64
+	// RejectedInputs were for a tick far in the future. RepairedInputs held NaN, or a value out of range.
+	RejectedInputs, RepairedInputs int64
+	// ClampedRewinds are presses that claimed an older view than the player's link explains.
+	ClampedRewinds int64
+}
+
+// Arrival is when a packet came, in ticks.
+type Arrival struct {
+	Time float64
+	// OldestSeen is the oldest view of the world that the sender's link explains.
+	OldestSeen float64
+}
+
+type arrival struct {
+	tick     int64
+	time     float64
+	isChange bool
+}
+
+// Buffer is the server's side: whatever a client sends, it gives exactly one input a tick.
+type Buffer[I any] struct {
+	Stats Stats
+
+	record record[I]
+	format *Format[I]
+	parsed packet
+
+	values   ring
+	arrivals []arrival
+	held     []uint64
+	// tick is the newest tick run, and heard the one at which a packet last came.
+	tick, heard int64
+	// received is the newest tick that a packet has covered, and newest its input.
+	received int64
+	newest   []uint64
+	started  bool
+
+	presses   pressQueue
+	lastPress uint32
+	// missed is the newest tick known to have run without its input.
+	missed int64
+}
+
+// NewBuffer returns the buffer of a player who joins after tick.
+func NewBuffer[I any](format *Format[I], world *state.World, tick int64) *Buffer[I] {
+	depth, width := 4*format.tickRate+8, len(format.neutral)
+	return &Buffer[I]{
+		record: newRecord(format, world, depth), format: format,
+		parsed: packet{values: newRing(width, format.tickRate+1)},
+		values: newRing(width, depth), arrivals: make([]arrival, depth),
+		held: format.blank(), newest: format.blank(), tick: tick,
+	}
+}
+
+// Log returns the component for the entities that this buffer steers.
+func (b *Buffer[I]) Log() Log[I] { return Log[I]{&b.record} }
+
+// Restart forgets what was received, for a client that starts its log again.
+func (b *Buffer[I]) Restart() {
+	b.started, b.lastPress, b.presses = false, 0, b.presses[:0]
+	clear(b.arrivals)
+	copy(b.held, b.format.neutral)
+}
+
+// Accept takes the packet last parsed, which must be the newest that has come.
+func (b *Buffer[I]) Accept(at Arrival) {
+	p := &b.parsed
+	if !p.present {
+		return
+	}
+	if p.to-b.tick >= b.values.depth {
+		b.Stats.RejectedInputs++
+		return
+	}
+	b.Stats.RepairedInputs += p.repaired
+	if !b.started || p.to < b.received {
+		// The first packet, or the client's clock jumped back: what is already past is not late.
+		b.started, b.received = true, max(p.from-1, min(p.to-1, b.tick))
+		clear(b.arrivals)
+	}
+	for tick := max(p.from, b.received+1); tick <= p.to; tick++ {
+		b.acceptHeld(tick, p.values.at(tick), at.Time)
+	}
+	b.received, b.heard = p.to, b.tick
+	b.acceptPresses(at)
+}
+
+func (b *Buffer[I]) acceptHeld(tick int64, words []uint64, now float64) {
+	isChange := !slices.Equal(words, b.newest)
+	copy(b.newest, words)
+	if tick > b.tick {
+		copy(b.values.at(tick), words)
+		b.arrivals[b.values.slot(tick)] = arrival{tick, now, isChange}
+		return
+	}
+	copy(b.held, words)
+	if isChange || !b.format.OnChange {
+		b.Stats.LateInputs++
+	}
+	if isChange && b.format.OnChange {
+		b.Stats.MissingInputs++
+		b.missed = b.tick
+	}
+}
+
+func (b *Buffer[I]) acceptPresses(at Arrival) {
+	p := &b.parsed
+	if p.newest <= b.lastPress {
+		return
+	}
+	lost := int64(p.newest - b.lastPress)
+	for _, sent := range p.presses {
+		if sent.number <= b.lastPress || len(b.presses) == maxQueued {
+			continue
+		}
+		lost--
+		queued := b.presses.push(sent.words)
+		queued.number, queued.tick, queued.seen = sent.number, sent.tick, sent.seen
+		// A repeated press is older than its packet, and so was its view.
+		if oldest := at.OldestSeen - float64(p.to-sent.tick); sent.seen < oldest {
+			queued.seen = oldest
+			b.Stats.ClampedRewinds++
+		}
+	}
+	b.Stats.DroppedPresses += lost
+	b.lastPress = p.newest
+}
+
+// Next makes tick's input current. A missing one repeats the held values, until a second of silence.
+func (b *Buffer[I]) Next(tick int64) {
+	b.tick = tick
+	arrived := b.arrivals[b.values.slot(tick)]
+	switch {
+	case b.started && arrived.tick == tick:
+		copy(b.held, b.values.at(tick))
+		if arrived.isChange || !b.format.OnChange {
+			b.Stats.UsedInputs++
+			b.Stats.InputWaitTicks += max(0, float64(tick)-arrived.time)
+		}
+	case b.started && !b.format.OnChange:
+		b.Stats.MissingInputs++
+		b.missed = tick
+	}
+	if arrived.tick != tick && tick-b.heard > b.format.tickRate {
+		copy(b.held, b.format.neutral)
+	}
+	for len(b.presses) > 0 && b.presses[0].tick <= tick {
+		p := b.presses[0]
+		b.presses.pop()
+		if p.tick < tick {
+			b.missed = tick
+		}
+		if tick-p.tick > b.format.lateLimit() {
+			b.Stats.DroppedPresses++
+			continue
+		}
+		b.Stats.AppliedPresses++
+		if p.tick < tick {
+			b.Stats.LatePresses++
+		}
+		b.record.use(tick, b.held, &p)
+		return
+	}
+	b.record.use(tick, b.held, nil)
+}
+
+// Settled is the newest press that has been applied or dropped.
+func (b *Buffer[I]) Settled() uint32 {
+	if len(b.presses) > 0 {
+		return b.presses[0].number - 1
+	}
+	return b.lastPress
+}
+
+// Missed is the newest tick known to have run without its input, or with a late press.
+func (b *Buffer[I]) Missed() int64 { return b.missed }

@@ -1,0 +1,156 @@
+package inputlog
+
+import (
+	"unsafe"
+
+	arche "github.com/mlange-42/arche/ecs"
+
+	"github.com/archenet/archenet/ecs"
+	"github.com/archenet/archenet/internal/layout"
+	"github.com/archenet/archenet/internal/state"
+)
+
+// Log is the component that records the inputs of a steered entity. One player's entities share one log.
+type Log[I any] struct{ record *record[I] }
+
+// At returns the input that tick was last simulated with. It reports false once the log has wrapped past it.
+func (l Log[I]) At(tick int64) (I, bool) {
+	if l.record != nil {
+		if entry := l.record.entry(tick); entry.used && entry.tick == tick {
+			return entry.input, true
+		}
+	}
+	var none I
+	return none, false
+}
+
+type logEntry[I any] struct {
+	used  bool
+	tick  int64
+	input I
+}
+
+// record is a player's recent inputs, and the one for the tick being run.
+type record[I any] struct {
+	format  *Format[I]
+	context *layout.Context
+	entries []logEntry[I]
+
+	input       *I
+	press       ecs.Press
+	held, words []uint64
+}
+
+func newRecord[I any](format *Format[I], world *state.World, depth int64) record[I] {
+	return record[I]{
+		format: format, context: world.Context, entries: make([]logEntry[I], depth),
+		input: new(I), held: format.blank(), words: format.blank(),
+	}
+}
+
+func (r *record[I]) entry(tick int64) *logEntry[I] {
+	depth := int64(len(r.entries))
+	return &r.entries[(tick%depth+depth)%depth]
+}
+
+// use makes held, with p if there is one, the input for tick.
+func (r *record[I]) use(tick int64, held []uint64, p *press) {
+	copy(r.held, held)
+	copy(r.words, held)
+	r.press = ecs.Press{}
+	if p != nil {
+		r.press = ecs.Press{Number: p.number, Seen: p.seen}
+		for _, pulse := range r.format.pulses {
+			if p.words[pulse.field] == 1 {
+				copyPulse(r.words, p.words, pulse)
+			}
+		}
+	}
+	entry := r.entry(tick)
+	entry.used, entry.tick = true, tick
+	r.format.layout.Store(unsafe.Pointer(&entry.input), r.words, layout.Quantized, r.context)
+	r.input = &entry.input
+}
+
+// Guess is the component that gives other predictors what an entity's owner was last holding. It has no pulses.
+type Guess struct {
+	Held []uint64 `net:"maxlen=2048"`
+}
+
+// Steering is the system that puts each tick's input on the steered entities.
+type Steering[I any] struct {
+	world                  *state.World
+	format                 *Format[I]
+	input, log, guess      arche.ID
+	steered                arche.Mask
+	guessed, lacking, left *arche.MaskFilter
+}
+
+// NewSteering returns the system for one world.
+func NewSteering[I any](world *state.World, format *Format[I]) *Steering[I] {
+	s := &Steering[I]{
+		world: world, format: format,
+		input: arche.ComponentID[I](world.World),
+		log:   arche.ComponentID[Log[I]](world.World),
+		guess: arche.ComponentID[Guess](world.World),
+	}
+	s.steered = arche.All(s.input, s.log, world.IDs.Press)
+	s.guessed = &arche.MaskFilter{Include: arche.All(s.guess, s.input), Exclude: arche.All(s.log)}
+	s.lacking = &arche.MaskFilter{Include: arche.All(s.guess), Exclude: arche.All(s.input)}
+	s.left = &arche.MaskFilter{Include: arche.All(s.input, world.IDs.Networked), Exclude: arche.All(s.log, s.guess)}
+	return s
+}
+
+// Attach makes log steer e.
+func (s *Steering[I]) Attach(e arche.Entity, log Log[I]) {
+	s.toggle(e, true)
+	*(*Log[I])(s.world.Get(e, s.log)) = log
+}
+
+// Detach leaves e with no input, if it was steered.
+func (s *Steering[I]) Detach(e arche.Entity) {
+	if s.Steers(e) {
+		s.toggle(e, false)
+	}
+}
+
+func (s *Steering[I]) toggle(e arche.Entity, present bool) {
+	for _, id := range [...]arche.ID{s.input, s.log, s.world.IDs.Press} {
+		s.world.Toggle(e, id, present)
+	}
+}
+
+// Steers reports whether a log is attached to the living entity e.
+func (s *Steering[I]) Steers(e arche.Entity) bool { return s.world.HasUnchecked(e, s.log) }
+
+// Update gives each steered entity its log's current input.
+func (s *Steering[I]) Update() {
+	for query := s.world.Query(&s.steered); query.Next(); {
+		record := (*Log[I])(query.Get(s.log)).record
+		if record == nil {
+			continue
+		}
+		*(*I)(query.Get(s.input)) = *record.input
+		*(*ecs.Press)(query.Get(s.world.IDs.Press)) = record.press
+		if guess := (*Guess)(query.Get(s.guess)); guess != nil {
+			guess.Held = append(guess.Held[:0], record.held...)
+		}
+	}
+}
+
+// UpdateGuesses gives other players' predicted entities their last known input, or none once that is stale.
+func (s *Steering[I]) UpdateGuesses(stale bool) {
+	for _, e := range s.world.Matches(s.lacking) {
+		s.world.Add(e, s.input)
+	}
+	for _, e := range s.world.Matches(s.left) {
+		s.world.Remove(e, s.input)
+	}
+	for query := s.world.Query(s.guessed); query.Next(); {
+		words := (*Guess)(query.Get(s.guess)).Held
+		if stale || len(words) != len(s.format.neutral) {
+			words = s.format.neutral
+		}
+		s.format.layout.Store(query.Get(s.input), words, layout.Quantized, s.world.Context)
+	}
+}

@@ -1,0 +1,122 @@
+// Package mark describes a type that a game has marked for the network.
+package mark
+
+import (
+	"fmt"
+	"math"
+	"reflect"
+	"time"
+	"unsafe"
+
+	"github.com/archenet/archenet/internal/layout"
+)
+
+// MaxTypes bounds the marked components, and the marked events. An arche world holds 256 component types in all.
+const MaxTypes = 192
+
+// Audience is who is sent a component.
+type Audience uint8
+
+const (
+	Everyone Audience = iota
+	OwnerOnly
+	// Predictors are the owner and whoever else predicts the entity.
+	Predictors
+	// Guests predict the entity without owning it.
+	Guests
+)
+
+func (a Audience) String() string {
+	return [...]string{"everyone", "the owner", "predictors", "other predictors"}[a]
+}
+
+// Options is what the author said about a type.
+type Options struct {
+	Name     string
+	Tags     map[string]string
+	Audience Audience
+
+	Builtin, Resource   bool
+	Reconciled, Blended bool
+	Interpolate, Smooth bool
+
+	// HalfLife is how fast Smooth forgets a correction, and SnapBeyond, if positive, the largest that it hides.
+	HalfLife   time.Duration
+	SnapBeyond float64
+	// Unreliable is for messages.
+	Unreliable bool
+
+	// Tolerance replaces every float field's own, if set.
+	Tolerance *float64
+	// Mix replaces the field-by-field interpolation. MixType is the type that it was written for.
+	Mix     func(dst, a, b unsafe.Pointer, t float32)
+	MixType reflect.Type
+}
+
+// Type is a marked component, resource or event.
+type Type struct {
+	Options
+	Layout         *layout.Layout
+	Type, ViewType reflect.Type
+	Relation       bool
+	// Address unboxes a pointer to the type.
+	Address func(boxed any) unsafe.Pointer
+}
+
+// HasView reports whether entities with this component get a view of it.
+func (t *Type) HasView() bool { return t.Interpolate || t.Smooth }
+
+// Check refuses options that cannot work together.
+func (t *Type) Check() error {
+	problem := ""
+	switch {
+	case t.Smooth && !t.Reconciled:
+		problem = "has Smooth, but only predicted state is corrected: use Reconcile, or drop Smooth"
+	case t.Blended && !t.Reconciled:
+		problem = "has Blended, but only predicted state is corrected: use Reconcile, or drop Blended"
+	case t.Smooth && t.Blended:
+		problem = "has Smooth and Blended, but blending already eases what is drawn: drop Smooth"
+	case t.Smooth && t.HalfLife <= 0:
+		problem = fmt.Sprintf("has the half-life %v: give a positive one", t.HalfLife)
+	case t.SnapBeyond != 0 && (!t.Smooth || !(t.SnapBeyond > 0)):
+		problem = "has SnapBeyond, which needs Smooth and a positive distance"
+	case t.Unreliable:
+		problem = "has Unreliable, which is only for messages: drop it"
+	case t.Tolerance != nil && (*t.Tolerance < 0 || math.IsNaN(*t.Tolerance)):
+		problem = fmt.Sprintf("has the tolerance %v: give zero or more", *t.Tolerance)
+	case t.Resource && (t.HasView() || t.Blended || t.Relation || t.Audience != Everyone):
+		problem = "is a resource, which has no view, owner, relation or blend: drop the option, or use a component"
+	case t.HasView() && t.Relation:
+		problem = "is a relation, which has no view: move what you draw to another component"
+	case t.Mix != nil && t.MixType != t.Type:
+		problem = fmt.Sprintf("has an InterpolateWith function for %v: give it one for %v", t.MixType, t.Type)
+	default:
+		return nil
+	}
+	return fmt.Errorf("%s %s", t.Name, problem)
+}
+
+// Describe lists all that both sides must agree on, as pairs of a subject and what holds for it.
+func (t *Type) Describe(kind string) [][2]string {
+	how := "replicated"
+	switch {
+	case t.Blended:
+		how = "blended"
+	case t.Reconciled:
+		how = "reconciled"
+	}
+	if t.Resource {
+		how += " resource"
+	}
+	if t.Unreliable {
+		how += " unreliable"
+	}
+	if t.Relation {
+		how += " relation"
+	}
+	lines := [][2]string{{kind + " " + t.Name, fmt.Sprintf("%s for %v", how, t.Audience)}}
+	for i, line := range t.Layout.Describe() {
+		lines = append(lines, [2]string{fmt.Sprintf("%s %s field %d", kind, t.Name, i+1), line})
+	}
+	return lines
+}

@@ -1,0 +1,236 @@
+// Package state moves marked components between an arche world and flat words. Captures, snapshots
+// and history all hold a [Value], so they copy deeply and hold no pointers into the world.
+package state
+
+import (
+	"errors"
+	"fmt"
+	"iter"
+	"math"
+	"math/bits"
+
+	arche "github.com/mlange-42/arche/ecs"
+
+	"github.com/archenet/archenet/internal/layout"
+	"github.com/archenet/archenet/internal/mark"
+)
+
+// MaxShapes bounds the different sets of components that a peer can make us keep.
+const MaxShapes = 8192
+
+// Component is a marked type, bound to one world.
+type Component struct {
+	*mark.Type
+	Index int
+	// ID is the Globals marker for a resource.
+	ID, ViewID arche.ID
+	// Fields is the layout's, then a relation's target.
+	Fields []layout.Field
+	// Tolerance is negative to use each field's own.
+	Tolerance float64
+
+	resource arche.ResID
+	// rates has, for each field, the field that is its change per second, if any.
+	rates []fieldRef
+	// isRate marks the fields that another one names as its rate.
+	isRate []bool
+}
+
+type fieldRef struct {
+	component *Component
+	field     int
+}
+
+// Set is a set of components, by index.
+type Set [mark.MaxTypes / 64]uint64
+
+func (s *Set) Add(i int)      { s[i>>6] |= 1 << (i & 63) }
+func (s *Set) Has(i int) bool { return s[i>>6]>>(i&63)&1 == 1 }
+
+// Guess is how a field's value is foreseen from its baseline.
+type Guess uint8
+
+const (
+	Steady Guess = iota
+	// ByRate adds another field's value for each second of age.
+	ByRate
+	// ByTrend continues the change between two baselines.
+	ByTrend
+)
+
+// Slot is one fixed word of a [Shape], with all that its delta code needs.
+type Slot struct {
+	Guess Guess
+	// Bits is the word's width, and LengthBits that of a count of those bits.
+	Bits, LengthBits uint8
+	// Sparse words are wide and usually small.
+	Sparse bool
+	// Rate indexes the rate's word. (word + RateLowest) × RateScale is the steps per tick, with 32 fraction bits.
+	Rate                  int
+	RateLowest, RateScale int64
+	Max                   uint64
+	Field                 *layout.Field
+}
+
+// Part is one component within a [Shape]. Its fixed words are [From, To).
+type Part struct {
+	*Component
+	From, To int
+	HasTail  bool
+}
+
+// Shape is a set of components in one form.
+type Shape struct {
+	Set   Set
+	Form  layout.Form
+	Parts []Part
+	Slots []Slot
+	// Guessed indexes the slots that are not [Steady].
+	Guessed                     []int
+	HasTails, HasRefs, HasTrend bool
+	// RawBits is the size of the fixed words at full width.
+	RawBits int
+
+	mask arche.Mask
+	// plain shapes have only fixed words, in ordinary components.
+	plain bool
+}
+
+// Value is an entity's marked state: every part's fixed words, then each tail behind its length.
+// The zero Value is an entity that does not exist.
+type Value struct {
+	Shape *Shape
+	Words []uint64
+}
+
+// Piece is one component of a [Value].
+type Piece struct {
+	*Component
+	Fixed, Tail []uint64
+}
+
+// Pieces walks the value's components, by index.
+func (v Value) Pieces() iter.Seq[Piece] {
+	return func(yield func(Piece) bool) {
+		if v.Shape == nil {
+			return
+		}
+		at := len(v.Shape.Slots)
+		for i := range v.Shape.Parts {
+			part := &v.Shape.Parts[i]
+			piece := Piece{Component: part.Component, Fixed: v.Words[part.From:part.To]}
+			if part.HasTail {
+				end := at + 1 + int(v.Words[at])
+				piece.Tail, at = v.Words[at+1:end], end
+			}
+			if !yield(piece) {
+				return
+			}
+		}
+	}
+}
+
+// Piece returns one component of the value, if it is there.
+func (v Value) Piece(c *Component) (Piece, bool) {
+	if v.Shape != nil && v.Shape.Set.Has(c.Index) {
+		for piece := range v.Pieces() {
+			if piece.Component == c {
+				return piece, true
+			}
+		}
+	}
+	return Piece{}, false
+}
+
+// CopyFrom makes v equal to other, in v's own memory.
+func (v *Value) CopyFrom(other Value) {
+	v.Shape, v.Words = other.Shape, append(v.Words[:0], other.Words...)
+}
+
+type shapeKey struct {
+	set  Set
+	form layout.Form
+}
+
+var errTwoRelations = errors.New("an entity has two relations")
+
+// CheckedShape returns the shape of a set that came from a peer.
+func (w *World) CheckedShape(set Set, form layout.Form) (*Shape, error) {
+	if shape := w.shapes[shapeKey{set, form}]; shape != nil {
+		return shape, nil
+	}
+	if len(w.shapes) >= MaxShapes {
+		return nil, fmt.Errorf("more than %d different sets of components", MaxShapes)
+	}
+	relations := 0
+	for _, c := range w.Components {
+		if c.Relation && set.Has(c.Index) {
+			relations++
+		}
+	}
+	if relations > 1 {
+		return nil, errTwoRelations
+	}
+	return w.shape(set, form), nil
+}
+
+func (w *World) shape(set Set, form layout.Form) *Shape {
+	if shape := w.shapes[shapeKey{set, form}]; shape != nil {
+		return shape
+	}
+	s := &Shape{Set: set, Form: form, plain: true}
+	start := map[*Component]int{}
+	for _, c := range w.Components {
+		if !set.Has(c.Index) {
+			continue
+		}
+		from := len(s.Slots)
+		start[c] = from
+		s.Parts = append(s.Parts, Part{Component: c, From: from, To: from + len(c.Fields), HasTail: c.Layout.HasTail()})
+		s.mask.Set(c.ID, true)
+		s.HasTails = s.HasTails || c.Layout.HasTail()
+		s.HasRefs = s.HasRefs || c.Layout.HasRefs() || c.Relation
+		s.plain = s.plain && !c.Layout.HasTail() && !c.Relation && !c.Resource
+		for i := range c.Fields {
+			s.Slots = append(s.Slots, newSlot(&c.Fields[i], form))
+			s.RawBits += c.Fields[i].Bits[form]
+		}
+	}
+	if form == layout.Quantized {
+		s.planGuesses(start, w.TickRate)
+	}
+	w.shapes[shapeKey{set, form}] = s
+	return s
+}
+
+func newSlot(f *layout.Field, form layout.Form) Slot {
+	width := f.Bits[form]
+	isFloat := f.Kind == layout.Float32 || f.Kind == layout.Float64
+	return Slot{
+		Field:      f,
+		Bits:       uint8(width),
+		LengthBits: uint8(bits.Len(uint(width - 1))),
+		Max:        f.Max[form],
+		Sparse:     width > 16 && !isFloat,
+	}
+}
+
+func (s *Shape) planGuesses(start map[*Component]int, tickRate int) {
+	for _, part := range s.Parts {
+		for i, rate := range part.rates {
+			slot := &s.Slots[part.From+i]
+			from, hinted := start[rate.component]
+			switch {
+			case hinted:
+				source := &rate.component.Fields[rate.field]
+				slot.Guess, slot.Rate, slot.RateLowest = ByRate, from+rate.field, source.Lowest
+				slot.RateScale = int64(min(math.Round(source.Step/slot.Field.Step/float64(tickRate)*(1<<32)), 1<<62))
+			case slot.Field.Step > 0 && slot.Field.Quaternion == 0 && !part.isRate[i]:
+				slot.Guess, s.HasTrend = ByTrend, true
+			default:
+				continue
+			}
+			s.Guessed = append(s.Guessed, part.From+i)
+		}
+	}
+}

@@ -1,0 +1,177 @@
+package prediction
+
+import (
+	"math"
+	"time"
+
+	arche "github.com/mlange-42/arche/ecs"
+
+	"github.com/archenet/archenet/ecs"
+	"github.com/archenet/archenet/internal/state"
+)
+
+// Context is what an advance function may know of the world beyond its state, such as the current that it stands in.
+type Context struct {
+	// World may be locked. Other components of Entity that the function changes must be marked as blended.
+	World  *arche.World
+	Entity arche.Entity
+	// Projecting is true while a snapshot is carried forward. Commands and events are then thrown away.
+	Projecting bool
+}
+
+// Blend corrects entities that have the component S by dead reckoning, with no history and no resimulation.
+type Blend[S, I any] struct {
+	// Advance moves the state on by dt seconds, at most one tick. It runs on both sides.
+	Advance func(state *S, input I, dt float32, context Context)
+	// Fraction is the share of the gap that each snapshot closes. It is clamped to 0..1.
+	Fraction float64
+	// Snap, if set, says when the gap is too large to ease.
+	Snap func(seen, projected S) bool
+}
+
+// Blender is a [Blend] bound to one world. It is the system that advances the entities each tick.
+type Blender interface {
+	ecs.System
+	// State is the component that makes an entity blended.
+	State() *state.Component
+	project(e arche.Entity, age time.Duration)
+	fraction(seen, projected state.Value) float64
+}
+
+// Bind returns the blend's system for a world in which S is marked.
+func (b Blend[S, I]) Bind(w *state.World) Blender {
+	component := state.ComponentOf[S](w)
+	return &advance[S, I]{
+		Blend: b, world: w, component: component, tick: arche.GetResource[ecs.Tick](w.World),
+		input: arche.ComponentID[I](w.World), moving: arche.All(component.ID, w.IDs.Simulated),
+	}
+}
+
+type advance[S, I any] struct {
+	Blend[S, I]
+	world     *state.World
+	component *state.Component
+	tick      *ecs.Tick
+	input     arche.ID
+	moving    arche.Mask
+}
+
+func (a *advance[S, I]) Initialize(*arche.World) {}
+func (a *advance[S, I]) Finalize(*arche.World)   {}
+func (a *advance[S, I]) State() *state.Component { return a.component }
+
+func (a *advance[S, I]) Update(w *arche.World) {
+	for query := w.Query(&a.moving); query.Next(); {
+		a.step(query.Entity(), a.tick.Delta, false)
+	}
+}
+
+func (a *advance[S, I]) step(e arche.Entity, dt float32, projecting bool) {
+	var input I
+	if held := (*I)(a.world.GetUnchecked(e, a.input)); held != nil {
+		input = *held
+	}
+	if s := (*S)(a.world.GetUnchecked(e, a.component.ID)); s != nil {
+		a.Advance(s, input, dt, Context{World: a.world.World, Entity: e, Projecting: projecting})
+	}
+}
+
+func (a *advance[S, I]) project(e arche.Entity, age time.Duration) {
+	for ; age >= a.tick.Length; age -= a.tick.Length {
+		a.step(e, a.tick.Delta, true)
+	}
+	if age > 0 {
+		a.step(e, float32(age.Seconds()), true)
+	}
+}
+
+func (a *advance[S, I]) fraction(seen, projected state.Value) float64 {
+	if a.Snap != nil {
+		before, _ := state.Read[S](a.world, seen)
+		after, _ := state.Read[S](a.world, projected)
+		if a.Snap(before, after) {
+			return 1
+		}
+	}
+	if !(a.Fraction > 0) {
+		return 0
+	}
+	return min(1, a.Fraction)
+}
+
+func (p *Predictor) blenderOf(v state.Value) Blender {
+	for _, b := range p.blends {
+		if v.Shape.Set.Has(b.State().Index) {
+			return b
+		}
+	}
+	return nil
+}
+
+// blendAll corrects each blended entity toward the server's state, carried forward by its age in ticks.
+func (p *Predictor) blendAll(age int64) {
+	simulated, settled := p.inputs.Progress()
+	for _, t := range p.timelines {
+		if t.blend == nil || !p.world.Alive(t.entity) {
+			continue
+		}
+		p.reconciled.Load(&t.seen, t.entity)
+		frozen := t.server.Shape.Set.Has(p.frozen.Index)
+		cut := t.fresh || frozen || t.seen.Shape.Set.Has(p.frozen.Index) || p.teleportsIn(t.seen) != p.teleportsIn(t.server)
+		// A snapshot from before a press would take the jump back.
+		if !cut && simulated > settled && p.world.HasUnchecked(t.entity, p.world.IDs.Mine) {
+			continue
+		}
+		if p.reconciled.Store(t.entity, t.server); !frozen {
+			p.project(t, time.Duration(age)*p.tick.Length)
+		}
+		p.reconciled.Load(&t.settled, t.entity)
+		fraction := 1.0
+		if !cut {
+			fraction = t.blend.fraction(t.seen, t.settled)
+			p.closeGap(t, fraction)
+		}
+		if t.corrected = !t.fresh; t.corrected {
+			p.Stats.Blends++
+		}
+		if p.viewed.Load(&t.view.current, t.entity); fraction == 1 {
+			t.view.previous.Shape = nil
+		}
+	}
+}
+
+func (p *Predictor) project(t *timeline, age time.Duration) {
+	p.inputs.Hold()
+	t.blend.project(t.entity, age)
+	p.commands.Discard()
+	p.commands.TakeEmitted()
+}
+
+// closeGap moves t.settled, the projection, back toward what was seen, and stores it.
+func (p *Predictor) closeGap(t *timeline, fraction float64) {
+	// Short of 1, Mix takes what cannot be blended from its first argument.
+	back := min(1-fraction, math.Nextafter(1, 0))
+	for piece := range t.settled.Pieces() {
+		if seen, found := t.seen.Piece(piece.Component); found && piece.Blended {
+			n := len(piece.Layout.Fields())
+			piece.Layout.Mix(piece.Fixed[:n], piece.Fixed[:n], seen.Fixed[:n], back)
+		}
+	}
+	p.reconciled.Store(t.entity, t.settled)
+}
+
+// Project returns what from becomes after age, under the input held now, as the blended entity e. A negative age counts
+// as zero. It reports false if e is not blended by S. The world is left as it was.
+func Project[S any](p *Predictor, e arche.Entity, from S, age time.Duration) (S, bool) {
+	t := p.timelineOf(e)
+	if t == nil || t.blend == nil || t.blend.State() != state.ComponentOf[S](p.world) || !ecs.Has[S](p.world.World, e) {
+		return from, false
+	}
+	var saved, projected state.Value
+	p.reconciled.Load(&saved, e)
+	ecs.Set(p.world.World, e, from)
+	p.project(t, age)
+	p.reconciled.Load(&projected, e)
+	p.reconciled.Store(e, saved)
+	return state.Read[S](p.world, projected)
+}

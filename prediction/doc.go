@@ -1,0 +1,7 @@
+// Package prediction runs a client ahead of the server, and corrects it when the server disagrees.
+//
+//   - To simulate a tick and reconcile against a snapshot, see [Predictor].
+//   - To read what was predicted, see [History], [At] and [Correction].
+//   - To correct by dead reckoning instead of rollback, see [Blend].
+//   - To hear predicted events once, see [Heard].
+package prediction

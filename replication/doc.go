@@ -1,0 +1,11 @@
+// Package replication gets the server's world into each client's, as deltas against what that client has acknowledged.
+//
+//   - To capture the world once a tick, and rewind it for lag compensation, see [Capture].
+//   - To send snapshots, see [Sender] and its [Peer]s.
+//   - To choose who sees and who predicts what, see [Interest], [AlwaysVisible] and [Predictors].
+//   - To decode snapshots and acknowledge them, see [Receiver].
+//   - To apply them to a world and interpolate views, see [Mirror].
+//
+// Entities are grouped by NetID into blocks of 64, so that any set of them is one word. A datagram is a chunk:
+// some blocks, and perhaps the private section. It names its baselines, stands alone and is acknowledged alone.
+package replication
