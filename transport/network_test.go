@@ -4,18 +4,12 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
-	"go.uber.org/goleak"
 
 	"github.com/archenet/archenet/transport"
 	"github.com/archenet/archenet/transport/internal/conformance"
 )
 
-// kcp-go starts a scheduler when it is imported. Nothing here uses it.
-var kcpScheduler = goleak.IgnoreAnyFunction("github.com/xtaci/kcp-go/v5.(*TimedSched).run")
-
-func TestMain(m *testing.M) {
-	goleak.VerifyTestMain(m, kcpScheduler, goleak.IgnoreAnyFunction("os/signal.NotifyContext.func1"))
-}
+func TestMain(m *testing.M) { conformance.Main(m) }
 
 func memoryNetwork(_ *testing.T, limits transport.Limits) conformance.Network {
 	memory := transport.NewMemory(limits)

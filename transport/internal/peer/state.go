@@ -90,6 +90,9 @@ func (s *State) Open() {
 // Connecting reports whether the connection has neither opened nor ended.
 func (s *State) Connecting() bool { return !s.opened && s.err == nil }
 
+// Opened reports whether the handshake ever finished.
+func (s *State) Opened() bool { return s.opened }
+
 // Streaming reports whether the transport should be sending the stream.
 func (s *State) Streaming() bool { return s.opened && (s.err == nil || s.lingering) }
 

@@ -1,0 +1,86 @@
+package ws
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"slices"
+
+	"github.com/archenet/archenet/transport"
+	"github.com/archenet/archenet/transport/internal/peer"
+)
+
+type dialer struct {
+	url    string
+	config Config
+}
+
+// Dialer returns a dialer for a ws:// or wss:// URL; http:// and https:// mean the same. It works
+// natively and on js/wasm. A browser does not say why a connection failed, so there a refused origin
+// or certificate shows as transport.ErrNoAnswer.
+func Dialer(url string, config Config) transport.Dialer { return dialer{url, config} }
+
+func (d dialer) Dial() transport.Conn {
+	target, name, err := parseURL(d.url)
+	ctx, hangUp := context.WithCancel(context.Background())
+	c := newConn(peer.New(peer.Limits(d.config.Limits), peer.Client, new(peer.Tally), name), name, hangUp)
+	c.helloDue = true
+	if err != nil {
+		c.finish(err)
+	} else {
+		go func() { c.finish(d.run(ctx, c, target)) }()
+	}
+	return c
+}
+
+// parseURL also returns a name for errors, without the password or query that the URL may hold.
+func parseURL(text string) (target, name string, err error) {
+	u, err := url.Parse(text)
+	if err != nil || u.Host == "" || !slices.Contains([]string{"ws", "wss", "http", "https"}, u.Scheme) {
+		return "", "", fmt.Errorf("%w: %q is not a URL like ws://host:port/path", transport.ErrNoAnswer, text)
+	}
+	if u.Scheme[0] == 'h' {
+		u.Scheme = "ws" + u.Scheme[len("http"):]
+	}
+	u.Fragment = ""
+	return u.String(), u.Scheme + "://" + u.Host + u.EscapedPath(), nil
+}
+
+// run returns why the connection ended, unless it knows a reason of its own by then.
+func (d dialer) run(ctx context.Context, c *conn, target string) error {
+	patience, cancel := context.WithTimeout(ctx, c.state.Limits.ConnectTimeout)
+	defer cancel()
+	stop := context.AfterFunc(patience, func() {
+		c.change(func() {
+			if c.state.Connecting() {
+				c.state.End(c.state.NoAnswer())
+			}
+		})
+	})
+	defer stop()
+
+	s, err := dialSocket(patience, target, d.config.HTTPClient)
+	if err == nil {
+		if d.config.Shaper != nil {
+			s = shape(s, d.config.Shaper)
+		}
+		if c.pump(ctx, s); c.state.Opened() { // only pump's goroutine opens it
+			return errBroken
+		}
+		err = failure{transport.ErrNoAnswer, "it hung up without a hello"}
+	}
+	var why failure
+	if patience.Err() == context.DeadlineExceeded || !errors.As(err, &why) {
+		return c.state.NoAnswer()
+	}
+	return fmt.Errorf("%w: cannot join %s: %s", why.kind, c.remote, peer.PlainText(why.detail))
+}
+
+// failure is why a socket did not open: one of package transport's errors, and the details.
+type failure struct {
+	kind   error
+	detail string
+}
+
+func (f failure) Error() string { return f.detail }

@@ -1,0 +1,80 @@
+package ws
+
+import (
+	"encoding/binary"
+
+	"github.com/archenet/archenet/transport"
+)
+
+// kind is the first byte of a frame. A frame is one binary WebSocket message.
+type kind byte
+
+const (
+	hello kind = 1 + iota
+	datagram
+	stream
+	ping
+	goodbye
+	mark
+	echo
+)
+
+const (
+	maxChunk = 8 << 10
+	maxFrame = 1 + maxChunk
+)
+
+// parseFrame reports false unless frame has a known kind and a length that suits it.
+func parseFrame(frame []byte) (k kind, payload []byte, ok bool) {
+	if len(frame) == 0 || len(frame) > maxFrame {
+		return 0, nil, false
+	}
+	k, payload = kind(frame[0]), frame[1:]
+	switch size := len(payload); k {
+	case hello:
+		ok = size >= 2
+	case datagram:
+		ok = size <= transport.MaxDatagram
+	case stream, goodbye:
+		ok = size > 0
+	case ping:
+		ok = size == 0
+	case mark:
+		ok = size == 4
+	case echo:
+		ok = size == 8
+	}
+	return k, payload, ok
+}
+
+// frames is a batch of frames in one buffer.
+type frames struct {
+	data []byte
+	ends []int
+}
+
+func (f *frames) add(k kind, payload []byte) {
+	f.data = append(append(f.data, byte(k)), payload...)
+	f.ends = append(f.ends, len(f.data))
+}
+
+func (f *frames) addNumbers(k kind, numbers ...uint32) {
+	payload := make([]byte, 0, 8)
+	for _, number := range numbers {
+		payload = binary.LittleEndian.AppendUint32(payload, number)
+	}
+	f.add(k, payload)
+}
+
+func (f *frames) all(yield func(frame []byte) bool) {
+	start := 0
+	for _, end := range f.ends {
+		if !yield(f.data[start:end]) {
+			return
+		}
+		start = end
+	}
+}
+
+func (f *frames) len() int { return len(f.ends) }
+func (f *frames) reset()   { f.data, f.ends = f.data[:0], f.ends[:0] }
