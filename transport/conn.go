@@ -14,7 +14,7 @@ const MaxDatagram = peer.MaxDatagram
 type Lane = peer.Lane
 
 const (
-	// Datagram is unreliable and out of band: a message may be lost or overtaken, and waits for no other.
+	// Datagram is unreliable and out of band: a message may be lost, overtaken or doubled, and waits for no other.
 	Datagram Lane = peer.Datagram
 	// Stream is reliable and ordered, and keeps the boundaries between messages.
 	Stream Lane = peer.Stream

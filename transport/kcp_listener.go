@@ -35,18 +35,10 @@ type KCPListener struct {
 
 	mu         sync.Mutex // taken after a connection's lock, never before
 	conns      map[uint64]*kcpConn
-	arrivals   map[uint64]*arrival
+	arrivals   arrivals
 	waiting    peer.Queue[*kcpConn]
 	closed     bool
 	background sync.WaitGroup // handshakes, and connections that have not finished
-}
-
-// arrival is a client that has returned its cookie and is in its TLS handshake.
-type arrival struct {
-	from    netip.AddrPort
-	began   time.Time
-	pipe    *handshake.Pipe
-	abandon context.CancelFunc
 }
 
 // ListenKCP serves on a UDP address such as ":7777". Port 0 picks a free one.
@@ -64,7 +56,7 @@ func ListenKCP(address string, config KCPConfig) (*KCPListener, error) {
 		address: joinAddress(udp.LocalAddr().(*net.UDPAddr).AddrPort(), config.PublicHost, fingerprint),
 		limits:  peer.Limits(config.Limits), own: peer.Limits(config.Limits).For(peer.Server),
 		tls: tlsConfig, cookies: seal.NewCookies(time.Now()),
-		conns: map[uint64]*kcpConn{}, arrivals: map[uint64]*arrival{},
+		conns: map[uint64]*kcpConn{}, arrivals: newArrivals(),
 	}
 	l.close = sync.OnceValue(l.shutDown)
 	l.mu.Lock() // the first packet may come before the socket is stored
@@ -91,7 +83,7 @@ func (l *KCPListener) Address() string { return l.address }
 func (l *KCPListener) Stats() ListenerStats {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return ListenerStats(l.tally.Stats(len(l.arrivals) + l.waiting.Len()))
+	return ListenerStats(l.tally.Stats(len(l.arrivals.byID) + l.waiting.Len()))
 }
 
 // Close implements [Listener]. It takes one round trip if the clients answer, and under four
@@ -101,7 +93,7 @@ func (l *KCPListener) Close() error { return l.close() }
 func (l *KCPListener) shutDown() error {
 	l.mu.Lock()
 	l.closed, l.waiting = true, peer.Queue[*kcpConn]{}
-	for _, a := range l.arrivals {
+	for _, a := range l.arrivals.byID {
 		a.abandon()
 	}
 	open := make([]*kcpConn, 0, len(l.conns))
@@ -171,13 +163,13 @@ func (l *KCPListener) transmit(data []byte, to netip.AddrPort) {
 }
 
 func (l *KCPListener) continueHandshake(p *packet.Packet, from netip.AddrPort) (peer.Reason, bool) {
-	a := l.arrivals[p.ID]
+	a := l.arrivals.byID[p.ID]
 	switch {
 	case l.conns[p.ID] != nil:
 		return peer.Replayed, false
 	case a != nil && a.from != from, a == nil && !l.cookies.Valid(time.Now(), p.ID, from, p.Cookie):
 		return peer.BadCookie, false
-	case a == nil && len(l.arrivals)+l.waiting.Len() >= l.own.Handshakes && !l.evictFor(from):
+	case a == nil && len(l.arrivals.byID)+l.waiting.Len() >= l.own.Handshakes && !l.arrivals.evictFor(from):
 		return peer.HandshakeLimit, false
 	case a == nil:
 		a = l.startHandshake(p.ID, p.Cookie, from)
@@ -185,43 +177,15 @@ func (l *KCPListener) continueHandshake(p *packet.Packet, from netip.AddrPort) (
 	return peer.ReceiveQueue, a.pipe.Input(p.Body)
 }
 
-// evictFor abandons the oldest handshake of the network that holds the most, if that is fair to it.
-// So one host that returns its cookies and then stalls cannot keep everybody else out.
-func (l *KCPListener) evictFor(from netip.AddrPort) bool {
-	held := map[netip.Prefix]int{}
-	for _, a := range l.arrivals {
-		held[network(a.from)]++
-	}
-	var victim *arrival
-	var victimID uint64
-	most := held[network(from)] + 1
-	for id, a := range l.arrivals {
-		if n := held[network(a.from)]; n > most || n == most && victim != nil && a.began.Before(victim.began) {
-			victim, victimID, most = a, id, n
-		}
-	}
-	if victim != nil {
-		victim.abandon()
-		delete(l.arrivals, victimID)
-	}
-	return victim != nil
-}
-
-// network is what one subscriber usually holds: an IPv4 address, or an IPv6 /64.
-func network(address netip.AddrPort) netip.Prefix {
-	prefix, _ := address.Addr().Prefix(min(address.Addr().BitLen(), 64)) // the length always suits the family
-	return prefix
-}
-
 func (l *KCPListener) startHandshake(id uint64, cookie packet.Cookie, from netip.AddrPort) *arrival {
 	ctx, cancel := context.WithTimeout(context.Background(), l.own.ConnectTimeout)
 	var buffer []byte
-	a := &arrival{from: from, began: time.Now(), abandon: cancel}
+	a := &arrival{id: id, from: from, began: time.Now(), abandon: cancel}
 	a.pipe = handshake.NewPipe(ctx, from, func(segments []byte) {
 		buffer = (&packet.Packet{Type: packet.Handshake, ID: id, Cookie: cookie, Body: segments}).Append(buffer[:0])
 		l.transmit(buffer, from)
 	})
-	l.arrivals[id] = a
+	l.arrivals.add(a)
 	l.background.Go(func() {
 		defer cancel()
 		secrets, err := handshake.Server(a.pipe, l.tls, id)
@@ -237,10 +201,10 @@ func (l *KCPListener) startHandshake(id uint64, cookie packet.Cookie, from netip
 func (l *KCPListener) finishHandshake(id uint64, a *arrival, secrets handshake.Secrets, ok bool) *kcpConn {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.arrivals[id] != a {
+	if l.arrivals.byID[id] != a {
 		return nil
 	}
-	delete(l.arrivals, id)
+	l.arrivals.remove(a)
 	if !ok || l.closed {
 		return nil
 	}
