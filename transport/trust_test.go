@@ -103,3 +103,12 @@ func TestServerOnAllInterfacesGivesAHostThatCanBeDialled(t *testing.T) {
 	defer named.Close()
 	assert.Regexp(t, `^game\.example\.com:\d+#[0-9a-f]{32}$`, named.Address())
 }
+
+func TestServerThatChoosesItsCertificateHasABareAddress(t *testing.T) {
+	own, pool := certificate(t)
+	m := kcpMatch(t, transport.KCPConfig{TLS: &tls.Config{GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) {
+		return &tls.Config{Certificates: []tls.Certificate{own}, MaxVersion: tls.VersionTLS12, NextProtos: []string{"h2"}}, nil
+	}}})
+	assert.NotContains(t, m.Listener.Address(), "#")
+	m.Play(m.JoinBy(kcpDialer(t, m.Listener.Address(), transport.KCPConfig{TLS: &tls.Config{RootCAs: pool}})))
+}

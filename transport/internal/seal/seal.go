@@ -18,7 +18,7 @@ import (
 // Secret is what one direction's keys are derived from.
 type Secret [32]byte
 
-// epochBits sets how many packets share a key: half of the 2^23 that RFC 9001 allows AES-GCM.
+// epochBits sets how many packets share a key, since AES-GCM weakens with the amount sealed under one.
 const epochBits = 22
 
 // Why a packet did not open.
