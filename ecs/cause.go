@@ -21,7 +21,7 @@ func (c *Commands) moment(source arche.Entity) uint64 {
 	if !c.world.Alive(source) {
 		return mix(h, uint64(c.tick.Number))
 	}
-	if origin := (*Origin)(c.world.GetUnchecked(source, c.origin)); origin != nil {
+	if origin := (*Origin)(c.world.GetUnchecked(source, c.origin)); origin != nil && origin.Cause != 0 {
 		h = mix(mix(h, 1), uint64(origin.Cause))
 	} else {
 		h = mix(mix(h, 2), c.directory.Word(source))

@@ -75,13 +75,6 @@ func NewBuffer[I any](format *Format[I], world *state.World, tick int64) *Buffer
 // Log returns the component for the entities that this buffer steers.
 func (b *Buffer[I]) Log() Log[I] { return Log[I]{&b.record} }
 
-// Restart forgets what was received, for a client that starts its log again.
-func (b *Buffer[I]) Restart() {
-	b.started, b.lastPress, b.presses = false, 0, b.presses[:0]
-	clear(b.arrivals)
-	copy(b.held, b.format.neutral)
-}
-
 // Accept takes the packet last parsed, which must be the newest that has come.
 func (b *Buffer[I]) Accept(at Arrival) {
 	p := &b.parsed

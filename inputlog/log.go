@@ -82,7 +82,8 @@ type Steering[I any] struct {
 	world                  *state.World
 	format                 *Format[I]
 	input, log, guess      arche.ID
-	steered                arche.Mask
+	steered, owned         arche.Mask
+	disowned               *arche.MaskFilter
 	guessed, lacking, left *arche.MaskFilter
 }
 
@@ -95,21 +96,33 @@ func NewSteering[I any](world *state.World, format *Format[I]) *Steering[I] {
 		guess: arche.ComponentID[Guess](world.World),
 	}
 	s.steered = arche.All(s.input, s.log, world.IDs.Press)
+	s.owned = arche.All(world.IDs.Networked, world.IDs.Owner)
+	s.disowned = &arche.MaskFilter{Include: arche.All(s.log), Exclude: arche.All(world.IDs.Owner)}
 	s.guessed = &arche.MaskFilter{Include: arche.All(s.guess, s.input), Exclude: arche.All(s.log)}
 	s.lacking = &arche.MaskFilter{Include: arche.All(s.guess), Exclude: arche.All(s.input)}
 	s.left = &arche.MaskFilter{Include: arche.All(s.input, world.IDs.Networked), Exclude: arche.All(s.log, s.guess)}
 	return s
 }
 
-// Attach makes log steer e.
-func (s *Steering[I]) Attach(e arche.Entity, log Log[I]) {
-	s.toggle(e, true)
-	*(*Log[I])(s.world.Get(e, s.log)) = log
+// Follow attaches to each owned entity the log that logOf gives for its owner, and detaches the rest.
+// What a system spawned has an owner, but is not steered.
+func (s *Steering[I]) Follow(logOf func(ecs.PlayerID) (Log[I], bool)) {
+	w := s.world
+	for _, e := range w.Matches(s.disowned) {
+		s.toggle(e, false)
+	}
+	for _, e := range w.Matches(&s.owned) {
+		s.FollowOne(e, logOf)
+	}
 }
 
-// Detach leaves e with no input, if it was steered.
-func (s *Steering[I]) Detach(e arche.Entity) {
-	if s.Steers(e) {
+// FollowOne is [Steering.Follow] for one living entity.
+func (s *Steering[I]) FollowOne(e arche.Entity, logOf func(ecs.PlayerID) (Log[I], bool)) {
+	w := s.world
+	if log, found := logOf(w.OwnerOf(e)); found && !w.HasUnchecked(e, w.IDs.Origin) {
+		s.toggle(e, true)
+		*(*Log[I])(w.GetUnchecked(e, s.log)) = log
+	} else if s.Steers(e) {
 		s.toggle(e, false)
 	}
 }

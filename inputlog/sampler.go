@@ -4,6 +4,7 @@ import (
 	"slices"
 	"unsafe"
 
+	"github.com/archenet/archenet/ecs"
 	"github.com/archenet/archenet/internal/layout"
 	"github.com/archenet/archenet/internal/state"
 )
@@ -85,6 +86,12 @@ func (s *Sampler[I]) latch(p pulse, seen float64) {
 func (s *Sampler[I]) Held() I {
 	s.format.layout.Store(unsafe.Pointer(&s.scratch), s.held, layout.Quantized, s.record.context)
 	return s.scratch
+}
+
+// Hold makes the held input current, without logging it.
+func (s *Sampler[I]) Hold() {
+	s.Held()
+	s.record.input, s.record.press = &s.scratch, ecs.Press{}
 }
 
 // Sample logs the held input for tick and any ticks skipped, with the next waiting press.

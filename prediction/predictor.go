@@ -112,6 +112,9 @@ func NewPredictor(c Config) *Predictor {
 // Started reports whether there has been a snapshot to predict from.
 func (p *Predictor) Started() bool { return p.started }
 
+// Restart makes the next snapshot the present, as the first one was.
+func (p *Predictor) Restart() { p.started = false }
+
 // Step simulates the next tick for the first time.
 func (p *Predictor) Step() {
 	p.Stats.PredictedTicks++

@@ -150,7 +150,7 @@ func (c *Receiver) readMaybeChanged(p *page, id ecs.NetID, b *basis) {
 
 func (c *Receiver) finishPage(p *page) {
 	if p.count(); c.pool.bytes > c.rows.maxBytes {
-		c.reader.Fail(errTooLarge)
+		c.reader.Fail(ErrTooLarge)
 	}
 }
 

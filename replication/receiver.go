@@ -199,7 +199,7 @@ func (c *Receiver) readBlocks(tick int64, holdsOlder bool) {
 			c.reader.Fail(errBlockNumber)
 		}
 		if c.pool.bytes+len(c.parsed)*blockBytes > c.rows.maxBytes {
-			c.reader.Fail(errTooLarge)
+			c.reader.Fail(ErrTooLarge)
 		}
 		a := arrival{number: header.number}
 		var held versions

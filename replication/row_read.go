@@ -11,8 +11,9 @@ import (
 )
 
 var (
-	errNoGuess  = errors.New("a nudge of an entity with no guessed field")
-	errTooLarge = errors.New("the replicated state is over the client's limit")
+	errNoGuess = errors.New("a nudge of an entity with no guessed field")
+	// ErrTooLarge says that the server sent more state than the receiver may keep.
+	ErrTooLarge = errors.New("the replicated state is over the client's MaxStateBytes")
 )
 
 // rowReader decodes entities onto the end of a page. Mistakes stick to the reader.
@@ -81,7 +82,7 @@ func (d *rowReader) change(p *page, id ecs.NetID, b *basis) {
 
 func (d *rowReader) finish(p *page, id ecs.NetID, shape *state.Shape, from int) {
 	if p.closeRow(id, shape, from); p.pool.bytes+p.size() > d.maxBytes {
-		d.r.Fail(errTooLarge)
+		d.r.Fail(ErrTooLarge)
 	}
 }
 

@@ -1,0 +1,91 @@
+package archenet
+
+import (
+	"cmp"
+	"crypto/tls"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/archenet/archenet/transport"
+)
+
+// ClientConfig holds a client's settings. The zero value suits most games.
+type ClientConfig struct {
+	// Logger is told of reconnections and mistakes. Default: silence.
+	Logger *slog.Logger
+
+	// Name is cut to 64 bytes. It and Token, of at most 8 KiB, go to the server's admission hook.
+	Name  string
+	Token []byte
+	// Spectator asks only to watch.
+	Spectator bool
+	// NoResume ends the client when its link times out. Default: it reconnects and plays on.
+	NoResume bool
+
+	// HistoryDepth is how many ticks of predictions are kept to compare. Default: one second's worth, at least 32.
+	HistoryDepth int
+	// InputDelay holds input back by this many ticks, and shortens each rollback by as many. At most half a second's worth.
+	InputDelay int
+	// MaxTicksPerFrame caps the new ticks that one Update simulates, so that a slow machine never spirals.
+	// Default: a quarter of a second's worth, at least 8.
+	MaxTicksPerFrame int
+	// MaxExtrapolation is how far views run past the newest snapshot before they hold. Negative is not at all. Default: 100 ms.
+	MaxExtrapolation time.Duration
+	// MaxGuess is how long after a snapshot another player's last input is assumed to hold. Default: 500 ms.
+	MaxGuess time.Duration
+
+	// MaxStateBytes bounds the memory that the server's snapshots may take. Default: 512 MiB.
+	MaxStateBytes int
+	// MaxMailBytes bounds the messages that wait, each way. Default: 32 MiB.
+	MaxMailBytes int
+
+	// The rest is for [Dial]'s socket. See [transport.KCPConfig].
+	Insecure bool
+	TLS      *tls.Config
+	Shaper   *transport.Shaper
+	Limits   transport.Limits
+}
+
+func (c ClientConfig) withDefaults(tickRate int) (ClientConfig, error) {
+	const maxToken = 8192
+	if err := firstNegative("ClientConfig", map[string]int64{
+		"HistoryDepth": int64(c.HistoryDepth), "InputDelay": int64(c.InputDelay), "MaxTicksPerFrame": int64(c.MaxTicksPerFrame),
+		"MaxGuess": int64(c.MaxGuess), "MaxStateBytes": int64(c.MaxStateBytes), "MaxMailBytes": int64(c.MaxMailBytes),
+	}); err != nil {
+		return c, err
+	}
+	if len(c.Token) > maxToken {
+		return c, fmt.Errorf("archenet: ClientConfig.Token has %d bytes: keep it to %d", len(c.Token), maxToken)
+	}
+	if c.InputDelay > tickRate/2 {
+		return c, fmt.Errorf("archenet: ClientConfig.InputDelay is %d ticks: keep it to %d, half a second", c.InputDelay, tickRate/2)
+	}
+	c.HistoryDepth = cmp.Or(c.HistoryDepth, max(32, tickRate))
+	c.MaxTicksPerFrame = cmp.Or(c.MaxTicksPerFrame, max(8, tickRate/4))
+	c.MaxExtrapolation = max(0, cmp.Or(c.MaxExtrapolation, 100*time.Millisecond))
+	c.MaxGuess = cmp.Or(c.MaxGuess, 500*time.Millisecond)
+	c.MaxStateBytes = cmp.Or(c.MaxStateBytes, 512<<20)
+	c.MaxMailBytes = cmp.Or(c.MaxMailBytes, defaultMailBytes)
+	return c, nil
+}
+
+// State is where a client is in its life.
+type State uint8
+
+const (
+	// Connecting clients have yet to be admitted.
+	Connecting State = iota
+	// Loading clients wait for their level, or for their first snapshot of it.
+	Loading
+	// Playing clients predict and draw.
+	Playing
+	// Reconnecting clients have heard nothing for a few seconds, and are trying a new connection.
+	Reconnecting
+	// Closed clients are done. [Client.Err] says why.
+	Closed
+)
+
+func (s State) String() string {
+	return [...]string{"connecting", "loading", "playing", "reconnecting", "closed"}[s]
+}

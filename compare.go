@@ -1,0 +1,48 @@
+package archenet
+
+import (
+	"errors"
+	"fmt"
+
+	arche "github.com/mlange-42/arche/ecs"
+
+	"github.com/archenet/archenet/ecs"
+	"github.com/archenet/archenet/internal/state"
+	"github.com/archenet/archenet/prediction"
+)
+
+// StateHash is a hash of the exact marked state of every networked entity, with their IDs.
+func (s *Server[I]) StateHash() string { return s.world.Hash(s.capture.Entities()) }
+
+// Compare returns the first difference between the server's world and that of one of its clients in this process,
+// views included, or nil. A client is ahead of the server and draws behind it, so they only match once the world is still.
+func (s *Server[I]) Compare(c *Client[I]) error {
+	seat := s.byID[c.Player()]
+	if seat == nil || seat.peer == nil || c.State() != Playing {
+		return errors.Join(fmt.Errorf("the client is %v", c.State()), c.err)
+	}
+	seen := 0
+	for id, e := range s.capture.Entities() {
+		if !seat.peer.Sees(id) {
+			continue
+		}
+		seen++
+		mirrored := c.Entity(id)
+		if !c.world.Directory.Alive(mirrored) {
+			return fmt.Errorf("entity %d is missing on the client", id)
+		}
+		w := c.world.World
+		copied := state.Copy{
+			World: c.world, Entity: mirrored, Owned: s.world.OwnerOf(e) == seat.ID,
+			Predicted: ecs.Has[History](w, mirrored) || ecs.Has[prediction.Blending](w, mirrored),
+		}
+		if err := s.world.Compare(e, copied); err != nil {
+			return fmt.Errorf("entity %d: %w", id, err)
+		}
+	}
+	networked := arche.All(c.world.IDs.Networked)
+	if has := len(c.world.Matches(&networked)); has != seen {
+		return fmt.Errorf("the client has %d networked entities, and should have %d", has, seen)
+	}
+	return nil
+}

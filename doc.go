@@ -1,0 +1,18 @@
+// Package archenet makes a game on the arche ECS multiplayer: an authoritative server, prediction and rollback,
+// smooth remote players, and small snapshots on KCP.
+//
+//   - To describe a game, see [NewGame], [Reconcile], [Replicate] and [Game.Simulate].
+//   - To serve it, see [Listen], [Server.OnJoin], [Server.Own] and [Server.Update].
+//   - To play it, see [Dial], [Client.SetInput] and [Client.Update]; then draw each [View].
+//   - To write a shared system, see [Simulated], [Tick], [Commands] and [Ordered].
+//   - To play a sound once, see [Event], [Emit] and [OnEvent].
+//   - To judge a shot by what the shooter saw, see [Rewind].
+//   - To correct by dead reckoning instead of rollback, see [Blend].
+//   - To chat, see [Message], [Send], [Broadcast] and [OnMessage].
+//   - To choose who predicts and who sees what, see [Server.Predict], [SeeWithin] and [Server.SeeIf].
+//   - To run in an arche-model scheduler, see [Server.System] and [Client.System].
+//   - To watch the link, see [Client.Stats] and [Server.Stats].
+//   - To test a whole match on virtual time, see package nettest.
+//
+// A server or a client belongs to the goroutine that updates it, and only that goroutine touches its world.
+package archenet

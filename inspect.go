@@ -1,0 +1,40 @@
+package archenet
+
+import (
+	"time"
+
+	arche "github.com/mlange-42/arche/ecs"
+
+	"github.com/archenet/archenet/internal/state"
+	"github.com/archenet/archenet/prediction"
+)
+
+// Entity returns the client's entity with this ID, or zero if it has none.
+func (c *Client[I]) Entity(id NetID) arche.Entity { return c.world.Directory.Entity(id) }
+
+// Latest returns e's marked component as the server last sent it.
+func Latest[T, I any](c *Client[I], e arche.Entity) (T, bool) {
+	return state.Read[T](c.world, c.mirror.Latest(c.world.Directory.ID(e)))
+}
+
+// PredictedAt returns e's reconciled component as its [History] has it for a tick.
+func PredictedAt[T, I any](c *Client[I], e arche.Entity, tick int64) (T, bool) {
+	return prediction.At[T](c.predictor, e, tick)
+}
+
+// Correction returns e's reconciled component at the present, as seen just before the last reconcile and as settled
+// just after. It reports false if that reconcile did not correct e.
+func Correction[T, I any](c *Client[I], e arche.Entity) (seen, settled T, corrected bool) {
+	return prediction.Correction[T](c.predictor, e)
+}
+
+// Moved returns how far the last reconcile moved e, as a distance over the float fields of T.
+func Moved[T, I any](c *Client[I], e arche.Entity) float64 {
+	return prediction.Moved[T](c.predictor, e)
+}
+
+// Project returns what a state becomes after age, as the blended entity e under the input held now. A negative age
+// counts as zero. It reports false if [Blend] does not advance e by S. The world is left as it was, and must not be locked.
+func Project[S, I any](c *Client[I], e arche.Entity, from S, age time.Duration) (S, bool) {
+	return prediction.Project(c.predictor, e, from, age)
+}

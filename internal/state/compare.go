@@ -1,0 +1,111 @@
+package state
+
+import (
+	"encoding/binary"
+	"fmt"
+	"hash/fnv"
+	"iter"
+	"slices"
+	"unsafe"
+
+	arche "github.com/mlange-42/arche/ecs"
+
+	"github.com/archenet/archenet/ecs"
+	"github.com/archenet/archenet/internal/layout"
+	"github.com/archenet/archenet/internal/mark"
+)
+
+// Hash returns a hash of the entities' IDs and exact marked state.
+func (w *World) Hash(entities iter.Seq2[ecs.NetID, arche.Entity]) string {
+	hash := fnv.New64a()
+	var value Value
+	var bytes []byte
+	for id, e := range entities {
+		w.Everything.Load(&value, e)
+		bytes = binary.LittleEndian.AppendUint64(bytes[:0], uint64(id))
+		for _, words := range [][]uint64{value.Shape.Set[:], value.Words} {
+			for _, word := range words {
+				bytes = binary.LittleEndian.AppendUint64(bytes, word)
+			}
+		}
+		hash.Write(bytes)
+	}
+	return fmt.Sprintf("%016x", hash.Sum64())
+}
+
+// Copy is a client's copy of an entity.
+type Copy struct {
+	World            *World
+	Entity           arche.Entity
+	Owned, Predicted bool
+}
+
+func (c Copy) isSent(component *Component) bool {
+	switch component.Audience {
+	case mark.OwnerOnly:
+		return c.Owned
+	case mark.Predictors:
+		return c.Owned || c.Predicted
+	case mark.Guests:
+		return c.Predicted && !c.Owned
+	}
+	return true
+}
+
+// Compare returns the first way in which a copy differs from the server's entity e, or nil.
+func (w *World) Compare(e arche.Entity, copied Copy) error {
+	for i, ours := range w.Components {
+		theirs := copied.World.Components[i]
+		wanted, has := w.Has(e, ours.ID) && copied.isSent(ours), copied.World.Has(copied.Entity, theirs.ID)
+		// A watching owner is only told an entity's origin along with other private state.
+		if ours.ID == w.IDs.Origin && !copied.Predicted {
+			continue
+		}
+		if wanted != has {
+			return fmt.Errorf("%s is on the client: %v, but should be: %v", ours.Name, has, wanted)
+		}
+		if !has {
+			continue
+		}
+		if err := w.compareAt(e, ours, copied, copied.World.Pointer(copied.Entity, theirs)); err != nil {
+			return err
+		}
+		if ours.Relation {
+			target := copied.World.Directory.Resolve(w.Directory.Word(w.Relations().Get(e, ours.ID)))
+			if got := copied.World.Relations().Get(copied.Entity, theirs.ID); got != target && (copied.World.Alive(got) || !target.IsZero()) {
+				return fmt.Errorf("%s has another target on the client", ours.Name)
+			}
+		}
+		if !theirs.HasView() {
+			continue
+		}
+		view := copied.World.Get(copied.Entity, theirs.ViewID)
+		if view == nil {
+			return fmt.Errorf("%s has no view on the client", ours.Name)
+		}
+		if err := w.compareAt(e, ours, copied, view); err != nil {
+			return fmt.Errorf("the view of %w", err)
+		}
+	}
+	return nil
+}
+
+// compareAt accepts a value within tolerance or, for a watcher, one that quantises as the server's does.
+func (w *World) compareAt(e arche.Entity, c *Component, copied Copy, theirs unsafe.Pointer) error {
+	// The server's references are put as the client would see them, and nothing counts as clamped.
+	there := copied.World.Directory
+	seenThere := &layout.Context{ToWord: func(p unsafe.Pointer) uint64 { return there.Word(there.Resolve(w.Context.ToWord(p))) }}
+	asIs := &layout.Context{ToWord: copied.World.Context.ToWord}
+	both := func(form layout.Form) (server, client []uint64) {
+		return c.Layout.Append(nil, w.Pointer(e, c), form, seenThere), c.Layout.Append(nil, theirs, form, asIs)
+	}
+	if server, client := both(layout.Quantized); !copied.Predicted && slices.Equal(server, client) {
+		return nil
+	}
+	server, client := both(layout.Exact)
+	n := len(c.Layout.Fields())
+	for _, d := range c.Layout.Differences(server[:n], server[n:], client[:n], client[n:], c.Tolerance, nil) {
+		return fmt.Errorf("%s is %s on the server, but %s on the client", d.Field, d.A, d.B)
+	}
+	return nil
+}

@@ -1,0 +1,9 @@
+// Package nettest runs a whole match in one process, on virtual time and a seeded bad link.
+// An hour of play takes seconds, and the same seed gives the same match.
+//
+//   - To start a match, see [New] and [Config]. [LAN], [Good], [Poor] and [Awful] are the usual links.
+//   - To add players and script them, see [Match.Join] and [Client.Script].
+//   - To let time pass, see [Match.Run], [Match.RunUntil] and [Match.Step].
+//   - To stall a client or cut its link, see [Client].
+//   - To check that everyone agrees in the end, see [Match.Converge].
+package nettest

@@ -1,0 +1,115 @@
+package archenet
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"fmt"
+	"log/slog"
+	"math/rand/v2"
+	"time"
+
+	"github.com/archenet/archenet/transport"
+)
+
+// ServerConfig holds a server's settings. The zero value suits most games.
+type ServerConfig struct {
+	// Logger is told of joins, leaves and mistakes. Default: silence.
+	Logger *slog.Logger
+
+	// MaxPlayers counts spectators too, and those whose place is being kept. Default: 1,024.
+	MaxPlayers int
+	// Admit decides who may join. Its error's text is the reason given. It runs on a goroutine of its own,
+	// so it must not touch the world. Default: everyone may.
+	Admit func(ctx context.Context, applicant Applicant) error
+	// AdmitTimeout is how long a client has to say hello, and then how long Admit has to answer. Default: 10 s.
+	AdmitTimeout time.Duration
+	// AdmitInline runs Admit inside Update, so that a match on virtual time is repeatable.
+	AdmitInline bool
+	// MaxApplicants bounds the connections that have yet to be admitted. Default: 512.
+	MaxApplicants int
+	// ResumeWindow is how long a player's entities wait after their link times out, up to a day.
+	// Negative is not at all. Default: 30 s.
+	ResumeWindow time.Duration
+	// KeepEntities leaves a leaver's entities in the world, with no owner. Default: they are removed.
+	KeepEntities bool
+
+	// Budget is the most payload that each client is sent, in bytes a second. Default: 1,000,000.
+	Budget int
+	// MaxRewind caps lag compensation. Default: 500 ms.
+	MaxRewind time.Duration
+	// MaxMailBytes bounds the messages that wait for one player. One who goes over it is dropped. Default: 32 MiB.
+	MaxMailBytes int
+
+	// Level is the name that clients are told to load first.
+	Level string
+	// Seed is behind [Commands]' random numbers. Default: a random one.
+	Seed uint64
+	// FirstTick is the number that ticks count on from.
+	FirstTick int64
+
+	// The rest is for [Listen]'s socket. See [transport.KCPConfig].
+	Identity   *transport.Identity
+	TLS        *tls.Config
+	PublicHost string
+	Limits     transport.Limits
+}
+
+const maxLevelName = 1024
+
+func (c ServerConfig) withDefaults() (ServerConfig, error) {
+	if err := firstNegative("ServerConfig", map[string]int64{
+		"MaxPlayers": int64(c.MaxPlayers), "AdmitTimeout": int64(c.AdmitTimeout), "MaxApplicants": int64(c.MaxApplicants),
+		"Budget": int64(c.Budget), "MaxRewind": int64(c.MaxRewind), "MaxMailBytes": int64(c.MaxMailBytes), "FirstTick": c.FirstTick,
+	}); err != nil {
+		return c, err
+	}
+	c.MaxPlayers = cmp.Or(c.MaxPlayers, 1024)
+	c.AdmitTimeout = cmp.Or(c.AdmitTimeout, 10*time.Second)
+	c.MaxApplicants = cmp.Or(c.MaxApplicants, 512)
+	c.ResumeWindow = max(0, min(24*time.Hour, cmp.Or(c.ResumeWindow, 30*time.Second)))
+	c.Budget = cmp.Or(c.Budget, 1_000_000)
+	c.MaxRewind = cmp.Or(c.MaxRewind, 500*time.Millisecond)
+	c.MaxMailBytes = cmp.Or(c.MaxMailBytes, defaultMailBytes)
+	c.Seed = cmp.Or(c.Seed, rand.Uint64())
+	return c, checkLevelName(c.Level)
+}
+
+func checkLevelName(name string) error {
+	if len(name) > maxLevelName {
+		return fmt.Errorf("archenet: the level's name has %d bytes: keep it to %d, and send more as a message", len(name), maxLevelName)
+	}
+	return nil
+}
+
+func firstNegative(config string, fields map[string]int64) error {
+	worst := ""
+	for name, value := range fields {
+		if value < 0 && (worst == "" || name < worst) {
+			worst = name
+		}
+	}
+	if worst != "" {
+		return fmt.Errorf("archenet: %s.%s is negative: leave it zero for the default", config, worst)
+	}
+	return nil
+}
+
+// Applicant is somebody who asks to join.
+type Applicant struct {
+	// Name has at most 64 bytes, and no control characters.
+	Name string
+	// Token is the client's proof of who they are. It has at most 8 KiB.
+	Token     []byte
+	Spectator bool
+	// Address is where they connect from.
+	Address string
+}
+
+// Player is somebody in the match.
+type Player struct {
+	ID   PlayerID
+	Name string
+	// Spectator players asked only to watch. They cannot own entities.
+	Spectator bool
+}

@@ -1,0 +1,139 @@
+package archenet
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+
+	arche "github.com/mlange-42/arche/ecs"
+
+	"github.com/archenet/archenet/ecs"
+	"github.com/archenet/archenet/inputlog"
+	"github.com/archenet/archenet/internal/state"
+	"github.com/archenet/archenet/prediction"
+)
+
+// stage is a game set up in one world: what a server and a client have in common.
+type stage[I any] struct {
+	game     *Game[I]
+	world    *state.World
+	tick     *Tick
+	commands *Commands
+	schedule *ecs.Schedule
+	steering *inputlog.Steering[I]
+	blends   []prediction.Blender
+	tenancy  *tenancy
+
+	log    *slog.Logger
+	warned map[string]bool
+}
+
+// tenancy is the resource that says a server or a client is using the world.
+type tenancy struct {
+	id   arche.ResID
+	live bool
+	// clear takes out what a closed client left.
+	clear func()
+}
+
+func putResource[T any](w *arche.World, resource *T) arche.ResID {
+	id := arche.ResourceID[T](w)
+	if w.Resources().Has(id) {
+		w.Resources().Remove(id)
+	}
+	w.Resources().Add(id, resource)
+	return id
+}
+
+// findResource returns the resource, or nil.
+func findResource[T any](w *arche.World) *T {
+	resource, _ := w.Resources().Get(arche.ResourceID[T](w)).(*T)
+	return resource
+}
+
+func newStage[I any](g *Game[I], w *arche.World, where side, log *slog.Logger) (stage[I], error) {
+	if g == nil || w == nil {
+		return stage[I]{}, errors.New("archenet: the game or the world is nil")
+	}
+	if err := g.Err(); err != nil {
+		return stage[I]{}, err
+	}
+	if before := findResource[tenancy](w); before != nil && before.live {
+		return stage[I]{}, errors.New("archenet: the world already has a live server or client: close it, or give each its own world")
+	} else if before != nil && before.clear != nil {
+		before.clear()
+	}
+	world, err := state.Bind(w, g.registry, g.tickRate)
+	if err != nil {
+		return stage[I]{}, err
+	}
+	s := stage[I]{
+		game: g, world: world, steering: inputlog.NewSteering(world, g.format),
+		tick:    &Tick{Length: g.TickLength(), Delta: 1 / float32(g.tickRate)},
+		tenancy: &tenancy{},
+		log:     cmp.Or(log, slog.New(slog.DiscardHandler)), warned: map[string]bool{},
+	}
+	putResource(w, s.tick)
+	s.commands = ecs.NewCommands(world.Directory, g.registry)
+	putResource(w, s.commands)
+	var systems []ecs.Scheduled
+	for i, entry := range g.systems {
+		if entry.side&where == 0 {
+			continue
+		}
+		system := entry.build(world)
+		if system == nil {
+			return stage[I]{}, fmt.Errorf("archenet: the factory of system %d returned nil: return a new system", i+1)
+		}
+		if blend, isBlend := system.(prediction.Blender); isBlend {
+			s.blends = append(s.blends, blend)
+		}
+		systems = append(systems, ecs.Scheduled{System: system, Shared: entry.side == onBoth})
+	}
+	s.schedule = ecs.NewSchedule(s.commands, systems)
+	s.tenancy.id, s.tenancy.live = putResource(w, s.tenancy), true
+	return s, nil
+}
+
+// wasReset reports whether the game has reset the world, which takes our resources with it.
+func (s *stage[I]) wasReset() bool {
+	current, _ := s.world.Resources().Get(s.tenancy.id).(*tenancy)
+	return current != s.tenancy
+}
+
+// vacate ends the systems, once, and frees the world for another server or client.
+func (s *stage[I]) vacate() {
+	if s.tenancy.live && !s.wasReset() {
+		s.schedule.Finalize()
+	}
+	s.tenancy.live = false
+}
+
+// warnOnce logs a mistake that would otherwise repeat on every tick.
+func (s *stage[I]) warnOnce(message string, attributes ...any) {
+	if !s.warned[message] {
+		s.warned[message] = true
+		s.log.Warn(message, attributes...)
+	}
+}
+
+func (s *stage[I]) warnOfClamps() {
+	for field := range s.world.Clamped {
+		if !s.warned[field] {
+			s.warned[field] = true
+			s.log.Warn("a value was clamped to its field's range", "field", field)
+		}
+	}
+}
+
+// only returns the one optional configuration, or the default.
+func only[C any](configs []C) (config C, err error) {
+	if len(configs) > 1 {
+		return config, fmt.Errorf("archenet: %d values of %T were given: give one at most", len(configs), config)
+	}
+	if len(configs) == 1 {
+		config = configs[0]
+	}
+	return config, nil
+}

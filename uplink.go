@@ -1,0 +1,77 @@
+package archenet
+
+import (
+	"time"
+
+	"github.com/archenet/archenet/inputlog"
+	"github.com/archenet/archenet/transport"
+)
+
+// keepaliveInterval is the longest between two packets of a client that is being updated.
+const keepaliveInterval = 100 * time.Millisecond
+
+// uplink remembers a client's recent packets, until a snapshot echoes one.
+type uplink struct {
+	sequence int64
+	lastSent float64
+	packets  [1 << echoBits]sentPacket
+	// roundTrip is smoothed, in ticks.
+	roundTrip float64
+}
+
+type sentPacket struct {
+	waiting  bool
+	at       float64
+	coverage inputlog.Coverage
+}
+
+// sendInput sends inputs and acks, at most one packet a tick.
+func (c *Client[I]) sendInput(ticked bool) {
+	u := &c.uplink
+	since := c.raw - u.lastSent
+	var due bool
+	switch {
+	case ticked:
+		due = c.sampler.Urgent() || since+0.5 >= c.inTicks(keepaliveInterval)
+	case c.clock.Ready():
+		due = since >= max(2, 1.5*c.inTicks(keepaliveInterval))
+	default:
+		// Measuring the link cannot wait for keepalives.
+		due = since >= 1
+	}
+	if !due || c.conn == nil || c.receiver.Stats.ChunksReceived == 0 && !c.predictor.Started() {
+		return
+	}
+	u.sequence, u.lastSent = u.sequence+1, c.raw
+	w := &c.writer
+	w.Reset()
+	w.Bits(uint64(prefix(inputKind, c.epoch)), 8)
+	w.Bits(uint64(u.sequence), inputSequenceBits)
+	c.receiver.WriteAck(w, c.now)
+	coverage := c.sampler.Write(&c.inputs, 8*transport.MaxDatagram-w.BitLen())
+	w.Append(&c.inputs)
+	u.packets[u.sequence%int64(len(u.packets))] = sentPacket{true, c.raw, coverage}
+	c.traffic.countSent(w.Bytes())
+	// A failure shows in the connection's Err.
+	_ = c.conn.Send(transport.Datagram, w.Bytes())
+}
+
+// takeFeedback learns from a snapshot which inputs arrived, and when.
+func (c *Client[I]) takeFeedback(f feedback, tick int64) {
+	c.sampler.Settle(f.settled)
+	c.clock.UpLoss = f.loss
+	u := &c.uplink
+	sent := &u.packets[f.echo]
+	if !f.hasEcho || !sent.waiting {
+		return
+	}
+	sent.waiting = false
+	c.sampler.Acknowledge(sent.coverage)
+	c.clock.Echo(sent.at, float64(tick)-f.hold)
+	sample := max(0, c.raw-sent.at-f.hold)
+	if u.roundTrip == 0 {
+		u.roundTrip = sample
+	}
+	// An echo that waited out a stall is not a round trip.
+	u.roundTrip += (min(sample, 2*u.roundTrip+float64(c.game.tickRate)/4) - u.roundTrip) / 16
+}
