@@ -1,0 +1,6 @@
+// Package examples holds programs to run and to copy from.
+//
+//   - For the smallest predicted game, see quickstart.
+//   - For a single-player arche-model game made multiplayer, see model.
+//   - For a whole game, with a window, bots and a browser client, see arena.
+package examples
