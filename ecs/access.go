@@ -1,6 +1,10 @@
 package ecs
 
-import arche "github.com/mlange-42/arche/ecs"
+import (
+	arche "github.com/mlange-42/arche/ecs"
+
+	"github.com/archenet/archenet/internal/pin"
+)
 
 // Get returns e's component, or nil if e is dead or lacks it. The pointer holds until the next structural change.
 func Get[T any](w *arche.World, e arche.Entity) *T {
@@ -19,6 +23,7 @@ func Has[T any](w *arche.World, e arche.Entity) bool {
 func Ensure[T any](w *arche.World, e arche.Entity) *T {
 	id := arche.ComponentID[T](w)
 	if !w.Has(e, id) {
+		defer pin.Before(w, e).Release()
 		w.Add(e, id)
 	}
 	return (*T)(w.GetUnchecked(e, id))
@@ -30,6 +35,7 @@ func Set[T any](w *arche.World, e arche.Entity, value T) { *Ensure[T](w, e) = va
 // Unset removes e's component, if it has one. It panics if it must remove while the world is locked.
 func Unset[T any](w *arche.World, e arche.Entity) {
 	if Has[T](w, e) {
+		defer pin.Before(w, e).Release()
 		w.Remove(e, arche.ComponentID[T](w))
 	}
 }
