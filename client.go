@@ -38,7 +38,8 @@ type Client[I any] struct {
 	inputDepth int
 
 	timing
-	uplink uplink
+	uplink    uplink
+	explainer *explainer[I]
 
 	state   State
 	traffic Traffic
@@ -126,6 +127,12 @@ func NewClient[I any](dialer transport.Dialer, game *Game[I], world *arche.World
 	c.roster.Disappear = func(e arche.Entity) { c.callWhileAlive(c.hooks.disappear, e) }
 	c.tenancy.clear, c.ownInputs = c.Clear, newClientInputs(c)
 	c.startLevel()
+	if game.audit {
+		c.startAudit()
+	}
+	if game.explain {
+		c.startExplaining()
+	}
 	c.dial()
 	return c, nil
 }

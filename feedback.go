@@ -27,6 +27,9 @@ type feedback struct {
 	// settled is the newest press that has been applied or dropped.
 	settled uint32
 	loss    float64
+	// digest sums the inputs that the server has run, when it explains mispredictions.
+	hasDigest bool
+	digest    uint16
 }
 
 func (f feedback) write(w *wire.Writer) {
@@ -36,6 +39,9 @@ func (f feedback) write(w *wire.Writer) {
 	}
 	w.Bits(uint64(f.settled), inputlog.SettledBits)
 	w.Bits(uint64(min(math.Round(f.loss/lossStep), 1<<lossBits-1)), lossBits)
+	if w.Bool(f.hasDigest); f.hasDigest {
+		w.Bits(uint64(f.digest), 16)
+	}
 }
 
 func readFeedback(r *wire.Reader) (f feedback, err error) {
@@ -47,5 +53,8 @@ func readFeedback(r *wire.Reader) (f feedback, err error) {
 	}
 	f.settled = uint32(r.Bits(inputlog.SettledBits))
 	f.loss = float64(r.Bits(lossBits)) * lossStep
+	if f.hasDigest = r.Bool(); f.hasDigest {
+		f.digest = uint16(r.Bits(16))
+	}
 	return f, r.Err()
 }

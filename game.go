@@ -9,6 +9,7 @@ import (
 
 	"github.com/archenet/archenet/ecs"
 	"github.com/archenet/archenet/inputlog"
+	"github.com/archenet/archenet/internal/audit"
 	"github.com/archenet/archenet/internal/mark"
 	"github.com/archenet/archenet/internal/state"
 	"github.com/archenet/archenet/prediction"
@@ -24,13 +25,14 @@ type Game[I any] struct {
 	format   *inputlog.Format[I]
 	systems  []systemEntry
 	blends   bool
+	local    map[reflect.Type]bool
 }
 
 type settings struct {
-	tickRate, snapshotRate int
-	version                string
-	onChange               bool
-	inputTags              map[string]string
+	tickRate, snapshotRate   int
+	version                  string
+	onChange, audit, explain bool
+	inputTags                map[string]string
 }
 
 type side uint8
@@ -64,9 +66,21 @@ func SendOnChange() GameOption { return func(s *settings) { s.onChange = true } 
 // InputTags is [Tags] for the input type.
 func InputTags(tags map[string]string) GameOption { return func(s *settings) { s.inputTags = tags } }
 
+// Apply adds options to a game that another function has described, such as [Audit] in a test.
+// Only Audit and [Explain] may be added this late.
+func (g *Game[I]) Apply(options ...GameOption) {
+	next := g.settings
+	for _, option := range options {
+		option(&next)
+	}
+	if g.audit, g.explain = next.audit, next.explain; !reflect.DeepEqual(g.settings, next) {
+		g.registry.Fail(errors.New("only Audit and Explain can be added with Apply: give the other options to NewGame"))
+	}
+}
+
 // NewGame starts the description of a game.
 func NewGame[I any](options ...GameOption) *Game[I] {
-	g := &Game[I]{settings: settings{tickRate: 60, snapshotRate: 30}, registry: ecs.NewRegistry()}
+	g := &Game[I]{settings: settings{tickRate: 60, snapshotRate: 30}, registry: ecs.NewRegistry(), local: map[reflect.Type]bool{}}
 	for _, option := range options {
 		option(&g.settings)
 	}
@@ -81,6 +95,9 @@ func NewGame[I any](options ...GameOption) *Game[I] {
 		g.registry.Fail(err)
 	}
 	ecs.Mark[inputlog.Guess](g.registry, mark.Options{Builtin: true, Reconciled: true, Audience: mark.Guests})
+	// These are in every game, so that turning a tool on for one side is no mismatch.
+	ecs.MarkEvent[serverChange](g.registry, mark.Options{Builtin: true})
+	ecs.MarkEvent[audit.Dependency](g.registry, mark.Options{Builtin: true, Name: "dependency"})
 	return g
 }
 
@@ -135,6 +152,11 @@ func ReconcileResource[T, I any](g *Game[I], options ...Option) {
 // ReplicateResource is [Replicate] for the resource T.
 func ReplicateResource[T, I any](g *Game[I], options ...Option) {
 	markComponent[T](g, mark.Options{Resource: true}, options)
+}
+
+// Recorded marks the component T as the server's own state: it is never sent, but recordings hold it, so that they can be verified.
+func Recorded[T, I any](g *Game[I], options ...Option) {
+	markComponent[T](g, mark.Options{Audience: mark.Nobody}, options)
 }
 
 func markComponent[T, I any](g *Game[I], base mark.Options, options []Option) {

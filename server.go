@@ -28,6 +28,7 @@ type Server[I any] struct {
 	sender    *replication.Sender
 	ownership ownership
 	hooks     serverHooks
+	tracer    *tracer[I]
 
 	facts      []fact
 	match      secret
@@ -101,6 +102,12 @@ func NewServer[I any](game *Game[I], world *arche.World, config ...ServerConfig)
 	putResource(world, &rewinder{capture: s.capture, tick: s.tick, limit: rewindTicks, capped: &s.counts.cappedRewinds})
 	if globals := arche.All(s.world.IDs.Globals); s.world.HasResources() && len(s.world.Matches(&globals)) == 0 {
 		s.capture.Register(world.NewEntity(s.world.IDs.Globals))
+	}
+	if game.audit {
+		s.startAudit()
+	}
+	if game.explain {
+		s.tracer = newTracer(s)
 	}
 	return s, nil
 }
@@ -181,7 +188,9 @@ func (s *Server[I]) runTick() {
 	s.counts.ticks++
 	s.capture.Prepare()
 	s.steer()
+	s.tracer.begin()
 	s.schedule.Update()
+	s.tracer.end()
 	s.capture.Update(s.tick.Number)
 	s.sender.Announce(s.tick.Number, s.commands.TakeEmitted())
 	if s.tick.Number%int64(s.game.snapshotInterval()) == 0 {
@@ -209,7 +218,9 @@ func (s *Server[I]) sendSnapshots() {
 	for _, seat := range s.seats {
 		if seat.peer != nil {
 			s.writer.Reset()
-			seat.feedback(s.tick.Number).write(&s.writer)
+			f := seat.feedback(s.tick.Number)
+			f.digest, f.hasDigest = s.tracer.digestOf(seat.ID)
+			f.write(&s.writer)
 			seat.peer.Note = append(seat.peer.Note[:0], s.writer.Bytes()...)
 			seat.peer.Away = seat.conn == nil || seat.end != nil
 		}

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
+	"reflect"
 
 	arche "github.com/mlange-42/arche/ecs"
 
@@ -24,6 +26,9 @@ type stage[I any] struct {
 	steering *inputlog.Steering[I]
 	blends   []prediction.Blender
 	tenancy  *tenancy
+	findings []Finding
+	// systemResources are those that systems added as they started.
+	systemResources map[reflect.Type]bool
 
 	log    *slog.Logger
 	warned map[string]bool
@@ -50,6 +55,16 @@ func putResource[T any](w *arche.World, resource *T) arche.ResID {
 func findResource[T any](w *arche.World) *T {
 	resource, _ := w.Resources().Get(arche.ResourceID[T](w)).(*T)
 	return resource
+}
+
+func resourcesIn(w *arche.World) map[reflect.Type]bool {
+	present := map[reflect.Type]bool{}
+	for _, id := range arche.ResourceIDs(w) {
+		if t, _ := arche.ResourceType(w, id); w.Resources().Has(id) {
+			present[t] = true
+		}
+	}
+	return present
 }
 
 func newStage[I any](g *Game[I], w *arche.World, where side, log *slog.Logger) (stage[I], error) {
@@ -91,7 +106,10 @@ func newStage[I any](g *Game[I], w *arche.World, where side, log *slog.Logger) (
 		}
 		systems = append(systems, ecs.Scheduled{System: system, Shared: entry.side == onBoth})
 	}
+	before := resourcesIn(w)
 	s.schedule = ecs.NewSchedule(s.commands, systems)
+	s.systemResources = resourcesIn(w)
+	maps.DeleteFunc(s.systemResources, func(t reflect.Type, _ bool) bool { return before[t] })
 	s.tenancy.id, s.tenancy.live = putResource(w, s.tenancy), true
 	return s, nil
 }

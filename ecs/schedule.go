@@ -1,7 +1,10 @@
 package ecs
 
 import (
+	"path"
 	"reflect"
+	"runtime"
+	"strings"
 
 	arche "github.com/mlange-42/arche/ecs"
 )
@@ -26,9 +29,16 @@ type Scheduled struct {
 	Shared bool
 }
 
-// Name is the name of the system's type.
+// Name is the name of the system's type or, if the system is a function, of that.
 func (s Scheduled) Name() string {
+	if named, ok := s.System.(interface{ SystemName() string }); ok {
+		return named.SystemName()
+	}
 	t := reflect.TypeOf(s.System)
+	if t.Kind() == reflect.Func {
+		_, name, _ := strings.Cut(path.Base(runtime.FuncForPC(reflect.ValueOf(s.System).Pointer()).Name()), ".")
+		return name
+	}
 	if t.Kind() == reflect.Pointer {
 		t = t.Elem()
 	}
@@ -37,11 +47,14 @@ func (s Scheduled) Name() string {
 
 // Schedule runs one side's systems in order.
 type Schedule struct {
-	// Before and After, if set, are called round each system.
+	// Begin, if set, is called before each tick, and Before and After round each system.
+	Begin         func()
 	Before, After func(Scheduled)
 
 	systems  []Scheduled
 	commands *Commands
+	// queued is how many commands there were when the running system began.
+	queued int
 }
 
 // NewSchedule initialises the systems, which will defer their changes to commands.
@@ -58,6 +71,9 @@ func (s *Schedule) Systems() []Scheduled { return s.systems }
 // Update runs one tick's systems, then applies their commands.
 func (s *Schedule) Update() {
 	c := s.commands
+	if s.Begin != nil {
+		s.Begin()
+	}
 	// Only shared systems are numbered, so that the numbers are the same on both sides.
 	shared := uint64(0)
 	for _, entry := range s.systems {
@@ -68,7 +84,7 @@ func (s *Schedule) Update() {
 		} else if c.tick.Resimulating {
 			continue
 		}
-		if s.Before != nil {
+		if s.queued = len(c.queue); s.Before != nil {
 			s.Before(entry)
 		}
 		entry.System.Update(c.world)
@@ -78,6 +94,15 @@ func (s *Schedule) Update() {
 	}
 	c.system = 0
 	c.Apply()
+}
+
+// Commanded visits each entity that the running system has queued a change or a removal for.
+func (s *Schedule) Commanded(visit func(e arche.Entity)) {
+	for _, cmd := range s.commands.queue[s.queued:] {
+		if cmd.kind != spawnCommand {
+			visit(cmd.entity)
+		}
+	}
 }
 
 // Rebuild calls every [Rebuilder].

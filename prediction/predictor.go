@@ -79,6 +79,7 @@ type Predictor struct {
 	oldest            int64
 	depth, inputDepth int64
 
+	past   past
 	events events
 	// between is how far past the present tick the views were last drawn.
 	between float64

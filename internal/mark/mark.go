@@ -24,10 +24,12 @@ const (
 	Predictors
 	// Guests predict the entity without owning it.
 	Guests
+	// Nobody is for the server's own state, which only recordings hold.
+	Nobody
 )
 
 func (a Audience) String() string {
-	return [...]string{"everyone", "the owner", "predictors", "other predictors"}[a]
+	return [...]string{"everyone", "the owner", "predictors", "other predictors", "nobody"}[a]
 }
 
 // Options is what the author said about a type.

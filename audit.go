@@ -1,0 +1,103 @@
+package archenet
+
+import (
+	"reflect"
+	"slices"
+
+	arche "github.com/mlange-42/arche/ecs"
+
+	"github.com/archenet/archenet/ecs"
+	"github.com/archenet/archenet/internal/audit"
+	"github.com/archenet/archenet/internal/state"
+	"github.com/archenet/archenet/prediction"
+	"github.com/archenet/archenet/replication"
+)
+
+// Finding is a mistake that the [Audit] has found. Its String says what is wrong and what to do.
+type Finding struct {
+	// Kind is unreconciled, unsent, unrepeatable, order, watched, clamped or unaudited.
+	Kind string `json:"kind"`
+	// Type is the component or resource. Field is empty if the finding is about the type as a whole.
+	Type  string `json:"type"`
+	Field string `json:"field"`
+	// System is empty if no shared system is involved.
+	System  string `json:"system"`
+	Problem string `json:"problem"`
+	Advice  string `json:"advice"`
+}
+
+func (f Finding) String() string { return f.Problem + ": " + f.Advice }
+
+// Audit checks every tick for state that affects the prediction and is not reconciled. It is for development and tests:
+// it runs new instances of the shared systems on copies of the whole world, with [Tick].Resimulating set, which is slow.
+// Findings are logged as warnings, and listed by [Server.Findings] and [Client.Findings].
+func Audit() GameOption { return func(s *settings) { s.audit = true } }
+
+// Local declares that each side keeps the component or resource T for itself on purpose, so that the [Audit] leaves it alone.
+func Local[T, I any](g *Game[I]) { g.local[reflect.TypeFor[T]()] = true }
+
+// Findings returns what the [Audit] has found on the server, each once.
+func (s *Server[I]) Findings() []Finding { return slices.Clone(s.findings) }
+
+// Findings returns what the [Audit] has found on this client, each once.
+func (c *Client[I]) Findings() []Finding { return slices.Clone(c.findings) }
+
+func (s *stage[I]) newAuditor(predicted func(arche.Entity) bool) *audit.Auditor {
+	return audit.New(s.world, audit.Config{
+		Registry: s.game.registry, SystemResources: s.systemResources, Local: s.game.local,
+		Input: reflect.TypeFor[I](), Predicted: predicted,
+		NewSystems: func(w *state.World) (systems []System) {
+			for _, entry := range s.game.systems {
+				if entry.side == onBoth {
+					systems = append(systems, entry.build(w))
+				}
+			}
+			return systems
+		},
+		Found: func(f audit.Finding) {
+			s.findings = append(s.findings, Finding(f))
+			s.log.Warn("audit: "+f.Problem, "advice", f.Advice)
+		},
+	})
+}
+
+func (s *Server[I]) startAudit() {
+	auditor := s.newAuditor(nil)
+	s.schedule.Begin = func() {
+		if !auditor.Check() || len(s.seats) == 0 {
+			return
+		}
+		player := s.seats[s.tick.Number%int64(len(s.seats))].ID
+		auditor.Dependencies(player, func(e arche.Entity) bool { return s.predicts(player, e) }, func(d audit.Dependency) {
+			ecs.Emit(s.commands, d.Holder, d)
+		})
+	}
+}
+
+// predicts reports whether a player predicts the living entity e.
+func (s *Server[I]) predicts(player PlayerID, e arche.Entity) bool {
+	predictors := ecs.Get[replication.Predictors](s.world.World, e)
+	if s.world.OwnerOf(e) == player {
+		return predictors == nil || !predictors.OwnerWatches
+	}
+	return predictors != nil && slices.Contains(predictors.Guests, player) || s.world.Has(e, s.world.IDs.Globals)
+}
+
+func (c *Client[I]) predicts(e arche.Entity) bool {
+	return ecs.Has[History](c.world.World, e) || ecs.Has[prediction.Blending](c.world.World, e)
+}
+
+func (c *Client[I]) startAudit() {
+	auditor := c.newAuditor(c.predicts)
+	c.schedule.Begin = func() {
+		if !c.tick.Resimulating {
+			auditor.Check()
+		}
+	}
+	OnEvent(c, func(d audit.Dependency, _ Heard) {
+		if d.Player == c.Player() {
+			d.Type, d.Field, d.System = PlainText(d.Type), PlainText(d.Field), PlainText(d.System)
+			auditor.Answer(d)
+		}
+	})
+}

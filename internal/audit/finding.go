@@ -1,0 +1,107 @@
+// Package audit finds the state that a prediction depends on and that is not reconciled. It copies the whole world,
+// runs the tick again on the copies under different conditions, and compares. The live world is only read.
+package audit
+
+import "fmt"
+
+// The kinds of finding.
+const (
+	unreconciled   = "unreconciled"
+	unsent         = "unsent"
+	unrepeatable   = "unrepeatable"
+	orderDependent = "order"
+	watchedWrite   = "watched"
+	clamped        = "clamped"
+	unaudited      = "unaudited"
+)
+
+// Finding is one mistake.
+type Finding struct{ Kind, Type, Field, System, Problem, Advice string }
+
+// subject names a field, such as "Stamina.Value".
+type subject struct{ typeName, field string }
+
+func (s subject) String() string {
+	if s.field == "" || s.field[0] == '[' {
+		return s.typeName + s.field
+	}
+	return s.typeName + "." + s.field
+}
+
+type findingKey struct {
+	kind string
+	subject
+	system string
+}
+
+// report adds a finding, unless it has been made before.
+func (a *Auditor) report(kind string, about subject, system, problem, advice string) {
+	key := findingKey{kind, about, system}
+	// A server's questions could name any number of things.
+	const most = 1024
+	if a.reported[key] || len(a.reported) == most {
+		return
+	}
+	a.reported[key] = true
+	a.config.Found(Finding{Kind: kind, Type: about.typeName, Field: about.field, System: system, Problem: problem, Advice: advice})
+}
+
+func (a *Auditor) reportUnreconciled(about subject, system string, t *typeInfo, networked bool) {
+	mark := "Reconcile"
+	if t.isResource {
+		mark = "ReconcileResource"
+	}
+	problem := fmt.Sprintf("%s writes %v, which a rollback does not put back", system, about)
+	advice := fmt.Sprintf("mark it with archenet.%s[%s](game), or with archenet.Local[%[2]s](game) if each side keeps its own on purpose", mark, about.typeName)
+	switch {
+	case !networked && !t.isResource:
+		problem += ", as its entity is not networked"
+		advice = fmt.Sprintf("reconcile %s, network the entity and let clients predict it; or declare archenet.Local[%[1]s](game)", about.typeName)
+	case t.marked != nil:
+		advice = fmt.Sprintf("mark it with archenet.%s instead, or write it from a system added with RunOnServer", mark)
+	}
+	a.written[t.reflected] = true
+	a.report(unreconciled, about, system, problem, advice)
+}
+
+func (a *Auditor) reportWatched(about subject, system string) {
+	a.report(watchedWrite, about, system,
+		fmt.Sprintf("%s writes %v on an entity that this client only watches, and the write is undone", system, about),
+		"write only to entities with archenet.Simulated, or have the server grant this one with Predict")
+}
+
+func (a *Auditor) reportUnrepeatable(about subject, system string) {
+	a.unrepeatable[system] = true
+	a.report(unrepeatable, about, system,
+		fmt.Sprintf("%s gave another %v when it ran again on the same state", system, about),
+		"keep its state in reconciled components and not in its fields or a global, read archenet.Tick and not the wall clock, draw from Commands.Random and not math/rand, and do not range over a map")
+}
+
+func (a *Auditor) reportOrder(about subject, system string) {
+	a.report(orderDependent, about, system,
+		fmt.Sprintf("%s gives another %v when its query meets the entities in another order, as it will on a client", system, about),
+		"walk them with archenet.Ordered")
+}
+
+func (a *Auditor) reportClamped(about subject, system string) {
+	writer := "code outside the shared systems"
+	if system != "" {
+		writer = system
+	}
+	a.report(clamped, about, system,
+		fmt.Sprintf("%s keeps taking %v out of its range, so what is sent is clamped", writer, about),
+		"widen min and max (or maxlen) in its net tag, or keep the value within them")
+}
+
+// reportUnsent adds the finding that this client lacks what a [Dependency] names, or has another value.
+func (a *Auditor) reportUnsent(d Dependency) {
+	about := subject{d.Type, d.Field}
+	advice := fmt.Sprintf("mark it with archenet.Replicate[%s](game), or give it the same value on both sides", d.Type)
+	switch {
+	case d.Resource:
+		advice = fmt.Sprintf("mark it with archenet.ReplicateResource[%s](game), or give it the same value on both sides", d.Type)
+	case d.Private:
+		advice = "send it to everyone, let this client predict the entity, or read it only in a system added with RunOnServer"
+	}
+	a.report(unsent, about, d.System, fmt.Sprintf("%s's prediction depends on %v, which this client is never sent", d.System, about), advice)
+}
