@@ -1,0 +1,69 @@
+// Package host turns a server into an arena: it gives each player who joins a body and a flail, and relays chat.
+package host
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/mlange-42/arche/ecs"
+
+	"github.com/archenet/archenet"
+	"github.com/archenet/archenet/examples/arena/rules"
+)
+
+// MaxPlayers is the most that the arena is built for.
+const MaxPlayers = 32
+
+// A player may say chatBurst lines at once, and then one every chatInterval. The rest is dropped.
+const (
+	chatBurst    = 5
+	chatInterval = time.Second
+)
+
+// Open sets the hooks of a server that runs rules.NewGame(settings) in world.
+func Open(server *archenet.Server[rules.Input], world *ecs.World, settings rules.Settings) {
+	// spoken is the match time up to which each player has used their allowance of chat.
+	spoken := map[archenet.PlayerID]time.Duration{}
+	// Broadcast only fails once the server has closed, and Update reports that.
+	announce := func(line rules.Chat) { _ = archenet.Broadcast(server, line) }
+
+	server.OnJoin(func(p archenet.Player) {
+		if p.Spectator {
+			return
+		}
+		player, flail := rules.Spawn(world, nameOf(p))
+		server.Own(p, player)
+		server.Own(p, flail)
+		if settings.Model == rules.Blend {
+			server.Unpredict(p, flail)
+		}
+		announce(rules.Chat{Text: nameOf(p) + " joined"})
+	})
+	server.OnLeave(func(p archenet.Player, _ error) {
+		delete(spoken, p.ID)
+		if !p.Spectator {
+			announce(rules.Chat{Text: nameOf(p) + " left"})
+		}
+	})
+	archenet.OnPlayerMessage(server, func(from archenet.Player, say rules.Say) {
+		now := time.Duration(server.Tick())*ecs.GetResource[archenet.Tick](world).Length + chatBurst*chatInterval
+		next := max(spoken[from.ID], now-chatBurst*chatInterval) + chatInterval
+		if text := strings.TrimSpace(say.Text); text != "" && next <= now {
+			spoken[from.ID] = next
+			announce(rules.Chat{From: nameOf(from), Text: archenet.PlainText(text)})
+		}
+	})
+}
+
+// nameOf is a player's name, cut to fit [rules.Name].
+func nameOf(p archenet.Player) string {
+	name := strings.TrimSpace(p.Name)
+	for len(name) > rules.MaxNameBytes {
+		_, size := utf8.DecodeLastRuneInString(name)
+		name = name[:len(name)-size]
+	}
+	return cmp.Or(name, fmt.Sprint("player ", p.ID))
+}

@@ -1,0 +1,41 @@
+package rules
+
+import (
+	"github.com/mlange-42/arche/ecs"
+	"github.com/mlange-42/arche/generic"
+
+	"github.com/archenet/archenet"
+)
+
+// Spawn makes a player and their flail in a server's world.
+func Spawn(w *ecs.World, name string) (player, flail ecs.Entity) {
+	place := &Position{Point: quietestSpawnPoint(w)}
+	players := generic.NewMap6[Position, Velocity, Stamina, Weapons, Fighter, Name](w)
+	player = players.NewWith(place, &Velocity{}, &Stamina{Value: MaxStamina}, &Weapons{}, &Fighter{Health: MaxHealth}, &Name{Text: name})
+	flails := generic.NewMap3[Position, Velocity, Flail](w)
+	return player, flails.NewWith(place, &Velocity{}, &Flail{Holder: player})
+}
+
+// Halt stops every body in a server's world for good.
+func Halt(w *ecs.World) {
+	var bodies archenet.Ordered
+	for _, e := range bodies.Entities(w, generic.NewFilter1[Position]().Filter(w)) {
+		archenet.Set(w, e, Halted{})
+	}
+}
+
+// quietestSpawnPoint is the one furthest from any player.
+func quietestSpawnPoint(w *ecs.World) (best Point) {
+	players := generic.NewFilter1[Position]().With(generic.T[Fighter]())
+	mostRoom := float32(-1)
+	for _, point := range spawnPoints {
+		room := float32(Width)
+		for query := players.Query(w); query.Next(); {
+			room = min(room, query.Get().Minus(point).Length())
+		}
+		if room > mostRoom {
+			best, mostRoom = point, room
+		}
+	}
+	return best
+}
