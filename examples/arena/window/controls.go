@@ -1,0 +1,72 @@
+package window
+
+import (
+	"slices"
+	"time"
+
+	"github.com/hajimehoshi/ebiten/v2"
+	"github.com/hajimehoshi/ebiten/v2/inpututil"
+
+	"github.com/archenet/archenet/examples/arena/rules"
+)
+
+// controls turns the keyboard and the mouse into the game's input.
+type controls struct {
+	aim        rules.Point
+	bolt, beam trigger
+	// firing says that the left button went down on the floor, and not on the panel.
+	firing bool
+}
+
+func (c *controls) read(now time.Time, cursor point, typing bool) rules.Input {
+	onArena := grown(floorBox, unit/2).Contains(cursor)
+	if onArena {
+		c.aim = onFloor(cursor)
+	}
+	if inpututil.IsMouseButtonJustPressed(ebiten.MouseButtonLeft) {
+		c.firing = onArena
+	}
+	if typing {
+		return rules.Input{}
+	}
+	bolt := held(ebiten.KeyF) || c.firing && ebiten.IsMouseButtonPressed(ebiten.MouseButtonLeft)
+	beam := held(ebiten.KeyE) || ebiten.IsMouseButtonPressed(ebiten.MouseButtonRight)
+	return rules.Input{
+		X:      axis(held(ebiten.KeyA, ebiten.KeyLeft), held(ebiten.KeyD, ebiten.KeyRight)),
+		Y:      axis(held(ebiten.KeyW, ebiten.KeyUp), held(ebiten.KeyS, ebiten.KeyDown)),
+		Sprint: held(ebiten.KeyShift),
+		Jump:   held(ebiten.KeySpace),
+		Bolt:   c.bolt.pull(bolt, now, rules.BoltReload),
+		Beam:   c.beam.pull(beam, now, rules.BeamReload),
+		BoltAt: c.aim,
+		BeamAt: c.aim,
+	}
+}
+
+func held(keys ...ebiten.Key) bool { return slices.ContainsFunc(keys, ebiten.IsKeyPressed) }
+
+func axis(less, more bool) float32 {
+	switch {
+	case more && !less:
+		return 1
+	case less && !more:
+		return -1
+	}
+	return 0
+}
+
+// trigger repeats a press for as long as its button is held.
+type trigger struct {
+	pressed bool
+	last    time.Time
+}
+
+// pull reports whether to press on this frame. It waits a little longer than the reload, which is counted in
+// ticks, and lets go for a frame in between, because a pulse that stays true is one press.
+func (t *trigger) pull(held bool, now time.Time, reloadSeconds float64) bool {
+	t.pressed = held && !t.pressed && now.Sub(t.last).Seconds() >= reloadSeconds+0.04
+	if t.pressed {
+		t.last = now
+	}
+	return t.pressed
+}

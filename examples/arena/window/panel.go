@@ -1,0 +1,168 @@
+package window
+
+import (
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/hajimehoshi/ebiten/v2"
+	"github.com/hajimehoshi/ebiten/v2/inpututil"
+
+	"github.com/archenet/archenet/examples/arena/rules"
+	"github.com/archenet/archenet/transport"
+)
+
+// slider is one figure of the link, in whole units from 0 to most.
+type slider struct {
+	name, unit string
+	most, step float64
+	get        func(transport.Link) float64
+	set        func(*transport.Link, float64)
+}
+
+var sliders = [...]slider{
+	{"Latency", " ms", 300, 5,
+		func(l transport.Link) float64 { return l.Latency.Seconds() * 1000 },
+		func(l *transport.Link, ms float64) { l.Latency = time.Duration(ms) * time.Millisecond }},
+	{"Jitter", " ms", 100, 5,
+		func(l transport.Link) float64 { return l.Jitter.Seconds() * 1000 },
+		func(l *transport.Link, ms float64) { l.Jitter = time.Duration(ms) * time.Millisecond }},
+	{"Loss", "%", 50, 1,
+		func(l transport.Link) float64 { return l.Loss * 100 },
+		func(l *transport.Link, percent float64) { l.Loss = percent / 100 }},
+}
+
+var switches = [...]struct {
+	name string
+	key  ebiten.Key
+	// off says what the player is looking at with the switch off.
+	off   string
+	state func(*lens) *bool
+}{
+	{"Prediction", ebiten.Key1, "you lag", func(l *lens) *bool { return &l.prediction }},
+	{"Smoothing", ebiten.Key2, "shoves snap", func(l *lens) *bool { return &l.smoothing }},
+	{"Interpolation", ebiten.Key3, "others stutter", func(l *lens) *bool { return &l.interpolation }},
+	{"Ghosts", ebiten.Key4, "", func(l *lens) *bool { return &l.ghosts }},
+}
+
+const sliderPitch, switchPitch = 36, 25
+
+func sliderBox(i int) rules.Box {
+	return box(panelLeft-8, slidersTop-10+float32(i)*sliderPitch, panelWidth+16, sliderPitch)
+}
+
+func switchBox(i int) rules.Box {
+	return box(panelLeft, switchesTop+float32(i)*switchPitch-switchPitch/2, panelWidth, switchPitch)
+}
+
+// panel is the sliders and the switches.
+type panel struct {
+	shaper *transport.Shaper
+	lens   lens
+	// dragged is the slider that the mouse holds.
+	dragged *slider
+}
+
+func newPanel(shaper *transport.Shaper) panel {
+	return panel{shaper: shaper, lens: lens{prediction: true, smoothing: true, interpolation: true, ghosts: true}}
+}
+
+func (pn *panel) readKeys() {
+	for i, s := range switches {
+		if inpututil.IsKeyJustPressed(s.key) {
+			pn.flip(i)
+		}
+	}
+}
+
+func (pn *panel) readMouse(cursor point) {
+	if inpututil.IsMouseButtonJustPressed(ebiten.MouseButtonLeft) {
+		pn.press(cursor)
+	}
+	pn.drag(cursor)
+	if !ebiten.IsMouseButtonPressed(ebiten.MouseButtonLeft) {
+		pn.dragged = nil
+	}
+}
+
+func (pn *panel) flip(i int) {
+	on := switches[i].state(&pn.lens)
+	*on = !*on
+}
+
+func (pn *panel) press(cursor point) {
+	pn.dragged = nil
+	for i := range sliders {
+		if pn.shaper != nil && sliderBox(i).Contains(cursor) {
+			pn.dragged = &sliders[i]
+		}
+	}
+	for i := range switches {
+		if switchBox(i).Contains(cursor) {
+			pn.flip(i)
+		}
+	}
+}
+
+func (pn *panel) drag(cursor point) {
+	if s := pn.dragged; s != nil {
+		share := min(max(float64(cursor.X-panelLeft)/panelWidth, 0), 1)
+		link := pn.shaper.Link()
+		s.set(&link, math.Round(share*s.most/s.step)*s.step)
+		pn.shaper.SetLink(link)
+	}
+}
+
+func drawPanelLabels(p *painter) {
+	p.write("THE LAST TEN SECONDS", xy(panelLeft, graphsTop-22), title)
+	for row, name := range []string{"Round trip", "Payload, kB/s", "Mispredictions"} {
+		p.write(name, xy(panelLeft, graphsTop+float32(row)*graphPitch), plain)
+		p.fill(graphBox(float32(row)), page)
+	}
+	p.write("MAKE THE LINK WORSE, EACH WAY", xy(panelLeft, slidersTop-22), title)
+	for i, s := range sliders {
+		p.write(s.name, xy(panelLeft, slidersTop+float32(i)*sliderPitch), plain)
+	}
+	p.write("WHAT IS DRAWN", xy(panelLeft, switchesTop-22), title)
+	for i, s := range switches {
+		y := switchesTop + float32(i)*switchPitch
+		p.write(fmt.Sprint(i+1), xy(panelLeft, y), caption)
+		p.write(s.name, xy(panelLeft+52, y), plain)
+	}
+	legend := xy(panelLeft+118, switchesTop+3*switchPitch)
+	p.ring(legend, 5, 1.3, serverGhost)
+	p.write("server", legend.Plus(xy(10, 0)), caption)
+	p.ring(legend.Plus(xy(60, 0)), 5, 1.3, predictedGhost)
+	p.write("predicted", legend.Plus(xy(70, 0)), caption)
+
+	p.write("SCORES", xy(panelLeft, scoresTop-20), title)
+	p.write("KO", xy(panelLeft+panelWidth-48, scoresTop-20), title.right())
+	p.write("FALLS", xy(panelLeft+panelWidth, scoresTop-20), title.right())
+}
+
+func (pn *panel) draw(p *painter) {
+	link, knob := transport.Link{}, groove
+	if pn.shaper != nil {
+		link, knob = pn.shaper.Link(), blue
+	}
+	for i, s := range sliders {
+		start := xy(panelLeft, slidersTop+float32(i)*sliderPitch+16)
+		at := start.Plus(xy(panelWidth*float32(min(1, s.get(link)/s.most)), 0))
+		p.pill(start, start.Plus(xy(panelWidth, 0)), 4, groove)
+		p.pill(start, at, 4, knob)
+		p.disc(at, 6, knob.toward(white, 0.4))
+		p.write(fmt.Sprintf("%.0f%s", s.get(link), s.unit), start.Plus(xy(panelWidth, -16)), plain.right())
+	}
+	for i, s := range switches {
+		left := xy(panelLeft+22, switchesTop+float32(i)*switchPitch)
+		right := left.Plus(xy(14, 0))
+		if *s.state(&pn.lens) {
+			p.pill(left, right, 16, blue.toward(black, 0.25))
+			p.disc(right, 6, white)
+		} else {
+			p.pill(left, right, 16, groove)
+			p.disc(left, 6, dimInk)
+			p.write(s.off, xy(panelLeft+panelWidth, left.Y), caption.in(amber).right())
+		}
+	}
+}

@@ -1,0 +1,146 @@
+package window
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/mlange-42/arche/ecs"
+	"github.com/mlange-42/arche/generic"
+
+	"github.com/archenet/archenet"
+	"github.com/archenet/archenet/examples/arena/rules"
+)
+
+// lens chooses what is drawn. The client goes on predicting, smoothing and interpolating whatever it says.
+type lens struct{ prediction, smoothing, interpolation, ghosts bool }
+
+// body is a player, a flail or a bolt, as it is drawn on this frame.
+type body struct {
+	entity ecs.Entity
+	at     rules.Position
+	tint   tint
+	mine   bool
+	trail  []footprint
+	facing rules.Point
+	// seen and struck are when it was last in the scene, and last hit.
+	seen, struck time.Time
+}
+
+type footprint struct {
+	at   point
+	when time.Time
+}
+
+const (
+	trailTime = 350 * time.Millisecond
+	// longestStride is the step in one frame beyond which a body has teleported, and leaves no trail.
+	longestStride = 4 * unit
+)
+
+// scene reads the client's world once a frame.
+type scene struct {
+	client *archenet.Client[rules.Input]
+	world  *ecs.World
+	placed *generic.Filter1[rules.Position]
+	// ordered keeps overlapping bodies from swapping places after a rollback.
+	ordered archenet.Ordered
+
+	now                    time.Time
+	bodies                 map[ecs.Entity]*body
+	players, flails, bolts []*body
+	// me is nil for a spectator.
+	me *body
+}
+
+func newScene(client *archenet.Client[rules.Input], world *ecs.World) scene {
+	return scene{client: client, world: world, placed: generic.NewFilter1[rules.Position](), bodies: map[ecs.Entity]*body{}}
+}
+
+func has[T any](s *scene, e ecs.Entity) bool { return archenet.Get[T](s.world, e) != nil }
+
+// read returns a body's component, or the zero value if it has none.
+func read[T any](s *scene, b *body) (component T) {
+	if held := archenet.Get[T](s.world, b.entity); held != nil {
+		component = *held
+	}
+	return component
+}
+
+// place returns where to draw e. It reports false for a predicted spawn while prediction is off.
+func (s *scene) place(e ecs.Entity, l lens) (rules.Position, bool) {
+	predicted := has[archenet.Simulated](s, e)
+	if predicted && !l.prediction || !predicted && !l.interpolation {
+		return archenet.Latest[rules.Position](s.client, e) // the last snapshot: late, and in steps
+	}
+	view := archenet.Get[archenet.View[rules.Position]](s.world, e)
+	if predicted && !l.smoothing || view == nil {
+		return *archenet.Get[rules.Position](s.world, e), true // the prediction: it jumps when it is corrected
+	}
+	return view.Value, true // what a game draws
+}
+
+func (s *scene) update(now time.Time, l lens) {
+	s.now, s.me = now, nil
+	s.players, s.flails, s.bolts = s.players[:0], s.flails[:0], s.bolts[:0]
+	for _, e := range s.ordered.Entities(s.world, s.placed.Filter(s.world)) {
+		at, visible := s.place(e, l)
+		if !visible {
+			continue
+		}
+		b := s.bodies[e]
+		if b == nil {
+			b = &body{entity: e, at: at, facing: at.Toward(rules.Point{})}
+			s.bodies[e] = b
+		}
+		b.tint, b.mine = tintOf(read[archenet.Owner](s, b).Player), has[archenet.Mine](s, e)
+		b.move(at, now)
+		switch {
+		case has[rules.Fighter](s, e):
+			if s.players = append(s.players, b); b.mine {
+				s.me = b
+			}
+		case has[rules.Flail](s, e):
+			s.flails = append(s.flails, b)
+		case has[rules.Bolt](s, e):
+			s.bolts = append(s.bolts, b)
+		}
+	}
+	for e, b := range s.bodies {
+		if !b.seen.Equal(now) {
+			delete(s.bodies, e)
+		}
+	}
+}
+
+func (b *body) move(to rules.Position, now time.Time) {
+	if lifted(to).Minus(lifted(b.at)).Length() > longestStride {
+		b.trail = b.trail[:0]
+	}
+	b.trail = slices.DeleteFunc(b.trail, func(f footprint) bool { return now.Sub(f.when) > trailTime })
+	b.trail = append(b.trail, footprint{lifted(to), now})
+	if to.Minus(b.at.Point).Length() > 0.02 {
+		b.facing = b.at.Toward(to.Point)
+	}
+	b.at, b.seen = to, now
+}
+
+// standing is one player's line on the scoreboard.
+type standing struct {
+	rules.Fighter
+	name string
+	tint tint
+	mine bool
+}
+
+// ranking lists the players, the best first.
+func (s *scene) ranking() []standing {
+	ranking := make([]standing, len(s.players))
+	for i, b := range s.players {
+		ranking[i] = standing{read[rules.Fighter](s, b), archenet.PlainText(read[rules.Name](s, b).Text), b.tint, b.mine}
+	}
+	slices.SortStableFunc(ranking, func(a, b standing) int {
+		return cmp.Or(cmp.Compare(b.Score, a.Score), cmp.Compare(a.Falls, b.Falls))
+	})
+	return ranking
+}

@@ -1,0 +1,79 @@
+// Package window plays the arena with Ebitengine, on the desktop or in a browser.
+//
+//   - To open it, see [Available] and [Play].
+//   - To see a client driven from Ebitengine's loop, read game.go.
+//   - To see what prediction, smoothing and interpolation each draw, read scene.go.
+//   - To see predicted events played once and cancelled, read effects.go.
+package window
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+	"time"
+
+	"github.com/hajimehoshi/ebiten/v2"
+	"github.com/mlange-42/arche/ecs"
+
+	"github.com/archenet/archenet"
+	"github.com/archenet/archenet/examples/arena/rules"
+	"github.com/archenet/archenet/transport"
+)
+
+const inBrowser = runtime.GOOS == "js"
+
+// Config says what to play.
+type Config struct {
+	// Client may still be connecting. World is the one that it plays in.
+	Client *archenet.Client[rules.Input]
+	World  *ecs.World
+	// Shaper is the client's, for the sliders to change. Without one they are greyed out.
+	Shaper *transport.Shaper
+	// Title defaults to "archenet arena".
+	Title string
+	// Duration closes the window. Default: only the player does.
+	Duration time.Duration
+	// Rejoin, if set, makes a new client in World when the player's place is gone: the window slept for too long,
+	// or the server restarted.
+	Rejoin func() (*archenet.Client[rules.Input], error)
+}
+
+// Available returns an error if there is no display to open a window on.
+func Available() error {
+	switch runtime.GOOS {
+	case "linux", "freebsd", "netbsd", "openbsd":
+		if os.Getenv("DISPLAY") == "" {
+			return errors.New("there is no display: DISPLAY is not set")
+		}
+	}
+	return nil
+}
+
+// Play updates the client until the window closes, and then closes it. If the client is refused or dropped, the
+// window says why for a few seconds, and Play returns that error. Call it once, from the main goroutine.
+func Play(config Config) error {
+	if config.Client == nil || config.World == nil {
+		return errors.New("window: Config needs a Client, and the World that it plays in")
+	}
+	g := newGame(config)
+	defer func() { g.Client.Close() }()
+	if err := Available(); err != nil {
+		return err
+	}
+	var err error
+	if g.paint, err = newPainter(); err != nil {
+		return err
+	}
+
+	ebiten.SetWindowTitle(cmp.Or(config.Title, "archenet arena"))
+	ebiten.SetWindowSize(screenWidth, screenHeight)
+	ebiten.SetWindowResizingMode(ebiten.WindowResizingModeEnabled)
+	ebiten.SetScreenClearedEveryFrame(false) // the backdrop covers it
+	ebiten.SetTPS(ebiten.SyncWithFPS)        // the client keeps the ticks
+	if err := ebiten.RunGame(g); err != nil {
+		return fmt.Errorf("the window failed: %w", err)
+	}
+	return g.Client.Err()
+}
