@@ -326,3 +326,13 @@ func (m *Mirror) Latest(id ecs.NetID) state.Value {
 	}
 	return state.Value{}
 }
+
+// SentAt returns the tick of the newest value that the server has sent of an entity, or -1.
+func (m *Mirror) SentAt(id ecs.NetID) int64 {
+	if at, found := m.receiver.search(blockOf(id)); found {
+		if r := m.receiver.blocks[at].replicas[id%blockSize]; r != nil {
+			return r.tick
+		}
+	}
+	return -1
+}

@@ -68,7 +68,7 @@ func (s *Sender) capturePrivate(peer *Peer) *page {
 		if entry.owned {
 			selection = s.forOwner
 		}
-		if !entry.predicted && len(s.capture.secret.ShapeOf(&mask).Parts) == 0 {
+		if !entry.predicted && len(s.ownerOnly.ShapeOf(&mask).Parts) == 0 {
 			continue
 		}
 		shape, from := selection.ShapeOf(&mask), len(p.words)

@@ -24,7 +24,9 @@ type Sender struct {
 	world              *state.World
 	capture            *Capture
 	forOwner, forGuest *state.Selection
-	maxDatagram        int
+	// ownerOnly is what makes an entity private to an owner who does not predict it.
+	ownerOnly   *state.Selection
+	maxDatagram int
 	// interval is the seconds between snapshots.
 	interval float64
 
@@ -54,8 +56,9 @@ func NewSender(capture *Capture, interval time.Duration, maxDatagram int) *Sende
 	predictors := arche.ComponentID[Predictors](w.World)
 	return &Sender{
 		world: w, capture: capture, interval: interval.Seconds(), maxDatagram: maxDatagram,
-		forOwner:   w.Select(layout.Exact, func(c *state.Component) bool { return c.Audience != mark.Guests }),
-		forGuest:   w.Select(layout.Exact, func(c *state.Component) bool { return c.Audience != mark.OwnerOnly }),
+		forOwner:   w.Select(layout.Exact, func(c *state.Component) bool { return c.Audience != mark.Guests && c.Audience != mark.Nobody }),
+		forGuest:   w.Select(layout.Exact, func(c *state.Component) bool { return c.Audience != mark.OwnerOnly && c.Audience != mark.Nobody }),
+		ownerOnly:  w.Select(layout.Exact, func(c *state.Component) bool { return capture.secret.Has(c) && c.Audience != mark.Nobody }),
 		predictors: predictors, alwaysVisible: arche.ComponentID[AlwaysVisible](w.World),
 		owned:    arche.All(w.IDs.Networked, w.IDs.Owner),
 		granted:  arche.All(w.IDs.Networked, predictors),

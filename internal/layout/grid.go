@@ -64,9 +64,11 @@ func snap(x float64) float64 {
 
 // index returns the nearest multiple of step, with ties to even. Adding the bias leaves that integer in the
 // mantissa. The conversion forbids a fused multiply-add, which would round differently on some builds.
-func (g *grid) index(v float64) int64 {
+func (g *grid) index(v float64) int64 { return nearest(v, g.inverse) }
+
+func nearest(v, inverse float64) int64 {
 	const bias, biasBits = 3 << 51, 0x4338 << 48
-	return int64(math.Float64bits(float64(v*g.inverse)+bias)) - biasBits
+	return int64(math.Float64bits(float64(v*inverse)+bias)) - biasBits
 }
 
 func (g *grid) value(word uint64) float64 { return float64(int64(word)+g.lowest) * g.step }

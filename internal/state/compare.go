@@ -42,6 +42,8 @@ type Copy struct {
 
 func (c Copy) isSent(component *Component) bool {
 	switch component.Audience {
+	case mark.Nobody:
+		return false
 	case mark.OwnerOnly:
 		return c.Owned
 	case mark.Predictors:

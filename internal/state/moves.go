@@ -27,10 +27,7 @@ func (w *World) Exchange(e arche.Entity, add, remove []arche.ID) {
 }
 
 // RemoveEntity is arche's RemoveEntity.
-func (w *World) RemoveEntity(e arche.Entity) {
-	defer pin.Before(w.World, e).Release()
-	w.World.RemoveEntity(e)
-}
+func (w *World) RemoveEntity(e arche.Entity) { pin.RemoveEntity(w.World, e) }
 
 // Relations is arche's Relations.
 func (w *World) Relations() Relations { return Relations{w.World.Relations(), w.World} }

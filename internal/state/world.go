@@ -40,6 +40,7 @@ type World struct {
 	add, remove []arche.ID
 	entities    []arche.Entity
 	viewGaps    []viewGap
+	batch       batch
 }
 
 // Bind registers a game's types in w, and adds the marked resources that w lacks.

@@ -1,0 +1,87 @@
+package state
+
+import (
+	"slices"
+	"unsafe"
+
+	arche "github.com/mlange-42/arche/ecs"
+)
+
+// batchSize is how many entities are moved together: enough to pay for the setting up, and few enough to stay in the cache.
+const batchSize = 64
+
+// batch is the scratch for moving many entities a field at a time.
+type batch struct {
+	pointers [batchSize]unsafe.Pointer
+	rows     [batchSize][]uint64
+}
+
+func (w *World) gather(entities []arche.Entity, id arche.ID) []unsafe.Pointer {
+	world, pointers := w.World, w.batch.pointers[:len(entities)]
+	for k, e := range entities {
+		pointers[k] = world.GetUnchecked(e, id)
+	}
+	return pointers
+}
+
+// AppendAll is [World.Append] for each of the entities, and faster.
+func (w *World) AppendAll(dst []uint64, entities []arche.Entity, shape *Shape) []uint64 {
+	if !shape.plain || len(entities) == 1 {
+		for _, e := range entities {
+			dst = w.Append(dst, e, shape)
+		}
+		return dst
+	}
+	stride := len(shape.Slots)
+	for some := range slices.Chunk(entities, batchSize) {
+		start := len(dst)
+		dst = slices.Grow(dst, stride*len(some))[:start+stride*len(some)]
+		for i := range shape.Parts {
+			if part := &shape.Parts[i]; part.To > part.From {
+				part.Layout.LoadEach(dst[start+part.From:], stride, w.gather(some, part.ID), shape.Form, w.Context)
+			}
+		}
+	}
+	return dst
+}
+
+// StoreAll is [Selection.Store] for each of the entities that is alive, with its value. It is faster where neighbours have one shape.
+func (s *Selection) StoreAll(entities []arche.Entity, values []Value) {
+	w := s.world
+	for len(entities) > 0 {
+		shape, n := values[0].Shape, s.ready(entities, values)
+		if n == 0 {
+			if n = 1; w.Alive(entities[0]) {
+				s.Store(entities[0], values[0])
+			}
+		} else {
+			for i := range shape.Parts {
+				if part := &shape.Parts[i]; part.To > part.From && s.set.Has(part.Index) {
+					part.Layout.StoreEach(w.gather(entities[:n], part.ID), w.batch.rows[:n], part.From, shape.Form, w.Context)
+				}
+			}
+		}
+		entities, values = entities[n:], values[n:]
+	}
+}
+
+// ready puts in the batch the leading values that have one plain shape, which their entities have already. It returns how many.
+func (s *Selection) ready(entities []arche.Entity, values []Value) int {
+	world, rows, shape := s.world.World, &s.world.batch.rows, values[0].Shape
+	if !shape.plain {
+		return 0
+	}
+	wanted := shape.mask.And(&s.mask)
+	unwanted := s.mask.Xor(&wanted)
+	entities = entities[:min(len(entities), batchSize)]
+	for k, e := range entities {
+		if values[k].Shape != shape || !world.Alive(e) {
+			return k
+		}
+		if mask := world.Mask(e); !mask.Contains(&wanted) || mask.ContainsAny(&unwanted) {
+			return k
+		}
+		rows[k] = values[k].Words
+	}
+	return len(entities)
+}
