@@ -93,15 +93,15 @@ func drawCurrent(p *painter, elapsed time.Duration) {
 
 func drawKeys(p *painter) {
 	const y = 674
-	x, cap := floorBox.Min.X-6, style{size: 11, tint: ink, bold: true}
+	x, keycap := floorBox.Min.X-6, style{size: 11, tint: ink, bold: true}
 	for _, key := range [][2]string{
 		{"W A S D", "move"}, {"Shift", "sprint"}, {"Space", "jump"}, {"Mouse", "aim"},
 		{"Click or F", "bolt"}, {"Right click or E", "beam"}, {"Enter", "chat"},
 	} {
-		width := p.width(key[0], cap) + 16
+		width := p.width(key[0], keycap) + 16
 		p.fill(box(x, y-10, width, 23), rgb(0x1b2231))
 		p.fill(box(x, y-11, width, 21), groove)
-		p.write(key[0], xy(x+8, y), cap)
+		p.write(key[0], xy(x+8, y), keycap)
 		p.write(key[1], xy(x+width+7, y), plain.in(dimInk))
 		x += width + p.width(key[1], plain) + 32
 	}

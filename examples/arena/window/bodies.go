@@ -38,8 +38,11 @@ func (s *scene) draw(p *painter, aim rules.Point, ghosts bool) {
 		s.drawGhosts(p)
 	}
 	for _, b := range s.players {
-		name := style{size: 12, tint: b.tint.toward(white, 0.5), bold: b.mine}.centred()
-		p.write(archenet.PlainText(read[rules.Name](s, b).Text), lifted(b.at).Minus(xy(0, playerSize+21)), name)
+		name, look := archenet.PlainText(read[rules.Name](s, b).Text), style{size: 12, tint: b.tint.toward(white, 0.5)}
+		if b.mine {
+			name, look = name+" (you)", style{size: 13, tint: white, bold: true}
+		}
+		p.write(name, lifted(b.at).Minus(xy(0, playerSize+21)), look.centred())
 	}
 }
 

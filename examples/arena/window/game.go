@@ -9,6 +9,7 @@ import (
 	"github.com/hajimehoshi/ebiten/v2/inpututil"
 
 	"github.com/archenet/archenet"
+	"github.com/archenet/archenet/examples/arena/rules"
 )
 
 // farewell is how long the window stays to say why the client has ended.
@@ -55,11 +56,19 @@ func (g *game) Update() error {
 	if !g.chat.typing {
 		g.panel.readKeys()
 	}
-	g.Client.SetInput(g.controls.read(now, cursor, g.chat.typing))
+	g.steer(g.controls.read(now, cursor, g.chat.typing))
 	if !g.advance(now) {
 		return ebiten.Termination
 	}
 	return nil
+}
+
+// steer passes input on. A beam leaves the player as they are drawn, so that it is judged as it was seen.
+func (g *game) steer(input rules.Input) {
+	if me := g.scene.me; me != nil {
+		input.BeamFrom = me.at.Point
+	}
+	g.Client.SetInput(input)
 }
 
 // advance brings the client, and all that is drawn from it, up to now. It reports whether the window stays open.
@@ -78,6 +87,11 @@ func (g *game) advance(now time.Time) bool {
 		g.graphs.add(now, g.Client.Stats())
 	}
 
+	select {
+	case <-g.Done:
+		return false
+	default:
+	}
 	if !g.ended.IsZero() && (inBrowser || now.Sub(g.ended) >= farewell) { // a page says why itself
 		return false
 	}

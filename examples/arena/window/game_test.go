@@ -89,7 +89,7 @@ func TestPredictionShowsAPressAtOnce(t *testing.T) {
 			tb := sitDown(t)
 			tb.panel.lens.prediction = prediction
 			from := tb.scene.me.at
-			tb.Client.SetInput(c.input)
+			tb.steer(c.input)
 			return tb.framesUntil(func() bool { return c.shown(tb, from) })
 		}
 		assert.Equal(t, 1, wait(true), name)
@@ -233,6 +233,25 @@ func TestTheWindowClosesAfterItsDuration(t *testing.T) {
 	tb := sitDown(t)
 	tb.Duration = 4 * time.Second
 	assert.InDelta(t, 60, tb.framesUntil(func() bool { return !tb.open }), 2)
+}
+
+func TestTheWindowClosesWhenItIsDone(t *testing.T) {
+	tb, done := sitDown(t), make(chan struct{})
+	tb.Done = done
+	assert.True(t, tb.advance(tb.Now()))
+	close(done)
+	assert.False(t, tb.advance(tb.Now()))
+}
+
+func TestABeamLeavesThePlayerAsDrawn(t *testing.T) {
+	tb := sitDown(t)
+	tb.steer(rules.Input{X: 1})
+	tb.frames(30)
+	drawn := lifted(tb.scene.me.at)
+	tb.steer(rules.Input{X: 1, Beam: true})
+	tb.frames(1)
+	require.Len(t, tb.effects.playing, 1)
+	assert.Less(t, tb.effects.playing[0].at.Minus(drawn).Length(), float32(0.01*unit))
 }
 
 func TestWithNoDisplayPlaySaysSoAndClosesTheClient(t *testing.T) {

@@ -35,6 +35,8 @@ type Config struct {
 	Title string
 	// Duration closes the window. Default: only the player does.
 	Duration time.Duration
+	// Done, if set, closes the window when it is closed.
+	Done <-chan struct{}
 	// Rejoin, if set, makes a new client in World when the player's place is gone: the window slept for too long,
 	// or the server restarted.
 	Rejoin func() (*archenet.Client[rules.Input], error)
