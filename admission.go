@@ -3,9 +3,9 @@ package archenet
 import (
 	"context"
 	"crypto/rand"
-	"crypto/subtle"
 	"errors"
 	"fmt"
+	"runtime/debug"
 	"slices"
 	"time"
 
@@ -13,11 +13,21 @@ import (
 	"github.com/archenet/archenet/transport"
 )
 
+const (
+	// helloGrace is how long a silent applicant keeps its place while others wait for one.
+	helloGrace = 2 * time.Second
+	// helloBytesPerUpdate keeps a crowd's hellos from holding up the tick. The rest wait for the next Update.
+	helloBytesPerUpdate = 256 << 10
+	// spareFacts is how much larger a client's game may be and still have its differences listed.
+	spareFacts = 1024
+)
+
 // applicant is a connection that has no seat yet.
 type applicant struct {
-	conn     transport.Conn
-	deadline time.Time
-	isHost   bool
+	conn transport.Conn
+	// since is when it connected, and then when it said hello.
+	since  time.Time
+	isHost bool
 	// verdict is set once the hello has come. It gets the admission hook's answer.
 	hello   hello
 	verdict chan error
@@ -32,27 +42,50 @@ func (a *applicant) refuse(end *EndError) {
 
 // admit takes new connections as far as each can go.
 func (s *Server[I]) admit() {
+	s.door.helloBytes = 0
 	for _, listener := range s.listeners {
-		for len(s.applicants) < s.config.MaxApplicants {
-			conn, ok := listener.Accept()
-			if !ok {
-				break
-			}
-			isHost := s.hosts != nil && listener == transport.Listener(s.hosts)
-			s.applicants = append(s.applicants, &applicant{conn: conn, deadline: s.now.Add(s.config.AdmitTimeout), isHost: isHost})
-		}
+		s.acceptFrom(listener)
 	}
 	s.applicants = slices.DeleteFunc(s.applicants, func(a *applicant) bool {
 		done, end := s.consider(a)
 		if end != nil {
-			a.refuse(end)
-		}
-		if end != nil && end.Cause != errStillHere {
-			s.counts.ends[endLabel(end)]++
-			s.log.Warn("a client was refused", "address", a.conn.RemoteAddress(), "name", a.hello.Name, "reason", end.Error())
+			s.turnAway(a, end)
 		}
 		return done || end != nil
 	})
+}
+
+// acceptFrom leaves connections in the listener while there is no place for them.
+func (s *Server[I]) acceptFrom(listener transport.Listener) {
+	for {
+		idler := -1
+		if len(s.applicants) >= s.config.MaxApplicants {
+			idler = slices.IndexFunc(s.applicants, func(a *applicant) bool { return a.verdict == nil && s.now.Sub(a.since) > helloGrace })
+			if idler < 0 {
+				return
+			}
+		}
+		conn, ok := listener.Accept()
+		if !ok {
+			return
+		}
+		if idler >= 0 {
+			s.turnAway(s.applicants[idler], s.crowded())
+			s.applicants = slices.Delete(s.applicants, idler, idler+1)
+		}
+		isHost := s.hosts != nil && listener == transport.Listener(s.hosts)
+		s.applicants = append(s.applicants, &applicant{conn: conn, since: s.now, isHost: isHost})
+	}
+}
+
+func (s *Server[I]) crowded() *EndError {
+	return ended(ErrFull, fmt.Sprintf("those who are joining are over MaxApplicants, %d", s.config.MaxApplicants))
+}
+
+func (s *Server[I]) turnAway(a *applicant, end *EndError) {
+	a.refuse(end)
+	s.counts.ends[endLabel(end)]++
+	s.log.Warn("a client was refused", "address", a.conn.RemoteAddress(), "name", a.hello.Name, "reason", end.Error())
 }
 
 func (s *Server[I]) consider(a *applicant) (done bool, end *EndError) {
@@ -60,12 +93,13 @@ func (s *Server[I]) consider(a *applicant) (done bool, end *EndError) {
 		a.refuse(ended(ErrLeft, ""))
 		return true, nil
 	}
-	for a.verdict == nil {
+	for a.verdict == nil && s.door.helloBytes < helloBytesPerUpdate {
 		lane, packet, ok := a.conn.Receive()
 		if !ok {
 			break
 		}
 		if lane == transport.Stream {
+			s.door.helloBytes += len(packet)
 			if done, end := s.greet(a, packet); done || end != nil {
 				return done, end
 			}
@@ -83,7 +117,7 @@ func (s *Server[I]) consider(a *applicant) (done bool, end *EndError) {
 		return true, nil
 	default:
 	}
-	if s.now.After(a.deadline) {
+	if s.now.Sub(a.since) > s.config.AdmitTimeout {
 		return true, ended(ErrRefused, fmt.Sprintf("admission took more than %v", s.config.AdmitTimeout))
 	}
 	return false, nil
@@ -107,15 +141,30 @@ func (s *Server[I]) greet(a *applicant, packet []byte) (done bool, end *EndError
 	} else if err != nil {
 		return true, ended(ErrProtocol, "a bad hello: "+err.Error())
 	}
-	if h.Match != (secret{}) {
-		return true, s.resume(a.conn, h)
+	switch h.Match {
+	case secret{}:
+	case s.match:
+		// Whatever the answer, the player's end is counted with their seat.
+		if end := s.resume(a.conn, h); end != nil {
+			a.refuse(end)
+		}
+		return true, nil
+	default:
+		return true, ended(ErrServerRestarted, "")
 	}
 	a.hello = hello{Name: plainName(h.Name), Spectator: h.Spectator}
+	if len(h.Game) > len(s.facts)+spareFacts {
+		return true, ended(ErrMismatch, fmt.Sprintf("the client's game has %d facts, and the server's %d", len(h.Game), len(s.facts)))
+	}
 	if found := differences(s.facts, h.Game, "the server", "the client"); found != "" {
 		return true, ended(ErrMismatch, found)
 	}
 	if end := s.checkRoom(); end != nil {
 		return true, end
+	}
+	// A hook that outstays its applicant still counts, or leaving and coming back would start any number.
+	if s.door.asking.Load() >= int64(s.config.MaxApplicants) {
+		return true, s.crowded()
 	}
 	s.ask(a, Applicant{Name: a.hello.Name, Token: h.Token, Spectator: h.Spectator, Address: a.conn.RemoteAddress()})
 	return false, nil
@@ -133,14 +182,26 @@ func plainName(name string) string {
 func (s *Server[I]) ask(a *applicant, who Applicant) {
 	ctx, cancel := context.WithTimeout(context.Background(), s.config.AdmitTimeout)
 	verdict, admit := make(chan error, 1), s.config.Admit
-	a.verdict, a.cancel, a.deadline = verdict, cancel, s.now.Add(s.config.AdmitTimeout)
+	a.verdict, a.cancel, a.since = verdict, cancel, s.now
 	switch {
 	case admit == nil || a.isHost:
 		verdict <- nil
 	case s.config.AdmitInline:
 		verdict <- admit(ctx, who)
 	default:
-		go func() { verdict <- admit(ctx, who) }()
+		s.door.asking.Add(1)
+		go func() {
+			err := errors.New("admission failed")
+			defer func() {
+				// The token is a stranger's, and the game cannot recover on a goroutine that is ours.
+				if cause := recover(); cause != nil {
+					s.log.Error("the admission hook panicked", "panic", PlainText(fmt.Sprint(cause)), "stack", string(debug.Stack()))
+				}
+				s.door.asking.Add(-1)
+				verdict <- err
+			}()
+			err = admit(ctx, who)
+		}()
 	}
 }
 
@@ -166,24 +227,26 @@ func (s *Server[I]) welcome(seat *seat[I]) {
 		Player: seat.ID, Match: s.match, Resume: seat.secret, Seed: s.config.Seed,
 		ResumeMillis: s.config.ResumeWindow.Milliseconds(), Level: now,
 	})
-	seat.mail.resend(seat.conn)
+	seat.mail.rewind()
 }
 
 // resume moves a player to a new connection, if the hello proves who they are.
 func (s *Server[I]) resume(conn transport.Conn, h hello) *EndError {
-	if h.Match != s.match {
-		return ended(ErrServerRestarted, "")
+	at := slices.IndexFunc(s.seats, func(seat *seat[I]) bool { return seat.secret.equals(&h.Resume) })
+	if at < 0 {
+		return s.door.recall(h.Resume)
 	}
-	at := slices.IndexFunc(s.seats, func(seat *seat[I]) bool {
-		return subtle.ConstantTimeCompare(seat.secret[:], h.Resume[:]) == 1 && seat.end == nil
-	})
+	seat := s.seats[at]
+	if seat.conn != nil {
+		// The old connection may hold a goodbye or a broken rule, which a new one must not undo.
+		s.receiveFrom(seat)
+	}
 	switch {
-	case at < 0:
-		return ended(ErrResumeExpired, "")
+	case seat.end != nil:
+		return farewellFor(seat.end)
 	case h.Probe:
 		return ended(errStillHere, "")
 	}
-	seat := s.seats[at]
 	wasAway := seat.conn == nil
 	if !wasAway {
 		seat.conn.Close(ended(errReplaced, "").goodbye())

@@ -1,6 +1,7 @@
 package archenet
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"time"
@@ -14,6 +15,8 @@ const (
 	retryAfter   = time.Second
 	// welcomeTimeout bounds the wait on a server that keeps the link alive and never answers a hello.
 	welcomeTimeout = time.Minute
+	// maxPacketsPerFrame ends an Update whose server sends faster than it can read. The rest wait for the next.
+	maxPacketsPerFrame = 1 << 14
 )
 
 // connection is a client's link to its seat, over as many of the transport's connections as it takes.
@@ -22,10 +25,15 @@ type connection struct {
 	// conn has been welcomed, and attempt has yet to be. Either may be nil.
 	conn, attempt transport.Conn
 	welcome       welcome
+	// unsent is why attempt would not take its hello.
+	unsent error
 	// lost is why conn ended, at lostAt, while a resume may still mend it.
 	lost                error
 	lostAt, nextAttempt time.Time
 	attemptSince        time.Time
+	// lastTrouble is when the server was last silent, so that no entity could have come.
+	lastTrouble  time.Time
+	badDatagrams allowance
 }
 
 func (c *Client[I]) troubled() bool { return c.conn == nil || c.conn.Stats().Silence > troubleAfter }
@@ -36,7 +44,9 @@ func (c *Client[I]) dial() {
 	if c.welcome.Player == 0 {
 		h = hello{Name: c.config.Name, Token: c.config.Token, Spectator: c.config.Spectator, Game: c.game.describe()}
 	}
-	helloControl.send(c.attempt, h)
+	if err := c.attempt.Send(transport.Stream, helloControl.encode(h)); errors.Is(err, transport.ErrLimit) {
+		c.unsent = fmt.Errorf("archenet: the hello, with its token and the game's description, cannot be sent: %w", err)
+	}
 }
 
 // end closes the connections for good, unless that has been done.
@@ -53,18 +63,25 @@ func (c *Client[I]) end(err error, goodbye *EndError) {
 }
 
 func (c *Client[I]) breakOff(cause error) {
-	end := ended(ErrProtocol, cause.Error())
+	end := faultOf(cause)
 	c.end(end, end)
 }
 
 // receive takes what has come, and keeps a connection up.
 func (c *Client[I]) receive() {
-	c.tendAttempt()
-	if c.conn != nil && c.err == nil {
+	// The old connection comes first: it may hold the last messages, and the true reason for an end.
+	old := c.conn
+	if old != nil {
+		c.drain()
+	}
+	if c.tendAttempt(); c.conn != nil && c.conn != old {
 		c.drain()
 	}
 	if c.err != nil || c.welcome.Player == 0 {
 		return
+	}
+	if c.troubled() {
+		c.lastTrouble = c.now
 	}
 	// The server began to wait when it timed us out, which was about when we did.
 	window := time.Duration(c.welcome.ResumeMillis) * time.Millisecond
@@ -77,24 +94,27 @@ func (c *Client[I]) receive() {
 
 func (c *Client[I]) drain() {
 	c.conn.Update(c.now)
-	for c.err == nil {
+	// Ask first: the last messages and the goodbye may both arrive after the last Receive.
+	err, epoch := endOf(c.conn.Err()), c.epoch
+	for packets := 0; c.err == nil; packets++ {
+		// Starting a level is costly, so there is one in a frame at most.
+		if packets == maxPacketsPerFrame || c.epoch != epoch {
+			err = nil
+			break
+		}
 		lane, packet, ok := c.conn.Receive()
 		if !ok {
 			break
 		}
-		c.traffic.countReceived(packet)
-		if err := c.handle(lane, packet); err != nil {
-			// A datagram can be skipped. The stream cannot go on without its message.
-			if c.traffic.BadPackets++; lane == transport.Stream {
-				c.breakOff(err)
-			} else {
-				c.warnOnce("a packet from the server was dropped, and later ones are only counted", "error", err)
-			}
-		}
+		c.take(lane, packet)
 	}
-	switch err := endOf(c.conn.Err()); {
+	switch {
+	case c.err != nil:
 	case err == nil:
 		c.mail.sendReceipt(c.conn, c.now)
+		if err := c.mail.write(c.conn); err != nil {
+			c.breakOff(err)
+		}
 	case errors.Is(err, errReplaced), errors.Is(err, transport.ErrTimeout) && !c.config.NoResume && c.welcome.ResumeMillis > 0:
 		c.conn, c.lost, c.lostAt = nil, err, c.now
 	default:
@@ -102,14 +122,31 @@ func (c *Client[I]) drain() {
 	}
 }
 
+func (c *Client[I]) take(lane transport.Lane, packet []byte) {
+	c.traffic.countReceived(packet)
+	err := c.handle(lane, packet)
+	if err == nil {
+		return
+	}
+	// A datagram can be skipped. The stream cannot go on without its message.
+	if c.traffic.BadPackets++; lane == transport.Datagram {
+		c.warnOnce("a packet from the server was dropped, and later ones are only counted", "error", PlainText(err.Error()))
+		err = c.badDatagrams.tolerate(c.now, err)
+	}
+	if err != nil {
+		c.breakOff(err)
+	}
+}
+
 // tendAttempt waits for the answer to a hello.
 func (c *Client[I]) tendAttempt() {
-	if c.attempt == nil {
+	if c.attempt == nil || c.err != nil {
 		return
 	}
 	if c.attempt.Update(c.now); c.attemptSince.IsZero() {
 		c.attemptSince = c.now
 	}
+	err := cmp.Or(c.unsent, endOf(c.attempt.Err()))
 	for {
 		lane, packet, ok := c.attempt.Receive()
 		if !ok {
@@ -122,13 +159,13 @@ func (c *Client[I]) tendAttempt() {
 			return
 		}
 	}
-	err := endOf(c.attempt.Err())
 	if err == nil && c.now.Sub(c.attemptSince) > welcomeTimeout {
 		err = fmt.Errorf("%w: it connected, but did not answer our hello", transport.ErrNoAnswer)
 	}
 	switch {
 	case err == nil:
-	case c.welcome.Player == 0, errors.Is(err, ErrServerRestarted), errors.Is(err, ErrResumeExpired):
+	case c.welcome.Player == 0, errors.Is(err, ErrServerRestarted), errors.Is(err, ErrResumeExpired),
+		errors.Is(err, ErrShutdown), errors.Is(err, ErrKicked), isFault(err):
 		c.end(err, ended(ErrLeft, ""))
 	case errors.Is(err, transport.ErrFingerprint), errors.Is(err, transport.ErrVersion), errors.Is(err, ErrMismatch):
 		c.end(ended(ErrServerRestarted, err.Error()), ended(ErrLeft, ""))
@@ -154,7 +191,7 @@ func (c *Client[I]) takeWelcome(packet []byte) error {
 		c.conn.Close(ended(errReplaced, "").goodbye())
 	}
 	c.conn, c.attempt, c.welcome, c.lost = c.attempt, nil, w, nil
-	c.mail.resend(c.conn)
+	c.mail.rewind()
 	if isFirst || w.Level.Epoch != c.epoch {
 		return c.takeLevel(w.Level)
 	}
@@ -166,6 +203,8 @@ func (c *Client[I]) takeWelcome(packet []byte) error {
 }
 
 func (c *Client[I]) takeLevel(next level) error {
+	// What still waits is about the old level, and nothing more of that will come.
+	c.mail.release(func(*letter) bool { return true }, c.deliver)
 	c.level, c.epoch = next, next.Epoch
 	c.startLevel()
 	return c.anchorAt(next.Tick)
@@ -180,7 +219,7 @@ func (c *Client[I]) handle(lane transport.Lane, packet []byte) error {
 		c.traffic.OldLevelPackets++
 		return nil
 	case k == messageKind:
-		l, isNew, err := c.mail.open(lane, packet)
+		l, isNew, err := c.mail.open(lane, packet, current)
 		if l.came = c.now; isNew {
 			return c.mail.hold(l)
 		}
@@ -193,6 +232,9 @@ func (c *Client[I]) handle(lane transport.Lane, packet []byte) error {
 		next, err := levelControl.decode(packet)
 		if err != nil {
 			return err
+		}
+		if next.Epoch != c.epoch+1 {
+			return fmt.Errorf("level %d does not follow level %d", next.Epoch, c.epoch)
 		}
 		return c.takeLevel(next)
 	}

@@ -2,6 +2,8 @@ package archenet
 
 import (
 	"errors"
+	"fmt"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -10,7 +12,8 @@ import (
 )
 
 // The ways for a player's stay to end. Match them with errors.Is, and get the other side's words from an [EndError].
-// A link that fails ends with one of package transport's errors instead.
+// A link that fails ends with one of package transport's errors instead, and so does a player who breaks a limit:
+// [transport.ErrBacklog] for taking messages too slowly, and [transport.ErrLimit] for sending too much.
 var (
 	// ErrLeft means that the player closed their client.
 	ErrLeft = errors.New("the player left")
@@ -24,7 +27,7 @@ var (
 	ErrFull = errors.New("the server is full")
 	// ErrKicked means that the game called [Server.Kick].
 	ErrKicked = errors.New("the player was kicked")
-	// ErrProtocol means that one side broke the protocol or a limit.
+	// ErrProtocol means that one side sent what the protocol does not allow.
 	ErrProtocol = errors.New("the protocol was broken")
 	// ErrServerRestarted means that the server at this address is no longer running this match.
 	ErrServerRestarted = errors.New("the server has restarted")
@@ -51,12 +54,12 @@ var (
 // goodbyeCauses gives each goodbye code its meaning. The order is part of the protocol.
 var goodbyeCauses = [...]error{
 	ErrLeft, ErrShutdown, ErrMismatch, ErrRefused, ErrFull, ErrKicked, ErrProtocol,
-	ErrServerRestarted, ErrResumeExpired, errReplaced, errStillHere,
+	ErrServerRestarted, ErrResumeExpired, errReplaced, errStillHere, transport.ErrBacklog, transport.ErrLimit,
 }
 
 // EndError says why a player's stay ended.
 type EndError struct {
-	// Cause is one of this package's errors, such as [ErrKicked].
+	// Cause is the error to match, such as [ErrKicked].
 	Cause error
 	// Reason is the detail, such as what was given to Kick. It has no control characters.
 	Reason string
@@ -85,11 +88,40 @@ func (e *EndError) goodbye() transport.Goodbye {
 
 // endOf turns a connection's goodbye into our error, and leaves other errors as they are.
 func endOf(err error) error {
+	if err == nil {
+		return nil
+	}
 	var goodbye *transport.Goodbye
-	if errors.As(err, &goodbye) && int(goodbye.Code) < len(goodbyeCauses) {
+	switch {
+	case !errors.As(err, &goodbye):
+	case int(goodbye.Code) < len(goodbyeCauses):
 		return ended(goodbyeCauses[goodbye.Code], goodbye.Reason)
+	case errors.Is(err, transport.ErrClosed):
+		return ended(ErrShutdown, "")
+	case goodbye.Unwrap() == nil:
+		return ended(ErrProtocol, fmt.Sprintf("a goodbye with the unknown code %d: %s", goodbye.Code, goodbye.Reason))
 	}
 	return err
+}
+
+// faults are the causes that blame a peer for what it sent, or did not take.
+var faults = [...]error{transport.ErrBacklog, transport.ErrLimit, ErrProtocol}
+
+func isFault(err error) bool {
+	return slices.ContainsFunc(faults[:], func(fault error) bool { return errors.Is(err, fault) })
+}
+
+// faultOf turns what went wrong with a peer into the end that it is told. The default is [ErrProtocol].
+func faultOf(err error) *EndError {
+	if end := (*EndError)(nil); errors.As(err, &end) {
+		return end
+	}
+	for _, fault := range faults {
+		if errors.Is(err, fault) {
+			return ended(fault, strings.TrimPrefix(err.Error(), fault.Error()+": "))
+		}
+	}
+	return ended(ErrProtocol, err.Error())
 }
 
 // PlainText replaces each character that is not visible text, such as an escape or a line break, with U+FFFD.

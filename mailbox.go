@@ -1,9 +1,9 @@
 package archenet
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/archenet/archenet/internal/layout"
@@ -14,9 +14,12 @@ import (
 
 const (
 	defaultMailBytes = 32 << 20
-	receiptInterval  = 250 * time.Millisecond
+	receiptRate      = 4
+	receiptInterval  = time.Second / receiptRate
 	// letterBytes is what a message counts against the limit, beyond its content.
 	letterBytes = 64
+	// streamWindow is the backlog at which messages wait their turn here. It is below what a transport allows by default.
+	streamWindow = 3 << 20
 )
 
 // letter is a typed message as words.
@@ -40,16 +43,20 @@ type mailbox struct {
 	unconfirmed      [][]byte
 	unconfirmedBytes int
 	sent             uint64
+	// written is how many of them the present connection has been given.
+	written int
 
 	received, receipted uint64
 	lastReceipt         time.Time
 
 	// waiting are held back until a snapshot has their entities: outgoing on the server, incoming on a client.
-	waiting      []letter
+	waiting      struct{ reliable, unreliable []letter }
 	waitingBytes int
 }
 
-var errMailFull = errors.New("too many messages are waiting")
+func (m *mailbox) full() *EndError {
+	return ended(transport.ErrBacklog, fmt.Sprintf("the messages that wait are over MaxMailBytes, %d", m.limit))
+}
 
 // encode gives a message its place in the order, if it is reliable.
 func (m *mailbox) encode(l letter, epoch uint32) ([]byte, error) {
@@ -71,37 +78,46 @@ func (m *mailbox) encode(l letter, epoch uint32) ([]byte, error) {
 	return w.Bytes(), nil
 }
 
-// send sends a message on conn, which is nil while there is no connection.
+// send sends a message on conn, which is nil while there is no connection. A reliable one waits for write.
 func (m *mailbox) send(conn transport.Conn, l letter, epoch uint32) error {
 	packet, err := m.encode(l, epoch)
-	if err != nil {
+	switch {
+	case err != nil:
 		return err
-	}
-	lane := transport.Datagram
-	if !m.types[l.kind].Unreliable {
-		if m.unconfirmedBytes+len(packet) > m.limit {
-			return errMailFull
+	case m.types[l.kind].Unreliable:
+		if conn != nil {
+			// A failure shows in the connection's Err.
+			_ = conn.Send(transport.Datagram, packet)
 		}
-		lane, m.sent = transport.Stream, m.sent+1
+	case m.unconfirmedBytes+len(packet) > m.limit:
+		return m.full()
+	default:
+		m.sent++
 		m.unconfirmed, m.unconfirmedBytes = append(m.unconfirmed, packet), m.unconfirmedBytes+len(packet)+letterBytes
-	}
-	if conn != nil {
-		// A failure shows in the connection's Err.
-		_ = conn.Send(lane, packet)
 	}
 	return nil
 }
 
-// resend repeats on a new connection what the old one may have lost.
-func (m *mailbox) resend(conn transport.Conn) {
-	m.receipted = 0
-	for _, packet := range m.unconfirmed {
-		_ = conn.Send(transport.Stream, packet)
+// write gives conn as many reliable messages as it has room for. It fails if conn will never take the next.
+func (m *mailbox) write(conn transport.Conn) error {
+	if conn == nil || m.written == len(m.unconfirmed) {
+		return nil
 	}
+	for backlog := conn.Stats().StreamBacklog; m.written < len(m.unconfirmed) && backlog < streamWindow; m.written++ {
+		packet := m.unconfirmed[m.written]
+		if err := conn.Send(transport.Stream, packet); err != nil && conn.Err() == nil {
+			return err
+		}
+		backlog += len(packet) + binary.MaxVarintLen32
+	}
+	return nil
 }
 
-// open decodes a message. It reports false for one that has come before.
-func (m *mailbox) open(lane transport.Lane, packet []byte) (l letter, isNew bool, err error) {
+// rewind makes ready for a new connection, which must repeat what the old one may have lost.
+func (m *mailbox) rewind() { m.receipted, m.written = 0, 0 }
+
+// open decodes a message. It reports false for one that has come before. One from another level refers to nothing.
+func (m *mailbox) open(lane transport.Lane, packet []byte, thisLevel bool) (l letter, isNew bool, err error) {
 	r := wire.NewReader(packet[1:])
 	index := r.Gamma()
 	if index >= uint64(len(m.types)) || m.types[index].Unreliable != (lane == transport.Datagram) {
@@ -126,6 +142,9 @@ func (m *mailbox) open(lane transport.Lane, packet []byte) (l letter, isNew bool
 	if !t.Unreliable {
 		m.received++
 	}
+	if !thisLevel {
+		t.Layout.EachRef(l.words, layout.Quantized, func(word *uint64) { *word = 0 })
+	}
 	return l, true, nil
 }
 
@@ -141,7 +160,7 @@ func (m *mailbox) confirm(packet []byte) error {
 	for _, packet := range m.unconfirmed[:done] {
 		m.unconfirmedBytes -= len(packet) + letterBytes
 	}
-	m.unconfirmed = slices.Delete(m.unconfirmed, 0, done)
+	m.unconfirmed, m.written = dropFirst(m.unconfirmed, done), max(0, m.written-done)
 	return nil
 }
 
@@ -154,27 +173,42 @@ func (m *mailbox) sendReceipt(conn transport.Conn, now time.Time) {
 
 func (m *mailbox) hold(l letter) error {
 	if m.waitingBytes > m.limit {
-		return errMailFull
+		return m.full()
 	}
-	m.waiting, m.waitingBytes = append(m.waiting, l), m.waitingBytes+l.size()
+	queue := &m.waiting.reliable
+	if m.types[l.kind].Unreliable {
+		queue = &m.waiting.unreliable
+	}
+	*queue, m.waitingBytes = append(*queue, l), m.waitingBytes+l.size()
 	return nil
 }
 
 // release passes on each waiting message that is due. A reliable one also waits for those before it.
+// pass must not hold or release another.
 func (m *mailbox) release(due func(*letter) bool, pass func(letter)) {
-	blocked, kept := false, 0
-	for i := 0; i < len(m.waiting); i++ {
-		l := m.waiting[i]
-		reliable := !m.types[l.kind].Unreliable
-		if blocked && reliable || !due(&l) {
-			blocked = blocked || reliable
-			m.waiting[kept] = l
-			kept++
-			continue
-		}
-		m.waitingBytes -= l.size()
+	w := &m.waiting
+	for len(w.reliable) > 0 && due(&w.reliable[0]) {
+		l := w.reliable[0]
+		w.reliable, m.waitingBytes = dropFirst(w.reliable, 1), m.waitingBytes-l.size()
 		pass(l)
 	}
-	clear(m.waiting[kept:])
-	m.waiting = m.waiting[:kept]
+	kept := w.unreliable[:0]
+	for i := range w.unreliable {
+		if l := &w.unreliable[i]; due(l) {
+			m.waitingBytes -= l.size()
+			pass(*l)
+		} else {
+			kept = append(kept, *l)
+		}
+	}
+	clear(w.unreliable[len(kept):])
+	w.unreliable = kept
+}
+
+// dropFirst takes time in proportion to n, and not to what is left.
+func dropFirst[T any](queue []T, n int) []T {
+	if clear(queue[:n]); n == len(queue) {
+		return nil
+	}
+	return queue[n:]
 }

@@ -1,8 +1,9 @@
 package archenet
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
+	"math"
 	"reflect"
 	"slices"
 	"time"
@@ -12,8 +13,10 @@ import (
 
 	"github.com/archenet/archenet/internal/layout"
 	"github.com/archenet/archenet/internal/mark"
-	"github.com/archenet/archenet/transport"
 )
+
+// longestReference is that of an ID which a million spawns a second reach after four years.
+const longestReference = 1<<48 - 1
 
 // indexOf finds T among the marked events or messages. marker is the call that would have marked it.
 func indexOf[T any](types []*mark.Type, marker string) (int, error) {
@@ -67,6 +70,7 @@ func OnPlayerMessage[M, I any](s *Server[I], receive func(from Player, message M
 }
 
 // Send sends a message to the server. A reliable one waits while the client is connecting or reconnecting.
+// One that is too large is refused with transport.ErrLimit, and one over MaxMailBytes with transport.ErrBacklog.
 func Send[M, I any](c *Client[I], message M) error {
 	if c.err != nil {
 		return c.err
@@ -75,84 +79,130 @@ func Send[M, I any](c *Client[I], message M) error {
 	if err != nil {
 		return err
 	}
-	if err := c.mail.send(c.conn, l, c.epoch); !errors.Is(err, errMailFull) {
+	if err := c.mail.send(c.conn, l, c.epoch); err != nil {
 		return err
 	}
-	return fmt.Errorf("archenet: %w: %w", errMailFull, transport.ErrBacklog)
+	// What cannot be written ends the client at its next Update.
+	return c.mail.write(c.conn)
 }
 
-// SendTo sends a message to some players. Those who have left are skipped.
+// SendTo sends a message to some players, at the end of this Update or the next. Those who have left are skipped.
+// One that is too large is refused with transport.ErrLimit.
 func SendTo[M, I any](s *Server[I], message M, to ...Player) error {
 	// References stay handles until the snapshot that numbers their entities has gone.
-	l, err := newLetter(s.game.registry.Messages(), message, &layout.Context{Clamped: s.world.Context.Clamped})
+	types := s.game.registry.Messages()
+	l, err := newLetter(types, message, &layout.Context{Clamped: s.world.Context.Clamped})
 	if err != nil {
 		return err
 	}
-	// Handles, a tick and a number are at least as long as what will go.
-	measure := mailbox{types: s.game.registry.Messages(), maxMessage: s.maxMessage(), sent: 1 << 32}
-	if _, err := measure.encode(letter{kind: l.kind, tick: s.tick.Number, words: l.words}, 0); err != nil {
+	// The caller must hear of a message that might not fit, so measure the longest that it can become.
+	longest := withReferences(types, l, func(handle uint64) uint64 { return min(handle, 1) * longestReference })
+	longest.tick = maxTick
+	measure := mailbox{types: types, maxMessage: s.maxMessage(), sent: math.MaxUint32}
+	if _, err := measure.encode(longest, 0); err != nil {
 		return err
 	}
 	for _, p := range to {
-		if seat := s.byID[p.ID]; seat != nil && seat.mail.hold(l) != nil {
-			s.dismiss(seat, ended(ErrProtocol, errMailFull.Error()))
+		if seat := s.byID[p.ID]; seat != nil && seat.end == nil {
+			if err := seat.mail.hold(l); err != nil {
+				s.dismiss(seat, faultOf(err))
+			}
 		}
 	}
 	return nil
 }
 
+// withReferences returns a letter whose references have been translated. It leaves l's words, which seats share, alone.
+func withReferences(types []*mark.Type, l letter, translate func(uint64) uint64) letter {
+	if shape := types[l.kind].Layout; shape.HasRefs() {
+		l.words = slices.Clone(l.words)
+		shape.EachRef(l.words, layout.Quantized, func(word *uint64) { *word = translate(*word) })
+	}
+	return l
+}
+
 // Broadcast sends a message to every player.
 func Broadcast[M, I any](s *Server[I], message M) error { return SendTo(s, message, s.Players()...) }
 
-// postMail sends a seat's messages. One with references goes only straight after a snapshot.
+// postMail sends a seat's messages. One that refers to an entity goes only straight after a snapshot.
 func (s *Server[I]) postMail(seat *seat[I], afterSnapshot bool) {
-	m := &seat.mail
-	if len(m.waiting) == 0 {
+	if seat.end != nil {
 		return
 	}
-	due := func(l *letter) bool {
-		return !m.types[l.kind].Layout.HasRefs() || afterSnapshot && seat.peer != nil && seat.conn != nil
-	}
-	m.release(due, func(l letter) {
-		if t := m.types[l.kind]; t.Layout.HasRefs() {
-			l.tick, l.words = s.tick.Number, slices.Clone(l.words)
-			t.Layout.EachRef(l.words, layout.Quantized, func(word *uint64) { *word = s.referenceFor(seat, *word) })
+	m, watching := &seat.mail, seat.peer != nil && seat.conn != nil
+	err := s.releaseMail(seat, func(l *letter) bool {
+		t := m.types[l.kind]
+		if watching && afterSnapshot || !watching && t.Unreliable {
+			return true
 		}
-		if err := m.send(seat.conn, l, s.level.Epoch); err != nil {
-			s.dismiss(seat, ended(ErrProtocol, err.Error()))
-		}
+		return !refersToAny(t, l, isSet)
 	})
+	if err != nil {
+		s.dismiss(seat, faultOf(err))
+	}
+}
+
+// flushMail sends all of a seat's messages, when no more snapshots of this level will come.
+func (s *Server[I]) flushMail(seat *seat[I]) {
+	if err := s.releaseMail(seat, func(*letter) bool { return true }); err != nil {
+		s.dismiss(seat, faultOf(err))
+	}
+}
+
+func (s *Server[I]) releaseMail(seat *seat[I], due func(*letter) bool) (err error) {
+	m := &seat.mail
+	m.release(due, func(l letter) {
+		// After a failure, a later message must not take the lost one's place.
+		if t := m.types[l.kind]; err != nil || t.Unreliable && seat.peer == nil && refersToAny(t, &l, isSet) {
+			return
+		}
+		l = withReferences(m.types, l, func(handle uint64) uint64 { return s.referenceFor(seat, handle) })
+		l.tick = s.tick.Number
+		err = m.send(seat.conn, l, s.level.Epoch)
+	})
+	return cmp.Or(m.write(seat.conn), err)
+}
+
+func isSet(reference uint64) bool { return reference != 0 }
+
+func refersToAny(t *mark.Type, l *letter, matches func(word uint64) bool) (found bool) {
+	t.Layout.EachRef(l.words, layout.Quantized, func(word *uint64) { found = found || matches(*word) })
+	return found
 }
 
 // referenceFor turns a raw handle into what it is for this player.
 func (s *Server[I]) referenceFor(seat *seat[I], handle uint64) uint64 {
-	e := *(*arche.Entity)(unsafe.Pointer(&handle))
-	if id := s.world.Directory.ID(e); id != 0 && !seat.peer.Sees(id) {
+	if seat.peer == nil || s.wasReset() {
 		return 0
 	}
-	return s.world.Directory.Word(e)
+	e := *(*arche.Entity)(unsafe.Pointer(&handle))
+	switch id := s.world.Directory.ID(e); {
+	case id == 0:
+		return s.world.Directory.Word(e)
+	case seat.peer.Sees(id):
+		// Even if it has a key: a client that did not load it must know to wait.
+		return uint64(id) << 1
+	}
+	return 0
 }
 
 // deliverMail hands the game the messages whose entities have come, or never will.
 func (c *Client[I]) deliverMail() {
 	// An entity that went out of sight at once is never mentioned again.
 	const patience = 10 * time.Second
-	if len(c.mail.waiting) == 0 {
-		return
-	}
-	due := func(l *letter) bool {
-		resolved := true
-		c.mail.types[l.kind].Layout.EachRef(l.words, layout.Quantized, func(word *uint64) {
-			isID := *word != 0 && *word&1 == 0
-			if isID && c.world.Directory.Resolve(*word).IsZero() && l.tick >= c.level.Tick && !c.mirror.Absent(NetID(*word>>1), l.tick) {
-				resolved = false
-			}
-		})
-		return resolved || c.now.Sub(l.came) > patience
-	}
-	c.mail.release(due, func(l letter) {
-		for _, receive := range c.hooks.messages[l.kind] {
-			receive(l.words)
+	c.mail.release(func(l *letter) bool {
+		if c.err != nil || c.now.Sub(l.came) > patience && c.now.Sub(c.lastTrouble) > patience {
+			return true
 		}
-	})
+		return !refersToAny(c.mail.types[l.kind], l, func(word uint64) bool {
+			isID := word != 0 && word&1 == 0
+			return isID && c.world.Directory.Resolve(word).IsZero() && !c.mirror.Absent(NetID(word>>1), l.tick)
+		})
+	}, c.deliver)
+}
+
+func (c *Client[I]) deliver(l letter) {
+	for _, receive := range c.hooks.messages[l.kind] {
+		receive(l.words)
+	}
 }

@@ -11,6 +11,9 @@ import (
 // protocolVersion changes with any change to the bytes between a server and a client.
 const protocolVersion = 1
 
+// maxTick is the highest that a client accepts.
+const maxTick = 1 << 46
+
 // kind is the low three bits of a packet's first byte. The other five are the level's epoch.
 type kind uint8
 

@@ -3,6 +3,7 @@ package archenet
 import (
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -31,6 +32,8 @@ type seat[I any] struct {
 	budget int
 	focus  arche.Entity
 
+	streamed, badDatagrams allowance
+
 	// newest is the highest packet number that has come, and seen has a bit for it and each of the 63 before.
 	newest int64
 	seen   uint64
@@ -51,8 +54,8 @@ func (s *seat[I]) SendStream(packet []byte)   { s.send(transport.Stream, packet)
 
 func (s *seat[I]) send(lane transport.Lane, packet []byte) {
 	s.traffic.countSent(packet)
-	if err := s.conn.Send(lane, packet); errors.Is(err, transport.ErrLimit) && s.end == nil {
-		end := ended(ErrProtocol, "a snapshot cannot be sent: "+err.Error())
+	if err := s.conn.Send(lane, packet); err != nil && s.conn.Err() == nil && s.end == nil {
+		end := ended(transport.ErrLimit, "a snapshot cannot be sent: "+err.Error())
 		s.end = end
 		s.conn.Close(end.goodbye())
 	}
@@ -91,10 +94,10 @@ func (s *Server[I]) Players() []Player {
 	return players
 }
 
-// Kick drops a player for good, and tells them the reason. They are gone by the end of the next Update.
+// Kick drops a player for good, and tells them the reason after the messages that they have been sent.
+// They are gone by the end of the next Update.
 func (s *Server[I]) Kick(p Player, reason string) {
 	if seat := s.byID[p.ID]; seat != nil {
-		s.postMail(seat, false)
 		s.dismiss(seat, ended(ErrKicked, reason))
 	}
 }
@@ -104,6 +107,7 @@ func (s *Server[I]) dismiss(seat *seat[I], end *EndError) {
 		return
 	}
 	if seat.end = end; seat.conn != nil {
+		s.flushMail(seat)
 		seat.conn.Close(end.goodbye())
 	}
 }
@@ -121,20 +125,18 @@ func (s *Server[I]) receive() {
 
 func (s *Server[I]) receiveFrom(seat *seat[I]) {
 	seat.conn.Update(s.now)
+	// Ask first: the last messages and the goodbye may both arrive after the last Receive.
+	err := endOf(seat.conn.Err())
 	for seat.end == nil {
 		lane, packet, ok := seat.conn.Receive()
 		if !ok {
 			break
 		}
-		seat.traffic.countReceived(packet)
-		if err := s.handle(seat, lane, packet); err != nil {
-			// A datagram can be skipped. The stream cannot go on without its message.
-			if seat.traffic.BadPackets++; lane == transport.Stream {
-				s.dismiss(seat, ended(ErrProtocol, err.Error()))
-			}
+		if fault := s.take(seat, lane, packet); fault != nil {
+			s.dismiss(seat, faultOf(fault))
 		}
 	}
-	switch err := seat.conn.Err(); {
+	switch {
 	case seat.end != nil:
 	case err == nil:
 		seat.mail.sendReceipt(seat.conn, s.now)
@@ -143,12 +145,30 @@ func (s *Server[I]) receiveFrom(seat *seat[I]) {
 		s.log.Info("a player is away", "player", seat.Name, "id", seat.ID)
 		tell(s.hooks.away, seat.Player)
 	default:
-		seat.end = endOf(err)
-		// Whatever code a client's goodbye claims, all that it can say is that it is going.
-		if end := (*EndError)(nil); errors.As(seat.end, &end) && end.Cause != ErrProtocol {
+		seat.end = err
+		// Whatever code a client's goodbye claims, all that it can say is that it is going, or that we are at fault.
+		if end := (*EndError)(nil); errors.As(err, &end) && !isFault(end) {
 			end.Cause = ErrLeft
 		}
 	}
+}
+
+// take handles a packet, and returns an error if its sender must go.
+func (s *Server[I]) take(seat *seat[I], lane transport.Lane, packet []byte) error {
+	seat.traffic.countReceived(packet)
+	// The transport counts packets, and one of the stream's can hold hundreds of messages. Receipts are not the game's.
+	if rate := s.config.MaxMessageRate; lane == transport.Stream && !seat.streamed.spend(s.now, min(rate, math.MaxInt32-receiptRate)+receiptRate) {
+		return ended(transport.ErrLimit, fmt.Sprintf("sending faster than MaxMessageRate, %d", rate))
+	}
+	err := s.handle(seat, lane, packet)
+	if err == nil {
+		return nil
+	}
+	// A datagram can be skipped. The stream cannot go on without its message.
+	if seat.traffic.BadPackets++; lane == transport.Datagram {
+		return seat.badDatagrams.tolerate(s.now, err)
+	}
+	return err
 }
 
 func (s *Server[I]) handle(seat *seat[I], lane transport.Lane, packet []byte) error {
@@ -160,7 +180,7 @@ func (s *Server[I]) handle(seat *seat[I], lane transport.Lane, packet []byte) er
 		seat.traffic.OldLevelPackets++
 		return nil
 	case k == messageKind:
-		l, isNew, err := seat.mail.open(lane, packet)
+		l, isNew, err := seat.mail.open(lane, packet, current)
 		if isNew {
 			for _, receive := range s.hooks.messages[l.kind] {
 				receive(seat.Player, l.words)
@@ -232,6 +252,7 @@ func (s *Server[I]) removeLeavers() {
 		seat := s.seats[at]
 		s.log.Info("a player left", "player", seat.Name, "id", seat.ID, "reason", seat.end.Error())
 		s.seats = slices.Delete(s.seats, at, at+1)
+		s.door.remember(seat.secret, seat.end)
 		if !s.wasReset() {
 			for _, leave := range s.hooks.leave {
 				leave(seat.Player, seat.end)
