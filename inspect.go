@@ -23,7 +23,7 @@ func PredictedAt[T, I any](c *Client[I], e arche.Entity, tick int64) (T, bool) {
 }
 
 // Correction returns e's reconciled component at the present, as seen just before the last reconcile and as settled
-// just after. It reports false if that reconcile did not correct e.
+// just after. It reports false if that reconcile did not blend e, or left it as it was after a rollback.
 func Correction[T, I any](c *Client[I], e arche.Entity) (seen, settled T, corrected bool) {
 	return prediction.Correction[T](c.predictor, e)
 }

@@ -68,9 +68,13 @@ func (s *Server[I]) Owned(p Player) []arche.Entity {
 }
 
 // Predict lets a player predict e: a crate, a platform, or another player from their last input.
-// It fails if that would need a component that is [OwnerOnly]. It panics if e is dead or the world is locked.
+// It fails if they have left, or if that would need a component that is [OwnerOnly].
+// It panics if e is dead or the world is locked.
 func (s *Server[I]) Predict(p Player, e arche.Entity) error {
 	w := s.world
+	if s.byID[p.ID] == nil {
+		return fmt.Errorf("archenet: player %d is not in the match, and can predict nothing", p.ID)
+	}
 	isOwner := w.Has(e, w.IDs.Owner) && w.OwnerOf(e) == p.ID
 	for _, c := range w.Components {
 		if !isOwner && c.Audience == mark.OwnerOnly && c.Reconciled && w.Has(e, c.ID) {
@@ -162,13 +166,19 @@ func (s *Server[I]) checkBlends(filter arche.Filter) {
 		nameIn := func(set *arche.Mask) string {
 			return w.Components[slices.IndexFunc(w.Components, func(c *state.Component) bool { return set.Get(c.ID) && mask.Get(c.ID) })].Name
 		}
-		advanced := false
+		var advanced *state.Component
 		for _, blend := range s.blends {
-			advanced = advanced || mask.Get(blend.State().ID)
+			if !mask.Get(blend.State().ID) {
+				continue
+			}
+			if advanced != nil {
+				s.fail(fmt.Errorf("archenet: one entity has %s and %s, which each have a Blend: advance both in one, and mark the other with Blended", advanced.Name, blend.State().Name))
+			}
+			advanced = blend.State()
 		}
 		if mask.ContainsAny(&o.rolledBack) {
 			s.fail(fmt.Errorf("archenet: one entity has %s, which is blended, and %s, which is rolled back: mark %[2]s with Blended, or move it to another entity", nameIn(&o.blended), nameIn(&o.rolledBack)))
-		} else if !advanced {
+		} else if advanced == nil {
 			s.fail(fmt.Errorf("archenet: an entity has %s, which is Blended, but no component that Blend advances: add that component, or Unpredict the entity", nameIn(&o.blended)))
 		}
 	}

@@ -2,6 +2,7 @@ package archenet
 
 import (
 	"errors"
+	"slices"
 
 	arche "github.com/mlange-42/arche/ecs"
 
@@ -15,29 +16,53 @@ var errNotServer = errors.New("archenet: only a server can rewind: call it from 
 type rewinder struct {
 	capture *replication.Capture
 	tick    *Tick
-	// limit is the most ticks that a press can look back. capped counts the presses that wanted more, of which last is the latest.
+	// limit is the most ticks that a press can look back, and capped counts the presses that wanted more.
 	limit  float64
 	capped *int64
-	last   ecs.Press
+	// counted are the players whose press on the tick countedAt is in capped.
+	counted   []PlayerID
+	countedAt int64
+}
+
+// viewOf returns the tick that a press looked at, held to the limit.
+func (r *rewinder) viewOf(player PlayerID, press *ecs.Press) float64 {
+	oldest := float64(r.tick.Number) - r.limit
+	if r.countedAt != r.tick.Number {
+		r.counted, r.countedAt = r.counted[:0], r.tick.Number
+	}
+	if press.Seen < oldest && !slices.Contains(r.counted, player) {
+		r.counted = append(r.counted, player)
+		*r.capped++
+	}
+	return min(max(press.Seen, oldest), float64(r.tick.Number-1))
+}
+
+// predicts reports whether a player predicts e, and so draws it in the present.
+func predicts(w *arche.World, player PlayerID, e arche.Entity) bool {
+	owner, predictors := ecs.Get[Owner](w, e), ecs.Get[replication.Predictors](w, e)
+	if owner != nil && owner.Player == player {
+		return predictors == nil || !predictors.OwnerWatches
+	}
+	return predictors != nil && slices.Contains(predictors.Guests, player)
 }
 
 // Rewind returns target's marked component T as shooter's owner saw it when they made the press that shooter's
 // input holds on this tick. Call it from a server's system; the world is not changed. The time that the player claims
-// is held to what their link explains, and to [ServerConfig.MaxRewind]. See [ErrNoPress] and [ErrDidNotExist].
+// is held to what their link explains, and to [ServerConfig.MaxRewind]. A target that the player predicts
+// was not drawn in the past, and is given as the last tick left it. See [ErrNoPress] and [ErrDidNotExist].
 func Rewind[T any](w *arche.World, shooter, target arche.Entity) (T, error) {
 	var none T
-	r, press := findResource[rewinder](w), ecs.Get[ecs.Press](w, shooter)
+	r, press, owner := findResource[rewinder](w), ecs.Get[ecs.Press](w, shooter), ecs.Get[Owner](w, shooter)
 	if r == nil {
 		return none, errNotServer
 	}
-	if press == nil || press.Number == 0 {
+	if press == nil || press.Number == 0 || owner == nil {
 		return none, ErrNoPress
 	}
-	oldest := float64(r.tick.Number) - r.limit
-	if press.Seen < oldest && *press != r.last {
-		*r.capped, r.last = *r.capped+1, *press
+	if predicts(w, owner.Player, target) {
+		return replication.Rewind[T](r.capture, target, float64(r.tick.Number-1))
 	}
-	return replication.Rewind[T](r.capture, target, min(max(press.Seen, oldest), float64(r.tick.Number-1)))
+	return replication.Rewind[T](r.capture, target, r.viewOf(owner.Player, press))
 }
 
 // RewindTo is [Rewind] to a tick of your choice, which may have a fraction. See [ErrNotHeld].

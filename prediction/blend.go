@@ -35,7 +35,8 @@ type Blender interface {
 	// State is the component that makes an entity blended.
 	State() *state.Component
 	project(e arche.Entity, age time.Duration)
-	fraction(seen, projected state.Value) float64
+	snaps(seen, projected state.Value) bool
+	fraction() float64
 }
 
 // Bind returns the blend's system for a world in which S is marked.
@@ -59,6 +60,9 @@ type advance[S, I any] struct {
 func (a *advance[S, I]) Initialize(*arche.World) {}
 func (a *advance[S, I]) Finalize(*arche.World)   {}
 func (a *advance[S, I]) State() *state.Component { return a.component }
+
+// SystemName is what findings call the system.
+func (a *advance[S, I]) SystemName() string { return "Advance of " + a.component.Name }
 
 func (a *advance[S, I]) Update(w *arche.World) {
 	for query := w.Query(&a.moving); query.Next(); {
@@ -85,14 +89,16 @@ func (a *advance[S, I]) project(e arche.Entity, age time.Duration) {
 	}
 }
 
-func (a *advance[S, I]) fraction(seen, projected state.Value) float64 {
-	if a.Snap != nil {
-		before, _ := state.Read[S](a.world, seen)
-		after, _ := state.Read[S](a.world, projected)
-		if a.Snap(before, after) {
-			return 1
-		}
+func (a *advance[S, I]) snaps(seen, projected state.Value) bool {
+	if a.Snap == nil {
+		return false
 	}
+	before, _ := state.Read[S](a.world, seen)
+	after, _ := state.Read[S](a.world, projected)
+	return a.Snap(before, after)
+}
+
+func (a *advance[S, I]) fraction() float64 {
 	if !(a.Fraction > 0) {
 		return 0
 	}
@@ -108,36 +114,56 @@ func (p *Predictor) blenderOf(v state.Value) Blender {
 	return nil
 }
 
-// blendAll corrects each blended entity toward the server's state, carried forward by its age in ticks.
-func (p *Predictor) blendAll(age int64) {
+// structure is what commands can change of a blended entity.
+type structure struct {
+	shape     *state.Shape
+	teleports uint8
+}
+
+// noteStructure reports whether t's structure has changed since the last call.
+func (p *Predictor) noteStructure(t *timeline) (changed bool) {
+	mask, before := p.world.Mask(t.entity), t.structure
+	t.structure = structure{p.reconciled.ShapeOf(&mask), p.world.TeleportsOf(t.entity)}
+	return t.structure != before
+}
+
+// blendAll corrects each blended entity toward the server's state at a tick, and reports whether there was any.
+func (p *Predictor) blendAll(tick int64) (blended bool) {
 	simulated, settled := p.inputs.Progress()
 	for _, t := range p.timelines {
 		if t.blend == nil || !p.world.Alive(t.entity) {
 			continue
 		}
 		p.reconciled.Load(&t.seen, t.entity)
-		frozen := t.server.Shape.Set.Has(p.frozen.Index)
-		cut := t.fresh || frozen || t.seen.Shape.Set.Has(p.frozen.Index) || p.teleportsIn(t.seen) != p.teleportsIn(t.server)
-		// A snapshot from before a press would take the jump back.
-		if !cut && simulated > settled && p.world.HasUnchecked(t.entity, p.world.IDs.Mine) {
-			continue
-		}
-		if p.reconciled.Store(t.entity, t.server); !frozen {
-			p.project(t, time.Duration(age)*p.tick.Length)
-		}
-		p.reconciled.Load(&t.settled, t.entity)
-		fraction := 1.0
-		if !cut {
-			fraction = t.blend.fraction(t.seen, t.settled)
-			p.closeGap(t, fraction)
-		}
-		if t.corrected = !t.fresh; t.corrected {
-			p.Stats.Blends++
-		}
-		if p.viewed.Load(&t.view.current, t.entity); fraction == 1 {
-			t.view.previous.Shape = nil
+		seen := p.cutsOf(t.seen)
+		urgent := t.fresh || t.cuts != seen && t.cuts != t.earlierCuts || t.cuts.frozen && seen.frozen
+		// A snapshot from before a press or a command would take it back.
+		tooOld := simulated > settled && p.world.HasUnchecked(t.entity, p.world.IDs.Mine) || tick < t.restructured && t.restructured <= p.tick.Number
+		if urgent || !tooOld {
+			p.blendOne(t, p.tick.Number-tick, t.fresh || t.cuts.frozen || t.cuts != seen)
+			blended = true
 		}
 	}
+	return blended
+}
+
+// blendOne carries the server's state forward by its age in ticks, and closes a share of the gap, or all of it for a cut.
+func (p *Predictor) blendOne(t *timeline, age int64, cut bool) {
+	if p.reconciled.Store(t.entity, t.server); !t.cuts.frozen {
+		p.project(t, time.Duration(age)*p.tick.Length)
+	}
+	p.reconciled.Load(&t.settled, t.entity)
+	if cut = cut || t.blend.snaps(t.seen, t.settled); cut {
+		t.view.forgetTicks()
+	} else {
+		p.closeGap(t, t.blend.fraction())
+	}
+	if t.corrected = !t.fresh; t.corrected {
+		p.Stats.Blends++
+	}
+	p.noteStructure(t)
+	t.restructured = 0
+	p.viewed.Load(&t.view.current, t.entity)
 }
 
 func (p *Predictor) project(t *timeline, age time.Duration) {

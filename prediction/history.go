@@ -2,6 +2,7 @@ package prediction
 
 import (
 	"math"
+	"slices"
 
 	arche "github.com/mlange-42/arche/ecs"
 
@@ -11,12 +12,16 @@ import (
 )
 
 // History is the component that holds an entity's predicted states. Entities that are corrected by rollback have it.
-type History struct{ timeline *timeline }
+type History struct {
+	timeline *timeline
+	// row is the timeline's, at hand for recording.
+	row int32
+}
 
 // Has reports whether the entity's state at tick is held.
 func (h History) Has(tick int64) bool {
-	value, held := h.timeline.at(tick)
-	return held && value.Shape != nil
+	_, held := h.timeline.at(tick)
+	return held
 }
 
 // Blending is the component of a predicted entity that is corrected by blending. It keeps no past.
@@ -25,45 +30,55 @@ type Blending struct{ timeline *timeline }
 // timeline is all that the predictor keeps about one entity.
 type timeline struct {
 	entity arche.Entity
-	// provisional is the ID of a predicted spawn, cause its key, and bound whether the server has the entity.
-	provisional ecs.NetID
-	cause       uint32
-	bound       bool
-	born        int64
-	// built is what the spawn's function added.
-	built arche.Mask
-
-	states []recorded
-	blend  Blender
 	// server is the state in the snapshot being reconciled, if it has the entity.
 	server state.Value
-	fresh  bool
-	// seen and settled are the present before and after the last reconcile, if corrected.
-	seen, settled state.Value
-	corrected     bool
+	blend  Blender
+	// row is the entity's place in each frame of the past.
+	past *past
+	row  int32
+	// bound is whether the server has the entity, as id. fresh is whether this snapshot is the first to have it predicted.
+	bound, fresh bool
+	id           ecs.NetID
+	// corrected is whether the last reconcile corrected it, and lost whether the game has removed it directly.
+	corrected, lost bool
+	// cuts are those of this snapshot, and earlierCuts those of the one before.
+	cuts, earlierCuts cuts
 
-	view view
+	// provisional is the ID of a predicted spawn, cause its key, born its tick, and built what its function added.
+	provisional ecs.NetID
+	cause       uint32
+	born        int64
+	built       arche.Mask
+	// after is the newest press that had been simulated by then.
+	after uint32
+
+	// structure is a blended entity's as last noted, and restructured the first tick since
+	// its last blend on which a command changed that.
+	structure    structure
+	restructured int64
+
+	// seen and settled are the present before and after the last correction, and recalled the last state read from the past.
+	seen, settled, recalled state.Value
+	view                    view
 }
 
-type recorded struct {
-	tick int64
-	// A value with no shape says that the entity was removed.
-	state.Value
+// cuts is the part of a state that is never eased.
+type cuts struct {
+	teleports uint8
+	frozen    bool
 }
 
-func (t *timeline) slot(tick int64) *recorded { return &t.states[tick%int64(len(t.states))] }
+func (p *Predictor) cutsOf(v state.Value) cuts {
+	return cuts{uint8(p.teleportsIn(v)), v.Shape.Set.Has(p.frozen.Index)}
+}
 
+// at returns the state at a tick, valid until the next call. It reports false if the entity did not exist then, or the tick is not held.
 func (t *timeline) at(tick int64) (state.Value, bool) {
-	if t == nil || tick < 0 || t.blend != nil || t.slot(tick).tick != tick {
+	if t == nil {
 		return state.Value{}, false
 	}
-	return t.slot(tick).Value, true
-}
-
-func (t *timeline) forget() {
-	for i := range t.states {
-		t.states[i].tick = -1
-	}
+	t.past.read(&t.recalled, t.row, tick)
+	return t.recalled, t.recalled.Shape != nil
 }
 
 func (p *Predictor) timelineOf(e arche.Entity) *timeline {
@@ -82,22 +97,23 @@ func (p *Predictor) timelineOf(e arche.Entity) *timeline {
 // follow starts to predict e.
 func (p *Predictor) follow(e arche.Entity, blend Blender) *timeline {
 	if len(p.spare) == 0 {
-		p.spare = append(p.spare, &timeline{})
+		p.spare = append(p.spare, &timeline{row: p.past.width})
+		p.past.width++
 	}
 	t := p.spare[len(p.spare)-1]
 	p.spare = p.spare[:len(p.spare)-1]
-	*t = timeline{entity: e, blend: blend, fresh: true, states: t.states, seen: t.seen, settled: t.settled, view: t.view}
+	*t = timeline{
+		entity: e, blend: blend, fresh: true, past: &p.past, row: t.row,
+		seen: t.seen, settled: t.settled, recalled: t.recalled, view: t.view,
+	}
 	t.view.clear()
+	p.past.forget(t.row)
 	p.timelines = append(p.timelines, t)
 	if blend != nil {
 		ecs.Set(p.world.World, e, Blending{t})
-		return t
+	} else {
+		ecs.Set(p.world.World, e, History{t, t.row})
 	}
-	if t.states == nil {
-		t.states = make([]recorded, p.depth+1)
-	}
-	t.forget()
-	ecs.Set(p.world.World, e, History{t})
 	return t
 }
 
@@ -122,55 +138,46 @@ func (p *Predictor) drop(done func(*timeline) bool) {
 	p.timelines = kept
 }
 
-// record notes every predicted entity's state at the present tick.
-func (p *Predictor) record() {
-	w, tick := p.world, p.tick.Number
-	for _, t := range p.timelines {
-		exists := w.Directory.Alive(t.entity)
-		if exists && !p.viewed.Empty() {
-			t.view.advance(p, t.entity)
-		}
-		if t.blend != nil {
-			continue
-		}
-		slot := t.slot(tick)
-		if slot.tick = tick; exists {
-			p.reconciled.Load(&slot.Value, t.entity)
-			continue
-		}
-		if before, _ := t.at(tick - 1); before.Shape != nil && !w.Alive(t.entity) {
-			p.Stats.DirectRemovals++
-		}
-		slot.Shape = nil
-		t.view.clear()
-	}
-}
-
 // At returns e's component as it was predicted for tick.
 func At[T any](p *Predictor, e arche.Entity, tick int64) (T, bool) {
 	value, _ := p.timelineOf(e).at(tick)
 	return state.Read[T](p.world, value)
 }
 
-// Correction returns e's component just before and just after the last reconcile. It reports false if that changed nothing.
-func Correction[T any](p *Predictor, e arche.Entity) (seen, settled T, corrected bool) {
+// correctionOf returns e's state just before and just after the last reconcile, if that changed it.
+func (p *Predictor) correctionOf(e arche.Entity) (seen, settled state.Value) {
 	t := p.timelineOf(e)
 	if t == nil || !t.corrected {
-		return seen, settled, false
+		return seen, settled
 	}
-	seen, hadBefore := state.Read[T](p.world, t.seen)
-	settled, hasNow := state.Read[T](p.world, t.settled)
+	if t.blend != nil {
+		return t.seen, t.settled
+	}
+	p.past.seen.read(&t.seen, t.row)
+	if p.past.read(&t.settled, t.row, p.past.until); t.seen.Shape == t.settled.Shape && slices.Equal(t.seen.Words, t.settled.Words) {
+		return seen, settled
+	}
+	return t.seen, t.settled
+}
+
+// Correction returns e's component just before and just after the last reconcile. It reports false if that did not
+// blend e, or if its rollback left e as it was.
+func Correction[T any](p *Predictor, e arche.Entity) (seen, settled T, corrected bool) {
+	before, after := p.correctionOf(e)
+	seen, hadBefore := state.Read[T](p.world, before)
+	settled, hasNow := state.Read[T](p.world, after)
 	return seen, settled, hadBefore && hasNow
 }
 
 // Moved returns how far the last reconcile moved e, as a distance over the float fields of T.
 func Moved[T any](p *Predictor, e arche.Entity) float64 {
-	t, c := p.timelineOf(e), state.ComponentOf[T](p.world)
-	if t == nil || c == nil || !t.corrected {
+	c := state.ComponentOf[T](p.world)
+	if c == nil {
 		return 0
 	}
-	seen, hadBefore := t.seen.Piece(c)
-	settled, hasNow := t.settled.Piece(c)
+	before, after := p.correctionOf(e)
+	seen, hadBefore := before.Piece(c)
+	settled, hasNow := after.Piece(c)
 	sum := 0.0
 	for i := 0; hadBefore && hasNow && i < len(c.Fields); i++ {
 		if f := &c.Fields[i]; isFloat(f) {

@@ -19,8 +19,8 @@ type Mismatch struct {
 // Reconcile compares a snapshot with the history, and rolls back if they disagree.
 func (p *Predictor) Reconcile(snapshot *replication.Snapshot) {
 	at, present, first := snapshot.Tick, p.tick.Number, !p.started
-	p.confirmEvents(snapshot.Events)
 	rollsBack := p.enlist(snapshot) || len(p.blends) == 0
+	p.confirmEvents(snapshot.Events)
 	held := !first && at <= present && at >= max(p.oldest, present-p.depth)
 	agreed := held && p.agrees(at)
 	p.drop(func(t *timeline) bool { return p.isOver(t, at) })
@@ -29,6 +29,9 @@ func (p *Predictor) Reconcile(snapshot *replication.Snapshot) {
 	if first || at > present || present-at >= p.inputDepth {
 		// There are no inputs to get from the server's tick to ours, so we start again from there.
 		p.started, present = true, at
+		p.undoEvents(true)
+	} else if rollsBack && !agreed {
+		p.undoEvents(false)
 	}
 	if agreed || !rollsBack {
 		p.tick.Number = present
@@ -37,8 +40,10 @@ func (p *Predictor) Reconcile(snapshot *replication.Snapshot) {
 	} else {
 		p.rollBack(at, present)
 	}
-	p.blendAll(present - at)
-	p.markSimulated()
+	blended := p.blendAll(at)
+	if p.markSimulated(); blended {
+		p.schedule.Rebuild()
+	}
 	p.cancelEvents(at)
 	if !first {
 		p.count(rollsBack, held, agreed)
@@ -77,8 +82,16 @@ func (p *Predictor) enlist(snapshot *replication.Snapshot) (rollsBack bool) {
 		}
 		if t == nil {
 			t = p.follow(predicted.Entity, blend)
+			t.view.takeOver(p, t.entity)
 		}
-		t.server, t.bound = predicted.Value, true
+		t.earlierCuts, t.cuts = t.cuts, p.cutsOf(predicted.Value)
+		if t.id == 0 {
+			t.earlierCuts = t.cuts
+		}
+		if t.id == 0 && t.provisional != 0 {
+			p.events.rename(t.provisional, predicted.ID)
+		}
+		t.server, t.bound, t.id = predicted.Value, true, predicted.ID
 		rollsBack = rollsBack || blend == nil
 	}
 	return rollsBack
@@ -114,8 +127,17 @@ func (p *Predictor) isOver(t *timeline, tick int64) bool {
 	if t.server.Shape != nil {
 		return false
 	}
-	predicted, _ := t.at(tick)
-	return t.bound || !p.world.Alive(t.entity) || t.born <= tick && predicted.Shape == nil
+	if !p.world.Alive(t.entity) {
+		// If the server still has it, it was the game that removed it.
+		if !t.bound || !p.world.Directory.Entity(t.id).IsZero() {
+			p.countDirectRemoval(t)
+		}
+		return true
+	}
+	// A spawn that has come and gone may yet come again, while the server has not had its press.
+	_, existed := t.at(tick)
+	_, settled := p.inputs.Progress()
+	return t.bound || t.born <= tick && !existed && t.after <= settled
 }
 
 // storeSentOnly applies what is sent but not predicted.
@@ -125,56 +147,4 @@ func (p *Predictor) storeSentOnly() {
 			p.sentOnly.Store(t.entity, t.server)
 		}
 	}
-}
-
-// rollBack returns to the server's state at a tick, and simulates from there to the present.
-func (p *Predictor) rollBack(from, present int64) {
-	w := p.world
-	p.tick.Resimulating = true
-	for _, t := range p.timelines {
-		if t.corrected = t.blend == nil && !t.fresh && w.Directory.Alive(t.entity); t.corrected {
-			p.reconciled.Load(&t.seen, t.entity)
-			t.view.beforeRollback(p)
-		}
-	}
-	p.restore(from)
-	for p.tick.Number < present {
-		p.Stats.ResimulatedTicks++
-		p.simulate()
-	}
-	p.tick.Resimulating = false
-
-	// A predicted spawn that did not happen again was a mistake.
-	p.drop(func(t *timeline) bool { return !t.bound && t.born < 0 })
-	for _, t := range p.timelines {
-		if t.corrected = t.corrected && w.Directory.Alive(t.entity); t.corrected {
-			p.reconciled.Load(&t.settled, t.entity)
-			t.view.afterRollback(p)
-		}
-	}
-	p.schedule.Rebuild()
-}
-
-func (p *Predictor) restore(tick int64) {
-	w := p.world
-	p.tick.Number, p.oldest = tick, tick
-	for _, t := range p.timelines {
-		if t.blend != nil || !w.Alive(t.entity) {
-			continue
-		}
-		t.view.forgetTicks()
-		if !t.bound {
-			t.born = -1
-			t.forget()
-			p.hide(t.entity)
-			continue
-		}
-		w.Toggle(t.entity, w.IDs.Removed, false)
-		w.Everything.Store(t.entity, t.server)
-	}
-	p.inputs.Restored()
-	p.inputs.Rewind()
-	p.markSimulated()
-	p.schedule.Rebuild()
-	p.record()
 }

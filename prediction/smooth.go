@@ -15,12 +15,19 @@ import (
 // Nothing here is ever read by the simulation.
 type view struct {
 	previous, current state.Value
-	// offset is added to each float of shape, for as long as the teleport count stays the same.
-	shape     *state.Shape
+	// teleports is the count as last drawn. The offsets hold for as long as it stays the same.
 	teleports uint64
-	offset    []float64
-	// drawn is each float as last worked out, before the offset.
-	drawn, before []float64
+	// layers has one for each of the world's viewed components.
+	layers []layer
+}
+
+// layer is one component of a view.
+type layer struct {
+	// shown is whether the entity has the component, and continuous whether it had it before, with no cut between.
+	shown, continuous bool
+	words             []uint64
+	// drawn is each float as last worked out, to which offset is added. before is drawn ahead of a rollback.
+	drawn, offset, before []float64
 }
 
 func isFloat(f *layout.Field) bool { return f.Kind == layout.Float32 || f.Kind == layout.Float64 }
@@ -39,9 +46,16 @@ func gapOf(f *layout.Field, a, b float64) float64 {
 
 func (v *view) forgetTicks() { v.previous.Shape, v.current.Shape = nil, nil }
 
+// cut forgets what was drawn, so that nothing eases from there.
+func (v *view) cut() {
+	for i := range v.layers {
+		v.layers[i].shown = false
+	}
+}
+
 func (v *view) clear() {
 	v.forgetTicks()
-	v.shape = nil
+	v.cut()
 }
 
 func (v *view) advance(p *Predictor, e arche.Entity) {
@@ -56,75 +70,118 @@ func (p *Predictor) teleportsIn(v state.Value) uint64 {
 	return 0
 }
 
-// work sets p.words and v.drawn to the state between the last two ticks. It reports whether the offset still applied.
-func (v *view) work(p *Predictor) (continuous bool) {
-	shape, teleports := v.current.Shape, p.teleportsIn(v.current)
-	width := len(shape.Slots)
-	if continuous = shape == v.shape && teleports == v.teleports; !continuous {
-		v.shape, v.teleports = shape, teleports
-		v.offset, v.drawn = slices.Grow(v.offset[:0], width)[:width], slices.Grow(v.drawn[:0], width)[:width]
-		clear(v.offset)
+// layer returns the layer of the world's i-th viewed component, with its memory.
+func (v *view) layer(p *Predictor, i int) *layer {
+	if v.layers == nil {
+		v.layers = make([]layer, len(p.world.Viewed))
 	}
-	p.words = append(p.words[:0], v.current.Words[:width]...)
-	slides := v.previous.Shape == shape && p.teleportsIn(v.previous) == teleports
-	for _, part := range shape.Parts {
-		if words := p.words[part.From:part.To]; slides && part.Interpolate {
-			p.world.MixWords(slices.Index(p.world.Viewed, part.Component), words, v.previous.Words[part.From:part.To], words, p.between)
-		}
+	l := &v.layers[i]
+	if l.words == nil {
+		n := len(p.world.Viewed[i].Fields)
+		floats := make([]float64, 3*n)
+		l.words, l.drawn, l.offset, l.before = make([]uint64, n), floats[:n], floats[n:2*n], floats[2*n:]
 	}
-	for i := 0; i < width; i++ {
-		if f := shape.Slots[i].Field; f.Quaternion == 1 {
-			v.drawQuaternion(p.words, i, continuous)
-			i += 3
-		} else if isFloat(f) {
-			v.drawn[i] = f.Float(p.words[i], layout.Exact)
-		}
-	}
-	return continuous
+	return l
 }
 
-// drawQuaternion keeps to the sign last drawn: q and −q are one rotation, but an offset suits only one of them.
-func (v *view) drawQuaternion(words []uint64, at int, continuous bool) {
+// work sets the layers to the state between the last two ticks.
+func (v *view) work(p *Predictor) {
+	teleports := p.teleportsIn(v.current)
+	if teleports != v.teleports {
+		v.teleports = teleports
+		v.cut()
+	}
+	slides := p.teleportsIn(v.previous) == teleports
+	for i, c := range p.world.Viewed {
+		now, found := v.current.Piece(c)
+		if !found {
+			if v.layers != nil {
+				v.layers[i].shown, v.layers[i].continuous = false, false
+			}
+			continue
+		}
+		l := v.layer(p, i)
+		if before, had := v.previous.Piece(c); had && slides && c.Interpolate {
+			p.world.MixWords(i, l.words, before.Fixed, now.Fixed, p.between)
+		} else {
+			copy(l.words, now.Fixed)
+		}
+		l.take(c.Fields)
+	}
+}
+
+// take reads the floats out of the layer's words.
+func (l *layer) take(fields []layout.Field) {
+	if l.continuous, l.shown = l.shown, true; !l.continuous {
+		clear(l.offset)
+	}
+	for i := 0; i < len(fields); i++ {
+		if f := &fields[i]; f.Quaternion == 1 {
+			l.takeQuaternion(f, i)
+			i += 3
+		} else if isFloat(f) {
+			l.drawn[i] = f.Float(l.words[i], layout.Exact)
+		}
+	}
+}
+
+// takeQuaternion keeps to the sign last drawn: q and −q are one rotation, but an offset suits only one of them.
+func (l *layer) takeQuaternion(f *layout.Field, at int) {
 	var q [4]float64
 	dot := 0.0
 	for i := range q {
-		q[i] = v.shape.Slots[at+i].Field.Float(words[at+i], layout.Exact)
-		dot += q[i] * v.drawn[at+i]
+		q[i] = f.Float(l.words[at+i], layout.Exact)
+		dot += q[i] * l.drawn[at+i]
 	}
 	for i := range q {
-		if v.drawn[at+i] = q[i]; continuous && dot < 0 {
-			v.drawn[at+i] = -q[i]
+		if l.drawn[at+i] = q[i]; l.continuous && dot < 0 {
+			l.drawn[at+i] = -q[i]
+		}
+	}
+}
+
+// takeOver starts from the views that e had while it was watched, so that it eases from the past to the present.
+func (v *view) takeOver(p *Predictor, e arche.Entity) {
+	w := p.world
+	v.teleports = uint64(w.TeleportsOf(e))
+	for i, c := range w.Viewed {
+		if shown := w.GetUnchecked(e, c.ViewID); shown != nil && c.Smooth {
+			l := v.layer(p, i)
+			c.Layout.Load(l.words, shown, layout.Exact, w.Context)
+			l.take(c.Fields)
 		}
 	}
 }
 
 func (v *view) beforeRollback(p *Predictor) {
+	if v.current.Shape != nil {
+		v.work(p)
+	}
+	for i := range v.layers {
+		copy(v.layers[i].before, v.layers[i].drawn)
+	}
+}
+
+// afterRollback adds to the offsets what the rollback would have made the view jump.
+func (v *view) afterRollback(p *Predictor) {
 	if v.current.Shape == nil {
-		v.shape = nil
 		return
 	}
 	v.work(p)
-	v.before = append(v.before[:0], v.drawn...)
-}
-
-// afterRollback adds to the offset what the rollback would have made the view jump.
-func (v *view) afterRollback(p *Predictor) {
-	if v.current.Shape == nil || !v.work(p) {
-		return
-	}
-	for _, part := range v.shape.Parts {
-		if !part.Smooth {
+	for i := range v.layers {
+		l, c := &v.layers[i], p.world.Viewed[i]
+		if !l.continuous || !c.Smooth {
 			continue
 		}
 		sum := 0.0
-		for i := part.From; i < part.To; i++ {
-			if f := v.shape.Slots[i].Field; isFloat(f) {
-				v.offset[i] += gapOf(f, v.before[i], v.drawn[i])
-				sum += v.offset[i] * v.offset[i]
+		for j := range c.Fields {
+			if f := &c.Fields[j]; isFloat(f) {
+				l.offset[j] += gapOf(f, l.before[j], l.drawn[j])
+				sum += l.offset[j] * l.offset[j]
 			}
 		}
-		if part.SnapBeyond > 0 && sum > part.SnapBeyond*part.SnapBeyond {
-			clear(v.offset[part.From:part.To])
+		if c.SnapBeyond > 0 && sum > c.SnapBeyond*c.SnapBeyond {
+			clear(l.offset)
 		}
 	}
 }
@@ -132,54 +189,51 @@ func (v *view) afterRollback(p *Predictor) {
 // Draw sets the views of predicted entities to a share of the way from the previous tick to the present one,
 // and forgets some of their corrections for the time elapsed.
 func (p *Predictor) Draw(between float64, elapsed time.Duration) {
+	w := p.world
 	p.between = between
 	for _, t := range p.timelines {
 		v := &t.view
-		if v.current.Shape == nil || !p.world.Directory.Alive(t.entity) {
+		if v.current.Shape == nil || !w.Directory.Alive(t.entity) {
 			continue
 		}
 		v.work(p)
-		for _, part := range v.shape.Parts {
-			switch {
-			case !part.HasView():
-			case !part.Reconciled:
-				if mask := p.world.Mask(t.entity); mask.Get(part.ID) && mask.Get(part.ViewID) {
-					p.world.CopyToView(t.entity, part.Component)
-				}
-			default:
-				if part.Smooth {
-					v.applyOffset(p.words, &part, math.Exp2(-elapsed.Seconds()/part.HalfLife.Seconds()))
-				}
-				p.world.Show(t.entity, part.Component, p.words[part.From:part.To])
+		for i := range v.layers {
+			switch l, c := &v.layers[i], w.Viewed[i]; {
+			case !l.shown:
+			case c.Reconciled:
+				l.applyOffset(c, elapsed)
+				w.Show(t.entity, c, l.words)
+			case w.HasUnchecked(t.entity, c.ID) && w.HasUnchecked(t.entity, c.ViewID):
+				w.CopyToView(t.entity, c)
 			}
 		}
 	}
 }
 
-func (v *view) applyOffset(words []uint64, part *state.Part, keep float64) {
+func (l *layer) applyOffset(c *state.Component, elapsed time.Duration) {
 	const negligible = 1e-7
-	offsets := v.offset[part.From:part.To]
-	if !slices.ContainsFunc(offsets, func(o float64) bool { return math.Abs(o) > negligible }) {
-		clear(offsets)
+	if !slices.ContainsFunc(l.offset, func(o float64) bool { return math.Abs(o) > negligible }) {
+		clear(l.offset)
 		return
 	}
-	for i := range offsets {
-		offsets[i] *= keep
+	keep := math.Exp2(-elapsed.Seconds() / c.HalfLife.Seconds())
+	for i := range l.offset {
+		l.offset[i] *= keep
 	}
 	scale := 1.0
-	for i := part.From; i < part.To; i++ {
-		f := v.shape.Slots[i].Field
+	for i := range c.Fields {
+		f := &c.Fields[i]
 		if f.Quaternion == 0 {
 			scale = 1
 		} else if f.Quaternion == 1 {
 			sum := 0.0
 			for j := i; j < i+4; j++ {
-				sum += (v.drawn[j] + v.offset[j]) * (v.drawn[j] + v.offset[j])
+				sum += (l.drawn[j] + l.offset[j]) * (l.drawn[j] + l.offset[j])
 			}
 			scale = 1 / math.Sqrt(max(sum, negligible))
 		}
 		if isFloat(f) {
-			words[i] = f.Word((v.drawn[i] + v.offset[i]) * scale)
+			l.words[i] = f.Word((l.drawn[i] + l.offset[i]) * scale)
 		}
 	}
 }

@@ -39,6 +39,7 @@ func (a authority) Spawn(spawn ecs.Spawn) {
 	}
 	e := t.entity
 	t.born = a.tick.Number
+	t.after, _ = a.inputs.Progress()
 	ecs.Set(w.World, e, ecs.Origin{Cause: spawn.Cause})
 	if owner := w.OwnerOf(spawn.Source); owner != 0 {
 		ecs.Set(w.World, e, ecs.Owner{Player: owner})
