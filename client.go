@@ -137,16 +137,9 @@ func NewClient[I any](dialer transport.Dialer, game *Game[I], world *arche.World
 	return c, nil
 }
 
-func (c *Client[I]) callWhileAlive(hooks []func(arche.Entity), e arche.Entity) {
-	for _, hook := range hooks {
-		if c.world.Alive(e) {
-			hook(e)
-		}
-	}
-}
-
 // OnAppear has appear called once for each networked entity, with its values, references and views set and the
-// world unlocked. It never runs during a resimulation. Components that it adds survive snapshots and rollbacks.
+// world unlocked. It never runs during a resimulation, and for the server's entities it runs before any system
+// meets them. Components that it adds survive snapshots and rollbacks.
 func (c *Client[I]) OnAppear(appear func(e arche.Entity)) {
 	c.hooks.appear = append(c.hooks.appear, appear)
 }

@@ -66,18 +66,6 @@ func SendOnChange() GameOption { return func(s *settings) { s.onChange = true } 
 // InputTags is [Tags] for the input type.
 func InputTags(tags map[string]string) GameOption { return func(s *settings) { s.inputTags = tags } }
 
-// Apply adds options to a game that another function has described, such as [Audit] in a test.
-// Only Audit and [Explain] may be added this late.
-func (g *Game[I]) Apply(options ...GameOption) {
-	next := g.settings
-	for _, option := range options {
-		option(&next)
-	}
-	if g.audit, g.explain = next.audit, next.explain; !reflect.DeepEqual(g.settings, next) {
-		g.registry.Fail(errors.New("only Audit and Explain can be added with Apply: give the other options to NewGame"))
-	}
-}
-
 // NewGame starts the description of a game.
 func NewGame[I any](options ...GameOption) *Game[I] {
 	g := &Game[I]{settings: settings{tickRate: 60, snapshotRate: 30}, registry: ecs.NewRegistry(), local: map[reflect.Type]bool{}}
@@ -99,6 +87,13 @@ func NewGame[I any](options ...GameOption) *Game[I] {
 	ecs.MarkEvent[serverChange](g.registry, mark.Options{Builtin: true})
 	ecs.MarkEvent[audit.Dependency](g.registry, mark.Options{Builtin: true, Name: "dependency"})
 	return g
+}
+
+// WithTools returns a copy of a finished description that has the [Audit] or [Explain] on or off.
+func (g *Game[I]) WithTools(audit, explain bool) *Game[I] {
+	copied := *g
+	copied.audit, copied.explain = audit, explain
+	return &copied
 }
 
 // TickLength is the time that one tick stands for.

@@ -29,11 +29,13 @@ type Server[I any] struct {
 	ownership ownership
 	hooks     serverHooks
 	tracer    *tracer[I]
+	recorder  *recorder[I]
 
 	facts      []fact
 	match      secret
 	level      level
 	applicants []*applicant
+	door       door
 	seats      []*seat[I]
 	byID       map[PlayerID]*seat[I]
 	lastPlayer PlayerID
@@ -56,6 +58,8 @@ type serverHooks struct {
 	join, ready, away, back []func(Player)
 	leave                   []func(Player, error)
 	messages                [][]func(Player, []uint64)
+	// recorded is true once the hooks that feed recordings are among them.
+	recorded bool
 }
 
 // Listen serves a game over KCP on a UDP address such as ":7777". Port 0 picks a free one.
@@ -188,14 +192,22 @@ func (s *Server[I]) runTick() {
 	s.counts.ticks++
 	s.capture.Prepare()
 	s.steer()
+	s.recorder.beginTick()
+	s.simulate()
+	if s.tick.Number%int64(s.game.snapshotInterval()) == 0 {
+		s.sendSnapshots()
+	}
+}
+
+// simulate runs the systems on the inputs that are in place, and captures the result.
+func (s *Server[I]) simulate() {
 	s.tracer.begin()
 	s.schedule.Update()
 	s.tracer.end()
 	s.capture.Update(s.tick.Number)
-	s.sender.Announce(s.tick.Number, s.commands.TakeEmitted())
-	if s.tick.Number%int64(s.game.snapshotInterval()) == 0 {
-		s.sendSnapshots()
-	}
+	emitted := s.commands.TakeEmitted()
+	s.sender.Announce(s.tick.Number, emitted)
+	s.recorder.endTick(emitted)
 }
 
 func (s *Server[I]) setClock(now time.Time) {
@@ -242,11 +254,15 @@ func (s *Server[I]) ChangeLevel(name string) error {
 	if err := checkLevelName(name); err != nil {
 		return err
 	}
+	for _, seat := range s.seats {
+		s.flushMail(seat)
+	}
 	w := s.world
 	for _, e := range w.Matches(&arche.MaskFilter{Include: arche.All(w.IDs.Networked), Exclude: arche.All(w.IDs.Globals)}) {
 		w.RemoveEntity(e)
 	}
 	s.level = level{Epoch: s.level.Epoch + 1, Name: name, Tick: s.tick.Number}
+	s.recorder.changeLevel(name)
 	for _, seat := range s.seats {
 		if s.stopSnapshots(seat); seat.conn != nil {
 			levelControl.send(seat.conn, s.level)
@@ -281,14 +297,12 @@ func (s *Server[I]) shutDown() (err error) {
 		return nil
 	}
 	s.closed = true
+	s.recorder.finish()
 	end := ended(ErrShutdown, "")
 	for _, a := range s.applicants {
 		a.refuse(end)
 	}
 	for _, seat := range s.seats {
-		if !s.wasReset() {
-			s.postMail(seat, true)
-		}
 		s.dismiss(seat, end)
 	}
 	s.removeLeavers()

@@ -38,6 +38,9 @@ type ServerConfig struct {
 	Budget int
 	// MaxRewind caps lag compensation. Default: 500 ms.
 	MaxRewind time.Duration
+	// MaxMessageRate is how many reliable messages a player may send each second, with ten seconds' worth at once.
+	// One who goes over it is dropped. Default: 1,000.
+	MaxMessageRate int
 	// MaxMailBytes bounds the messages that wait for one player. One who goes over it is dropped. Default: 32 MiB.
 	MaxMailBytes int
 
@@ -61,6 +64,7 @@ func (c ServerConfig) withDefaults() (ServerConfig, error) {
 	if err := firstNegative("ServerConfig", map[string]int64{
 		"MaxPlayers": int64(c.MaxPlayers), "AdmitTimeout": int64(c.AdmitTimeout), "MaxApplicants": int64(c.MaxApplicants),
 		"Budget": int64(c.Budget), "MaxRewind": int64(c.MaxRewind), "MaxMailBytes": int64(c.MaxMailBytes), "FirstTick": c.FirstTick,
+		"MaxMessageRate": int64(c.MaxMessageRate),
 	}); err != nil {
 		return c, err
 	}
@@ -71,6 +75,7 @@ func (c ServerConfig) withDefaults() (ServerConfig, error) {
 	c.Budget = cmp.Or(c.Budget, 1_000_000)
 	c.MaxRewind = cmp.Or(c.MaxRewind, 500*time.Millisecond)
 	c.MaxMailBytes = cmp.Or(c.MaxMailBytes, defaultMailBytes)
+	c.MaxMessageRate = cmp.Or(c.MaxMessageRate, 1000)
 	c.Seed = cmp.Or(c.Seed, rand.Uint64())
 	return c, checkLevelName(c.Level)
 }

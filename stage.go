@@ -128,6 +128,14 @@ func (s *stage[I]) vacate() {
 	s.tenancy.live = false
 }
 
+func (s *stage[I]) callWhileAlive(hooks []func(arche.Entity), e arche.Entity) {
+	for _, hook := range hooks {
+		if s.world.Alive(e) {
+			hook(e)
+		}
+	}
+}
+
 // warnOnce logs a mistake that would otherwise repeat on every tick.
 func (s *stage[I]) warnOnce(message string, attributes ...any) {
 	if !s.warned[message] {

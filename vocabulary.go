@@ -85,6 +85,15 @@ func Get[T any](w *arche.World, e arche.Entity) *T { return ecs.Get[T](w, e) }
 // Set adds or overwrites e's component at once. It panics if e is dead, or if it must add while the world is locked.
 func Set[T any](w *arche.World, e arche.Entity, value T) { ecs.Set(w, e, value) }
 
+// Unset removes e's component at once, if it has one. It panics if it must remove while the world is locked.
+func Unset[T any](w *arche.World, e arche.Entity) { ecs.Unset[T](w, e) }
+
+// Remove removes e at once, if it is alive. In a shared system, use Commands.Remove.
+func Remove(w *arche.World, e arche.Entity) { ecs.Remove(w, e) }
+
+// Relate points e's relation T at target at once, adding T first if need be.
+func Relate[T any](w *arche.World, e, target arche.Entity) { ecs.Relate[T](w, e, target) }
+
 // SystemFunc is a [System] that needs no setting up.
 type SystemFunc func(w *arche.World)
 

@@ -122,7 +122,19 @@ func (p *Predictor) Step() {
 	p.simulate()
 }
 
+// introduce lets the game set up the entities that have appeared, so that no system meets one without its local components.
+func (p *Predictor) introduce() {
+	resimulating := p.tick.Resimulating
+	p.tick.Resimulating = false
+	p.world.SyncViews()
+	p.roster.Announce()
+	p.tick.Resimulating = resimulating
+}
+
 func (p *Predictor) simulate() {
+	if beforeResimulation := p.tick.Number == p.oldest; beforeResimulation || !p.tick.Resimulating {
+		p.introduce()
+	}
 	p.tick.Number++
 	p.markSimulated()
 	p.inputs.Steer(p.tick.Number)

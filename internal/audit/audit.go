@@ -131,9 +131,15 @@ func (a *Auditor) writeFinder(s *shadow) func(system int) {
 				t.differences(a.liveResource(t), pointerIn(s.resources[t.reflected], t), check(arche.Entity{}, t))
 			}
 		}
+		novel := s.novelTypes()
 		for _, e := range a.entities {
 			if !s.world.Alive(e.handle) {
 				continue
+			}
+			for _, t := range novel {
+				if a.matters(e.handle, t) {
+					t.differences(nil, s.world.GetUnchecked(e.handle, t.id), check(e.handle, t))
+				}
 			}
 			for _, t := range a.components {
 				before, after := a.live.GetUnchecked(e.handle, t.id), s.world.GetUnchecked(e.handle, s.ids[t.index])

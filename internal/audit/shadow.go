@@ -10,6 +10,7 @@ import (
 
 	"github.com/archenet/archenet/ecs"
 	"github.com/archenet/archenet/internal/layout"
+	"github.com/archenet/archenet/internal/pin"
 	"github.com/archenet/archenet/internal/state"
 )
 
@@ -122,6 +123,19 @@ func (s *shadow) copyEntities() {
 	w.Directory.ExpireKeys()
 }
 
+// novelTypes returns the components that a system has used here before it has in the live world, with the shadow's IDs.
+func (s *shadow) novelTypes() (novel []*typeInfo) {
+	copied := arche.All(s.ids...)
+	for _, id := range arche.ComponentIDs(s.world.World) {
+		if !copied.Get(id) {
+			info, _ := arche.ComponentInfo(s.world.World, id)
+			novel = append(novel, s.auditor.describe(info.Type, false))
+			novel[len(novel)-1].id = id
+		}
+	}
+	return novel
+}
+
 func (s *shadow) copyEntity(e liveEntity) {
 	live, w := s.auditor.live, s.world
 	s.add = s.add[:0]
@@ -140,7 +154,7 @@ func (s *shadow) copyEntity(e liveEntity) {
 func (s *shadow) copyResources(wanted func(*typeInfo) bool) {
 	for _, t := range s.auditor.resources {
 		source := s.auditor.liveResource(t)
-		if source == nil || !wanted(t) {
+		if source == nil || !wanted(t) || t.reflected == reflect.TypeFor[pin.Pins]() {
 			continue
 		}
 		if s.resources[t.reflected] == nil {

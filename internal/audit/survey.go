@@ -37,7 +37,7 @@ func (a *Auditor) describe(t reflect.Type, isResource bool) *typeInfo {
 	folder, inModule := strings.CutPrefix(t.PkgPath(), module)
 	info := &typeInfo{
 		reflected: t, isResource: isResource, flat: isFlat(t), local: a.config.Local[t],
-		ours: inModule && slices.Contains([]string{"", "/ecs", "/inputlog", "/replication", "/prediction"}, folder),
+		ours: inModule && slices.Contains([]string{"", "/ecs", "/inputlog", "/replication", "/prediction", "/internal/pin"}, folder),
 	}
 	for _, c := range a.live.Components {
 		if c.Type.Type == t && c.Resource == isResource {

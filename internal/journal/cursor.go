@@ -1,0 +1,191 @@
+package journal
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"slices"
+
+	"github.com/archenet/archenet/ecs"
+	"github.com/archenet/archenet/inputlog"
+	"github.com/archenet/archenet/internal/layout"
+	"github.com/archenet/archenet/replay"
+)
+
+// Entry is one thing that a recording holds. Which fields are set depends on its tag.
+type Entry struct {
+	Tag Tag
+	// Tick is the newest that had been run.
+	Tick   int64
+	Digest Digest
+	// Entities is everything for a keyframe or a frame, and a patch for an outside change.
+	Entities List
+	LastID   ecs.NetID
+	Players  []Player
+	Player   Player
+	// Text is a level's name, or why a player left.
+	Text string
+	// Kind, Words and Source describe a message or an event.
+	Kind   int
+	Words  []uint64
+	Source ecs.NetID
+}
+
+// Cursor reads a recording's entries in order.
+type Cursor struct {
+	Digester *Digester
+	// Inputs has what each player held and pressed, for the coming tick.
+	Inputs map[ecs.PlayerID]*inputlog.Applied
+
+	file    *replay.File
+	types   Types
+	next    int
+	block   replay.Block
+	r       Reader
+	digests digests
+	tick    int64
+	frame   List
+	players int
+	// needsKey is true at the start of a key block.
+	needsKey bool
+}
+
+// NewCursor returns a cursor at the start.
+func NewCursor(file *replay.File, types Types) *Cursor {
+	return &Cursor{file: file, types: types, Digester: NewDigester(types.World), Inputs: map[ecs.PlayerID]*inputlog.Applied{}}
+}
+
+// JumpTo goes to the start of a key block.
+func (c *Cursor) JumpTo(block int) {
+	c.next, c.block, c.tick = block, replay.Block{}, 0
+	c.r.Reset(nil)
+}
+
+func (c *Cursor) damaged(err error) error {
+	return fmt.Errorf("%w after tick %d: %w", replay.ErrDamaged, c.tick, err)
+}
+
+// Next returns the next entry, or io.EOF after the last.
+func (c *Cursor) Next() (Entry, error) {
+	for c.r.Err() == nil && c.r.BitsLeft() == 0 {
+		if c.tick != c.block.After+int64(c.block.Ticks) {
+			return Entry{}, c.damaged(errors.New("a block lacks some of its ticks"))
+		}
+		if c.next == c.file.Blocks() {
+			return Entry{}, io.EOF
+		}
+		if err := c.open(); err != nil {
+			return Entry{}, err
+		}
+	}
+	entry := c.read()
+	if err := c.r.Err(); err != nil {
+		return Entry{}, c.damaged(err)
+	}
+	return entry, nil
+}
+
+func (c *Cursor) open() error {
+	block, err := c.file.Block(c.next)
+	if err != nil {
+		return err
+	}
+	// The file reuses its memory for whoever reads it next.
+	block.Content = append(c.block.Content[:0], block.Content...)
+	c.block, c.tick, c.needsKey, c.next = block, block.After, block.Key, c.next+1
+	if c.r.Reset(block.Content); block.Ticks > maxBlockTicks {
+		c.r.Fail(errors.New("a block has too many ticks"))
+		return nil
+	}
+	if c.digests.read(&c.r, block.Ticks, len(c.Digester.Names)); c.r.BitsLeft() == 0 {
+		c.r.Fail(errors.New("a block has no entries"))
+	}
+	return nil
+}
+
+func (c *Cursor) read() (e Entry) {
+	r, world := &c.r, c.types.World
+	if e.Tag = Tag(r.Number(uint64(Event))); (e.Tag == Keyframe) != c.needsKey {
+		r.Fail(errors.New("a keyframe is missing or out of place"))
+	}
+	if c.needsKey = false; r.Err() != nil {
+		return e
+	}
+	switch e.Tag {
+	case Tick:
+		if c.tick == c.block.After+int64(c.block.Ticks) {
+			r.Fail(errors.New("a block has more ticks than it says"))
+			return e
+		}
+		e.Digest = c.digests.at(int(c.tick - c.block.After))
+		c.tick++
+	case Keyframe:
+		c.readKeyframe(&e)
+	case Outside:
+		e.LastID, e.Entities = c.readID(), r.Patch(world, nil, layout.Exact)
+	case Frame:
+		c.frame = c.patched(c.frame, layout.Quantized)
+		e.Entities = c.frame
+	case Input:
+		c.readInput()
+	case Join:
+		e.Player = r.player()
+		if c.players++; c.players > maxPlayers {
+			r.Fail(errTooLarge)
+		}
+	case Leave:
+		e.Player.ID, e.Text = c.readPlayerID(), r.Text()
+		c.players = max(0, c.players-1)
+		delete(c.Inputs, e.Player.ID)
+	case Level:
+		e.Text = r.Text()
+	case Message:
+		e.Player.ID = c.readPlayerID()
+		e.Kind, e.Words = r.typed(c.types.Messages)
+	case Event:
+		e.Source = c.readID()
+		e.Kind, e.Words = r.typed(world.Events)
+	}
+	e.Tick = c.tick
+	return e
+}
+
+func (c *Cursor) readID() ecs.NetID { return ecs.NetID(c.r.Number(uint64(ecs.FirstProvisional - 1))) }
+
+func (c *Cursor) readPlayerID() ecs.PlayerID { return ecs.PlayerID(c.r.Number(math.MaxUint32)) }
+
+func (c *Cursor) patched(before List, form layout.Form) List {
+	patch := c.r.Patch(c.types.World, before, form)
+	if c.r.Err() != nil {
+		return nil
+	}
+	list, err := before.Patched(patch)
+	if err != nil {
+		c.r.Fail(err)
+	}
+	return list
+}
+
+func (c *Cursor) readKeyframe(e *Entry) {
+	c.frame = nil
+	clear(c.Inputs)
+	e.Text, c.players = c.r.Text(), int(c.r.Number(maxPlayers))
+	for range c.players {
+		e.Players = append(e.Players, c.r.player())
+	}
+	e.LastID, e.Entities = c.readID(), c.patched(nil, layout.Exact)
+}
+
+func (c *Cursor) readInput() {
+	id := c.readPlayerID()
+	if c.Inputs[id] == nil {
+		if len(c.Inputs) == maxPlayers {
+			c.r.Fail(errTooLarge)
+			return
+		}
+		words := make([]uint64, c.types.InputWords)
+		c.Inputs[id] = &inputlog.Applied{Held: words, Pressed: slices.Clone(words)}
+	}
+	c.r.input(c.tick+1, c.Inputs[id])
+}

@@ -1,0 +1,158 @@
+package journal
+
+import (
+	"errors"
+	"math"
+	"time"
+
+	"github.com/archenet/archenet/ecs"
+	"github.com/archenet/archenet/inputlog"
+	"github.com/archenet/archenet/internal/layout"
+	"github.com/archenet/archenet/internal/mark"
+	"github.com/archenet/archenet/internal/state"
+)
+
+// Tag says what an entry is. The numbers are part of the format.
+type Tag uint8
+
+const (
+	// Tick ends the entries that come before a tick's systems, and stands for running them.
+	Tick Tag = iota
+	// Keyframe is the level, the players and all exact state. It starts a key block.
+	Keyframe
+	// Outside is what code outside the systems has changed since the last tick.
+	Outside
+	// Frame is what a watcher would see after the last tick.
+	Frame
+	Input
+	Join
+	Leave
+	Level
+	Message
+	Event
+)
+
+const (
+	// maxPlayers bounds the players in a recording at one time.
+	maxPlayers = 1 << 14
+	// maxBlockTicks is above a second's worth at any tick rate.
+	maxBlockTicks = 1024
+	seenSteps     = 32
+)
+
+// Player is somebody in the recorded match.
+type Player struct {
+	ID        ecs.PlayerID
+	Name      string
+	Spectator bool
+}
+
+// Game is what a recording says of its game.
+type Game struct {
+	Seed      uint64
+	MaxRewind time.Duration
+	// Facts are pairs of a subject and what holds for it.
+	Facts [][2]string
+}
+
+// Encode returns the content of the game's block.
+func (g Game) Encode() []byte {
+	var w Writer
+	w.Number(g.Seed)
+	w.Number(uint64(g.MaxRewind))
+	w.Number(uint64(len(g.Facts)))
+	for _, fact := range g.Facts {
+		w.Text(fact[0])
+		w.Text(fact[1])
+	}
+	return w.Bytes()
+}
+
+// MaxRewind is the longest lag compensation that can be recorded.
+const MaxRewind = time.Minute
+
+// DecodeGame reads what [Game.Encode] wrote.
+func DecodeGame(content []byte) (Game, error) {
+	const maxFacts = 1 << 16
+	var r Reader
+	r.Reset(content)
+	g := Game{Seed: r.Any(), MaxRewind: time.Duration(r.Number(uint64(MaxRewind)))}
+	for range r.Number(maxFacts) {
+		g.Facts = append(g.Facts, [2]string{r.Text(), r.Text()})
+	}
+	return g, r.Err()
+}
+
+// Types is what is needed to code a game's entries.
+type Types struct {
+	World      *state.World
+	Messages   []*mark.Type
+	InputWords int
+}
+
+// watched selects what a frame holds.
+func (t Types) watched() *state.Selection {
+	return t.World.Select(layout.Quantized, func(c *state.Component) bool { return c.Audience == mark.Everyone })
+}
+
+func (w *Writer) player(p Player) {
+	w.Number(uint64(p.ID))
+	w.Text(p.Name)
+	w.Bool(p.Spectator)
+	w.Align()
+}
+
+func (r *Reader) player() Player {
+	p := Player{ID: ecs.PlayerID(r.Number(math.MaxUint32)), Name: r.Text(), Spectator: r.Bool()}
+	r.Align()
+	return p
+}
+
+func (w *Writer) typed(types []*mark.Type, kind int, words []uint64) {
+	w.Number(uint64(kind))
+	types[kind].Layout.Write(&w.Writer, words, layout.Quantized)
+	w.Align()
+}
+
+func (r *Reader) typed(types []*mark.Type) (kind int, words []uint64) {
+	if kind = int(r.Number(mark.MaxTypes)); kind >= len(types) {
+		r.Fail(errors.New("an unknown message or event"))
+		return 0, nil
+	}
+	words, err := types[kind].Layout.Read(&r.Reader, nil, layout.Quantized)
+	if err != nil {
+		r.Fail(err)
+	}
+	r.Align()
+	return kind, words
+}
+
+// input writes what the player holds, against what they held before, and then any press.
+func (w *Writer) input(tick int64, now inputlog.Applied, before []uint64) {
+	w.Changes(now.Held, before, fullWidth)
+	if w.Number(uint64(now.Press.Number)); now.Press.Number == 0 {
+		return
+	}
+	w.Changes(now.Pressed, now.Held, fullWidth)
+	// A time that the server has clamped is off the usual grid, and goes whole.
+	if steps := (float64(tick) - now.Press.Seen) * seenSteps; steps >= 0 && steps < 1<<32 && float64(tick)-math.Floor(steps)/seenSteps == now.Press.Seen {
+		w.Number(uint64(steps) + 1)
+		return
+	}
+	w.Number(0)
+	w.Bits(math.Float64bits(now.Press.Seen), 64)
+}
+
+func (r *Reader) input(tick int64, in *inputlog.Applied) {
+	r.Changes(in.Held, fullWidth)
+	copy(in.Pressed, in.Held)
+	if in.Press = (ecs.Press{Number: uint32(r.Number(math.MaxUint32))}); in.Press.Number == 0 {
+		return
+	}
+	r.Changes(in.Pressed, fullWidth)
+	if steps := r.Number(1 << 32); steps > 0 {
+		in.Press.Seen = float64(tick) - float64(steps-1)/seenSteps
+	} else {
+		in.Press.Seen = math.Float64frombits(r.Bits(64))
+	}
+}

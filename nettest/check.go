@@ -1,0 +1,145 @@
+package nettest
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/mlange-42/arche/ecs"
+
+	"github.com/archenet/archenet"
+	"github.com/archenet/archenet/transport"
+)
+
+// TB is the part of testing.TB that [Check] uses.
+type TB interface {
+	Helper()
+	Fatalf(format string, args ...any)
+}
+
+// Scenario is a scripted match of your own game. Game, Serve and Script are required.
+type Scenario[I any] struct {
+	Game *archenet.Game[I]
+	// Serve sets the server up as your game does: its OnJoin, and its first entities.
+	Serve func(server *archenet.Server[I], world *ecs.World)
+	// Script gives a player's input at each frame. Players count from 0, and time from when all have joined.
+	Script func(player int, elapsed time.Duration) I
+
+	// Link is every player's. Default: a perfect one.
+	Link transport.Link
+	Seed uint64
+	// Players and Duration default to 2 and 10 s.
+	Players  int
+	Duration time.Duration
+	// MaxMispredictions is the share of snapshots that may be mispredicted. Negative is none. Default: 0.01.
+	MaxMispredictions float64
+
+	// Load, if set, builds the level in each world, and Play sets each client up.
+	Load func(world *ecs.World)
+	Play func(client *archenet.Client[I], world *ecs.World)
+	// Rest, if set, is called when the script ends. Use it to stop what would move for ever in the server's world.
+	Rest func(world *ecs.World)
+}
+
+// Report is what a match's tools have to say, summed over the server and its clients.
+type Report struct {
+	// Mispredictions includes the snapshots that were outside the history.
+	Snapshots, Mispredictions int64
+	Findings                  []archenet.Finding
+	Summary                   archenet.Summary
+}
+
+// Report gathers the counts so far. Findings need the game to have the audit on, and Summary its explanations.
+func (m *Match[I]) Report() Report {
+	r := Report{Findings: m.Server.Findings()}
+	for _, c := range m.Clients {
+		stats := c.Stats()
+		r.Snapshots += stats.Snapshots
+		r.Mispredictions += stats.Mispredictions + stats.LostHistory
+		r.Summary = r.Summary.Merge(c.Summary())
+		for _, f := range c.Findings() {
+			if !slices.ContainsFunc(r.Findings, func(known archenet.Finding) bool {
+				return known.Kind == f.Kind && known.Type == f.Type && known.Field == f.Field && known.System == f.System
+			}) {
+				r.Findings = append(r.Findings, f)
+			}
+		}
+	}
+	return r
+}
+
+// Check plays the scenario with the audit and explanations on, lets go of every input, and waits for the match to
+// converge. It fails the test, with the explanations and the seed, if the audit finds anything, too many snapshots
+// are mispredicted, the match does not converge, or the script changes nothing.
+func Check[I any](t TB, s Scenario[I]) Report {
+	t.Helper()
+	report, err := s.run()
+	if err != nil {
+		t.Fatalf("nettest: the match failed on seed %d, with the link %+v:\n%v\n%v", s.Seed, s.Link, err, strings.TrimSpace(report.Summary.String()))
+	}
+	return report
+}
+
+func (s Scenario[I]) start() (*Match[I], error) {
+	if s.Game == nil || s.Serve == nil || s.Script == nil || s.Players < 0 || s.Duration < 0 {
+		return nil, errors.New("a Scenario needs Game, Serve and Script, and neither Players nor Duration may be negative")
+	}
+	m, err := New(s.Game.WithTools(true, true), Config{Link: s.Link, Seed: s.Seed, Load: s.Load})
+	if err != nil {
+		return nil, err
+	}
+	s.Serve(m.Server, m.World)
+	for range cmp.Or(s.Players, 2) {
+		c, err := m.Join()
+		if err != nil {
+			return nil, err
+		}
+		if s.Play != nil {
+			s.Play(c.Client, c.World)
+		}
+	}
+	// The clocks need a moment to learn the link.
+	return m, errors.Join(m.Start(), m.Run(2*time.Second))
+}
+
+func (s Scenario[I]) run() (Report, error) {
+	m, err := s.start()
+	if err != nil {
+		return Report{}, err
+	}
+	defer m.Server.Close()
+	before, began, still := m.Report(), m.Elapsed(), m.Server.StateHash()
+	for i, c := range m.Clients {
+		c.Script = func(elapsed time.Duration) I { return s.Script(i, elapsed-began) }
+	}
+	changed := false
+	for end := began + cmp.Or(s.Duration, 10*time.Second); m.Elapsed() < end && err == nil; {
+		err = m.Step()
+		changed = changed || m.Server.StateHash() != still
+	}
+	played := m.Report()
+	for _, c := range m.Clients {
+		c.Script = nil
+		c.SetInput(*new(I))
+	}
+	if s.Rest != nil {
+		s.Rest(m.World)
+	}
+	problems := []error{err, m.Converge(15 * time.Second)}
+
+	report := m.Report()
+	report.Snapshots, report.Mispredictions = played.Snapshots-before.Snapshots, played.Mispredictions-before.Mispredictions
+	if limit := max(0, cmp.Or(s.MaxMispredictions, 0.01)); float64(report.Mispredictions) > limit*float64(report.Snapshots) {
+		problems = append(problems, fmt.Errorf("%d of %d snapshots were mispredicted, over the limit of %g%%", report.Mispredictions, report.Snapshots, 100*limit))
+	}
+	if !changed {
+		problems = append(problems, errors.New("the script changed nothing on the server, so the match proves nothing: does Serve give each player an entity?"))
+	}
+	for _, f := range report.Findings {
+		problems = append(problems, fmt.Errorf("audit: %v", f))
+	}
+	return report, errors.Join(problems...)
+}
