@@ -75,7 +75,7 @@ func (b *Bot) Input(now time.Duration) rules.Input {
 		input.BoltAt = b.nearest(here).Plus(b.scatter(1))
 	}
 	if input.Beam = b.due(&b.nextBeam, now, 2.5, 5); input.Beam {
-		input.BeamAt = b.nearest(here).Plus(b.scatter(0.9))
+		input.BeamFrom, input.BeamAt = here, b.nearest(here).Plus(b.scatter(0.9))
 		b.noteBeam(rules.Aim(here, input.BeamAt))
 	}
 	return input

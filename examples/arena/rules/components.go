@@ -13,6 +13,8 @@ type Input struct {
 	// BoltAt and BeamAt are the points of the floor aimed at. They travel only with their press.
 	BoltAt Point `net:"with=Bolt"`
 	BeamAt Point `net:"with=Beam"`
+	// BeamFrom is where the player saw themselves. The beam starts there, if that is close to the truth.
+	BeamFrom Point `net:"with=Beam"`
 }
 
 // Position places a player, a flail or a bolt. Draw its View.
@@ -41,8 +43,6 @@ type Fighter struct {
 	Health uint8 `net:"min=0,max=100"`
 	// Score counts the knock-outs dealt, and Falls those taken.
 	Score, Falls int32
-
-	fellAt int64 `net:"-"`
 }
 
 // MaxNameBytes is the longest [Name].
@@ -54,11 +54,10 @@ type Name struct {
 }
 
 // Flail is a body that a player drags on a spring.
-type Flail struct {
-	Holder ecs.Entity
+type Flail struct{ Holder ecs.Entity }
 
-	shovedAt int64 `net:"-"`
-}
+// LastBlow is the tick on which a flail last shoved, or a player was last knocked out. Only the server has it.
+type LastBlow struct{ Tick int64 }
 
 // Bolt is a slow projectile. Its Owner fired it.
 type Bolt struct{}

@@ -13,12 +13,23 @@ const (
 	// BoltReload and BeamReload are the seconds from one shot to the next.
 	BoltReload = 0.35
 	BeamReload = 1.5
+	// maxMuzzleGap is how far from a player their beam may start: about as far as a shove takes them unawares.
+	maxMuzzleGap = 3
 )
 
 // Aim returns the beam that is fired from one point at another. It passes through players, and ends on a wall or a pillar.
 func Aim(from, at Point) Beam {
 	way := from.Toward(at)
 	return Beam{From: from, To: from.Plus(way.Times(reach(from, way)))}
+}
+
+// beamOf returns the beam that a press fires, for a player who really stands at here.
+func beamOf(input *Input, here Point) Beam {
+	gap := input.BeamFrom.Minus(here).Length()
+	if gap > maxMuzzleGap || gap > reach(here, here.Toward(input.BeamFrom)) {
+		return Aim(here, input.BeamAt)
+	}
+	return Aim(input.BeamFrom, input.BeamAt)
 }
 
 // Touches reports whether the beam hits a player who stands at p.
@@ -28,6 +39,8 @@ func (b Beam) Touches(p Point) bool { return p.Near(b.From, b.To, PlayerRadius) 
 type fire struct {
 	system
 	players *generic.Filter3[Position, Weapons, Input]
+	// The order of spawns gives the bolts their IDs.
+	ordered archenet.Ordered
 }
 
 func newFire() archenet.System {
@@ -35,12 +48,12 @@ func newFire() archenet.System {
 }
 
 func (f *fire) Update(w *ecs.World) {
-	for query := f.players.Query(w); query.Next(); {
-		position, weapons, input := query.Get()
+	for _, player := range f.ordered.Entities(w, f.players.Filter(w)) {
+		position, weapons, input := archenet.Get[Position](w, player), archenet.Get[Weapons](w, player), archenet.Get[Input](w, player)
 		if input.Bolt && f.since(weapons.LastBolt) >= BoltReload {
 			weapons.LastBolt = f.tick.Number
 			from, speed := position.Point, position.Toward(input.BoltAt).Times(BoltSpeed)
-			f.commands.Spawn(query.Entity(), func(bolt ecs.Entity) {
+			f.commands.Spawn(player, func(bolt ecs.Entity) {
 				archenet.Set(w, bolt, Bolt{})
 				archenet.Set(w, bolt, Position{Point: from})
 				archenet.Set(w, bolt, Velocity{X: speed.X, Y: speed.Y})
@@ -48,7 +61,7 @@ func (f *fire) Update(w *ecs.World) {
 		}
 		if input.Beam && f.since(weapons.LastBeam) >= BeamReload {
 			weapons.LastBeam = f.tick.Number
-			archenet.Emit(f.commands, query.Entity(), Aim(position.Point, input.BeamAt))
+			archenet.Emit(f.commands, player, beamOf(input, position.Point))
 		}
 	}
 }

@@ -67,6 +67,7 @@ func NewGame(s Settings) *archenet.Game[Input] {
 	archenet.Replicate[Fighter](g)
 	archenet.Replicate[Name](g)
 	archenet.Replicate[Flail](g)
+	archenet.Recorded[LastBlow](g)
 
 	archenet.Event[Burst](g)
 	archenet.Event[Beam](g)
@@ -75,7 +76,7 @@ func NewGame(s Settings) *archenet.Game[Input] {
 	archenet.Message[Chat](g)
 
 	if s.Model == Blend {
-		archenet.Blend(g, archenet.Blending[Position, Input]{Advance: advance}, archenet.Interpolate(), archenet.Smooth())
+		archenet.Blend(g, archenet.Blending[Position, Input]{Advance: advance}, archenet.Interpolate())
 	} else {
 		archenet.Reconcile[Position](g, archenet.Interpolate(), archenet.Smooth())
 		g.Simulate(newMove)
@@ -84,7 +85,7 @@ func NewGame(s Settings) *archenet.Game[Input] {
 	g.Simulate(newFire)
 	g.Simulate(newFly)
 	if !s.Calm {
-		g.RunOnServer(func() archenet.System { return newReferee(!s.NoRewind) })
+		g.RunOnServer(func() archenet.System { return &referee{rewinds: !s.NoRewind} })
 	}
 	return g
 }

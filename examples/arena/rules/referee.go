@@ -11,12 +11,16 @@ const (
 	MaxHealth = 100
 	// KnockOutTime is the seconds that a player stays down.
 	KnockOutTime = 2
+	// lastGasp is how long after a fall a beam still fires.
+	lastGasp = 0.4
 
 	// A flail shoves if it moves at shoveSpeed, and then rests for shoveRest.
 	shoveSpeed, shoveRest  = 4, 0.7
 	shoveKick, shoveDrains = 16, 3
 	// dodgeHeight is how high a player must be for flails and bolts to pass beneath.
 	dodgeHeight = 0.8
+	// rounding is how far a drawn position and an aim, each sent in steps of 0.01, may be from the exact ones.
+	rounding = 0.02
 )
 
 var damage = [...]uint8{ByFlail: 15, ByBolt: 12, ByBeam: 16}
@@ -24,75 +28,85 @@ var damage = [...]uint8{ByFlail: 15, ByBolt: 12, ByBeam: 16}
 // referee is the server's own system. It decides all that passes between players, which no client can predict.
 type referee struct {
 	system
-	rewinds bool
-	ordered archenet.Ordered
-	// players are listed afresh on each tick, in the order that they joined.
-	players  []ecs.Entity
-	fighters *generic.Filter1[Fighter]
-	flails   *generic.Filter3[Position, Velocity, Flail]
-	bolts    *generic.Filter3[Position, Velocity, archenet.Owner]
+	rewinds                 bool
+	fighters, flails, bolts ecs.Filter
+	// Blows are judged in a fixed order, so that the same inputs give the same match.
+	roll, turns archenet.Ordered
+	// players is listed afresh on each tick.
+	players []ecs.Entity
 }
 
-func newReferee(rewinds bool) archenet.System {
-	return &referee{
-		rewinds:  rewinds,
-		fighters: generic.NewFilter1[Fighter]().Without(halted),
-		flails:   generic.NewFilter3[Position, Velocity, Flail]().Without(halted),
-		bolts:    generic.NewFilter3[Position, Velocity, archenet.Owner]().With(generic.T[Bolt]()).Without(halted),
-	}
+func (r *referee) Initialize(w *ecs.World) {
+	r.system.Initialize(w)
+	r.fighters = generic.NewFilter1[Fighter]().Without(halted).Filter(w)
+	r.flails = generic.NewFilter1[Flail]().Without(halted).Filter(w)
+	r.bolts = generic.NewFilter2[Bolt, archenet.Owner]().Without(halted).Filter(w)
 }
 
 func (r *referee) Update(w *ecs.World) {
-	r.players = r.ordered.Entities(w, r.fighters.Filter(w))
-	r.judgeFlails(w)
-	r.judgeBolts(w)
-	r.judgeBeams(w)
-	r.revive(w)
-}
-
-func (r *referee) judgeFlails(w *ecs.World) {
-	for query := r.flails.Query(w); query.Next(); {
-		position, velocity, flail := query.Get()
-		if velocity.along().Length() < shoveSpeed || r.since(flail.shovedAt) < shoveRest || !isUp(w, flail.Holder) {
-			continue
-		}
-		if victim, found := r.inTheWay(w, flail.Holder, position.Point, position.Point, FlailRadius); found {
-			flail.shovedAt = r.tick.Number
-			kick := position.Toward(archenet.Get[Position](w, victim).Point).Times(shoveKick)
-			speed, stamina := archenet.Get[Velocity](w, victim), archenet.Get[Stamina](w, victim)
-			speed.X, speed.Y = speed.X+kick.X, speed.Y+kick.Y
-			stamina.Value = max(0, stamina.Value-shoveDrains)
-			r.strike(w, flail.Holder, victim, ByFlail)
+	r.players = r.roll.Entities(w, r.fighters)
+	for _, player := range r.players {
+		r.judgeBeam(w, player)
+	}
+	for _, bolt := range r.turns.Entities(w, r.bolts) {
+		r.judgeBolt(w, bolt)
+	}
+	for _, flail := range r.turns.Entities(w, r.flails) {
+		if holder := archenet.Get[Flail](w, flail).Holder; isUp(w, holder) {
+			r.judgeFlail(w, holder, flail)
+		} else {
+			r.revive(w, holder, flail)
 		}
 	}
 }
 
-func (r *referee) judgeBolts(w *ecs.World) {
-	for query := r.bolts.Query(w); query.Next(); {
-		position, velocity, owner := query.Get()
-		shooter, from := r.playerOf(w, *owner), position.Minus(velocity.along().Times(r.tick.Delta))
-		if victim, found := r.inTheWay(w, shooter, from, position.Point, BoltRadius); found {
-			r.commands.Remove(query.Entity())
-			r.strike(w, shooter, victim, ByBolt)
+func (r *referee) judgeFlail(w *ecs.World, holder, flail ecs.Entity) {
+	at, last := archenet.Get[Position](w, flail).Point, archenet.Get[LastBlow](w, flail)
+	if archenet.Get[Velocity](w, flail).along().Length() < shoveSpeed || r.since(last.Tick) < shoveRest {
+		return
+	}
+	if victim, found := r.inTheWay(w, holder, at, at, FlailRadius); found {
+		last.Tick = r.tick.Number
+		kick := at.Toward(archenet.Get[Position](w, victim).Point).Times(shoveKick)
+		velocity, stamina := archenet.Get[Velocity](w, victim), archenet.Get[Stamina](w, victim)
+		velocity.X, velocity.Y = velocity.X+kick.X, velocity.Y+kick.Y
+		stamina.Value = max(0, stamina.Value-shoveDrains)
+		r.strike(w, holder, victim, ByFlail)
+	}
+}
+
+func (r *referee) judgeBolt(w *ecs.World, bolt ecs.Entity) {
+	shooter, to := r.playerOf(w, *archenet.Get[archenet.Owner](w, bolt)), archenet.Get[Position](w, bolt).Point
+	from := to.Minus(archenet.Get[Velocity](w, bolt).along().Times(r.tick.Delta))
+	if victim, found := r.inTheWay(w, shooter, from, to, BoltRadius); found {
+		r.commands.Remove(bolt)
+		r.strike(w, shooter, victim, ByBolt)
+	}
+}
+
+func (r *referee) judgeBeam(w *ecs.World, shooter ecs.Entity) {
+	input, weapons := archenet.Get[Input](w, shooter), archenet.Get[Weapons](w, shooter)
+	if input == nil || !input.Beam {
+		return
+	}
+	beam := beamOf(input, archenet.Get[Position](w, shooter).Point)
+	// A frozen player does not fire, but one who pressed before the news of their fall reached them still gets the shot.
+	if !isUp(w, shooter) && r.since(archenet.Get[LastBlow](w, shooter).Tick) < lastGasp && r.since(weapons.LastBeam) >= BeamReload {
+		weapons.LastBeam = r.tick.Number
+		archenet.Emit(r.commands, shooter, beam)
+	}
+	if weapons.LastBeam != r.tick.Number {
+		return
+	}
+	for _, target := range r.players {
+		seen, err := r.seenBy(w, shooter, target)
+		if err == nil && target != shooter && seen.Near(beam.From, beam.To, PlayerRadius+rounding) {
+			r.strike(w, shooter, target, ByBeam)
 		}
 	}
 }
 
-func (r *referee) judgeBeams(w *ecs.World) {
-	for _, shooter := range r.players {
-		if archenet.Get[Weapons](w, shooter).LastBeam != r.tick.Number {
-			continue
-		}
-		beam := Aim(archenet.Get[Position](w, shooter).Point, archenet.Get[Input](w, shooter).BeamAt)
-		for _, target := range r.players {
-			if seen, err := r.seenBy(w, shooter, target); target != shooter && err == nil && beam.Touches(seen.Point) {
-				r.strike(w, shooter, target, ByBeam)
-			}
-		}
-	}
-}
-
-// seenBy returns where the shooter saw the target. It fails for one who had not joined yet.
+// seenBy returns where the shooter saw the target when they pressed. It fails for one who had not joined by then.
 func (r *referee) seenBy(w *ecs.World, shooter, target ecs.Entity) (Position, error) {
 	if r.rewinds {
 		return archenet.Rewind[Position](w, shooter, target)
@@ -131,7 +145,7 @@ func (r *referee) strike(w *ecs.World, attacker, victim ecs.Entity, weapon Weapo
 	fighter.Health -= min(fighter.Health, damage[weapon])
 	if knockOut {
 		fighter.Falls++
-		fighter.fellAt = r.tick.Number
+		archenet.Set(w, victim, LastBlow{Tick: r.tick.Number})
 		r.commands.Freeze(victim)
 		if winner := archenet.Get[Fighter](w, attacker); winner != nil {
 			winner.Score++
@@ -140,22 +154,18 @@ func (r *referee) strike(w *ecs.World, attacker, victim ecs.Entity, weapon Weapo
 	archenet.Emit(r.commands, victim, Hit{At: archenet.Get[Position](w, victim).Point, By: attacker, Weapon: weapon, KnockOut: knockOut})
 }
 
-// revive puts back, with their flails, the players who have been down for long enough.
-func (r *referee) revive(w *ecs.World) {
-	for query := r.flails.Query(w); query.Next(); {
-		_, _, flail := query.Get()
-		fighter := archenet.Get[Fighter](w, flail.Holder)
-		if fighter == nil || fighter.Health > 0 || r.since(fighter.fellAt) < KnockOutTime {
-			continue
-		}
-		fighter.Health = MaxHealth
-		archenet.Get[Stamina](w, flail.Holder).Value = MaxStamina
-		r.commands.Thaw(flail.Holder)
-		place := quietestSpawnPoint(w)
-		for _, body := range []ecs.Entity{flail.Holder, query.Entity()} {
-			archenet.Set(w, body, Position{Point: place})
-			archenet.Set(w, body, Velocity{})
-			r.commands.Teleport(body)
-		}
+// revive puts a player and their flail back elsewhere, once they have been down for long enough.
+func (r *referee) revive(w *ecs.World, player, flail ecs.Entity) {
+	if fell := archenet.Get[LastBlow](w, player); fell == nil || r.since(fell.Tick) < KnockOutTime {
+		return
+	}
+	archenet.Get[Fighter](w, player).Health = MaxHealth
+	archenet.Set(w, player, Stamina{Value: MaxStamina})
+	r.commands.Thaw(player)
+	place := quietestSpawnPoint(w)
+	for _, body := range []ecs.Entity{player, flail} {
+		archenet.Set(w, body, Position{Point: place})
+		archenet.Set(w, body, Velocity{})
+		r.commands.Teleport(body)
 	}
 }

@@ -9,11 +9,17 @@ import (
 
 // Spawn makes a player and their flail in a server's world.
 func Spawn(w *ecs.World, name string) (player, flail ecs.Entity) {
-	place := &Position{Point: quietestSpawnPoint(w)}
-	players := generic.NewMap6[Position, Velocity, Stamina, Weapons, Fighter, Name](w)
-	player = players.NewWith(place, &Velocity{}, &Stamina{Value: MaxStamina}, &Weapons{}, &Fighter{Health: MaxHealth}, &Name{Text: name})
-	flails := generic.NewMap3[Position, Velocity, Flail](w)
-	return player, flails.NewWith(place, &Velocity{}, &Flail{Holder: player})
+	place := Position{Point: quietestSpawnPoint(w)}
+	bodies := generic.NewMap3[Position, Velocity, LastBlow](w)
+	player, flail = bodies.New(), bodies.New()
+	archenet.Set(w, player, place)
+	archenet.Set(w, player, Name{Text: name})
+	archenet.Set(w, player, Fighter{Health: MaxHealth})
+	archenet.Set(w, player, Stamina{Value: MaxStamina})
+	archenet.Set(w, player, Weapons{})
+	archenet.Set(w, flail, place)
+	archenet.Set(w, flail, Flail{Holder: player})
+	return player, flail
 }
 
 // Halt stops every body in a server's world for good.

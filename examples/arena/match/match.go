@@ -1,0 +1,224 @@
+// Package match runs the arena's server and its bots, and measures them.
+//
+//   - To serve a match that others can join, see [Listen] and [Match.Run].
+//   - To play a whole match of bots and get its [Report], see [Simulate].
+//   - To send bots to somebody else's server, see [Visit].
+package match
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/mlange-42/arche/ecs"
+
+	"github.com/archenet/archenet"
+	"github.com/archenet/archenet/examples/arena/bot"
+	"github.com/archenet/archenet/examples/arena/host"
+	"github.com/archenet/archenet/examples/arena/rules"
+	"github.com/archenet/archenet/transport"
+)
+
+// Config describes a match.
+type Config struct {
+	Rules rules.Settings
+	Bots  int
+	// Duration is how long the match is measured for. To [Match.Run], zero is no limit.
+	Duration time.Duration
+	// Seed is behind the bots' choices and their links' losses and delays.
+	Seed uint64
+	// Link is each bot's, in each direction.
+	Link transport.Link
+	// Halfway through, the first bot is not updated for Stall, and its link drops everything for Outage.
+	Stall, Outage time.Duration
+	// Drift is the share by which the bots' clocks run fast.
+	Drift float64
+
+	// KCP has [Simulate] run in real time on loopback sockets, and Bandwidth has it report where the bytes go.
+	KCP, Bandwidth bool
+	// Progress, if set, is told on each frame how much of Duration has been measured.
+	Progress func(done time.Duration)
+
+	Server archenet.ServerConfig
+	// Client is every bot's. Each adds its number to the name.
+	Client archenet.ClientConfig
+}
+
+// Match is a server, some bots or both, on one goroutine.
+type Match struct {
+	Server *archenet.Server[rules.Input]
+	// Update is Server.Update. Replace it to do more on each of the server's frames.
+	Update func(now time.Time) error
+
+	config Config
+	game   *archenet.Game[rules.Input]
+	world  *ecs.World
+	seats  []*seat
+
+	start   time.Time
+	elapsed time.Duration
+	// ticker paces the frames. Without one, time is virtual.
+	ticker *time.Ticker
+	// halfway is when the stall and the outage begin, or zero until that is known.
+	halfway time.Duration
+	// resting bots have let go.
+	resting bool
+}
+
+// seat is one bot with its client and its link.
+type seat struct {
+	*archenet.Client[rules.Input]
+	bot    *bot.Bot
+	shaper *transport.Shaper
+}
+
+func newMatch(config Config, realTime bool) *Match {
+	m := &Match{config: config, game: rules.NewGame(config.Rules), start: time.Now()}
+	if realTime {
+		// Several frames to a tick, so that a late frame does not make a late tick.
+		m.ticker = time.NewTicker(max(time.Millisecond, m.frame()/4))
+	}
+	return m
+}
+
+// Listen serves a match on a UDP address. Its bots join over KCP, once [Match.Run] is called.
+func Listen(address string, config Config) (*Match, error) {
+	m := newMatch(config, true)
+	if err := m.serveKCP(address); err != nil {
+		m.Close()
+		return nil, err
+	}
+	return m, nil
+}
+
+// Run plays until Duration has passed or ctx ends. It fails if the server stops or a bot is dropped.
+func (m *Match) Run(ctx context.Context) error {
+	for ctx.Err() == nil && (m.config.Duration == 0 || m.elapsed < m.config.Duration) {
+		if err := cmp.Or(m.step(), m.dropped()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Close says goodbye to everyone.
+func (m *Match) Close() {
+	var goodbyes sync.WaitGroup
+	for _, s := range m.seats {
+		goodbyes.Go(s.Close)
+	}
+	goodbyes.Wait()
+	if m.Server != nil {
+		_ = m.Server.Close() // A client that misses its goodbye times out.
+	}
+	if m.ticker != nil {
+		m.ticker.Stop()
+	}
+}
+
+func (m *Match) serveKCP(address string) error {
+	world := ecs.NewWorld()
+	server, err := archenet.Listen(address, m.game, &world, m.config.Server)
+	if err != nil {
+		return err
+	}
+	m.open(server, &world)
+	return m.dialKCP(server.Address())
+}
+
+func (m *Match) serveMemory() error {
+	world := ecs.NewWorld()
+	m.config.Server.AdmitInline = true
+	server, err := archenet.NewServer(m.game, &world, m.config.Server)
+	if err != nil {
+		return err
+	}
+	network := transport.NewMemory(m.config.Server.Limits)
+	server.Accept(network)
+	m.open(server, &world)
+	return m.seatBots(func(shaper *transport.Shaper) (transport.Dialer, error) { return network.Dialer(shaper), nil })
+}
+
+func (m *Match) open(server *archenet.Server[rules.Input], world *ecs.World) {
+	m.Server, m.Update, m.world = server, server.Update, world
+	host.Open(server, world, m.config.Rules)
+}
+
+func (m *Match) dialKCP(address string) error {
+	client := m.config.Client
+	return m.seatBots(func(shaper *transport.Shaper) (transport.Dialer, error) {
+		return transport.KCPDialer(address, transport.KCPConfig{Shaper: shaper, Insecure: client.Insecure, Limits: client.Limits})
+	})
+}
+
+func (m *Match) seatBots(dial func(*transport.Shaper) (transport.Dialer, error)) error {
+	for number := 1; number <= m.config.Bots; number++ {
+		seed := m.config.Seed<<20 + uint64(number)
+		shaper := transport.NewShaper(m.config.Link, seed)
+		dialer, err := dial(shaper)
+		if err != nil {
+			return err
+		}
+		world, config := ecs.NewWorld(), m.config.Client
+		config.Name = fmt.Sprint(cmp.Or(config.Name, "bot"), " ", number)
+		client, err := archenet.NewClient(dialer, m.game, &world, config)
+		if err != nil {
+			return err
+		}
+		m.seats = append(m.seats, &seat{Client: client, bot: bot.New(client, &world, seed, m.config.Rules.Calm), shaper: shaper})
+	}
+	return nil
+}
+
+// frame is one tick, or a sixtieth of a second if that is shorter.
+func (m *Match) frame() time.Duration { return min(m.game.TickLength(), time.Second/60) }
+
+// step lets one frame pass, and returns the server's error. A bot keeps its own; see dropped.
+func (m *Match) step() error {
+	if m.ticker == nil {
+		m.elapsed += m.frame()
+	} else {
+		<-m.ticker.C
+		m.elapsed = time.Since(m.start)
+	}
+	if m.Server != nil {
+		if err := m.Update(m.start.Add(m.elapsed)); err != nil {
+			return err
+		}
+	}
+	drifted := m.elapsed + time.Duration(float64(m.elapsed)*m.config.Drift)
+	for i, s := range m.seats {
+		s.shaper.SetOutage(i == 0 && m.within(m.config.Outage))
+		if i == 0 && m.within(m.config.Stall) {
+			continue
+		}
+		var input rules.Input
+		if !m.resting {
+			input = s.bot.Input(drifted)
+		}
+		s.SetInput(input)
+		_ = s.Update(m.start.Add(drifted))
+	}
+	return nil
+}
+
+// within reports whether a trouble that began halfway through is still going on.
+func (m *Match) within(trouble time.Duration) bool {
+	return m.halfway > 0 && m.elapsed >= m.halfway && m.elapsed < m.halfway+trouble
+}
+
+// dropped returns why the first bot that has closed did so, or nil.
+func (m *Match) dropped() error {
+	for i, s := range m.seats {
+		if s.Err() == nil {
+			continue
+		}
+		if s.Player() == 0 {
+			return fmt.Errorf("bot %d could not join: %w", i+1, s.Err())
+		}
+		return fmt.Errorf("bot %d was dropped: %w", i+1, s.Err())
+	}
+	return nil
+}

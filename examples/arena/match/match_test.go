@@ -1,0 +1,260 @@
+package match_test
+
+import (
+	"context"
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/archenet/archenet/examples/arena/match"
+	"github.com/archenet/archenet/examples/arena/rules"
+	"github.com/archenet/archenet/nettest"
+	"github.com/archenet/archenet/transport"
+)
+
+// row is a named link, with the most mispredictions per snapshot and input wait that calm bots may have on it.
+type row struct {
+	name                 string
+	link                 transport.Link
+	mispredictions, wait float64
+}
+
+var (
+	lan   = row{"lan", nettest.LAN, 0, 2}
+	good  = row{"good", nettest.Good, 0, 2}
+	poor  = row{"poor", nettest.Poor, 0.0025, 3}
+	awful = row{"awful", nettest.Awful, 0.005, 5}
+	rows  = []row{lan, good, poor, awful}
+
+	rollbackModels = []rules.Model{rules.EveryTick, rules.Held}
+	allModels      = []rules.Model{rules.EveryTick, rules.Held, rules.Blend}
+)
+
+// eightBots is a minute's match, or a sixth of that in a short run.
+func eightBots(on row, settings rules.Settings) match.Config {
+	config := match.Config{Rules: settings, Bots: 8, Duration: time.Minute, Seed: 1, Link: on.link}
+	if testing.Short() {
+		config.Duration = 10 * time.Second
+	}
+	return config
+}
+
+// converge plays a match, and requires that the bots really played and that it converged.
+func converge(t *testing.T, config match.Config) match.Report {
+	t.Helper()
+	r, err := match.Simulate(t.Context(), config)
+	require.NoError(t, err)
+	require.NoError(t, r.Difference)
+	require.True(t, r.Converged)
+	botSeconds := float64(config.Bots) * config.Duration.Seconds()
+	require.Greater(t, r.DistanceMoved, 3*botSeconds)
+	require.Greater(t, float64(r.SprintTicks), float64(config.Bots)*float64(r.Ticks)/5)
+	require.Greater(t, float64(r.PulsesSent), botSeconds/4)
+	return r
+}
+
+// assertSound checks what holds on every link, calm or not.
+func assertSound(t *testing.T, config match.Config, r match.Report) {
+	t.Helper()
+	assert.Zero(t, r.LostHistory)
+	assert.Equal(t, r.PulsesSent, r.PulsesApplied)
+	assert.EqualValues(t, 60*config.Duration.Seconds(), r.Ticks)
+	assert.Greater(t, r.Snapshots, int64(config.Bots)*r.Ticks/2/2, "over half of the 30 a second")
+	if config.Rules.Model != rules.Blend {
+		assert.Equal(t, r.Snapshots, r.Confirmed+r.Mispredictions)
+	}
+}
+
+func assertMeets(t *testing.T, on row, r match.Report) {
+	t.Helper()
+	assert.LessOrEqual(t, float64(r.Mispredictions), on.mispredictions*float64(r.Snapshots))
+	assert.LessOrEqual(t, r.InputWaitTicks, on.wait)
+	assert.Positive(t, r.InputWaitTicks)
+}
+
+func inParallel(t *testing.T, name string, test func(*testing.T)) {
+	t.Run(name, func(t *testing.T) {
+		t.Parallel()
+		test(t)
+	})
+}
+
+func skipIfShort(t *testing.T) {
+	if testing.Short() {
+		t.Skip("this needs a long match")
+	}
+}
+
+func TestCalmBotsMeetTheTableOnEveryLink(t *testing.T) {
+	seeds := uint64(10)
+	if testing.Short() {
+		seeds = 1
+	}
+	for _, model := range rollbackModels {
+		for _, on := range rows {
+			for seed := uint64(1); seed <= seeds; seed++ {
+				inParallel(t, fmt.Sprintf("%s/%s/seed%d", model, on.name, seed), func(t *testing.T) {
+					config := eightBots(on, rules.Settings{Model: model, Calm: true})
+					config.Seed = seed
+					r := converge(t, config)
+					assertSound(t, config, r)
+					assertMeets(t, on, r)
+				})
+			}
+		}
+	}
+}
+
+func TestFightsConvergeOnEveryLink(t *testing.T) {
+	for _, model := range allModels {
+		for _, on := range rows {
+			inParallel(t, string(model)+"/"+on.name, func(t *testing.T) {
+				config := eightBots(on, rules.Settings{Model: model})
+				config.Duration /= 2
+				r := converge(t, config)
+				assertSound(t, config, r)
+				assert.Positive(t, r.BeamsHit)
+				if model == rules.Blend {
+					assert.Zero(t, r.ResimulatedTicks)
+				} else {
+					assert.Positive(t, r.Mispredictions)
+					assert.Positive(t, r.ResimulatedTicks)
+				}
+			})
+		}
+	}
+}
+
+func TestAStallOrAnOutageStillConverges(t *testing.T) {
+	for _, model := range allModels {
+		config := eightBots(poor, rules.Settings{Model: model})
+		config.Bots, config.Duration = 4, 24*time.Second
+		for _, trouble := range []struct{ stall, outage time.Duration }{{stall: 10 * time.Second}, {outage: 3 * time.Second}} {
+			inParallel(t, fmt.Sprintf("%s/stall%v/outage%v", model, trouble.stall, trouble.outage), func(t *testing.T) {
+				config := config
+				config.Stall, config.Outage = trouble.stall, trouble.outage
+				r := converge(t, config)
+				assert.Less(t, float64(r.Snapshots), 0.96*30*(4*24-(config.Stall+config.Outage).Seconds()), "the first bot missed snapshots")
+			})
+		}
+	}
+}
+
+func TestAnOutageThatOutlastsTheCoolDownDoesNotConverge(t *testing.T) {
+	r, err := match.Simulate(t.Context(), match.Config{Bots: 2, Duration: 2 * time.Second, Outage: time.Minute})
+	require.NoError(t, err)
+	assert.False(t, r.Converged)
+	assert.ErrorContains(t, r.Difference, "bot 1")
+}
+
+func TestDriftingClocksMeetThePoorRowOnAGoodLink(t *testing.T) {
+	for _, model := range rollbackModels {
+		for _, drift := range []float64{0.02, -0.02} {
+			inParallel(t, fmt.Sprint(model, "/", drift), func(t *testing.T) {
+				config := eightBots(good, rules.Settings{Model: model, Calm: true})
+				config.Drift = drift
+				r := converge(t, config)
+				assertSound(t, config, r)
+				assertMeets(t, poor, r)
+			})
+		}
+	}
+}
+
+func TestForgettingStaminaCausesHalfAsManyMispredictionsAgain(t *testing.T) {
+	t.Parallel()
+	correct := converge(t, eightBots(poor, rules.Settings{}))
+	forgetful := converge(t, eightBots(poor, rules.Settings{ForgetStamina: true}))
+	assert.Positive(t, correct.Mispredictions)
+	assert.Greater(t, float64(forgetful.Mispredictions), 1.5*float64(correct.Mispredictions))
+}
+
+func TestHeldInputSendsAtMostHalfThePackets(t *testing.T) {
+	t.Parallel()
+	everyTick := converge(t, eightBots(poor, rules.Settings{Calm: true}))
+	held := converge(t, eightBots(poor, rules.Settings{Calm: true, Model: rules.Held}))
+	assert.Positive(t, held.UpPackets)
+	assert.LessOrEqual(t, held.UpPackets, everyTick.UpPackets/2)
+}
+
+func TestBlendKeepsAPlayerWithinATickAndAHalfOfTheServer(t *testing.T) {
+	t.Parallel()
+	r := converge(t, eightBots(good, rules.Settings{Calm: true, Model: rules.Blend}))
+	assert.Positive(t, r.OwnErrorTicks)
+	assert.LessOrEqual(t, r.OwnErrorTicks, 1.5)
+}
+
+func TestBeamsOnTargetHitOnlyWithRewinding(t *testing.T) {
+	skipIfShort(t)
+	t.Parallel()
+	shareThatHit := func(settings rules.Settings) float64 {
+		config := eightBots(poor, settings)
+		config.Duration = 200 * time.Second
+		r := converge(t, config)
+		require.GreaterOrEqual(t, r.BeamsOnTarget, int64(200))
+		return float64(r.BeamsHit) / float64(r.BeamsOnTarget)
+	}
+	assert.InDelta(t, 1, shareThatHit(rules.Settings{}), 0.02)
+	assert.LessOrEqual(t, shareThatHit(rules.Settings{NoRewind: true}), 0.8)
+}
+
+func TestACalmSnapshotTakesAtMostAHundredBytes(t *testing.T) {
+	for _, model := range allModels {
+		inParallel(t, string(model), func(t *testing.T) {
+			r := converge(t, eightBots(good, rules.Settings{Calm: true, Model: model}))
+			assert.Positive(t, r.SnapshotBytes)
+			assert.LessOrEqual(t, r.SnapshotBytes, 100.0)
+		})
+	}
+}
+
+func TestBandwidthAccountsForTheWholeSnapshot(t *testing.T) {
+	r := converge(t, match.Config{Bots: 3, Duration: 10 * time.Second, Bandwidth: true})
+	bits := 0.0
+	for _, field := range r.Bandwidth {
+		bits += field
+	}
+	assert.InEpsilon(t, r.SnapshotBytes, bits/8, 0.01)
+	assert.Greater(t, r.Bandwidth["Position.X"], r.Bandwidth["Fighter.Score"])
+}
+
+func TestTheSameConfigGivesTheSameReport(t *testing.T) {
+	t.Parallel()
+	config := eightBots(awful, rules.Settings{})
+	config.Duration /= 4
+	first := converge(t, config)
+	assert.Equal(t, first, converge(t, config))
+
+	config.Seed++
+	assert.NotEqual(t, first.StateHash, converge(t, config).StateHash)
+}
+
+func TestMatchesConvergeAtTheEdgesOfTheFlags(t *testing.T) {
+	for _, edge := range []struct{ bots, tickRate int }{{1, 60}, {32, 30}, {3, 1}, {3, 10}, {3, 128}, {2, 1000}} {
+		inParallel(t, fmt.Sprintf("%dbots/%dticks", edge.bots, edge.tickRate), func(t *testing.T) {
+			config := match.Config{Rules: rules.Settings{TickRate: edge.tickRate}, Bots: edge.bots, Duration: 4 * time.Second, Link: nettest.Poor}
+			r, err := match.Simulate(t.Context(), config)
+			require.NoError(t, err)
+			assert.NoError(t, r.Difference)
+			assert.InDelta(t, 4*edge.tickRate, r.Ticks, 1)
+			assert.Positive(t, r.DistanceMoved)
+		})
+	}
+}
+
+func TestSimulateStopsWhenItsContextEnds(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	_, err := match.Simulate(ctx, match.Config{Bots: 1, Duration: time.Hour, Progress: func(time.Duration) { cancel() }})
+	assert.ErrorIs(t, err, context.Canceled)
+}
+
+func BenchmarkMinuteOfEightFightingBots(b *testing.B) {
+	for b.Loop() {
+		_, err := match.Simulate(b.Context(), match.Config{Bots: 8, Duration: time.Minute, Link: nettest.Poor})
+		require.NoError(b, err)
+	}
+}

@@ -1,0 +1,153 @@
+package match
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/archenet/archenet"
+	"github.com/archenet/archenet/examples/arena/rules"
+)
+
+const (
+	joinLimit = time.Minute
+	warmUp    = 2 * time.Second
+	// In the cool-down the bots let go for settle, so that their last presses land, and then every body is halted.
+	coolDown, settle = 10 * time.Second, 2 * time.Second
+)
+
+// Simulate plays a server and its bots through the warm-up, Duration and the cool-down.
+// A match that does not converge is not an error: see [ServerSide.Difference].
+func Simulate(ctx context.Context, config Config) (Report, error) {
+	m := newMatch(config, config.KCP)
+	defer m.Close()
+	meter := newMeter(m.game)
+	serve := m.serveMemory
+	if config.KCP {
+		serve = func() error { return m.serveKCP("127.0.0.1:0") }
+	}
+	if err := serve(); err != nil {
+		return Report{}, err
+	}
+	if err := m.warmUp(ctx); err != nil {
+		return Report{}, err
+	}
+
+	m.Server.MeterBandwidth(config.Bandwidth)
+	before, earlyJumps := m.Server.Stats(), m.botCounts().Jumps
+	meter.on = true
+	clients, err := m.measure(ctx, carryOn)
+	if err != nil {
+		return Report{}, err
+	}
+	meter.on = false
+	after := m.Server.Stats()
+
+	difference, err := m.coolDown(ctx)
+	if err != nil {
+		return Report{}, err
+	}
+	report := Report{ClientSide: clients, ServerSide: meter.report(earlyJumps)}
+	report.addBots(m.botCounts())
+	report.addServer(before, after)
+	report.Converged, report.Difference, report.StateHash = difference == nil, difference, m.Server.StateHash()
+	return report, nil
+}
+
+// Visit plays bots on the server at an address, through the warm-up and Duration. The report has no [ServerSide].
+// It fails if a bot cannot join or is dropped.
+func Visit(ctx context.Context, address string, config Config) (Report, error) {
+	m := newMatch(config, true)
+	defer m.Close()
+	if err := m.dialKCP(address); err != nil {
+		return Report{}, err
+	}
+	if err := m.warmUp(ctx); err != nil {
+		return Report{}, err
+	}
+	clients, err := m.measure(ctx, m.dropped)
+	if err != nil {
+		return Report{}, err
+	}
+	// The verdict on the last beam is still on its way.
+	m.resting = true
+	if stats := m.seats[0].Stats(); !config.Rules.Calm {
+		err = m.pass(ctx, min(settle, 2*(stats.RoundTrip+stats.InterpolationDelay)), carryOn)
+	}
+	report := Report{ClientSide: clients}
+	report.addBots(m.botCounts())
+	return report, err
+}
+
+// pass lets a length of time pass, and calls each after every frame.
+func (m *Match) pass(ctx context.Context, length time.Duration, each func() error) error {
+	for end := m.elapsed + length; m.elapsed+m.frame()/2 < end; {
+		if err := cmp.Or(m.step(), each(), ctx.Err()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func carryOn() error { return nil }
+
+func (m *Match) warmUp(ctx context.Context) error {
+	for slices.ContainsFunc(m.seats, func(s *seat) bool { return s.State() != archenet.Playing }) {
+		if m.elapsed > joinLimit {
+			return fmt.Errorf("the bots had not all joined after %v", joinLimit)
+		}
+		if err := m.pass(ctx, m.frame(), m.dropped); err != nil {
+			return err
+		}
+	}
+	return m.pass(ctx, warmUp, m.dropped)
+}
+
+// measure lets Duration pass, and returns what the clients counted meanwhile. An error from check ends it.
+func (m *Match) measure(ctx context.Context, check func() error) (ClientSide, error) {
+	for _, s := range m.seats {
+		s.bot.ResetCounts()
+	}
+	began, before := m.elapsed, m.clientStats()
+	m.halfway = began + m.config.Duration/2
+	var delay mean
+	err := m.pass(ctx, m.config.Duration, func() error {
+		// One bot on each frame, in turn.
+		delay.add(m.seats[delay.count%len(m.seats)].Stats().InterpolationDelay.Seconds())
+		if m.config.Progress != nil {
+			m.config.Progress(m.elapsed - began)
+		}
+		return check()
+	})
+	return newClientSide(before, m.clientStats(), m.elapsed-began, delay.value()), err
+}
+
+// coolDown brings the match to rest, and returns how a client still differs from the server, or nil.
+func (m *Match) coolDown(ctx context.Context) (difference, err error) {
+	const look = 100 * time.Millisecond
+	end := m.elapsed + coolDown
+	m.resting = true
+	if err := m.pass(ctx, settle, carryOn); err != nil {
+		return nil, err
+	}
+	rules.Halt(m.world)
+	for {
+		if err := m.pass(ctx, look, carryOn); err != nil {
+			return nil, err
+		}
+		if difference = m.difference(); difference == nil || m.elapsed+look > end {
+			return difference, nil
+		}
+	}
+}
+
+func (m *Match) difference() error {
+	for i, s := range m.seats {
+		if err := m.Server.Compare(s.Client); err != nil {
+			return cmp.Or(m.dropped(), fmt.Errorf("bot %d: %w", i+1, err))
+		}
+	}
+	return nil
+}

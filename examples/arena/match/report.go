@@ -1,0 +1,107 @@
+package match
+
+import (
+	"time"
+
+	"github.com/archenet/archenet"
+	"github.com/archenet/archenet/examples/arena/bot"
+)
+
+// Report is what happened during a match's Duration, summed over the bots. docs/arena.md explains each key.
+type Report struct {
+	ClientSide
+	*ServerSide
+}
+
+// ClientSide is what the bots can tell by themselves.
+type ClientSide struct {
+	Snapshots        int64   `json:"snapshots"`
+	Confirmed        int64   `json:"confirmed"`
+	Mispredictions   int64   `json:"mispredictions"`
+	LostHistory      int64   `json:"lost_history"`
+	PredictedTicks   int64   `json:"predicted_ticks"`
+	ResimulatedTicks int64   `json:"resimulated_ticks"`
+	DelayMillis      float64 `json:"interpolation_delay_ms"`
+	SnapshotBytes    float64 `json:"down_payload_bytes_per_snapshot"`
+	UpBytes          float64 `json:"up_payload_bytes_per_second"`
+	UpPackets        float64 `json:"up_packets_per_second"`
+	BeamsOnTarget    int64   `json:"beams_on_target"`
+	BeamsHit         int64   `json:"beams_hit"`
+	PulsesSent       int64   `json:"pulses_sent"`
+}
+
+// ServerSide is what takes the server's word too.
+type ServerSide struct {
+	PulsesApplied  int64   `json:"pulses_applied"`
+	Ticks          int64   `json:"ticks"`
+	LateInputs     int64   `json:"late_inputs"`
+	MissingInputs  int64   `json:"missing_inputs"`
+	InputWaitTicks float64 `json:"input_wait_ticks"`
+	DistanceMoved  float64 `json:"distance_moved"`
+	SprintTicks    int64   `json:"sprint_ticks"`
+	OwnErrorTicks  float64 `json:"own_error_ticks"`
+	Converged      bool    `json:"converged"`
+	StateHash      string  `json:"state_hash"`
+	// Bandwidth is the mean bits of a snapshot that each field takes, if Config asked for it.
+	Bandwidth map[string]float64 `json:"bandwidth,omitempty"`
+	// Difference says why the match did not converge.
+	Difference error `json:"-"`
+}
+
+func (m *Match) clientStats() (stats []archenet.ClientStats) {
+	for _, s := range m.seats {
+		stats = append(stats, s.Stats())
+	}
+	return stats
+}
+
+func (m *Match) botCounts() (total bot.Counts) {
+	for _, s := range m.seats {
+		counts := s.bot.Counts()
+		total.Jumps += counts.Jumps
+		total.BeamsOnTarget += counts.BeamsOnTarget
+		total.BeamsHit += counts.BeamsHit
+	}
+	return total
+}
+
+func newClientSide(before, after []archenet.ClientStats, length time.Duration, delaySeconds float64) ClientSide {
+	gain := func(count func(archenet.ClientStats) int64) (sum int64) {
+		for i := range after {
+			sum += count(after[i]) - count(before[i])
+		}
+		return sum
+	}
+	type stats = archenet.ClientStats
+	clientSeconds := length.Seconds() * float64(len(after))
+	return ClientSide{
+		Snapshots:        gain(func(s stats) int64 { return s.Snapshots }),
+		Confirmed:        gain(func(s stats) int64 { return s.Confirmed }),
+		Mispredictions:   gain(func(s stats) int64 { return s.Mispredictions }),
+		LostHistory:      gain(func(s stats) int64 { return s.LostHistory }),
+		PredictedTicks:   gain(func(s stats) int64 { return s.PredictedTicks }),
+		ResimulatedTicks: gain(func(s stats) int64 { return s.ResimulatedTicks }),
+		DelayMillis:      1000 * delaySeconds,
+		// An arena's snapshot fits one packet, and little else comes down.
+		SnapshotBytes: ratio(gain(func(s stats) int64 { return s.BytesReceived }), gain(func(s stats) int64 { return s.PacketsReceived })),
+		UpBytes:       ratio(gain(func(s stats) int64 { return s.BytesSent }), clientSeconds),
+		UpPackets:     ratio(gain(func(s stats) int64 { return s.PacketsSent }), clientSeconds),
+	}
+}
+
+func (r *Report) addBots(counts bot.Counts) {
+	r.PulsesSent, r.BeamsOnTarget, r.BeamsHit = counts.Jumps, counts.BeamsOnTarget, counts.BeamsHit
+}
+
+func (r *Report) addServer(before, after archenet.ServerStats) {
+	snapshots := after.SnapshotsSent - before.SnapshotsSent
+	r.Ticks = after.Ticks - before.Ticks
+	r.LateInputs = after.LateInputs - before.LateInputs
+	r.MissingInputs = after.MissingInputs - before.MissingInputs
+	r.InputWaitTicks = ratio(after.InputWaitTicks-before.InputWaitTicks, after.UsedInputs-before.UsedInputs)
+	r.SnapshotBytes = ratio(after.SnapshotBytes-before.SnapshotBytes, snapshots)
+	r.Bandwidth = map[string]float64{}
+	for field, bits := range after.Bits {
+		r.Bandwidth[field] = ratio(bits, snapshots)
+	}
+}
