@@ -1,0 +1,77 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/mlange-42/arche/ecs"
+
+	"github.com/archenet/archenet"
+	"github.com/archenet/archenet/examples/arena/rules"
+	"github.com/archenet/archenet/examples/arena/window"
+	"github.com/archenet/archenet/transport"
+)
+
+// play hosts a match on another goroutine, and joins it like anybody else.
+func play(ctx context.Context, o *options) error {
+	if err := window.Available(); err != nil {
+		o.limitTo(10 * time.Second)
+		warn("%v; bots will play for %v over KCP instead", err, o.Duration)
+		o.KCP, o.timed = true, true
+		return sim(ctx, o)
+	}
+	hosting := *o
+	hosting.Duration, hosting.Client = 0, archenet.ClientConfig{}
+	hosting.Bots--
+	m, err := listen(&hosting)
+	if err != nil {
+		return err
+	}
+	o.address = m.Server.Address()
+	warn("others can join at %s", o.address)
+
+	serving, stop := context.WithCancel(ctx)
+	stopped := make(chan error)
+	go func() {
+		err := m.Run(serving)
+		m.Close()
+		stopped <- err
+	}()
+	err = join(ctx, o)
+	stop()
+	return cmp.Or(<-stopped, err)
+}
+
+// join plays on a server, in a window.
+func join(ctx context.Context, o *options) error {
+	if err := cmp.Or(o.checkAddress(), window.Available()); err != nil {
+		return err
+	}
+	world := ecs.NewWorld()
+	o.Client.Shaper = transport.NewShaper(o.Link, o.Seed)
+	client, err := archenet.Dial(ctx, o.address, rules.NewGame(o.Rules), &world, o.Client)
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	err = window.Play(window.Config{Client: client, World: &world, Shaper: o.Client.Shaper, Duration: o.Duration, Done: ctx.Done()})
+	if ctx.Err() != nil || errors.Is(err, archenet.ErrLeft) {
+		return nil
+	}
+	return err
+}
+
+// checkAddress refuses an address that cannot be dialled, and consents with a warning to one that has no fingerprint.
+func (o *options) checkAddress() error {
+	o.Client.Insecure = !strings.Contains(o.address, "#")
+	if _, err := transport.KCPDialer(o.address, transport.KCPConfig{Insecure: o.Client.Insecure}); err != nil {
+		return usagef("bad ADDRESS: %w", err)
+	}
+	if o.Client.Insecure {
+		warn("warning: %s has no #fingerprint, so anybody on the path could pose as the server", o.address)
+	}
+	return nil
+}

@@ -1,0 +1,87 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"os"
+	"reflect"
+	"slices"
+	"text/tabwriter"
+	"time"
+
+	"github.com/archenet/archenet/examples/arena/match"
+)
+
+func sim(ctx context.Context, o *options) error {
+	o.limitTo(time.Minute)
+	return report(o, func() (match.Report, error) { return match.Simulate(ctx, o.Config) })
+}
+
+func bots(ctx context.Context, o *options) error {
+	if err := o.checkAddress(); err != nil {
+		return err
+	}
+	o.limitTo(time.Minute)
+	o.Client.NoResume = !o.resume
+	return report(o, func() (match.Report, error) { return match.Visit(ctx, o.address, o.Config) })
+}
+
+// report plays a match, with its progress on a terminal, and prints what happened.
+func report(o *options, play func() (match.Report, error)) error {
+	erase := showProgress(o)
+	r, err := play()
+	if erase(); err != nil {
+		return err
+	}
+	if o.json {
+		err = json.NewEncoder(os.Stdout).Encode(r)
+	} else {
+		err = printTable(r)
+	}
+	if err == nil && r.ServerSide != nil && !r.Converged {
+		return fmt.Errorf("the match did not converge: %w", r.Difference)
+	}
+	return err
+}
+
+func showProgress(o *options) (erase func()) {
+	const interval, blankLine = 500 * time.Millisecond, "\r\x1b[K"
+	if info, err := os.Stderr.Stat(); err != nil || info.Mode()&os.ModeCharDevice == 0 {
+		return func() {}
+	}
+	last := time.Now()
+	o.Progress = func(done time.Duration) {
+		if time.Since(last) >= interval {
+			last = time.Now()
+			fmt.Fprintf(os.Stderr, "%splayed %v of %v", blankLine, done.Round(time.Second), o.Duration)
+		}
+	}
+	return func() { fmt.Fprint(os.Stderr, blankLine) }
+}
+
+func printTable(r match.Report) error {
+	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	for _, field := range reflect.VisibleFields(reflect.TypeOf(r)) {
+		value, absent := reflect.ValueOf(r).FieldByIndexErr(field.Index)
+		if absent != nil {
+			continue
+		}
+		switch key := field.Tag.Get("json"); value.Kind() {
+		case reflect.Float64:
+			fmt.Fprintf(table, "%s\t%.2f\n", key, value.Float())
+		case reflect.Int64, reflect.Bool, reflect.String:
+			fmt.Fprintf(table, "%s\t%v\n", key, value)
+		}
+	}
+	if r.ServerSide != nil && len(r.Bandwidth) > 0 {
+		fmt.Fprint(table, "\nfield\tbits per snapshot\tshare\n")
+		largestFirst := func(a, b string) int { return cmp.Or(cmp.Compare(r.Bandwidth[b], r.Bandwidth[a]), cmp.Compare(a, b)) }
+		for _, field := range slices.SortedFunc(maps.Keys(r.Bandwidth), largestFirst) {
+			fmt.Fprintf(table, "%s\t%.1f\t%.1f%%\n", field, r.Bandwidth[field], 100*r.Bandwidth[field]/8/r.SnapshotBytes)
+		}
+	}
+	return table.Flush()
+}

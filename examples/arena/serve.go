@@ -1,0 +1,95 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"os"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/archenet/archenet/examples/arena/match"
+	"github.com/archenet/archenet/examples/arena/web"
+	"github.com/archenet/archenet/metrics"
+	"github.com/archenet/archenet/transport"
+)
+
+// serve runs a dedicated server.
+func serve(ctx context.Context, o *options) error { return serveAlso(ctx, o, nil) }
+
+// serveWeb runs a server that browsers can join too.
+func serveWeb(ctx context.Context, o *options) error {
+	if (o.certFile == "") != (o.keyFile == "") {
+		return usagef("-cert and -key go together")
+	}
+	if o.Rules.ForgetStamina {
+		return usagef("-forget does not reach the browser's client: use server and join")
+	}
+	warn("building the client for browsers, which takes about a minute the first time")
+	site, err := web.Serve(ctx, web.Config{
+		Listen: o.page, Input: string(o.Rules.Model), TickRate: o.Rules.TickRate,
+		CertFile: o.certFile, KeyFile: o.keyFile, Origins: o.origins,
+	})
+	if err != nil {
+		return err
+	}
+	defer site.Close()
+	return serveAlso(ctx, o, site)
+}
+
+// serveAlso runs a server until ctx or the duration ends. If there is a site, its players join too.
+func serveAlso(ctx context.Context, o *options, site *web.Site) error {
+	o.Server.Logger = slog.New(slog.NewTextHandler(os.Stderr, nil))
+	m, err := listen(o)
+	if err != nil {
+		return err
+	}
+	defer m.Close()
+	addresses := fmt.Sprintln("listening on", m.Server.Address())
+	if site != nil {
+		m.Server.Accept(site.Listener)
+		addresses += fmt.Sprintln("play at", site.URL)
+	}
+	if o.metrics != "" {
+		exporter, err := exportMetrics(m, o.metrics)
+		if err != nil {
+			return err
+		}
+		defer exporter.Close()
+		addresses += fmt.Sprintf("metrics at http://%s/metrics\n", exporter.Addr)
+	}
+	fmt.Print(addresses)
+	return m.Run(ctx)
+}
+
+func listen(o *options) (m *match.Match, err error) {
+	if o.identity != "" {
+		if o.Server.Identity, err = transport.LoadOrCreateIdentity(o.identity); err != nil {
+			return nil, err
+		}
+	}
+	return match.Listen(o.listen, o.Config)
+}
+
+// exportMetrics serves the match's figures to Prometheus, until the result is closed.
+func exportMetrics(m *match.Match, address string) (*http.Server, error) {
+	listener, err := net.Listen("tcp", address)
+	if err != nil {
+		return nil, fmt.Errorf("-metrics: %w", err)
+	}
+	collector, registry := metrics.New(), prometheus.NewRegistry()
+	registry.MustRegister(collector)
+	m.Update = func(now time.Time) error { return metrics.Update(collector, m.Server, now) }
+
+	exporter := &http.Server{
+		Addr:              listener.Addr().String(),
+		Handler:           promhttp.HandlerFor(registry, promhttp.HandlerOpts{}),
+		ReadHeaderTimeout: 10 * time.Second,
+	}
+	go exporter.Serve(listener)
+	return exporter, nil
+}

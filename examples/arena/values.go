@@ -1,0 +1,91 @@
+package main
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"net"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// longestTime keeps sums of times far from overflowing.
+const longestTime = 365 * 24 * time.Hour
+
+func timeFlag(f *flag.FlagSet, to *time.Duration, name, usage string) {
+	f.Func(name, "a `time` such as 50ms: "+usage, func(text string) (err error) {
+		*to, err = parseTime(text)
+		return err
+	})
+}
+
+func parseTime(text string) (time.Duration, error) {
+	d, err := time.ParseDuration(text)
+	_, withUnit := time.ParseDuration(text + "ms")
+	switch {
+	case d < 0 || err != nil && strings.HasPrefix(text, "-"):
+		return 0, errors.New("a time cannot be negative")
+	case err != nil && withUnit == nil:
+		return 0, fmt.Errorf("give a unit, such as %[1]sms or %[1]ss", text)
+	case err != nil || d > longestTime:
+		return 0, errors.New("give a time such as 50ms or 10s, of at most a year")
+	}
+	return d, nil
+}
+
+func shareFlag(f *flag.FlagSet, to *float64, name string, least, most float64, usage string) {
+	f.Func(name, "a `share` such as 5% or 0.05: "+usage, func(text string) (err error) {
+		*to, err = parseShare(text, least, most)
+		return err
+	})
+}
+
+func parseShare(text string, least, most float64) (float64, error) {
+	digits, isPercent := strings.CutSuffix(text, "%")
+	number, err := strconv.ParseFloat(digits, 64)
+	allowed := func(share float64) bool { return err == nil && share >= least && share <= most }
+	switch {
+	case isPercent && allowed(number/100):
+		return number / 100, nil
+	case !isPercent && allowed(number):
+		return number, nil
+	case allowed(number / 100):
+		return 0, fmt.Errorf("write %s%% or %.6g", digits, number/100)
+	}
+	return 0, fmt.Errorf("give a share from %g%% to %g%%, such as 5%% or 0.05", 100*least, 100*most)
+}
+
+func countFlag(f *flag.FlagSet, to *int, name string, least, most int, usage string) {
+	f.Func(name, fmt.Sprintf("`N` from %d to %d: %s (default %d)", least, most, usage, *to), func(text string) (err error) {
+		if *to, err = strconv.Atoi(text); err != nil || *to < least || *to > most {
+			return fmt.Errorf("give a whole number from %d to %d", least, most)
+		}
+		return nil
+	})
+}
+
+func choiceFlag(f *flag.FlagSet, name, usage string, choose func(string), choices ...string) {
+	f.Func(name, fmt.Sprintf("`%s`: %s", strings.Join(choices, "|"), usage), func(text string) error {
+		if !slices.Contains(choices, text) {
+			return fmt.Errorf("give %s", strings.Join(choices, " or "))
+		}
+		choose(text)
+		return nil
+	})
+}
+
+func addressFlag(f *flag.FlagSet, to *string, name, usage string) {
+	if *to != "" {
+		usage += " (default " + *to + ")"
+	}
+	f.Func(name, "`host:port`: "+usage, func(text string) error {
+		_, port, err := net.SplitHostPort(text)
+		if _, badPort := strconv.ParseUint(port, 10, 16); err != nil || badPort != nil {
+			return errors.New("give host:port, such as 127.0.0.1:7777 or :7777")
+		}
+		*to = text
+		return nil
+	})
+}
