@@ -129,6 +129,9 @@ func (p *Predictor) noteStructure(t *timeline) (changed bool) {
 
 // blendAll corrects each blended entity toward the server's state at a tick, and reports whether there was any.
 func (p *Predictor) blendAll(tick int64) (blended bool) {
+	if p.allEnlisted() {
+		return false
+	}
 	simulated, settled := p.inputs.Progress()
 	for _, t := range p.timelines {
 		if t.blend == nil || !p.world.Alive(t.entity) {
@@ -158,7 +161,7 @@ func (p *Predictor) blendOne(t *timeline, age int64, cut bool) {
 	} else {
 		p.closeGap(t, t.blend.fraction())
 	}
-	if t.corrected = !t.fresh; t.corrected {
+	if t.blended = !t.fresh; t.blended {
 		p.Stats.Blends++
 	}
 	p.noteStructure(t)

@@ -98,7 +98,7 @@ func (p *Predictor) alike(a, b *event) bool {
 
 // same finds the candidate that has e's cause.
 func (p *Predictor) same(e *event, among eventList, candidate func(*event) bool) *event {
-	for i := range among {
+	for i := 0; e.cause != 0 && i < len(among); i++ {
 		if known := &among[i]; known.cause == e.cause && candidate(known) && p.alike(known, e) {
 			return known
 		}
@@ -171,7 +171,7 @@ func (p *Predictor) confirmEvents(fromServer replication.Events) {
 	}
 	for i := range es.unmatched {
 		e := &es.unmatched[i]
-		if known := p.moved(e, es.pending, isUnjudged); known != nil && e.cause != 0 {
+		if known := p.moved(e, es.pending, isUnjudged); known != nil {
 			confirm(*e, known)
 		} else if len(es.due) < maxDue {
 			es.lastID++

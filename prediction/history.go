@@ -39,8 +39,8 @@ type timeline struct {
 	// bound is whether the server has the entity, as id. fresh is whether this snapshot is the first to have it predicted.
 	bound, fresh bool
 	id           ecs.NetID
-	// corrected is whether the last reconcile corrected it, and lost whether the game has removed it directly.
-	corrected, lost bool
+	// blended is whether the last reconcile blended it, and lost whether the game has removed it directly.
+	blended, lost bool
 	// cuts are those of this snapshot, and earlierCuts those of the one before.
 	cuts, earlierCuts cuts
 
@@ -57,9 +57,9 @@ type timeline struct {
 	structure    structure
 	restructured int64
 
-	// seen and settled are the present before and after the last correction, and recalled the last state read from the past.
-	seen, settled, recalled state.Value
-	view                    view
+	// seen and settled are the present before and after the last correction.
+	seen, settled state.Value
+	view          view
 }
 
 // cuts is the part of a state that is never eased.
@@ -72,13 +72,15 @@ func (p *Predictor) cutsOf(v state.Value) cuts {
 	return cuts{uint8(p.teleportsIn(v)), v.Shape.Set.Has(p.frozen.Index)}
 }
 
-// at returns the state at a tick, valid until the next call. It reports false if the entity did not exist then, or the tick is not held.
+// at returns the state at a tick, valid until the next call on any timeline.
+// It reports false if the entity did not exist then, or the tick is not held.
 func (t *timeline) at(tick int64) (state.Value, bool) {
 	if t == nil {
 		return state.Value{}, false
 	}
-	t.past.read(&t.recalled, t.row, tick)
-	return t.recalled, t.recalled.Shape != nil
+	recalled := &t.past.recalled
+	t.past.read(recalled, t.row, tick)
+	return *recalled, recalled.Shape != nil
 }
 
 func (p *Predictor) timelineOf(e arche.Entity) *timeline {
@@ -102,10 +104,7 @@ func (p *Predictor) follow(e arche.Entity, blend Blender) *timeline {
 	}
 	t := p.spare[len(p.spare)-1]
 	p.spare = p.spare[:len(p.spare)-1]
-	*t = timeline{
-		entity: e, blend: blend, fresh: true, past: &p.past, row: t.row,
-		seen: t.seen, settled: t.settled, recalled: t.recalled, view: t.view,
-	}
+	*t = timeline{entity: e, blend: blend, fresh: true, past: &p.past, row: t.row, seen: t.seen, settled: t.settled, view: t.view}
 	t.view.clear()
 	p.past.forget(t.row)
 	p.timelines = append(p.timelines, t)
@@ -147,11 +146,11 @@ func At[T any](p *Predictor, e arche.Entity, tick int64) (T, bool) {
 // correctionOf returns e's state just before and just after the last reconcile, if that changed it.
 func (p *Predictor) correctionOf(e arche.Entity) (seen, settled state.Value) {
 	t := p.timelineOf(e)
-	if t == nil || !t.corrected {
-		return seen, settled
-	}
-	if t.blend != nil {
+	if t != nil && t.blended {
 		return t.seen, t.settled
+	}
+	if t == nil || t.fresh || t.blend != nil || !p.past.rolledBack {
+		return seen, settled
 	}
 	p.past.seen.read(&t.seen, t.row)
 	if p.past.read(&t.settled, t.row, p.past.until); t.seen.Shape == t.settled.Shape && slices.Equal(t.seen.Words, t.settled.Words) {

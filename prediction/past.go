@@ -16,11 +16,19 @@ type past struct {
 	// width is how many rows the timelines have taken.
 	width int32
 	plans map[*state.Shape]*plan
-	// seen is the present as it was before the last rollback, which ran up to the tick until.
-	seen  frame
-	until int64
-	// recording is the filter, kept here so that it is not allocated on each tick.
-	recording arche.Mask
+	// rolledBack is whether the last reconcile did. seen is the present as it was before, and until the tick that it ran to.
+	rolledBack bool
+	seen       frame
+	until      int64
+	// recalled is the state last read.
+	recalled state.Value
+	// arrivals are the server's newest spawns.
+	arrivals []arrival
+	// entities are those that the snapshot being reconciled would restore, to values.
+	entities []arche.Entity
+	values   []state.Value
+	// filter is kept here so that a query does not allocate.
+	filter arche.Mask
 }
 
 // frame is one tick, with a row for each timeline.
@@ -152,8 +160,8 @@ func (p *Predictor) recordFrame() (count int) {
 	words, rows := f.words, f.rows
 	var mask arche.Mask
 	var current *plan
-	p.past.recording = arche.All(p.history)
-	for query := w.Query(&p.past.recording); query.Next(); {
+	p.past.filter = arche.All(p.history)
+	for query := w.Query(&p.past.filter); query.Next(); {
 		if now := query.Mask(); now != mask {
 			if mask, current = now, nil; !mask.Get(w.IDs.Removed) {
 				current = p.past.planOf(p.reconciled.ShapeOf(&mask))

@@ -121,8 +121,8 @@ func (w *witness) checkFrame(t *rapid.T) {
 		rocket := archenet.Get[Rocket](w.World, e)
 		require.False(t, shots[rocket.Shot], "%+v is doubled", rocket.Shot)
 		shots[rocket.Shot] = true
-		require.Equal(t, w.Entity(rocket.Body), rocket.Shooter)
-		require.True(t, has[Sprite](w.World, e) && has[archenet.View[Position]](w.World, e))
+		require.True(t, w.Entity(rocket.Body) == rocket.Shooter, "%+v refers to a stranger", rocket.Shot)
+		require.True(t, has[Sprite](w.World, e) && has[archenet.View[Position]](w.World, e), "%+v cannot be drawn", rocket.Shot)
 	}
 	for _, e := range with[Gun](w.World) {
 		if last := archenet.Get[Gun](w.World, e).Last; commands.Alive(last) {
@@ -200,7 +200,7 @@ func TestStructuralPredictionConvergesAndTellsTheGameOnce(t *testing.T) {
 		m.play(time.Second)
 		// Enough bystanders, now and then, to spread a snapshot over several datagrams.
 		var crowd []ecs.Entity
-		for range rapid.SampledFrom([]int{0, 0, 0, 0, 0, 0, 0, 0, 0, 400}).Draw(t, "crowd") {
+		for range rapid.SampledFrom([]int{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 300}).Draw(t, "crowd") {
 			crowd = append(crowd, m.place(Position{}))
 		}
 

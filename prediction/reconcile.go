@@ -23,28 +23,32 @@ func (p *Predictor) Reconcile(snapshot *replication.Snapshot) {
 	p.confirmEvents(snapshot.Events)
 	held := !first && at <= present && at >= max(p.oldest, present-p.depth)
 	agreed := held && p.agrees(at)
-	p.drop(func(t *timeline) bool { return p.isOver(t, at) })
+	if !p.allEnlisted() {
+		p.drop(func(t *timeline) bool { return p.isOver(t, at) })
+	}
+	p.past.rolledBack = rollsBack && !agreed
 	p.storeSentOnly()
 
 	if first || at > present || present-at >= p.inputDepth {
 		// There are no inputs to get from the server's tick to ours, so we start again from there.
 		p.started, present = true, at
 		p.undoEvents(true)
-	} else if rollsBack && !agreed {
+	} else if p.past.rolledBack {
 		p.undoEvents(false)
 	}
-	if agreed || !rollsBack {
+	if p.past.rolledBack {
+		p.rollBack(at, present)
+	} else {
 		p.tick.Number = present
 		p.inputs.Restored()
 		p.schedule.Rebuild()
-	} else {
-		p.rollBack(at, present)
 	}
 	blended := p.blendAll(at)
 	if p.markSimulated(); blended {
 		p.schedule.Rebuild()
 	}
 	p.cancelEvents(at)
+	p.forgetArrivals(at)
 	if !first {
 		p.count(rollsBack, held, agreed)
 	}
@@ -65,8 +69,10 @@ func (p *Predictor) count(rollsBack, held, agreed bool) {
 
 // enlist pairs each timeline with the server's state, and reports whether any is corrected by rollback.
 func (p *Predictor) enlist(snapshot *replication.Snapshot) (rollsBack bool) {
+	h := &p.past
+	h.entities, h.values = h.entities[:0], h.values[:0]
 	for _, t := range p.timelines {
-		t.server, t.fresh, t.corrected = state.Value{}, false, false
+		t.server.Shape, t.fresh, t.blended = nil, false, false
 		rollsBack = rollsBack || t.blend == nil
 	}
 	for _, predicted := range snapshot.Predicted {
@@ -92,10 +98,15 @@ func (p *Predictor) enlist(snapshot *replication.Snapshot) (rollsBack bool) {
 			p.events.rename(t.provisional, predicted.ID)
 		}
 		t.server, t.bound, t.id = predicted.Value, true, predicted.ID
-		rollsBack = rollsBack || blend == nil
+		if blend == nil {
+			h.entities, h.values, rollsBack = append(h.entities, t.entity), append(h.values, t.server), true
+		}
 	}
 	return rollsBack
 }
+
+// allEnlisted reports whether the snapshot has every predicted entity, and all roll back: the common case, with nothing to sort out.
+func (p *Predictor) allEnlisted() bool { return len(p.past.entities) == len(p.timelines) }
 
 func (p *Predictor) agrees(tick int64) bool {
 	agreed := true
@@ -140,8 +151,11 @@ func (p *Predictor) isOver(t *timeline, tick int64) bool {
 	return t.bound || t.born <= tick && !existed && t.after <= settled
 }
 
-// storeSentOnly applies what is sent but not predicted.
+// storeSentOnly applies what is sent but not predicted, except where a rollback is about to.
 func (p *Predictor) storeSentOnly() {
+	if p.past.rolledBack && len(p.blends) == 0 {
+		return
+	}
 	for _, t := range p.timelines {
 		if t.server.Shape != nil && p.world.Directory.Alive(t.entity) {
 			p.sentOnly.Store(t.entity, t.server)

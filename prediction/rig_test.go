@@ -24,6 +24,7 @@ type rig struct {
 	snapshot replication.Snapshot
 	// held is the input of every entity that has one.
 	held    Input
+	input   arche.ID
 	steered arche.Mask
 }
 
@@ -35,7 +36,8 @@ func newRig(t testing.TB, mark func(*ecs.Registry), build func(*state.World) []e
 	require.NoError(t, err)
 	arche.AddResource(&world, &ecs.Tick{Length: rigTick, Delta: float32(rigTick.Seconds())})
 	arche.AddResource(&world, ecs.NewCommands(bound.Directory, registry))
-	r := &rig{side: sideOf(&world), state: bound, steered: arche.All(arche.ComponentID[Input](&world))}
+	r := &rig{side: sideOf(&world), state: bound, input: arche.ComponentID[Input](&world)}
+	r.steered = arche.All(r.input)
 
 	roster := replication.NewRoster(bound)
 	config := prediction.Config{
@@ -60,9 +62,8 @@ func (r *rig) Rewind()                               {}
 func (r *rig) Progress() (simulated, settled uint32) { return 0, 0 }
 
 func (r *rig) Hold() {
-	id := arche.ComponentID[Input](r.World)
 	for query := r.Query(&r.steered); query.Next(); {
-		*(*Input)(query.Get(id)) = r.held
+		*(*Input)(query.Get(r.input)) = r.held
 	}
 }
 

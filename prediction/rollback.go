@@ -1,13 +1,15 @@
 package prediction
 
+import arche "github.com/mlange-42/arche/ecs"
+
 // rollBack returns to the server's state at a tick, and simulates from there to the present.
 func (p *Predictor) rollBack(from, present int64) {
 	w, drawn := p.world, !p.viewed.Empty()
 	p.tick.Resimulating = true
 	p.past.setAside(p.tick.Number)
 	p.past.until = present
-	for _, t := range p.timelines {
-		if t.corrected = t.blend == nil && !t.fresh; drawn && t.blend == nil {
+	for i := 0; drawn && i < len(p.timelines); i++ {
+		if t := p.timelines[i]; t.blend == nil {
 			t.view.beforeRollback(p)
 			t.view.forgetTicks()
 		}
@@ -20,9 +22,12 @@ func (p *Predictor) rollBack(from, present int64) {
 	p.tick.Resimulating = false
 
 	// A predicted spawn that did not happen again was a mistake.
-	p.drop(func(t *timeline) bool { return !t.bound && t.born < 0 })
-	for _, t := range p.timelines {
-		if !drawn || t.blend != nil || !w.Directory.Alive(t.entity) {
+	if len(p.spawned) > 0 {
+		p.drop(func(t *timeline) bool { return !t.bound && t.born < 0 })
+	}
+	for i := 0; drawn && i < len(p.timelines); i++ {
+		t := p.timelines[i]
+		if t.blend != nil || !w.Directory.Alive(t.entity) {
 			continue
 		}
 		// A teleport that went elsewhere than predicted is a cut too.
@@ -37,7 +42,23 @@ func (p *Predictor) rollBack(from, present int64) {
 func (p *Predictor) restore(tick int64) {
 	w := p.world
 	p.tick.Number, p.oldest = tick, tick
-	// Every entity is back before any value is, so that references to it resolve.
+	p.undoStructure()
+	w.Everything.StoreAll(p.past.entities, p.past.values)
+	p.inputs.Restored()
+	p.inputs.Rewind()
+	p.markSimulated()
+	p.schedule.Rebuild()
+	p.record()
+}
+
+// undoStructure hides the predicted spawns and brings back the predicted removals. It comes before any value is
+// restored, so that references to them resolve.
+func (p *Predictor) undoStructure() {
+	w := p.world
+	p.past.filter = arche.All(p.history, w.IDs.Removed)
+	if len(p.spawned) == 0 && len(w.Matches(&p.past.filter)) == 0 {
+		return
+	}
 	for _, t := range p.timelines {
 		switch {
 		case t.blend != nil || !w.Alive(t.entity):
@@ -51,14 +72,4 @@ func (p *Predictor) restore(tick int64) {
 			w.Directory.ExpireKeys()
 		}
 	}
-	for _, t := range p.timelines {
-		if t.blend == nil && t.bound && w.Alive(t.entity) {
-			w.Everything.Store(t.entity, t.server)
-		}
-	}
-	p.inputs.Restored()
-	p.inputs.Rewind()
-	p.markSimulated()
-	p.schedule.Rebuild()
-	p.record()
 }

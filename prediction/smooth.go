@@ -64,10 +64,11 @@ func (v *view) advance(p *Predictor, e arche.Entity) {
 }
 
 func (p *Predictor) teleportsIn(v state.Value) uint64 {
-	if piece, found := v.Piece(p.teleports); found {
-		return piece.Fixed[0]
+	if v.Shape == nil || !v.Shape.Set.Has(p.teleports.Index) {
+		return 0
 	}
-	return 0
+	piece, _ := v.Piece(p.teleports)
+	return piece.Fixed[0]
 }
 
 // layer returns the layer of the world's i-th viewed component, with its memory.

@@ -1,6 +1,8 @@
 package prediction
 
 import (
+	"slices"
+
 	arche "github.com/mlange-42/arche/ecs"
 
 	"github.com/archenet/archenet/ecs"
@@ -25,6 +27,8 @@ func (a authority) Spawn(spawn ecs.Spawn) {
 	}
 	t := a.spawned[spawn.Cause]
 	switch {
+	case t == nil && slices.ContainsFunc(a.past.arrivals, func(arrived arrival) bool { return arrived.cause == spawn.Cause }):
+		return
 	case t == nil:
 		e := w.NewEntity(w.IDs.Networked)
 		t = a.follow(e, nil)
@@ -76,8 +80,26 @@ func (p *Predictor) hide(e arche.Entity) {
 	w.Toggle(e, w.IDs.Removed, true)
 }
 
+// maxArrivals bounds the arrivals that are kept while no private section comes.
+const maxArrivals = 4096
+
+// arrival is a spawn that has come from the server. A chunk can overtake the private section, and a rollback to a
+// snapshot from before it must not spawn it again.
+type arrival struct {
+	cause uint32
+	// until is a tick that it certainly came before.
+	until int64
+}
+
+func (p *Predictor) forgetArrivals(tick int64) {
+	p.past.arrivals = slices.DeleteFunc(p.past.arrivals, func(a arrival) bool { return a.until <= tick })
+}
+
 // match gives the server's new entity the handle of the predicted spawn with the same cause.
 func (p *Predictor) match(cause uint32) arche.Entity {
+	if p.started && cause != 0 && len(p.past.arrivals) < maxArrivals {
+		p.past.arrivals = append(p.past.arrivals, arrival{cause, p.tick.Number})
+	}
 	t := p.spawned[cause]
 	if t == nil || !p.world.Alive(t.entity) {
 		return arche.Entity{}
