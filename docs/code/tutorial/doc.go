@@ -1,0 +1,2 @@
+// Tutorial is the game that docs/tutorial.md builds.
+package main
