@@ -1,6 +1,10 @@
 package archenet
 
-import arche "github.com/mlange-42/arche/ecs"
+import (
+	arche "github.com/mlange-42/arche/ecs"
+
+	"github.com/archenet/archenet/prediction"
+)
 
 // clientInputs is the input log as the predictor sees it.
 type clientInputs[I any] struct {
@@ -11,6 +15,9 @@ type clientInputs[I any] struct {
 
 func newClientInputs[I any](c *Client[I]) *clientInputs[I] {
 	ids := &c.world.IDs
+	// A watching owner is not told which of their entities a system spawned, and has no use for input on any.
+	predicted := arche.All(arche.ComponentID[History](c.world.World), arche.ComponentID[prediction.Blending](c.world.World))
+	c.steering.Only = &predicted
 	return &clientInputs[I]{
 		Client: c, owned: arche.All(ids.Networked, ids.Owner),
 		disowned: &arche.MaskFilter{Include: arche.All(ids.Networked, ids.Mine), Exclude: arche.All(ids.Owner)},

@@ -19,6 +19,9 @@ type timing struct {
 	// anchor is a tick that the server was at, at the time anchored. The wire's short ticks are rebuilt from it.
 	anchor   int64
 	anchored time.Time
+	// asked is when the client first said that it was ready for snapshots, if hasAsked.
+	asked    float64
+	hasAsked bool
 	// arrival is the newest snapshot to come in this frame, or zero.
 	arrival int64
 	// snapshotTick is that of the last reconcile, and viewTick where watched entities were last drawn.
@@ -75,6 +78,9 @@ func (c *Client[I]) handleSnapshot(lane transport.Lane, packet []byte) error {
 
 // reconcile applies what has come, and checks the prediction against the newest snapshot.
 func (c *Client[I]) reconcile() {
+	if !c.hasAsked {
+		c.asked, c.hasAsked = c.raw, true
+	}
 	c.measureDownlink()
 	changed, snapshot := c.mirror.Apply()
 	if snapshot == nil {
@@ -90,6 +96,10 @@ func (c *Client[I]) reconcile() {
 	} else {
 		c.traffic.BadPackets++
 	}
+	if !c.clock.Ready() {
+		c.guessLead(snapshot.Tick)
+	}
+	c.beforeReconcile(snapshot)
 	c.snapshotTick = snapshot.Tick
 	c.predictor.Reconcile(snapshot)
 	for _, reconciled := range c.hooks.reconcile {
@@ -99,6 +109,16 @@ func (c *Client[I]) reconcile() {
 		c.warnOnce("a predicted entity was removed with RemoveEntity, and has to be made again: use Commands.Remove")
 	}
 	c.warnOfClamps()
+}
+
+// guessLead lets the player move on the frame that their entity appears, a round trip before the link is measured.
+func (c *Client[I]) guessLead(tick int64) {
+	// Nothing has been predicted yet, so no history is lost.
+	c.predictor.Restart()
+	// A slow answer has more likely waited for a lost packet or a large world than for the link.
+	if c.raw-c.asked <= float64(c.game.tickRate)/2 {
+		c.clock.Guess(c.asked, float64(tick))
+	}
 }
 
 func (c *Client[I]) measureDownlink() {
@@ -111,10 +131,10 @@ func (c *Client[I]) measureDownlink() {
 	c.counted, c.clock.DownLoss = stats, c.downLoss.Share()
 }
 
-// simulate runs the ticks that are due, and reports whether there were any.
-func (c *Client[I]) simulate() bool {
+// simulate runs the ticks that are due, and returns how many there were.
+func (c *Client[I]) simulate() int64 {
 	if !c.predictor.Started() || !c.clock.Ready() {
-		return false
+		return 0
 	}
 	due := int64(math.Floor(c.clock.Present(c.raw))) - c.tick.Number
 	if due < -int64(c.config.MaxTicksPerFrame) && due < -int64(c.game.tickRate/4) {
@@ -123,13 +143,20 @@ func (c *Client[I]) simulate() bool {
 	}
 	// Far behind, the next snapshot is a shorter way to the present.
 	if due <= 0 || due > int64(c.inputDepth) {
-		return false
+		return 0
 	}
-	for range min(due, int64(c.config.MaxTicksPerFrame)) {
-		c.sampler.Sample(c.tick.Number + 1 + int64(c.config.InputDelay))
+	due = min(due, int64(c.config.MaxTicksPerFrame))
+	reachable := c.clock.Arrival(c.raw)
+	for left := due; left > 0; left-- {
+		// After a slow frame, news goes to the first tick that it can still reach, or it would be mispredicted.
+		if tick := c.tick.Number + 1 + int64(c.config.InputDelay); float64(tick) < reachable && left > 1 {
+			c.sampler.Repeat(tick)
+		} else {
+			c.sampler.Sample(tick)
+		}
 		c.predictor.Step()
 	}
-	return true
+	return due
 }
 
 // RefreshViews moves every [View] on to now. Update does it too; call it again from a draw loop that runs faster.

@@ -102,7 +102,7 @@ func TestAgreeingSnapshotRunsNoSystem(t *testing.T) {
 }
 
 func TestShoveResimulatesOnlyTheTicksSinceIt(t *testing.T) {
-	for name, options := range map[string][]archenet.GameOption{"every tick": nil, "on change": {archenet.SendOnChange()}} {
+	for name, options := range waysOfSending {
 		t.Run(name, func(t *testing.T) {
 			g := runner.NewGame(options...)
 			diary := keepDiary(g)

@@ -7,8 +7,12 @@ import (
 	"github.com/archenet/archenet/transport"
 )
 
-// keepaliveInterval is the longest between two packets of a client that is being updated.
-const keepaliveInterval = 100 * time.Millisecond
+const (
+	// keepaliveInterval is the longest between two packets of a client that is being updated.
+	keepaliveInterval = 100 * time.Millisecond
+	// maxCopies bounds the packets of one frame.
+	maxCopies = 4
+)
 
 // uplink remembers a client's recent packets, until a snapshot echoes one.
 type uplink struct {
@@ -26,13 +30,13 @@ type sentPacket struct {
 }
 
 // sendInput sends inputs and acks, at most one packet a tick.
-func (c *Client[I]) sendInput(ticked bool) {
+func (c *Client[I]) sendInput(ticks int64) {
 	u := &c.uplink
 	since := c.raw - u.lastSent
 	var due bool
 	switch {
-	case ticked:
-		due = c.sampler.Urgent() || since+0.5 >= c.inTicks(keepaliveInterval)
+	case ticks > 0:
+		due = c.sampler.Urgent() || !c.clock.Measured() || since+0.5 >= c.inTicks(keepaliveInterval)
 	case c.clock.Ready():
 		due = since >= max(2, 1.5*c.inTicks(keepaliveInterval))
 	default:
@@ -42,6 +46,15 @@ func (c *Client[I]) sendInput(ticked bool) {
 	if !due || c.conn == nil || c.receiver.Stats.ChunksReceived == 0 && !c.predictor.Started() {
 		return
 	}
+	c.sendPacket()
+	// The clock's margin for loss counts on a packet a tick, however long the frames are.
+	for sent := int64(1); sent < min(ticks, maxCopies) && c.clock.UpLoss > 0 && c.sampler.Urgent(); sent++ {
+		c.sendPacket()
+	}
+}
+
+func (c *Client[I]) sendPacket() {
+	u := &c.uplink
 	u.sequence, u.lastSent = u.sequence+1, c.raw
 	w := &c.writer
 	w.Reset()

@@ -90,6 +90,10 @@ func (b *Buffer[I]) Accept(at Arrival) {
 		// The first packet, or the client's clock jumped back: what is already past is not late.
 		b.started, b.received = true, max(p.from-1, min(p.to-1, b.tick))
 		clear(b.arrivals)
+		// The client has moved its waiting presses back too. Left ahead, they would hold up every later one.
+		for i := range b.presses {
+			b.presses[i].tick = min(b.presses[i].tick, max(p.from, b.tick+1))
+		}
 	}
 	for tick := max(p.from, b.received+1); tick <= p.to; tick++ {
 		b.acceptHeld(tick, p.values.at(tick), at.Time)

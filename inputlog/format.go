@@ -5,6 +5,7 @@ import (
 	"math"
 	"reflect"
 	"slices"
+	"strings"
 	"unsafe"
 
 	"github.com/archenet/archenet/ecs"
@@ -42,7 +43,8 @@ func NewFormat[I any](tickRate int, onChange bool, tags map[string]string) (*For
 	}
 	l := (*layout.Layout)(codec)
 	if l.HasTail() {
-		return nil, fmt.Errorf("the input %v has a string, a slice, a long array or its own codec: keep inputs to numbers, bools and entities, and send the rest as messages", reflect.TypeFor[I]())
+		field, _, _ := strings.Cut(l.Describe()[len(l.Fields())], " ")
+		return nil, fmt.Errorf("%s is a string, a slice, a long array or has its own codec: keep inputs to numbers, bools and entities, and send the rest as messages", field)
 	}
 	f := &Format[I]{OnChange: onChange, tickRate: int64(tickRate), layout: l, fields: l.Fields()}
 	f.neutral = l.Append(nil, unsafe.Pointer(new(I)), layout.Quantized, nil)

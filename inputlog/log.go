@@ -79,6 +79,9 @@ type Guess struct {
 
 // Steering is the system that puts each tick's input on the steered entities.
 type Steering[I any] struct {
+	// Only, if set, has the components of which an entity needs one to be steered.
+	Only *arche.Mask
+
 	world                  *state.World
 	format                 *Format[I]
 	input, log, guess      arche.ID
@@ -119,12 +122,17 @@ func (s *Steering[I]) Follow(logOf func(ecs.PlayerID) (Log[I], bool)) {
 // FollowOne is [Steering.Follow] for one living entity.
 func (s *Steering[I]) FollowOne(e arche.Entity, logOf func(ecs.PlayerID) (Log[I], bool)) {
 	w := s.world
-	if log, found := logOf(w.OwnerOf(e)); found && !w.HasUnchecked(e, w.IDs.Origin) {
+	if log, found := logOf(w.OwnerOf(e)); found && s.isSteerable(e) {
 		s.toggle(e, true)
 		*(*Log[I])(w.GetUnchecked(e, s.log)) = log
 	} else if s.Steers(e) {
 		s.toggle(e, false)
 	}
+}
+
+func (s *Steering[I]) isSteerable(e arche.Entity) bool {
+	mask := s.world.Mask(e)
+	return !mask.Get(s.world.IDs.Origin) && (s.Only == nil || mask.ContainsAny(s.Only))
 }
 
 func (s *Steering[I]) toggle(e arche.Entity, present bool) {

@@ -22,12 +22,14 @@ var errSpan = errors.New("inputs cover more than a second")
 type Coverage struct {
 	Tick  int64
 	Press uint32
+	// restarts tells which run of the log the tick belongs to.
+	restarts int
 }
 
 // Acknowledge stops repeating what a received packet covered.
 func (s *Sampler[I]) Acknowledge(c Coverage) {
 	// A packet from before the clock jumped back says nothing about these ticks.
-	if c.Tick <= s.last {
+	if c.restarts == s.acked.restarts {
 		s.acked.Tick = max(s.acked.Tick, c.Tick)
 	}
 	s.acked.Press = max(s.acked.Press, c.Press)
@@ -44,13 +46,13 @@ func (s *Sampler[I]) Write(w *wire.Writer, maxBits int) Coverage {
 		w.Reset()
 		w.Bool(s.started)
 		if !s.started {
-			return Coverage{Tick: math.MinInt64}
+			return Coverage{}
 		}
 		s.writeHeld(w, span)
 		s.writePresses(w, presses)
 		switch {
-		case w.BitLen() <= maxBits:
-			return Coverage{s.last, s.issued}
+		case w.BitLen() <= maxBits, span == 0 && len(presses) == 0:
+			return Coverage{s.last, s.issued, s.acked.restarts}
 		case span > 0:
 			span /= 2
 		default:

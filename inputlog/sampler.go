@@ -28,7 +28,9 @@ type Sampler[I any] struct {
 	held          []uint64
 	waiting       pressQueue
 
+	// values has an input for each tick from first to last, and logged is the last.
 	values      ring
+	logged      []uint64
 	first, last int64
 	started     bool
 	// changed is the newest tick with a change or a press.
@@ -44,7 +46,7 @@ type Sampler[I any] struct {
 func NewSampler[I any](format *Format[I], world *state.World, depth int) *Sampler[I] {
 	return &Sampler[I]{
 		record: newRecord(format, world, int64(depth)), format: format,
-		down: format.blank(), sampled: format.blank(), held: format.blank(),
+		down: format.blank(), sampled: format.blank(), held: format.blank(), logged: format.blank(),
 		values: newRing(len(format.neutral), int64(depth)),
 	}
 }
@@ -84,6 +86,8 @@ func (s *Sampler[I]) latch(p pulse, seen float64) {
 
 // Held returns what the player holds now, quantised and without pulses.
 func (s *Sampler[I]) Held() I {
+	// The server never gets a field tagged "-", so neither may a prediction.
+	s.scratch = *new(I)
 	s.format.layout.Store(unsafe.Pointer(&s.scratch), s.held, layout.Quantized, s.record.context)
 	return s.scratch
 }
@@ -94,18 +98,28 @@ func (s *Sampler[I]) Hold() {
 	s.record.input, s.record.press = &s.scratch, ecs.Press{}
 }
 
-// Sample logs the held input for tick and any ticks skipped, with the next waiting press.
-func (s *Sampler[I]) Sample(tick int64) {
+// Repeat logs, for tick and any ticks skipped, what the server assumes when it hears nothing.
+// It is for a tick that the server will have run before any news can reach it.
+func (s *Sampler[I]) Repeat(tick int64) {
 	if !s.started || tick <= s.last {
 		s.restart(tick)
 	}
-	if !slices.Equal(s.values.at(s.last), s.held) {
-		s.changed = tick
+	if tick-s.last > s.format.tickRate {
+		copy(s.logged, s.format.neutral)
 	}
 	for t := max(s.last+1, tick-s.values.depth+1); t <= tick; t++ {
-		copy(s.values.at(t), s.held)
+		copy(s.values.at(t), s.logged)
 	}
 	s.last, s.first = tick, max(s.first, tick-s.values.depth+1)
+}
+
+// Sample logs the held input for tick, with the next waiting press.
+func (s *Sampler[I]) Sample(tick int64) {
+	if s.Repeat(tick); !slices.Equal(s.logged, s.held) {
+		copy(s.logged, s.held)
+		copy(s.values.at(tick), s.held)
+		s.changed = tick
+	}
 	if len(s.waiting) > 0 {
 		if len(s.presses) == maxUnsettled {
 			s.presses.pop()
@@ -118,8 +132,13 @@ func (s *Sampler[I]) Sample(tick int64) {
 	}
 }
 
-// restart begins the log again at tick, after the clock has jumped back.
+// restart begins the log at tick: for the first time, or after the clock has jumped back.
 func (s *Sampler[I]) restart(tick int64) {
+	// Presses on a loading screen must not come out as a burst.
+	for !s.started && len(s.waiting) > 1 {
+		s.waiting.pop()
+	}
+	s.acked.restarts++
 	s.started, s.first, s.last, s.changed, s.acked.Tick = true, tick, tick-1, tick, tick-1
 	for i := range s.presses {
 		s.presses[i].tick = min(s.presses[i].tick, tick)

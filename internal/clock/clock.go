@@ -36,8 +36,9 @@ type Clock struct {
 	// up is the server's time at a packet's arrival, less ours at its sending. down is our time at a snapshot's arrival, less its tick.
 	up, down Line
 	// frame is a recent long time between updates.
-	frame, now float64
-	lead, view offset
+	frame, now      float64
+	lead, view      offset
+	measured, ready bool
 }
 
 // New returns the clock of a client that is sent a snapshot every interval ticks, and delays its input by inputDelay.
@@ -49,14 +50,29 @@ func New(tickRate, interval, inputDelay int) *Clock {
 	}
 }
 
+// Guess is an [Clock.Echo] that may be too late. It lets play begin, and is forgotten at the first real one.
+func (c *Clock) Guess(sent, arrived float64) {
+	if !c.up.Ready() {
+		c.up.Add(sent, arrived-sent)
+	}
+}
+
 // Echo takes the server's report that a packet sent at our time sent came at its time arrived.
-func (c *Clock) Echo(sent, arrived float64) { c.up.Add(sent, arrived-sent) }
+func (c *Clock) Echo(sent, arrived float64) {
+	if !c.measured {
+		c.measured, c.up, c.lead.set = true, Line{Jump: c.jump}, false
+	}
+	c.up.Add(sent, arrived-sent)
+}
+
+// Measured reports whether there has been an echo.
+func (c *Clock) Measured() bool { return c.measured }
 
 // Snapshot takes the arrival of a snapshot.
 func (c *Clock) Snapshot(now float64, tick int64) { c.down.Add(now, now-float64(tick)) }
 
-// Ready reports whether the link has been measured both ways.
-func (c *Clock) Ready() bool { return c.lead.set }
+// Ready reports whether the clock can tell the time.
+func (c *Clock) Ready() bool { return c.ready }
 
 // Update moves the clock on to now.
 func (c *Clock) Update(now float64) {
@@ -74,10 +90,11 @@ func (c *Clock) Update(now float64) {
 	c.view.follow(newest-c.wantedDelay(), elapsed, 2*c.jump)
 	if c.up.Ready() {
 		// A tick's input leaves on the first frame after it is due, and may need repeating.
-		inTime := c.up.At(now) + c.up.Spread() + c.frame + max(leastMargin, repeats(c.UpLoss))
+		inTime := c.up.At(now) + c.up.Spread() + max(c.frame+repeats(c.UpLoss), min(c.frame, 1)+leastMargin)
 		// However long the input delay, the present must stay ahead of the snapshots.
 		ahead := newest + c.down.Spread() + c.frame + leastMargin
 		c.lead.follow(max(inTime-c.inputDelay, ahead), elapsed, c.jump)
+		c.ready = true
 	}
 }
 
@@ -96,6 +113,9 @@ func (c *Clock) wantedDelay() float64 {
 
 // Present returns the tick that should have been simulated by now, with its fraction.
 func (c *Clock) Present(now float64) float64 { return now + c.lead.value }
+
+// Arrival returns the server's time by which a packet sent now nearly always comes.
+func (c *Clock) Arrival(now float64) float64 { return now + c.up.At(now) + c.up.Spread() }
 
 // View returns the tick at which watched entities should be drawn now.
 func (c *Clock) View(now float64) float64 { return now + c.view.value }
