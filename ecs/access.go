@@ -39,3 +39,18 @@ func Unset[T any](w *arche.World, e arche.Entity) {
 		w.Remove(e, arche.ComponentID[T](w))
 	}
 }
+
+// Remove removes e, if it is alive. It panics if it must remove while the world is locked.
+func Remove(w *arche.World, e arche.Entity) {
+	if w.Alive(e) {
+		pin.RemoveEntity(w, e)
+	}
+}
+
+// Relate points e's relation T at target, adding T first if need be. It panics if e or a nonzero target is dead,
+// or if the world is locked.
+func Relate[T any](w *arche.World, e, target arche.Entity) {
+	Ensure[T](w, e)
+	defer pin.Before(w, e).Release()
+	w.Relations().Set(e, arche.ComponentID[T](w), target)
+}

@@ -6,6 +6,7 @@ package pin
 
 import (
 	"reflect"
+	"slices"
 	"unsafe"
 
 	arche "github.com/mlange-42/arche/ecs"
@@ -68,6 +69,23 @@ func (h Hold) Release() {
 	h.pins.held = h.pins.held[:h.from]
 }
 
+// RemoveEntity is arche's, under a hold. It also takes an entity that is its own relation's target, on which arche panics.
+func RemoveEntity(w *arche.World, e arche.Entity) {
+	hold := Before(w, e)
+	defer hold.Release()
+	if mask := w.Mask(e); mask.ContainsAny(&hold.pins.relations) {
+		if id := hold.pins.relationIn(&mask); w.Relations().Get(e, id) == e {
+			w.Relations().Set(e, id, arche.Entity{})
+		}
+	}
+	w.RemoveEntity(e)
+}
+
+// relationIn returns the one relation that a mask has.
+func (p *Pins) relationIn(mask *arche.Mask) arche.ID {
+	return p.columns[slices.IndexFunc(p.columns, func(c column) bool { return p.relations.Get(c.id) && mask.Get(c.id) })].id
+}
+
 func (p *Pins) learn(e arche.Entity) {
 	for _, id := range p.world.Ids(e) {
 		if p.known.Get(id) {
@@ -98,11 +116,9 @@ func (p *Pins) pin(e arche.Entity) {
 func (p *Pins) lastRow(e arche.Entity, mask arche.Mask) arche.Entity {
 	p.alike = mask.Exclusive()
 	var filter arche.Filter = &p.alike
-	for _, c := range p.columns {
-		if p.relations.Get(c.id) && mask.Get(c.id) {
-			p.related = arche.NewRelationFilter(&p.alike, p.world.Relations().GetUnchecked(e, c.id))
-			filter = &p.related
-		}
+	if mask.ContainsAny(&p.relations) {
+		p.related = arche.NewRelationFilter(&p.alike, p.world.Relations().GetUnchecked(e, p.relationIn(&mask)))
+		filter = &p.related
 	}
 	query := p.world.Query(filter)
 	last := query.EntityAt(query.Count() - 1)

@@ -50,6 +50,18 @@ func TestHoldHasEveryPointerOfTheRowAndOfTheLastRow(t *testing.T) {
 	assert.Zero(t, testing.AllocsPerRun(10, func() { Before(&w, first).Release() }))
 }
 
+func TestEntityThatIsItsOwnTargetCanBeRemoved(t *testing.T) {
+	type follows struct{ arche.Relation }
+	w := arche.NewWorld()
+	id := arche.ComponentID[follows](&w)
+	e := w.NewEntity(id)
+	w.Relations().Set(e, id, e)
+
+	RemoveEntity(&w, e)
+
+	assert.False(t, w.Alive(e))
+}
+
 // Without the holds, the runtime dies here with "found pointer to free object", or a value is overwritten.
 func TestSlicesSurviveMovesDuringCollections(t *testing.T) {
 	type list struct{ items []int }
