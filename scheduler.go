@@ -17,12 +17,12 @@ type UISystem interface {
 // System returns the server as one system for an arche-model scheduler. Its Finalize says goodbye.
 // A nil clock is time.Now. If the server stops, [Server.Err] says why.
 func (s *Server[I]) System(clock func() time.Time) System {
-	return scheduled{orNow(clock), func(now time.Time) { _ = s.Update(now) }, func() { _ = s.Close() }}
+	return &scheduled{orNow(clock), func(now time.Time) { _ = s.Update(now) }, func() { _ = s.Close() }}
 }
 
 // UISystem returns a UI system that keeps the players' links alive while the model is paused.
 func (s *Server[I]) UISystem(clock func() time.Time) UISystem {
-	return scheduledUI{orNow(clock), func(now time.Time) {
+	return &scheduledUI{orNow(clock), func(now time.Time) {
 		for _, seat := range s.seats {
 			if seat.conn != nil {
 				seat.conn.Update(now)
@@ -37,13 +37,13 @@ func (s *Server[I]) Err() error { return s.err }
 // System returns the client as one system for an arche-model scheduler. Its Finalize says goodbye.
 // A nil clock is time.Now. If the client stops, [Client.Err] says why.
 func (c *Client[I]) System(clock func() time.Time) System {
-	return scheduled{orNow(clock), func(now time.Time) { _ = c.Update(now) }, c.Close}
+	return &scheduled{orNow(clock), func(now time.Time) { _ = c.Update(now) }, c.Close}
 }
 
 // UISystem returns a UI system that refreshes the views for each frame, and keeps the link alive while the model
 // is paused. Add it before the UI systems that draw.
 func (c *Client[I]) UISystem(clock func() time.Time) UISystem {
-	return scheduledUI{orNow(clock), func(now time.Time) {
+	return &scheduledUI{orNow(clock), func(now time.Time) {
 		if c.conn != nil {
 			c.conn.Update(now)
 		}
@@ -58,22 +58,23 @@ func orNow(clock func() time.Time) func() time.Time {
 	return clock
 }
 
+// scheduled is used by pointer, because arche-model finds a system to remove with ==.
 type scheduled struct {
 	clock  func() time.Time
 	update func(now time.Time)
 	close  func()
 }
 
-func (s scheduled) Initialize(*arche.World) {}
-func (s scheduled) Update(*arche.World)     { s.update(s.clock()) }
-func (s scheduled) Finalize(*arche.World)   { s.close() }
+func (s *scheduled) Initialize(*arche.World) {}
+func (s *scheduled) Update(*arche.World)     { s.update(s.clock()) }
+func (s *scheduled) Finalize(*arche.World)   { s.close() }
 
 type scheduledUI struct {
 	clock  func() time.Time
 	update func(now time.Time)
 }
 
-func (s scheduledUI) InitializeUI(*arche.World) {}
-func (s scheduledUI) UpdateUI(*arche.World)     { s.update(s.clock()) }
-func (s scheduledUI) PostUpdateUI(*arche.World) {}
-func (s scheduledUI) FinalizeUI(*arche.World)   {}
+func (s *scheduledUI) InitializeUI(*arche.World) {}
+func (s *scheduledUI) UpdateUI(*arche.World)     { s.update(s.clock()) }
+func (s *scheduledUI) PostUpdateUI(*arche.World) {}
+func (s *scheduledUI) FinalizeUI(*arche.World)   {}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"path"
 	"reflect"
 	"slices"
 	"strings"
@@ -37,6 +38,10 @@ func NewRegistry() *Registry {
 
 // Mark adds a component or a resource. A mistake is kept for [Registry.Err].
 func Mark[T any](r *Registry, options mark.Options) {
+	if t := reflect.TypeFor[T](); !options.Builtin && isOurs(t) {
+		r.Fail(fmt.Errorf("%s is archenet's own, and is kept up to date on every side: do not mark it", t.Name()))
+		return
+	}
 	t, err := describe[T](options)
 	if err == nil {
 		err = t.Check()
@@ -47,13 +52,30 @@ func Mark[T any](r *Registry, options mark.Options) {
 // MarkEvent adds a type that systems may [Emit].
 func MarkEvent[E any](r *Registry, options mark.Options) {
 	t, err := describe[E](options)
+	if err == nil && (hasComponentOption(options) || options.Unreliable) {
+		err = fmt.Errorf("%s is an event, which takes only Named and Tags: drop its other options", t.Name)
+	}
 	r.insert(&r.events, t, err)
 }
 
 // MarkMessage adds a type that the game may send as a message.
 func MarkMessage[M any](r *Registry, options mark.Options) {
 	t, err := describe[M](options)
+	if err == nil && hasComponentOption(options) {
+		err = fmt.Errorf("%s is a message, which takes only Named, Tags and Unreliable: drop its other options", t.Name)
+	}
 	r.insert(&r.messages, t, err)
+}
+
+// isOurs reports whether t is one of the components or resources that archenet keeps itself.
+func isOurs(t reflect.Type) bool {
+	module := path.Dir(reflect.TypeFor[Registry]().PkgPath())
+	folder, inModule := strings.CutPrefix(t.PkgPath(), module+"/")
+	return inModule && t.Kind() == reflect.Struct && slices.Contains([]string{"ecs", "inputlog", "replication", "prediction"}, folder)
+}
+
+func hasComponentOption(o mark.Options) bool {
+	return o.Audience != mark.Everyone || o.Blended || o.Interpolate || o.Smooth || o.SnapBeyond != 0 || o.Tolerance != nil
 }
 
 // Compile lays out T with entities as references.
