@@ -186,14 +186,20 @@ func (c *Client[I]) Err() error { return c.err }
 
 // Update receives, reconciles, simulates the ticks that are due by now, sends input and refreshes the views.
 // Call it each frame. After an error the client has closed, and every later call returns that error.
-func (c *Client[I]) Update(now time.Time) error {
+func (c *Client[I]) Update(now time.Time) (err error) {
 	if c.err == nil && c.wasReset() {
-		c.end(ErrWorldReset, ended(ErrLeft, ""))
-		c.shutDown()
+		c.abandon()
 	}
 	if c.err != nil {
 		return c.err
 	}
+	defer func() {
+		// A hook or a system may reset the world, after which our handles make arche panic.
+		if c.wasReset() {
+			_ = recover()
+			err = c.abandon()
+		}
+	}()
 	c.updating = true
 	c.setTime(now)
 	c.receive()
@@ -208,6 +214,14 @@ func (c *Client[I]) Update(now time.Time) error {
 	if c.updating = false; c.err != nil {
 		c.shutDown()
 	}
+	return c.err
+}
+
+// abandon closes a client whose world has been reset.
+func (c *Client[I]) abandon() error {
+	c.updating = false
+	c.end(ErrWorldReset, ended(ErrLeft, ""))
+	c.shutDown()
 	return c.err
 }
 

@@ -163,13 +163,22 @@ func (s *Server[I]) Tick() int64 { return s.tick.Number }
 
 // Update receives, and runs the ticks that are due by now. Call it at least once a tick.
 // After an error the server has closed, and every later call returns that error.
-func (s *Server[I]) Update(now time.Time) error {
+func (s *Server[I]) Update(now time.Time) (err error) {
 	if s.err == nil && s.wasReset() {
 		s.fail(ErrWorldReset)
 	}
 	if s.err != nil {
 		return s.err
 	}
+	defer func() {
+		// A hook or a system may reset the world, after which our handles make arche panic.
+		if s.wasReset() {
+			_ = recover()
+			s.updating = false
+			s.fail(ErrWorldReset)
+			err = s.err
+		}
+	}()
 	s.updating = true
 	s.setClock(now)
 	s.admit()

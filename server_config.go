@@ -22,7 +22,7 @@ type ServerConfig struct {
 	// Admit decides who may join. Its error's text is the reason given. It runs on a goroutine of its own,
 	// so it must not touch the world. Default: everyone may.
 	Admit func(ctx context.Context, applicant Applicant) error
-	// AdmitTimeout is how long a client has to say hello, and then how long Admit has to answer. Default: 10 s.
+	// AdmitTimeout is how long a client has to say hello, and then how long Admit has to answer. Default: 20 s.
 	AdmitTimeout time.Duration
 	// AdmitInline runs Admit inside Update, so that a match on virtual time is repeatable.
 	AdmitInline bool
@@ -68,8 +68,11 @@ func (c ServerConfig) withDefaults() (ServerConfig, error) {
 	}); err != nil {
 		return c, err
 	}
+	if c.FirstTick >= 1<<45 {
+		return c, fmt.Errorf("archenet: ServerConfig.FirstTick is %d: keep it under 2^45", c.FirstTick)
+	}
 	c.MaxPlayers = cmp.Or(c.MaxPlayers, 1024)
-	c.AdmitTimeout = cmp.Or(c.AdmitTimeout, 10*time.Second)
+	c.AdmitTimeout = cmp.Or(c.AdmitTimeout, 20*time.Second)
 	c.MaxApplicants = cmp.Or(c.MaxApplicants, 512)
 	c.ResumeWindow = max(0, min(24*time.Hour, cmp.Or(c.ResumeWindow, 30*time.Second)))
 	c.Budget = cmp.Or(c.Budget, 1_000_000)
