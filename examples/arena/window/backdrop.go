@@ -21,8 +21,6 @@ func drawBackdrop(p *painter) {
 			drawHurdle(p, boxOnScreen(obstacle.Box))
 		}
 	}
-	drawKeys(p)
-	drawPanelLabels(p)
 }
 
 func grown(b rules.Box, by float32) rules.Box {
@@ -79,11 +77,11 @@ func drawHurdle(p *painter, b rules.Box) {
 }
 
 // drawCurrent draws arrows that drift with the current.
-func drawCurrent(p *painter, elapsed time.Duration) {
+func drawCurrent(p *painter, now time.Time) {
 	const spacing, size = 2 * unit, 12
 	strip := boxOnScreen(rules.Current)
 	middle := (strip.Min.Y + strip.Max.Y) / 2
-	drift := float32(math.Mod(elapsed.Seconds()*3*unit, spacing))
+	drift := float32(math.Mod(float64(now.UnixMilli())/1000*3*unit, spacing))
 	for x := strip.Min.X + drift; x < strip.Max.X; x += spacing {
 		t := blue.faded(0.4 * min(max(min(x-size-strip.Min.X, strip.Max.X-x)/spacing, 0), 1))
 		p.line(xy(x-size, middle-size), xy(x, middle), 2.5, t)
@@ -91,20 +89,19 @@ func drawCurrent(p *painter, elapsed time.Duration) {
 	}
 }
 
-func drawKeys(p *painter) {
+// binding is a key, and what it does.
+type binding struct{ key, action string }
+
+func drawKeys(p *painter, keys []binding, hint string) {
 	const y = 674
 	x, keycap := floorBox.Min.X-6, style{size: 11, tint: ink, bold: true}
-	for _, key := range [][2]string{
-		{"W A S D", "move"}, {"Shift", "sprint"}, {"Space", "jump"}, {"Mouse", "aim"},
-		{"Click or F", "bolt"}, {"Right click or E", "beam"}, {"Enter", "chat"},
-	} {
-		width := p.width(key[0], keycap) + 16
+	for _, b := range keys {
+		width := p.width(b.key, keycap) + 16
 		p.fill(box(x, y-10, width, 23), rgb(0x1b2231))
 		p.fill(box(x, y-11, width, 21), groove)
-		p.write(key[0], xy(x+8, y), keycap)
-		p.write(key[1], xy(x+width+7, y), plain.in(dimInk))
-		x += width + p.width(key[1], plain) + 32
+		p.write(b.key, xy(x+8, y), keycap)
+		p.write(b.action, xy(x+width+7, y), plain.in(dimInk))
+		x += width + p.width(b.action, plain) + 32
 	}
-	p.write("Swing your flail into the others. Jump the striped hurdles. Raise the latency, then switch things off to feel what each is for.",
-		xy(floorBox.Min.X-6, 703), caption)
+	p.write(hint, xy(floorBox.Min.X-6, 703), caption)
 }

@@ -14,7 +14,7 @@ const (
 	flashTime  = 200 * time.Millisecond
 )
 
-func (s *scene) draw(p *painter, aim rules.Point, ghosts bool) {
+func (s *scene) draw(p *painter, aim rules.Point) {
 	for _, b := range s.players {
 		strength := float32(0.25)
 		if read[rules.Stamina](s, b).Sprinting {
@@ -33,9 +33,6 @@ func (s *scene) draw(p *painter, aim rules.Point, ghosts bool) {
 		s.drawTrail(p, b, boltSize*0.8, 0.6)
 		p.glow(lifted(b.at), 3.5*boltSize, b.tint.faded(0.7))
 		p.disc(lifted(b.at), boltSize, b.tint.toward(white, 0.7))
-	}
-	if ghosts {
-		s.drawGhosts(p)
 	}
 	for _, b := range s.players {
 		name, look := archenet.PlainText(read[rules.Name](s, b).Text), style{size: 12, tint: b.tint.toward(white, 0.5)}

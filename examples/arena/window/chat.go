@@ -50,13 +50,12 @@ func (c *chat) readKeys(client *archenet.Client[rules.Input]) {
 	if c.typing {
 		c.append(ebiten.AppendInputChars(nil))
 	}
-	erasing := inpututil.KeyPressDuration(ebiten.KeyBackspace)
 	switch {
 	case inpututil.IsKeyJustPressed(ebiten.KeyEnter), inpututil.IsKeyJustPressed(ebiten.KeyNumpadEnter):
 		c.enter(client)
 	case inpututil.IsKeyJustPressed(ebiten.KeyEscape):
 		c.typing, c.draft = false, ""
-	case erasing == 1 || erasing > 25 && erasing%2 == 0:
+	case typed(ebiten.KeyBackspace):
 		_, size := utf8.DecodeLastRuneInString(c.draft)
 		c.draft = c.draft[:len(c.draft)-size]
 	}

@@ -10,6 +10,13 @@ import (
 	"github.com/archenet/archenet/examples/arena/rules"
 )
 
+var playKeys = []binding{
+	{"W A S D", "move"}, {"Shift", "sprint"}, {"Space", "jump"}, {"Mouse", "aim"},
+	{"Click or F", "bolt"}, {"Right click or E", "beam"}, {"Enter", "chat"},
+}
+
+const playHint = "Swing your flail into the others. Jump the striped hurdles. Raise the latency, then switch things off to feel what each is for."
+
 // controls turns the keyboard and the mouse into the game's input.
 type controls struct {
 	aim        rules.Point
@@ -44,6 +51,12 @@ func (c *controls) read(now time.Time, cursor point, typing bool) rules.Input {
 }
 
 func held(keys ...ebiten.Key) bool { return slices.ContainsFunc(keys, ebiten.IsKeyPressed) }
+
+// typed reports whether a key went down on this frame, or has been held for long enough to repeat.
+func typed(key ebiten.Key) bool {
+	frames := inpututil.KeyPressDuration(key)
+	return inpututil.IsKeyJustPressed(key) || frames > 25 && frames%2 == 0
+}
 
 func axis(less, more bool) float32 {
 	switch {

@@ -26,39 +26,35 @@ type effect struct {
 
 // effects plays the game's events.
 type effects struct {
+	scene   *scene
+	lens    *lens
 	now     time.Time
 	playing []effect
 }
 
-func (fx *effects) listen(client *archenet.Client[rules.Input], s *scene, l *lens) {
-	tintFor := func(heard archenet.Heard) tint {
-		if b := s.bodies[heard.Source]; b != nil {
-			return b.tint
-		}
-		return ink
+func (fx *effects) hearBeam(beam rules.Beam, heard archenet.Heard) {
+	fx.play(effect{heard: heard, life: 350 * time.Millisecond, at: onScreen(beam.From), to: onScreen(beam.To)})
+}
+
+func (fx *effects) hearBurst(burst rules.Burst, heard archenet.Heard) {
+	fx.play(effect{heard: heard, life: 300 * time.Millisecond, at: onScreen(burst.At), size: 20})
+}
+
+func (fx *effects) hearHit(hit rules.Hit, heard archenet.Heard) {
+	sparks := effect{heard: heard, life: 400 * time.Millisecond, at: onScreen(hit.At), size: 36}
+	if victim := fx.scene.bodies[heard.Source]; victim != nil {
+		victim.struck, sparks.at = fx.now, lifted(victim.at)
 	}
-	archenet.OnEvent(client, func(beam rules.Beam, heard archenet.Heard) {
-		fx.play(effect{heard: heard, life: 350 * time.Millisecond, tint: tintFor(heard), at: onScreen(beam.From), to: onScreen(beam.To)}, *l)
-	})
-	archenet.OnEvent(client, func(burst rules.Burst, heard archenet.Heard) {
-		fx.play(effect{heard: heard, life: 300 * time.Millisecond, tint: tintFor(heard), at: onScreen(burst.At), size: 20}, *l)
-	})
-	archenet.OnEvent(client, func(hit rules.Hit, heard archenet.Heard) {
-		sparks := effect{heard: heard, life: 400 * time.Millisecond, tint: tintFor(heard), at: onScreen(hit.At), size: 36}
-		if victim := s.bodies[heard.Source]; victim != nil {
-			victim.struck, sparks.at = fx.now, lifted(victim.at)
-		}
-		if hit.KnockOut {
-			sparks.life, sparks.size = 800*time.Millisecond, 84
-		}
-		fx.play(sparks, *l)
-	})
+	if hit.KnockOut {
+		sparks.life, sparks.size = 800*time.Millisecond, 84
+	}
+	fx.play(sparks)
 }
 
 // play starts an effect once, and stops it if the server cancels it. With prediction off it waits for the server.
-func (fx *effects) play(e effect, l lens) {
+func (fx *effects) play(e effect) {
 	starts := e.heard.Status.New()
-	if !l.prediction {
+	if !fx.lens.prediction {
 		starts = e.heard.Status == archenet.Confirmed || e.heard.Status == archenet.Received
 	}
 	switch {
@@ -67,7 +63,10 @@ func (fx *effects) play(e effect, l lens) {
 			return other.heard.Status == archenet.Predicted && other.heard.ID == e.heard.ID
 		})
 	case starts && len(fx.playing) < maxEffects:
-		e.born = fx.now
+		e.born, e.tint = fx.now, ink
+		if source := fx.scene.bodies[e.heard.Source]; source != nil {
+			e.tint = source.tint
+		}
 		fx.playing = append(fx.playing, e)
 	}
 }

@@ -2,7 +2,6 @@ package window
 
 import (
 	"errors"
-	"math"
 	"time"
 
 	"github.com/hajimehoshi/ebiten/v2"
@@ -15,33 +14,36 @@ import (
 // farewell is how long the window stays to say why the client has ended.
 const farewell = 4 * time.Second
 
-// game is the ebiten.Game.
+// game is the ebiten.Game of a live match.
 type game struct {
 	Config
+	picture
 	opened, ended time.Time
 	admitted      bool
 
 	controls controls
 	panel    panel
-	scene    scene
-	effects  effects
-	chat     chat
 	graphs   graphs
-
-	paint    *painter
-	backdrop *ebiten.Image
 }
 
 func newGame(config Config) *game {
 	g := &game{Config: config, panel: newPanel(config.Shaper)}
+	g.drawLabels = func(p *painter) {
+		drawKeys(p, playKeys, playHint)
+		drawPanelLabels(p)
+		drawScoreLabels(p, scoresTop)
+	}
 	g.listen()
 	return g
 }
 
 // listen starts afresh on the current client.
 func (g *game) listen() {
-	g.admitted, g.scene, g.graphs = false, newScene(g.Client, g.World), graphs{}
-	g.effects.listen(g.Client, &g.scene, &g.panel.lens)
+	g.admitted, g.scene, g.graphs = false, newScene(g.World, g.Client), graphs{}
+	g.effects.scene, g.effects.lens = &g.scene, &g.panel.lens
+	archenet.OnEvent(g.Client, g.effects.hearBeam)
+	archenet.OnEvent(g.Client, g.effects.hearBurst)
+	archenet.OnEvent(g.Client, g.effects.hearHit)
 	archenet.OnMessage(g.Client, g.chat.hear)
 }
 
@@ -87,15 +89,10 @@ func (g *game) advance(now time.Time) bool {
 		g.graphs.add(now, g.Client.Stats())
 	}
 
-	select {
-	case <-g.Done:
-		return false
-	default:
-	}
 	if !g.ended.IsZero() && (inBrowser || now.Sub(g.ended) >= farewell) { // a page says why itself
 		return false
 	}
-	return g.Duration <= 0 || now.Sub(g.opened) < g.Duration
+	return !isClosed(g.Done) && (g.Duration <= 0 || now.Sub(g.opened) < g.Duration)
 }
 
 // rejoin replaces a client whose place is gone. One that was kicked or refused stays out.
@@ -113,41 +110,14 @@ func (g *game) rejoin(cause error) bool {
 }
 
 func (g *game) Draw(screen *ebiten.Image) {
-	p := g.paint
-	if g.backdrop == nil || g.backdrop.Bounds() != screen.Bounds() {
-		g.backdrop = ebiten.NewImage(screen.Bounds().Dx(), screen.Bounds().Dy())
-		p.begin(g.backdrop)
-		drawBackdrop(p)
-		p.flush()
+	p := g.drawArena(screen, g.controls.aim)
+	if g.panel.lens.ghosts {
+		g.scene.drawGhosts(p)
 	}
-	screen.DrawImage(g.backdrop, &ebiten.DrawImageOptions{Blend: ebiten.BlendCopy})
-
-	p.begin(screen)
-	drawCurrent(p, g.scene.now.Sub(g.opened))
-	g.scene.draw(p, g.controls.aim, g.panel.lens.ghosts)
-	g.effects.draw(p)
 	g.drawVitals(p)
 	g.graphs.draw(p)
 	g.panel.draw(p)
-	drawScores(p, g.scene.ranking())
-	g.chat.draw(p)
+	drawScores(p, scoresTop, g.scene.ranking())
 	g.drawNotice(p)
 	p.flush()
-}
-
-// Layout fits the picture to the display's own pixels, up to twice its nominal size, so that it stays sharp.
-func (g *game) Layout(width, height int) (int, int) {
-	zoom := min(float64(width)/screenWidth, float64(height)/screenHeight) * ebiten.Monitor().DeviceScaleFactor()
-	zoom = min(max(zoom, 0.25), 2)
-	g.paint.zoom = float32(zoom)
-	return int(math.Round(screenWidth * zoom)), int(math.Round(screenHeight * zoom))
-}
-
-// DrawFinalScreen is cheaper than Ebitengine's own, which counts with no GPU.
-func (g *game) DrawFinalScreen(screen ebiten.FinalScreen, picture *ebiten.Image, fit ebiten.GeoM) {
-	options := &ebiten.DrawImageOptions{GeoM: fit, Blend: ebiten.BlendCopy}
-	if math.Abs(fit.Element(0, 0)-1) > 0.002 {
-		options.Filter = ebiten.FilterLinear
-	}
-	screen.DrawImage(picture, options)
 }

@@ -124,9 +124,9 @@ func TestInterpolationFillsTheFramesBetweenSnapshots(t *testing.T) {
 }
 
 func TestAnEffectPlaysOnceAndStopsIfItIsCancelled(t *testing.T) {
-	var fx effects
+	fx := effects{scene: &scene{}, lens: &everythingOn}
 	hear := func(id uint32, status archenet.EventStatus) {
-		fx.play(effect{heard: archenet.Heard{ID: id, Status: status}}, lens{prediction: true})
+		fx.play(effect{heard: archenet.Heard{ID: id, Status: status}})
 	}
 	hear(1, archenet.Predicted)
 	hear(2, archenet.Predicted)

@@ -40,16 +40,23 @@ func (g *game) drawVitals(p *painter) {
 	gauge("BEAM", 56, since(weapons.LastBeam)/rules.BeamReload, s.me.tint)
 }
 
+func drawScoreLabels(p *painter, top float32) {
+	p.write("SCORES", xy(panelLeft, top-20), title)
+	p.write("KO", xy(panelLeft+panelWidth-48, top-20), title.right())
+	p.write("FALLS", xy(panelLeft+panelWidth, top-20), title.right())
+}
+
 // drawScores lists the leaders. This player takes the last line if they are not among them.
-func drawScores(p *painter, ranking []standing) {
-	const lines, pitch = 9, 20
+func drawScores(p *painter, top float32, ranking []standing) {
+	const pitch = 20
+	lines := int(screenHeight-top) / pitch
 	mine := slices.IndexFunc(ranking, func(s standing) bool { return s.mine })
 	for line := range min(lines, len(ranking)) {
 		rank := line
 		if line == lines-1 {
 			rank = max(line, mine)
 		}
-		s, y := ranking[rank], scoresTop+float32(line)*pitch
+		s, y := ranking[rank], top+float32(line)*pitch
 		if s.mine {
 			p.fill(box(panelLeft-6, y-pitch/2, panelWidth+12, pitch), groove)
 		}

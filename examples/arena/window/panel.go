@@ -64,7 +64,7 @@ type panel struct {
 }
 
 func newPanel(shaper *transport.Shaper) panel {
-	return panel{shaper: shaper, lens: lens{prediction: true, smoothing: true, interpolation: true, ghosts: true}}
+	return panel{shaper: shaper, lens: everythingOn}
 }
 
 func (pn *panel) readKeys() {
@@ -134,10 +134,6 @@ func drawPanelLabels(p *painter) {
 	p.write("server", legend.Plus(xy(10, 0)), caption)
 	p.ring(legend.Plus(xy(60, 0)), 5, 1.3, predictedGhost)
 	p.write("predicted", legend.Plus(xy(70, 0)), caption)
-
-	p.write("SCORES", xy(panelLeft, scoresTop-20), title)
-	p.write("KO", xy(panelLeft+panelWidth-48, scoresTop-20), title.right())
-	p.write("FALLS", xy(panelLeft+panelWidth, scoresTop-20), title.right())
 }
 
 func (pn *panel) draw(p *painter) {
@@ -147,10 +143,7 @@ func (pn *panel) draw(p *painter) {
 	}
 	for i, s := range sliders {
 		start := xy(panelLeft, slidersTop+float32(i)*sliderPitch+16)
-		at := start.Plus(xy(panelWidth*float32(min(1, s.get(link)/s.most)), 0))
-		p.pill(start, start.Plus(xy(panelWidth, 0)), 4, groove)
-		p.pill(start, at, 4, knob)
-		p.disc(at, 6, knob.toward(white, 0.4))
+		drawTrack(p, start, panelWidth, float32(min(1, s.get(link)/s.most)), knob)
 		p.write(fmt.Sprintf("%.0f%s", s.get(link), s.unit), start.Plus(xy(panelWidth, -16)), plain.right())
 	}
 	for i, s := range switches {
@@ -165,4 +158,12 @@ func (pn *panel) draw(p *painter) {
 			p.write(s.off, xy(panelLeft+panelWidth, left.Y), caption.in(amber).right())
 		}
 	}
+}
+
+// drawTrack draws a slider's groove, and its knob at a share of the way along.
+func drawTrack(p *painter, start point, length, share float32, t tint) {
+	knob := start.Plus(xy(length*share, 0))
+	p.pill(start, start.Plus(xy(length, 0)), 4, groove)
+	p.pill(start, knob, 4, t)
+	p.disc(knob, 6, t.toward(white, 0.4))
 }

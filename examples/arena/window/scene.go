@@ -15,6 +15,8 @@ import (
 // lens chooses what is drawn. The client goes on predicting, smoothing and interpolating whatever it says.
 type lens struct{ prediction, smoothing, interpolation, ghosts bool }
 
+var everythingOn = lens{prediction: true, smoothing: true, interpolation: true, ghosts: true}
+
 // body is a player, a flail or a bolt, as it is drawn on this frame.
 type body struct {
 	entity ecs.Entity
@@ -38,8 +40,9 @@ const (
 	longestStride = 4 * unit
 )
 
-// scene reads the client's world once a frame.
+// scene reads the world once a frame.
 type scene struct {
+	// client is nil in a replay, whose lens has everything on.
 	client *archenet.Client[rules.Input]
 	world  *ecs.World
 	placed *generic.Filter1[rules.Position]
@@ -53,7 +56,7 @@ type scene struct {
 	me *body
 }
 
-func newScene(client *archenet.Client[rules.Input], world *ecs.World) scene {
+func newScene(world *ecs.World, client *archenet.Client[rules.Input]) scene {
 	return scene{client: client, world: world, placed: generic.NewFilter1[rules.Position](), bodies: map[ecs.Entity]*body{}}
 }
 
@@ -117,7 +120,7 @@ func (b *body) move(to rules.Position, now time.Time) {
 	if lifted(to).Minus(lifted(b.at)).Length() > longestStride {
 		b.trail = b.trail[:0]
 	}
-	b.trail = slices.DeleteFunc(b.trail, func(f footprint) bool { return now.Sub(f.when) > trailTime })
+	b.trail = slices.DeleteFunc(b.trail, func(f footprint) bool { return now.Sub(f.when) > trailTime || !f.when.Before(now) })
 	b.trail = append(b.trail, footprint{lifted(to), now})
 	if to.Minus(b.at.Point).Length() > 0.02 {
 		b.facing = b.at.Toward(to.Point)

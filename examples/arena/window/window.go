@@ -1,6 +1,6 @@
 // Package window plays the arena with Ebitengine, on the desktop or in a browser.
 //
-//   - To open it, see [Available] and [Play].
+//   - To open it, see [Available] and [Play]. To watch a recording, see [Replay].
 //   - To see a client driven from Ebitengine's loop, read game.go.
 //   - To see what prediction, smoothing and interpolation each draw, read scene.go.
 //   - To see predicted events played once and cancelled, read effects.go.
@@ -9,12 +9,9 @@ package window
 import (
 	"cmp"
 	"errors"
-	"fmt"
-	"os"
 	"runtime"
 	"time"
 
-	"github.com/hajimehoshi/ebiten/v2"
 	"github.com/mlange-42/arche/ecs"
 
 	"github.com/archenet/archenet"
@@ -42,17 +39,6 @@ type Config struct {
 	Rejoin func() (*archenet.Client[rules.Input], error)
 }
 
-// Available returns an error if there is no display to open a window on.
-func Available() error {
-	switch runtime.GOOS {
-	case "linux", "freebsd", "netbsd", "openbsd":
-		if os.Getenv("DISPLAY") == "" {
-			return errors.New("there is no display: DISPLAY is not set")
-		}
-	}
-	return nil
-}
-
 // Play updates the client until the window closes, and then closes it. If the client is refused or dropped, the
 // window says why for a few seconds, and Play returns that error. Call it once, from the main goroutine.
 func Play(config Config) error {
@@ -61,21 +47,8 @@ func Play(config Config) error {
 	}
 	g := newGame(config)
 	defer func() { g.Client.Close() }()
-	if err := Available(); err != nil {
+	if err := g.run(g, cmp.Or(config.Title, "archenet arena")); err != nil {
 		return err
-	}
-	var err error
-	if g.paint, err = newPainter(); err != nil {
-		return err
-	}
-
-	ebiten.SetWindowTitle(cmp.Or(config.Title, "archenet arena"))
-	ebiten.SetWindowSize(screenWidth, screenHeight)
-	ebiten.SetWindowResizingMode(ebiten.WindowResizingModeEnabled)
-	ebiten.SetScreenClearedEveryFrame(false) // the backdrop covers it
-	ebiten.SetTPS(ebiten.SyncWithFPS)        // the client keeps the ticks
-	if err := ebiten.RunGame(g); err != nil {
-		return fmt.Errorf("the window failed: %w", err)
 	}
 	return g.Client.Err()
 }
