@@ -34,8 +34,8 @@ type flight struct {
 }
 
 type blockFlight struct {
-	link *blockLink
-	version
+	link  *blockLink
+	issue issue
 }
 
 // ack is a parsed acknowledgement. runs alternates between datagrams received and missed, going back from newest.
@@ -154,34 +154,43 @@ func (p *Peer) land(f *flight) {
 	if f.private.serial > p.privateBase.serial {
 		p.privateBase.replace(f.private)
 	}
-	for i := range f.blocks {
-		f.blocks[i].link.acknowledge(f.blocks[i].version)
+	for _, b := range f.blocks {
+		b.link.acknowledge(b.issue)
 	}
-	f.acked = true
+	f.acked, f.blocks = true, f.blocks[:0]
 	f.release()
 }
 
 func (f *flight) release() {
 	f.private.replace(version{})
-	for i := range f.blocks {
-		f.blocks[i].page.release()
+	for _, b := range f.blocks {
+		b.issue.edition.release()
 	}
 	f.blocks = f.blocks[:0]
 }
 
 func (p *Peer) recycle(f *flight) {
 	f.release()
-	p.spare = append(p.spare, f)
+	p.flights.put(f)
 }
 
 func (p *Peer) newFlight(now time.Time) *flight {
-	if len(p.spare) == 0 {
-		p.spare = append(p.spare, &flight{})
+	if len(p.flights.free) == 0 {
+		p.makeFlights()
 	}
-	f := p.spare[len(p.spare)-1]
-	p.spare = p.spare[:len(p.spare)-1]
-	*f = flight{snapshot: p.snapshot, sent: now, blocks: f.blocks}
+	f := p.flights.take()
+	f.snapshot, f.sent, f.acked = p.snapshot, now, false
 	return f
+}
+
+// makeFlights makes several, each with room for the blocks that a datagram is likely to have.
+func (p *Peer) makeFlights() {
+	fresh, room := p.flights.refill(keptVersions), min(4+len(p.links)*5/4, 256)
+	slab := make([]blockFlight, room*len(fresh))
+	for i := range fresh {
+		fresh[i].blocks = slab[i*room:][:0:room]
+	}
+	p.datagrams = slices.Grow(p.datagrams, p.flights.made-len(p.datagrams))
 }
 
 // expireFlights gives up on the datagrams that can no longer be a baseline, or that later acks have long passed.
@@ -195,7 +204,7 @@ func (p *Peer) expireFlights() {
 		p.recycle(f)
 		n++
 	}
-	p.datagrams = slices.Delete(p.datagrams, 0, n)
+	p.datagrams = p.datagrams[:copy(p.datagrams, p.datagrams[n:])]
 }
 
 // Reconnect forgets what was on the stream of a connection that has been replaced. Baselines still hold.

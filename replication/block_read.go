@@ -16,21 +16,22 @@ var (
 // versions is a client's recent versions of a block or of its private section, oldest first.
 type versions []version
 
-func (vs versions) at(tick int64) (version, bool) {
+// at returns nil if the version is not held. It is valid until the next add.
+func (vs versions) at(tick int64) *version {
 	for i := len(vs) - 1; i >= 0 && vs[i].tick >= tick; i-- {
 		if vs[i].tick == tick {
-			return vs[i], true
+			return &vs[i]
 		}
 	}
-	return version{}, false
+	return nil
 }
 
-// newest returns the zero version if there is none.
-func (vs versions) newest() version {
+// newest returns noVersion if there is none.
+func (vs versions) newest() *version {
 	if len(vs) == 0 {
-		return version{}
+		return &noVersion
 	}
-	return vs[len(vs)-1]
+	return &vs[len(vs)-1]
 }
 
 // add keeps v, and drops what is older than any baseline that the server can still name.
@@ -44,7 +45,9 @@ func (vs *versions) add(v version, oldestNeeded int64) {
 	if at > 0 && (*vs)[at-1].tick == v.tick {
 		return
 	}
-	v.page.hold()
+	if v.page.hold(); *vs == nil {
+		*vs = make(versions, 0, keptVersions/2)
+	}
 	*vs = slices.Insert(*vs, at, v)
 	drop := 0
 	for len(*vs)-drop > keptVersions || drop+spare < len(*vs) && (*vs)[drop+spare].tick < oldestNeeded {
@@ -63,17 +66,15 @@ func (vs *versions) clear() {
 
 // baselinesAt finds the versions that a packet names by age. Zero is none.
 func (c *Receiver) baselinesAt(held versions, tick int64, age, gap uint64) baselines {
-	var base, earlier version
-	foundBase, foundEarlier := true, true
+	base, earlier := &noVersion, &noVersion
 	if age != 0 {
-		base, foundBase = held.at(tick - int64(min(age, maxAge)))
-		if gap != 0 {
-			earlier, foundEarlier = held.at(base.tick - int64(min(gap, maxAge)))
+		if base = held.at(tick - int64(min(age, maxAge))); base != nil && gap != 0 {
+			earlier = held.at(base.tick - int64(min(gap, maxAge)))
 		}
 	}
-	if !foundBase || !foundEarlier {
+	if base == nil || earlier == nil {
 		c.reader.Fail(errNoBaseline)
-		return baselines{}
+		base, earlier = &noVersion, &noVersion
 	}
 	return newBaselines(tick, base, earlier)
 }
@@ -83,7 +84,7 @@ const maxAge = 1 << 40
 
 // readBlock decodes what [Sender.writeBlock] wrote. The caller holds the version's page.
 func (c *Receiver) readBlock(number uint64, held versions, tick int64, against *baselines) version {
-	r, base := &c.reader, &against.base
+	r, base := &c.reader, against.base
 	now := version{tick: tick, serial: 1, present: base.present}
 	heldBack := base.present &^ base.sent
 	if r.Bool() {
@@ -96,39 +97,60 @@ func (c *Receiver) readBlock(number uint64, held versions, tick int64, against *
 	}
 	known, changed := now.sent&base.sent, uint64(0)
 	if known != 0 {
-		changed = readSubset(r, bits.OnesCount64(known))
+		changed = deposit(readSubset(r, bits.OnesCount64(known)), known)
 	}
 	if now.sent == 0 || r.Err() != nil {
 		return now
 	}
-	if changed == 0 && now.sent == base.sent && against.still() {
+	touched := changed
+	if known != 0 {
+		touched |= known & (base.page.moving | against.trending())
+	}
+	if touched == 0 && now.sent == base.sent {
 		now.page = base.page.hold()
 		return now
 	}
-	p := c.pool.take()
-	now.page, p.mask = p, now.sent
-	idOf := func(set uint64) ecs.NetID { return ecs.NetID(number<<blockBits | uint64(bits.TrailingZeros64(set))) }
-	for rest := known; rest != 0 && r.Err() == nil; rest, changed = rest&(rest-1), changed>>1 {
-		if b := against.of(rest & -rest); changed&1 == 1 {
-			c.rows.change(p, idOf(rest), &b)
-		} else {
-			c.rows.asGuessed(p, idOf(rest), &b)
-		}
+	p := c.takePage(base.page, bits.OnesCount64(now.sent))
+	if now.page, p.mask = p, known; known != 0 {
+		p.copyRows(base.page, known)
+		c.rows.changes(p, against, touched, changed)
 	}
 	for rest := now.sent &^ known; rest != 0 && r.Err() == nil; rest &= rest - 1 {
-		c.readUnknown(p, idOf(rest), held, tick)
+		p.unshareRows()
+		c.readUnknown(p, idOf(number, rest), held, tick)
 	}
-	if known != 0 && known != now.sent {
+	if p.mask = now.sent; known != 0 && known != now.sent {
 		p.sortRows()
 	}
 	c.finishPage(p)
 	return now
 }
 
+// takePage returns a page that is likely to have room for so many rows, given its baseline's, which may be nil.
+func (c *Receiver) takePage(base *page, rows int) *page {
+	had, words := base.size()
+	if had > 0 && base.tailed && !base.loose {
+		words *= 2
+	}
+	return c.pool.take(rows, words+max(0, rows-had)*c.rows.usualWords)
+}
+
+// copyRows fills an empty page with some of another's rows.
+func (p *page) copyRows(other *page, set uint64) {
+	if set == other.mask && !other.loose {
+		p.borrowRows(other)
+		p.words = append(p.words, other.words...)
+		return
+	}
+	for ; set != 0; set &= set - 1 {
+		p.copyRow(other, other.row(set&-set))
+	}
+}
+
 func (c *Receiver) readUnknown(p *page, id ecs.NetID, held versions, tick int64) {
 	age := c.reader.Gamma()
 	if age == 0 {
-		c.rows.whole(p, id)
+		c.rows.addWhole(p, row{id: id})
 		return
 	}
 	against := c.baselinesAt(held, tick, age, 0)
@@ -136,15 +158,16 @@ func (c *Receiver) readUnknown(p *page, id ecs.NetID, held versions, tick int64)
 		c.reader.Fail(errNoBaseline)
 		return
 	}
-	b := against.of(bitOf(id))
-	c.readMaybeChanged(p, id, &b)
+	var b basis
+	against.of(&b, bitOf(id))
+	c.readMaybeChanged(p, p.copyRow(against.base.page, against.base.page.row(bitOf(id))), &b)
 }
 
-func (c *Receiver) readMaybeChanged(p *page, id ecs.NetID, b *basis) {
+func (c *Receiver) readMaybeChanged(p *page, r *row, b *basis) {
 	if c.reader.Bool() {
-		c.rows.change(p, id, b)
+		c.rows.change(p, r, b)
 	} else {
-		c.rows.asGuessed(p, id, b)
+		b.guessAll(p.wordsOf(r))
 	}
 }
 
@@ -152,8 +175,4 @@ func (c *Receiver) finishPage(p *page) {
 	if p.count(); c.pool.bytes > c.rows.maxBytes {
 		c.reader.Fail(ErrTooLarge)
 	}
-}
-
-func (p *page) sortRows() {
-	slices.SortFunc(p.rows, func(a, b row) int { return compareRow(a, b.id) })
 }

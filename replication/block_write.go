@@ -6,125 +6,126 @@ import (
 	"github.com/archenet/archenet/wire"
 )
 
-// blockPlan is one block of one client's snapshot.
-type blockPlan struct {
-	link   *blockLink
-	source *block
-	now    version
-	baselines
-	body *wire.Writer
-}
+// span is a block's bits among the sender's bodies. It starts at a whole byte.
+type span struct{ at, bits int }
 
-// encodingKey is all that the bits of a block depend on, within one tick.
-type encodingKey struct {
-	baseTick, earlierTick              int64
-	basePresent, baseSent, earlierSent uint64
-	present, sent, returned            uint64
-}
-
+// encoding is a block's newest whole edition, coded against a base and this earlier edition.
 type encoding struct {
-	key  encodingKey
-	body *wire.Writer
+	earlier *edition
+	body    span
 }
 
 // maxEncodings bounds the search for an encoding to share.
-const maxEncodings = 64
+const maxEncodings = 32
 
-// writerPool lends writers until it is reset.
-type writerPool struct {
-	writers []*wire.Writer
-	used    int
-}
-
-func (p *writerPool) take() *wire.Writer {
-	if p.used == len(p.writers) {
-		p.writers = append(p.writers, &wire.Writer{})
+// share gives the plan the body of the first client that needed the same, in the usual case.
+func (s *Sender) share(plan *blockPlan) bool {
+	base := plan.base
+	if base == nil || base.encodedAt != s.sends || plan.now != plan.source.whole || base.first[0].earlier != plan.earlier || plan.link.olderMask != 0 {
+		return false
 	}
-	w := p.writers[p.used]
-	p.used++
-	w.Reset()
-	return w
+	plan.body = base.first[0].body
+	return true
 }
 
 // encode gives the plan its body, which is another client's if that one needed the same.
 func (s *Sender) encode(plan *blockPlan) {
-	now, b := &plan.now, plan.source
-	shareable := b != nil && now.page != nil && now.sent == now.page.mask && plan.link.olderMask&now.sent == 0
-	if !shareable {
-		plan.body = s.ownBodies.take()
-		s.writeBlock(plan.body, plan)
+	if plan.source == nil || plan.now != plan.source.whole || plan.link.olderMask != 0 {
+		s.encodeAlone(plan)
 		return
 	}
-	key := encodingKey{
-		plan.base.tick, plan.earlier.tick, plan.base.present, plan.base.sent, plan.earlier.sent,
-		now.present, now.sent, now.returned,
+	base := plan.base
+	if base == nil {
+		base = &plan.source.unseen
 	}
-	for i := range b.encodings {
-		if e := &b.encodings[i]; e.key.baseTick == key.baseTick && e.key == key {
-			plan.body = e.body
-			return
+	if base.encodedAt != s.sends {
+		s.encodeAlone(plan)
+		base.encodedAt, base.first[0], base.encodings = s.sends, encoding{plan.earlier, plan.body}, base.encodings[:0]
+		return
+	}
+	for _, known := range [...][]encoding{base.first[:], base.encodings} {
+		for _, e := range known {
+			if e.earlier == plan.earlier {
+				plan.body = e.body
+				return
+			}
 		}
 	}
-	if len(b.encodings) < maxEncodings {
-		plan.body = s.sharedBodies.take()
-		b.encodings = append(b.encodings, encoding{key, plan.body})
-	} else {
-		plan.body = s.ownBodies.take()
+	if s.encodeAlone(plan); len(base.encodings) < maxEncodings {
+		base.encodings = append(base.encodings, encoding{plan.earlier, plan.body})
 	}
-	s.writeBlock(plan.body, plan)
 }
 
-// writeBlock writes who is present and sent, then the entities that the baseline has, then the rest.
-func (s *Sender) writeBlock(w *wire.Writer, plan *blockPlan) {
-	now, base := &plan.now, &plan.base
-	cameOrWent := now.present ^ base.present
-	heldBack := (now.present &^ now.sent) ^ (base.present &^ base.sent)
-	if w.Bool(cameOrWent|heldBack|now.returned != 0); cameOrWent|heldBack|now.returned != 0 {
-		writeSubset(w, cameOrWent, blockSize)
-		writeSubset(w, heldBack, blockSize)
-		writeSubset(w, now.returned, blockSize)
+func (s *Sender) encodeAlone(plan *blockPlan) {
+	start := s.bodies.BitLen()
+	s.writeBlock(&s.bodies, plan)
+	plan.body = span{start / 8, s.bodies.BitLen() - start}
+	s.bodies.Align()
+}
+
+func versionOf(e *edition) *version {
+	if e == nil {
+		return &noVersion
 	}
+	return &e.version
+}
+
+// writeBlock writes a set bit, who is present and sent, then the entities that the baseline has, then the rest.
+func (s *Sender) writeBlock(w *wire.Writer, plan *blockPlan) {
+	now, base := plan.now, versionOf(plan.base)
+	writeCast(w, &now.version, base)
 	if known := now.sent & base.sent; known != 0 {
 		s.changes.Reset()
-		writeSubset(w, s.writeChanges(&s.changes, plan, known), bits.OnesCount64(known))
-		w.Append(&s.changes)
+		changed := s.writeChanges(&s.changes, plan, known)
+		if writeSubset(w, extract(changed, known), bits.OnesCount64(known)); changed != 0 {
+			w.Append(&s.changes)
+		}
 	}
 	for rest := now.sent &^ base.sent; rest != 0; rest &= rest - 1 {
 		s.writeUnknown(w, plan, rest&-rest)
 	}
 }
 
-// writeChanges writes the known entities that are not as guessed, and returns their places among the known.
-func (s *Sender) writeChanges(w *wire.Writer, plan *blockPlan, known uint64) (changed uint64) {
-	p := plan.now.page
-	if p == plan.base.page && plan.still() {
+func writeCast(w *wire.Writer, now, base *version) {
+	cameOrWent := now.present ^ base.present
+	heldBack := (now.present &^ now.sent) ^ (base.present &^ base.sent)
+	if cameOrWent|heldBack|now.returned == 0 {
+		w.Bits(0b01, 2)
+		return
+	}
+	w.Bits(0b11, 2)
+	writeSubset(w, cameOrWent, blockSize)
+	writeSubset(w, heldBack, blockSize)
+	writeSubset(w, now.returned, blockSize)
+}
+
+// writeChanges writes the known entities that are not as guessed, and returns them.
+func (s *Sender) writeChanges(w *wire.Writer, plan *blockPlan, known uint64) uint64 {
+	tick, base := s.capture.tick, plan.base
+	against := newBaselines(tick, &base.version, versionOf(plan.earlier))
+	since := plan.source.changesIn(base.tick, tick, tick)
+	suspects := since.changed | base.page.moving
+	if trending := against.trending(); trending&^suspects != 0 {
+		suspects |= trending & plan.source.changesIn(against.earlier.tick, base.tick, tick).changed
+	}
+	if suspects &= known; suspects == 0 {
 		return 0
 	}
-	for place := uint64(1); known != 0; known, place = known&(known-1), place<<1 {
-		bit := known & -known
-		r := p.row(bit)
-		if r.resting && r.changed <= plan.base.tick && (plan.earlier.serial == 0 || r.changed <= plan.earlier.tick) {
-			continue
-		}
-		if b := plan.of(bit); s.rows.change(w, p.value(r), &b) {
-			changed |= place
-		}
-	}
-	return changed
+	return s.rows.changes(w, plan.now.page, &against, suspects, since.turned)
 }
 
 // writeUnknown writes an entity that the block's baseline did not send: against an older version if there is one.
 func (s *Sender) writeUnknown(w *wire.Writer, plan *blockPlan, bit uint64) {
 	p := plan.now.page
-	value := p.value(p.row(bit))
-	older, found := plan.link.olderOf(bit)
-	if !found {
+	value, older := p.value(p.row(bit)), plan.link.olderOf(bit)
+	if older == nil {
 		w.Gamma(0)
 		s.rows.whole(w, value)
 		return
 	}
-	against := newBaselines(plan.now.tick, older, version{})
-	b := against.of(bit)
+	var b basis
+	against := newBaselines(plan.now.tick, &older.version, &noVersion)
+	against.of(&b, bit)
 	w.Gamma(uint64(against.age))
 	s.writeMaybeChanged(w, value, &b)
 }

@@ -31,15 +31,19 @@ type Capture struct {
 
 // block is 64 consecutive IDs on the server.
 type block struct {
-	number   uint64
-	live     uint64
+	number uint64
+	live   uint64
+	// whole is the edition with all of it, if the snapshot being sent has needed one. unseen stands for no baseline.
+	whole    *edition
+	unseen   edition
 	entities [blockSize]arche.Entity
-	// page is the newest of history. It is nil when the block is empty.
-	page    *page
-	history []*page
+	// members is the entities without the gaps. reshaped is true if one's shape may not be what the newest page has.
+	members        [blockSize]arche.Entity
+	reshaped       bool
+	public, secret layer
+	changes        [changeDepth]changes
 	// occupied is the newest tick at which it had an entity.
-	occupied  int64
-	encodings []encoding
+	occupied int64
 }
 
 // NewCapture returns a capture that can rewind by depth ticks.
@@ -73,7 +77,9 @@ func (c *Capture) Register(e arche.Entity) ecs.NetID {
 func (c *Capture) place(id ecs.NetID, e arche.Entity) {
 	at, found := c.search(blockOf(id))
 	if !found {
-		c.blocks = slices.Insert(c.blocks, at, &block{number: blockOf(id), history: make([]*page, c.depth)})
+		b := &block{number: blockOf(id)}
+		b.public.history, b.secret.history = make([]*page, c.depth), make([]*page, c.depth)
+		c.blocks = slices.Insert(c.blocks, at, b)
 	}
 	b := c.blocks[at]
 	b.entities[id%blockSize] = e
@@ -123,68 +129,30 @@ func (c *Capture) Update(tick int64) {
 	if !c.started {
 		c.started, c.first = true, tick
 	}
+	skipped := tick != c.tick+1
 	c.tick = tick
-	c.number()
+	if c.survey() != c.countNetworked() {
+		c.number()
+		c.survey()
+	}
 	for _, b := range c.blocks {
-		slot := &b.history[tick%c.depth]
-		b.page = c.record(b)
-		(*slot).release()
-		*slot = b.page
+		for i := 0; skipped && i < changeDepth; i++ {
+			b.changes[i] = changes{everyRow, everyRow}
+		}
+		if b.changes[tick&(changeDepth-1)] = c.record(b, &b.public); !c.secret.Empty() {
+			c.record(b, &b.secret)
+		}
+		if b.reshaped = false; b.live != 0 {
+			b.occupied = tick
+		}
 	}
 	c.blocks = slices.DeleteFunc(c.blocks, func(b *block) bool { return b.live == 0 && tick-b.occupied > c.depth })
 }
 
-// record returns the block's page for this tick, which is last tick's if nothing changed.
-func (c *Capture) record(b *block) *page {
-	w, last, next := c.world, b.page, c.pool.take()
-	same := last != nil
-	for rest := b.live; rest != 0; rest &= rest - 1 {
-		i := bits.TrailingZeros64(rest)
-		bit, e, id := uint64(1)<<i, b.entities[i], ecs.NetID(b.number<<blockBits|uint64(i))
-		if w.Directory.ID(e) != id {
-			b.live &^= bit
-			b.entities[i] = arche.Entity{}
-			w.Directory.Forget(id)
-			continue
-		}
-		r := c.recordRow(next, id, e)
-		r.changed = c.tick
-		if last != nil && last.mask&bit != 0 {
-			before := last.row(bit)
-			if before.shape == r.shape && slices.Equal(last.words[before.from:before.to], next.words[r.from:r.to]) {
-				r.changed = before.changed
-				same = same && before.secret == r.secret && slices.Equal(last.words[before.to:before.end], next.words[r.to:r.end])
-				continue
-			}
-		}
-		same = false
-	}
-	if next.mask = b.live; b.live == 0 {
-		next.release()
-		return nil
-	}
-	b.occupied = c.tick
-	if same && last.mask == next.mask {
-		next.release()
-		return last.hold()
-	}
-	return next
-}
-
-func (c *Capture) recordRow(p *page, id ecs.NetID, e arche.Entity) *row {
-	mask, selection := c.world.Mask(e), c.public
-	if mask.Get(c.world.IDs.Exact) {
-		selection = c.exact
-	}
-	shape, from := selection.ShapeOf(&mask), len(p.words)
-	p.words = c.world.Append(p.words, e, shape)
-	r := p.closeRow(id, shape, from)
-	if !c.secret.Empty() {
-		r.secret = c.secret.ShapeOf(&mask)
-		p.words = c.world.Append(p.words, e, r.secret)
-		r.end = int32(len(p.words))
-	}
-	return r
+func (c *Capture) countNetworked() int {
+	query := c.world.Query(&c.networked)
+	defer query.Close()
+	return query.Count()
 }
 
 // Entities walks the networked entities in order of ID.

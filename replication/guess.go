@@ -11,13 +11,13 @@ type basis struct {
 	trend int64
 }
 
-// baselines are the versions that a block is coded against. Either may be none.
+// baselines are the versions that a block is coded against. Either may be noVersion.
 type baselines struct {
-	base, earlier version
+	base, earlier *version
 	age, trend    int64
 }
 
-func newBaselines(tick int64, base, earlier version) baselines {
+func newBaselines(tick int64, base, earlier *version) baselines {
 	b := baselines{base: base, earlier: earlier, age: tick - base.tick}
 	if earlier.serial != 0 {
 		b.trend = b.age << 16 / (base.tick - earlier.tick)
@@ -25,35 +25,45 @@ func newBaselines(tick int64, base, earlier version) baselines {
 	return b
 }
 
-// of returns the basis of an entity that the base version sent.
-func (b *baselines) of(bit uint64) basis {
+// of sets found to the basis of an entity that the base version sent.
+func (b *baselines) of(found *basis, bit uint64) {
 	r := b.base.page.row(bit)
-	found := basis{shape: r.shape, base: b.base.page.words[r.from:r.to], age: b.age, trend: b.trend}
-	if r.shape.HasTrend && b.earlier.sent&bit != 0 {
+	found.shape, found.base, found.earlier, found.age, found.trend = r.shape, b.base.page.wordsOf(r), b.earlierWords(r, bit), b.age, b.trend
+}
+
+// earlierWords returns the words that give a trend to a row of the base, or nil.
+func (b *baselines) earlierWords(r *row, bit uint64) []uint64 {
+	if b.earlier.sent&bit != 0 {
 		if e := b.earlier.page.row(bit); e.shape == r.shape {
-			found.earlier = b.earlier.page.words[e.from:e.to]
+			return b.earlier.page.wordsOf(e)
 		}
 	}
-	return found
+	return nil
 }
 
-// still reports whether every guess is simply the base version's value.
-func (b *baselines) still() bool {
-	p := b.base.page
-	return p != nil && p.resting && (b.earlier.serial == 0 || b.earlier.page == p || !p.trending)
+// trending returns the rows whose guess may follow a trend.
+func (b *baselines) trending() uint64 {
+	if b.earlier.page == b.base.page {
+		return 0
+	}
+	return b.base.page.trending & b.earlier.sent
 }
 
-// guess turns words, a copy of the baseline's fixed words, into what they should be by now.
-// It uses integers only, so that every build guesses alike.
-func (b *basis) guess(words []uint64) {
-	for _, i := range b.shape.Guessed {
-		slot := &b.shape.Slots[i]
-		var moved int64
-		if slot.Guess == state.ByRate {
-			moved = ((int64(b.base[slot.Rate])+slot.RateLowest)*b.age*slot.RateScale + 1<<31) >> 32
-		} else if b.earlier != nil {
-			moved = (int64(b.base[i]-b.earlier[i])*b.trend + 1<<15) >> 16
-		}
-		words[i] = min(uint64(max(0, int64(b.base[i])+moved)), slot.Max)
+// guess returns what a guessed word should be by now. It uses integers only, so that every build guesses alike.
+func (b *basis) guess(g *state.Guessed) uint64 {
+	word := int64(b.base[g.At])
+	if g.Rate >= 0 {
+		word += ((int64(b.base[g.Rate])+g.RateLowest)*b.age*g.RateScale + 1<<31) >> 32
+	} else if b.earlier != nil {
+		word += ((word-int64(b.earlier[g.At]))*b.trend + 1<<15) >> 16
+	}
+	return uint64(min(max(0, word), g.Max))
+}
+
+// guessAll turns words, a copy of the baseline's, into what they should be by now.
+func (b *basis) guessAll(words []uint64) {
+	for i := range b.shape.Guessed {
+		g := &b.shape.Guessed[i]
+		words[g.At] = b.guess(g)
 	}
 }

@@ -18,13 +18,13 @@ type replica struct {
 	// value is the newest that the server has sent, at tick.
 	value state.Value
 	tick  int64
-	track track
 	// private and predicted say how the newest private section had it.
 	private, predicted bool
 	// adopted entities are the game's own, bound by key.
 	adopted  bool
 	returned bool
 	dirty    bool
+	track    track
 }
 
 // Predicted is an entity that this client predicts, as the server had it.
@@ -59,10 +59,16 @@ type Mirror struct {
 	snapshot       Snapshot
 	applied        bool
 	private, dirty []*replica
-	doomed, spare  []*replica
+	doomed         []*replica
+	replicas       pool[replica]
 	// cast is true when entities have come or gone, so that references may resolve differently.
 	cast  bool
 	words []uint64
+
+	// The first queued of these wait for a flush.
+	storing [blockSize]arche.Entity
+	values  [blockSize]state.Value
+	queued  int
 }
 
 // NewMirror returns the mirror of a receiver.
@@ -82,7 +88,7 @@ func (m *Mirror) Apply() (changed bool, snapshot *Snapshot) {
 	}
 	m.world.Directory.ExpireKeys()
 	if newest := c.private.newest(); newest.serial != 0 && (!m.applied || newest.tick > m.snapshot.Tick) {
-		m.applied, snapshot = true, m.takePrivate(newest)
+		m.applied, snapshot = true, m.takePrivate(*newest)
 	}
 	for i := range c.arrived {
 		if a := &c.arrived[i]; !a.isPrivate {
@@ -98,6 +104,7 @@ func (m *Mirror) Apply() (changed bool, snapshot *Snapshot) {
 			m.store(r)
 		}
 	}
+	m.flush()
 	m.dirty = m.dirty[:0]
 	m.removeDoomed()
 	if m.cast {
@@ -124,6 +131,9 @@ func (m *Mirror) takePrivate(v version) *Snapshot {
 		value := v.page.value(row)
 		r := m.replica(c.block(blockOf(row.id)), row.id, value)
 		r.private, r.predicted = true, row.predicted
+		if !r.predicted && len(m.world.Viewed) > 0 {
+			m.sample(r, v.tick, value)
+		}
 		m.take(r, v.tick, value)
 		m.private = append(m.private, r)
 		if r.predicted {
@@ -143,28 +153,43 @@ func (m *Mirror) takeBlock(b *heldBlock, v version) {
 	if v.page == nil {
 		return
 	}
-	for i := range v.page.rows {
-		row := &v.page.rows[i]
+	p, sampled := v.page, len(m.world.Viewed) > 0
+	for i := range p.rows {
+		row := &p.rows[i]
 		bit := bitOf(row.id)
 		if present&bit == 0 {
 			continue
 		}
-		value := v.page.value(row)
-		r := m.replica(b, row.id, value)
-		if returned := v.returned&bit != 0; v.tick > r.tick && returned != r.returned {
+		r := b.replicas[row.id%blockSize]
+		if r == nil {
+			r = m.replica(b, row.id, p.value(row))
+		}
+		if returned := v.returned&bit != 0; returned != r.returned && v.tick > r.tick {
 			if r.returned = returned; returned {
 				r.track.restart(v.tick)
 			}
 		}
-		m.take(r, v.tick, value)
+		if sampled && !r.predicted {
+			m.sample(r, v.tick, p.value(row))
+		}
+		// This is take, with its usual case in line.
+		words, held := p.wordsOf(row), r.value.Words
+		if v.tick <= r.tick || r.value.Shape != row.shape || len(held) != len(words) {
+			m.take(r, v.tick, p.value(row))
+			continue
+		}
+		var differences uint64
+		for j, word := range words {
+			differences, held[j] = differences|(held[j]^word), word
+		}
+		if r.tick = v.tick; differences != 0 {
+			m.touch(r)
+		}
 	}
 }
 
-// take gives r a value. An old one still helps to interpolate.
+// take gives r a value, unless it has a newer one.
 func (m *Mirror) take(r *replica, tick int64, value state.Value) {
-	if !r.predicted && len(m.world.Viewed) > 0 {
-		m.sample(r, tick, value)
-	}
 	if tick <= r.tick {
 		return
 	}
@@ -186,11 +211,7 @@ func (m *Mirror) replica(b *heldBlock, id ecs.NetID, value state.Value) *replica
 	if r := b.replicas[id%blockSize]; r != nil {
 		return r
 	}
-	if len(m.spare) == 0 {
-		m.spare = append(m.spare, &replica{})
-	}
-	w, r := m.world, m.spare[len(m.spare)-1]
-	m.spare = m.spare[:len(m.spare)-1]
+	w, r := m.world, m.takeReplica(len(value.Words))
 	r.track.clear()
 	*r = replica{id: id, tick: -1, value: state.Value{Words: r.value.Words}, track: r.track}
 	b.replicas[id%blockSize], m.cast = r, true
@@ -211,6 +232,19 @@ func (m *Mirror) replica(b *heldBlock, id ecs.NetID, value state.Value) *replica
 	return r
 }
 
+// takeReplica keeps the values of neighbours side by side in memory, if they are of a usual size.
+func (m *Mirror) takeReplica(words int) *replica {
+	if len(m.replicas.free) == 0 {
+		fresh, room := m.replicas.refill(1024), min(words, 16)
+		slab := make([]uint64, room*len(fresh))
+		for i := range fresh {
+			fresh[i].value.Words = slab[i*room:][:0:room]
+		}
+		m.dirty = slices.Grow(m.dirty, m.replicas.made-len(m.dirty))
+	}
+	return m.replicas.take()
+}
+
 func (m *Mirror) create(r *replica) {
 	r.entity, m.cast = m.world.NewEntity(m.world.IDs.Networked), true
 	m.world.Directory.Bind(r.id, r.entity)
@@ -226,17 +260,34 @@ func (m *Mirror) revive(r *replica) {
 	}
 }
 
+// store has r's value put in the world, by the next flush at the latest.
 func (m *Mirror) store(r *replica) {
+	w := m.world.World
+	if (!w.Alive(r.entity) || w.HasUnchecked(r.entity, m.world.IDs.Removed)) && !m.bringBack(r) {
+		return
+	}
+	m.storing[m.queued], m.values[m.queued] = r.entity, r.value
+	if m.queued++; m.queued == len(m.storing) {
+		m.flush()
+	}
+}
+
+func (m *Mirror) flush() {
+	m.world.Everything.StoreAll(m.storing[:m.queued], m.values[:m.queued])
+	m.queued = 0
+}
+
+// bringBack readies an entity that is dead or hidden for its value, and reports whether it should have it.
+func (m *Mirror) bringBack(r *replica) bool {
 	w := m.world
-	m.revive(r)
-	if w.HasUnchecked(r.entity, w.IDs.Removed) {
+	if m.revive(r); w.HasUnchecked(r.entity, w.IDs.Removed) {
 		// Its removal was predicted, and it is predicted no more. It stays hidden until its block says which way it went.
 		if !r.private && r.tick < m.snapshot.Tick {
-			return
+			return false
 		}
 		w.Remove(r.entity, w.IDs.Removed)
 	}
-	w.Everything.Store(r.entity, r.value)
+	return true
 }
 
 // removeDoomed removes the entities that neither the private section nor their block has any more.
@@ -256,7 +307,7 @@ func (m *Mirror) forget(b *heldBlock, r *replica) {
 	m.world.Directory.Forget(r.id)
 	b.replicas[r.id%blockSize], m.cast = nil, true
 	b.mirrored &^= bitOf(r.id)
-	m.spare = append(m.spare, r)
+	m.replicas.put(r)
 }
 
 func (m *Mirror) resolveReferences() {
@@ -267,6 +318,7 @@ func (m *Mirror) resolveReferences() {
 			m.store(r)
 		}
 	}
+	m.flush()
 }
 
 func (m *Mirror) watched() iter.Seq[*replica] {
@@ -285,6 +337,9 @@ func (m *Mirror) watched() iter.Seq[*replica] {
 func (m *Mirror) Undo() {
 	for r := range m.watched() {
 		m.store(r)
+	}
+	if m.flush(); m.cast {
+		m.resolveReferences()
 	}
 }
 

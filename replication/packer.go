@@ -1,6 +1,7 @@
 package replication
 
 import (
+	"encoding/binary"
 	"time"
 
 	"github.com/archenet/archenet/internal/serial"
@@ -8,7 +9,9 @@ import (
 )
 
 const (
-	packetHeaderBytes   = 6
+	// frameBytes is a datagram's prefix, sequence and tick. With its flags and its end, a packet takes one more.
+	frameBytes          = 5
+	packetHeaderBytes   = frameBytes + 1
 	fragmentHeaderBytes = 4
 	// maxFragments bounds the datagrams of one packet. A larger one would seldom arrive whole, so it takes the stream.
 	maxFragments = 8
@@ -24,13 +27,13 @@ type packer struct {
 	// bytes is what the snapshot has taken so far.
 	bytes int
 
-	// flight is the open packet, if there is one, and body its content.
-	flight          *flight
-	body, out, part wire.Writer
-	fragment        []byte
-	onStream        bool
-	cursor          blockCursor
-	holdsOlder      bool
+	// flight is the open packet, if there is one, and body its bits, as for a datagram.
+	flight     *flight
+	body, part wire.Writer
+	reframed   []byte
+	onStream   bool
+	cursor     blockCursor
+	holdsOlder bool
 }
 
 // blockCursor is what the next block's header is coded against.
@@ -46,61 +49,72 @@ func (p *packer) begin(sender *Sender, peer *Peer, now time.Time) {
 func (p *packer) open(hasPrivate, onStream bool) {
 	p.flight, p.onStream, p.cursor, p.holdsOlder = p.peer.newFlight(p.now), onStream, blockCursor{}, false
 	p.body.Reset()
-	p.body.Bool(hasPrivate)
+	header := uint64(p.peer.prefix) | uint64(p.peer.sequence+1)&lowBits(sequenceBits)<<9 | uint64(p.sender.capture.tick)&lowBits(serial.TickBits)<<24
+	if hasPrivate {
+		header |= 2 << (8 * frameBytes)
+	}
+	p.body.Bits(header, 8*frameBytes+2)
 }
 
-func (p *packer) addPrivate(v version, section *wire.Writer) {
+// addPrivate opens a packet, and returns where to write its private section.
+func (p *packer) addPrivate(v version) *wire.Writer {
 	p.open(true, false)
 	p.flight.private.replace(v)
-	p.body.Append(section)
+	return &p.body
 }
 
-// addBlock adds a block to the open packet, or to a new one if it would not fit.
-func (p *packer) addBlock(plan *blockPlan, onStream bool) {
-	room := 8*(p.sender.maxDatagram-packetHeaderBytes) - maxBlockHeaderBits
-	if p.flight != nil && !onStream && p.body.BitLen()+plan.body.BitLen() > room {
-		p.flush()
-	}
-	if p.flight == nil {
-		p.open(false, onStream)
-	}
-	l := plan.link
-	next := blockCursor{number: l.number}
-	if plan.base.serial != 0 {
-		next.age = uint64(plan.age)
-		if plan.earlier.serial != 0 {
-			next.gap = uint64(plan.base.tick - plan.earlier.tick)
+// addBlocks adds to the open packet, starts a new one whenever a block would not fit, and sends them all.
+func (p *packer) addBlocks(plans []blockPlan, onStream bool) {
+	s, room := p.sender, 8*p.sender.maxDatagram-maxBlockHeaderBits
+	for i := range plans {
+		plan := &plans[i]
+		if p.flight == nil || !onStream && p.body.BitLen()+plan.body.bits > room {
+			p.flush()
+			p.open(false, onStream)
+		}
+		l := plan.link
+		next := blockCursor{number: l.number}
+		if plan.base != nil {
+			if next.age = uint64(s.capture.tick - plan.base.tick); plan.earlier != nil {
+				next.gap = uint64(plan.base.tick - plan.earlier.tick)
+			}
+		}
+		if c := &p.cursor; next.number != c.number || next.age != c.age || next.gap != c.gap {
+			c.jump(&p.body, next)
+		}
+		p.cursor.number++
+		p.body.AppendFrom(&s.bodies, plan.body.at, plan.body.bits)
+		p.holdsOlder = p.holdsOlder || l.olderMask != 0
+
+		l.serial++
+		plan.now.holders++
+		p.flight.blocks = append(p.flight.blocks, blockFlight{l, issue{plan.now, l.serial}})
+		if s.Meter != nil {
+			p.meter(plan)
 		}
 	}
-	p.cursor.write(&p.body, next)
-	p.body.Append(plan.body)
-	p.holdsOlder = p.holdsOlder || l.olderMask != 0
-
-	l.serial++
-	plan.now.serial = l.serial
-	plan.now.page.hold()
-	p.flight.blocks = append(p.flight.blocks, blockFlight{l, plan.now})
-	if s := p.sender; s.Meter != nil {
-		// The body may be shared, or one of several tried, so the meter watches it being written once more.
-		s.rows.meter = s.Meter
-		p.part.Reset()
-		s.writeBlock(&p.part, plan)
-		s.rows.meter = nil
-	}
+	p.flush()
 }
 
-// write codes next in one bit if it is the following block with the same baselines.
-func (c *blockCursor) write(w *wire.Writer, next blockCursor) {
-	if w.Bool(next == *c); next != *c {
-		w.Gamma(next.number - c.number + 1)
-		sameAges := next.age == c.age && next.gap == c.gap
-		if w.Bool(sameAges); !sameAges {
-			w.Gamma(next.age)
-			w.Gamma(next.gap)
-		}
+// meter watches a body being written once more, as it may be shared, or one of several tried.
+func (p *packer) meter(plan *blockPlan) {
+	s := p.sender
+	s.rows.meter = s.Meter
+	p.part.Reset()
+	s.writeBlock(&p.part, plan)
+	s.rows.meter = nil
+}
+
+// jump writes the header of a block that does not follow the one before, or has other baselines.
+func (c *blockCursor) jump(w *wire.Writer, next blockCursor) {
+	w.Bool(false)
+	w.Gamma(next.number - c.number + 1)
+	sameAges := next.age == c.age && next.gap == c.gap
+	if w.Bool(sameAges); !sameAges {
+		w.Gamma(next.age)
+		w.Gamma(next.gap)
 	}
 	*c = next
-	c.number++
 }
 
 // read returns the next block's header, or false after the last.
@@ -115,6 +129,9 @@ func (c *blockCursor) read(r *wire.Reader) (blockCursor, bool) {
 		if !r.Bool() {
 			next.age, next.gap = r.Gamma(), r.Gamma()
 		}
+		if !r.Bool() || next.age == 0 && next.gap != 0 {
+			r.Fail(errBlockHeader)
+		}
 	}
 	*c = next
 	c.number++
@@ -128,23 +145,18 @@ func (p *packer) flush() {
 		return
 	}
 	p.flight = nil
-	p.body.Bool(false)
-	p.body.Gamma(0)
-	onStream := p.onStream || p.body.BitLen()/8+packetHeaderBytes > maxFragments*(limit-fragmentHeaderBytes)
-
-	p.out.Reset()
-	p.out.Bits(uint64(peer.prefix), 8)
-	if onStream {
-		p.out.Bits(uint64(p.sender.capture.tick), 64)
-	} else {
-		peer.sequence++
-		p.out.Bool(false)
-		p.out.Bits(uint64(peer.sequence), sequenceBits)
-		p.out.Bits(uint64(p.sender.capture.tick), serial.TickBits)
+	// No block follows, and the jump is zero.
+	p.body.Bits(0b10, 2)
+	packet := p.body.Bytes()
+	if p.holdsOlder {
+		packet[frameBytes] |= 1
 	}
-	p.out.Bool(p.holdsOlder)
-	p.out.Append(&p.body)
-	packet := p.out.Bytes()
+	onStream := p.onStream || len(packet) > maxFragments*(limit-fragmentHeaderBytes)
+	if onStream {
+		p.reframed = binary.LittleEndian.AppendUint64(append(p.reframed[:0], peer.prefix), uint64(p.sender.capture.tick))
+		p.reframed = append(p.reframed, packet[frameBytes:]...)
+		packet = p.reframed
+	}
 	f.bytes = len(packet)
 	p.bytes += len(packet)
 
@@ -157,6 +169,7 @@ func (p *packer) flush() {
 		peer.outlet.SendStream(packet)
 		return
 	}
+	peer.sequence++
 	f.sequence, peer.datagrams = peer.sequence, append(peer.datagrams, f)
 	if len(packet) <= limit {
 		peer.outlet.SendDatagram(packet)
@@ -169,9 +182,9 @@ func (p *packer) flush() {
 func (p *packer) sendFragments(packet []byte, size int) {
 	count := (len(packet) + size - 1) / size
 	for i := range count {
-		p.fragment = append(p.fragment[:0], packet[0], packet[1]|1, packet[2], byte(i|count<<4))
-		p.fragment = append(p.fragment, packet[i*size:min(len(packet), (i+1)*size)]...)
-		p.peer.outlet.SendDatagram(p.fragment)
+		p.reframed = append(p.reframed[:0], packet[0], packet[1]|1, packet[2], byte(i|count<<4))
+		p.reframed = append(p.reframed, packet[i*size:min(len(packet), (i+1)*size)]...)
+		p.peer.outlet.SendDatagram(p.reframed)
 		p.bytes += fragmentHeaderBytes
 	}
 }

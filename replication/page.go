@@ -1,6 +1,7 @@
 package replication
 
 import (
+	"cmp"
 	"math/bits"
 	"slices"
 
@@ -15,22 +16,22 @@ const (
 	keptVersions = 64
 	// usableVersions is how many newer versions the server may have sent and still use a baseline.
 	usableVersions = keptVersions - 4
+	everyRow       = ^uint64(0)
 )
 
 func blockOf(id ecs.NetID) uint64 { return uint64(id) >> blockBits }
 func bitOf(id ecs.NetID) uint64   { return 1 << (id & (blockSize - 1)) }
 
+// idOf returns the ID of the first member of a set.
+func idOf(block, set uint64) ecs.NetID {
+	return ecs.NetID(block<<blockBits | uint64(bits.TrailingZeros64(set)))
+}
+
 // row is one entity in a page.
 type row struct {
-	id    ecs.NetID
-	shape *state.Shape
-	// secret is the shape of the owner-only words in [to, end), which only a rewind reads.
-	secret *state.Shape
-	// changed is the tick since which the words have been the same. Only the server knows it.
-	changed       int64
-	from, to, end int32
-	// resting rows have no rate that moves them.
-	resting bool
+	id       ecs.NetID
+	shape    *state.Shape
+	from, to int32
 	// predicted is only set in the private section.
 	predicted bool
 }
@@ -41,20 +42,23 @@ type page struct {
 	mask  uint64
 	rows  []row
 	words []uint64
-	// resting and trending summarise the rows.
-	resting, trending bool
+	// moving includes each row that has a rate other than zero, and trending each that has a field guessed by trend.
+	moving, trending uint64
+	// tailed pages have rows of varying length. Loose ones have words that are in no row.
+	tailed, loose bool
 
-	pool    *pagePool
 	holders int
-	counted int
+	// lender is the page whose rows these are, if they are borrowed.
+	lender *page
+	lease
 }
 
 // row returns the row of a bit that is in the mask.
 func (p *page) row(bit uint64) *row { return &p.rows[bits.OnesCount64(p.mask&(bit-1))] }
 
-func (p *page) value(r *row) state.Value {
-	return state.Value{Shape: r.shape, Words: p.words[r.from:r.to]}
-}
+func (p *page) wordsOf(r *row) []uint64 { return p.words[r.from:r.to] }
+
+func (p *page) value(r *row) state.Value { return state.Value{Shape: r.shape, Words: p.wordsOf(r)} }
 
 // find returns the row with this ID, or nil.
 func (p *page) find(id ecs.NetID) *row {
@@ -69,77 +73,74 @@ func (p *page) find(id ecs.NetID) *row {
 
 func compareRow(r row, id ecs.NetID) int { return int(int64(r.id - id)) }
 
+func (p *page) sortRows() {
+	slices.SortFunc(p.rows, func(a, b row) int { return compareRow(a, b.id) })
+}
+
 // closeRow makes a row of the words from an offset on.
 func (p *page) closeRow(id ecs.NetID, shape *state.Shape, from int) *row {
-	resting := true
-	for _, i := range shape.Guessed {
-		if slot := &shape.Slots[i]; slot.Guess == state.ByRate && int64(p.words[from+slot.Rate])+slot.RateLowest != 0 {
-			resting = false
-			break
-		}
-	}
-	p.resting, p.trending = p.resting && resting, p.trending || shape.HasTrend
-	to := int32(len(p.words))
-	p.rows = append(p.rows, row{id: id, shape: shape, from: int32(from), to: to, end: to, resting: resting})
-	return &p.rows[len(p.rows)-1]
+	p.rows = append(p.rows, row{id: id, shape: shape, from: int32(from), to: int32(len(p.words))})
+	r := &p.rows[len(p.rows)-1]
+	p.summarise(r)
+	return r
 }
 
-func (p *page) hold() *page {
-	if p != nil {
-		p.holders++
+// summarise notes a row that is new, or whose shape or rates may have changed.
+func (p *page) summarise(r *row) {
+	bit := bitOf(r.id)
+	if p.moving &^= bit; r.shape.Moves(p.wordsOf(r)) {
+		p.moving |= bit
 	}
-	return p
+	if r.shape.HasTrend {
+		p.trending |= bit
+	}
+	p.tailed = p.tailed || r.shape.HasTails
 }
 
-func (p *page) release() {
+// copyRow adds a row of another page.
+func (p *page) copyRow(other *page, r *row) *row {
+	from := len(p.words)
+	p.words = append(p.words, other.wordsOf(r)...)
+	return p.closeRow(r.id, r.shape, from)
+}
+
+// borrowRows gives an empty page the rows of another, without their words. Most pages have the same rows
+// as the one before, and sharing them keeps them in the cache.
+func (p *page) borrowRows(other *page) {
+	p.rows, p.lender = other.rows, cmp.Or(other.lender, other).hold()
+	p.moving, p.trending, p.tailed = other.moving, other.trending, other.tailed
+}
+
+// unshareRows lets the rows be changed.
+func (p *page) unshareRows() {
+	if p.lender != nil {
+		p.rows = append(p.ownRows, p.rows...)
+		p.lender.release()
+		p.lender = nil
+	}
+}
+
+// size returns how many rows and words the page has, which is a good guess at what its successor needs.
+func (p *page) size() (rows, words int) {
 	if p == nil {
-		return
+		return 0, 0
 	}
-	if p.holders--; p.holders == 0 {
-		p.pool.bytes -= p.counted
-		p.pool.free = append(p.pool.free, p)
-	}
-}
-
-// pagePool recycles pages, so that a steady tick allocates nothing.
-type pagePool struct {
-	free []*page
-	// bytes is the size of the counted pages in use.
-	bytes int
-}
-
-// take returns an empty page with one holder.
-func (pool *pagePool) take() *page {
-	n := len(pool.free)
-	if n == 0 {
-		return &page{pool: pool, holders: 1, resting: true}
-	}
-	p := pool.free[n-1]
-	pool.free = pool.free[:n-1]
-	*p = page{pool: pool, holders: 1, resting: true, rows: p.rows[:0], words: p.words[:0]}
-	return p
-}
-
-const rowBytes = 48
-
-func (p *page) size() int { return 8*len(p.words) + rowBytes*len(p.rows) }
-
-// count adds a finished page to its pool's bytes.
-func (p *page) count() {
-	p.counted = p.size()
-	p.pool.bytes += p.counted
+	return len(p.rows), len(p.words)
 }
 
 // version is what one snapshot told one client about a block, or about its private section.
 type version struct {
 	tick int64
-	// serial counts the versions sent of this block. It is zero in no version.
+	// serial is zero in no version. The server counts a client's private sections with it.
 	serial int64
 	page   *page
 	// present entities exist for this client. Of those, the sent ones have a value here, and the returned ones
 	// have been out of sight since the baseline.
 	present, sent, returned uint64
 }
+
+// noVersion is never written to.
+var noVersion version
 
 // replace makes v a holder of next's page, in place of its own.
 func (v *version) replace(next version) {

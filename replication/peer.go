@@ -2,7 +2,6 @@ package replication
 
 import (
 	"cmp"
-	"math/bits"
 	"slices"
 	"time"
 
@@ -51,7 +50,7 @@ type Peer struct {
 
 	// datagrams and streamed are the packets that await an ack, oldest first.
 	datagrams, streamed []*flight
-	spare               []*flight
+	flights             pool[flight]
 	sequence            int64
 	streamAcked         uint64
 	streamBytes         int
@@ -62,97 +61,6 @@ type Peer struct {
 	parsed        ack
 
 	pace pace
-}
-
-// blockLink is what one client has of one block.
-type blockLink struct {
-	number uint64
-	serial int64
-	base   version
-	// past is the acknowledged versions before base, oldest first. They give a trend.
-	past []version
-	// older has the baselines of the entities in olderMask, which base held back.
-	older     *[blockSize]version
-	olderMask uint64
-	// visible is who was present in this snapshot, and wasVisible in the one before. left have been absent since base.
-	visible, wasVisible, left uint64
-	// occupied is the newest tick at which any entity was present.
-	occupied int64
-	// A block on the stream is not sent again until it is acknowledged.
-	onStream bool
-
-	waiting     *[blockSize]float32
-	selfWaiting float32
-}
-
-func (l *blockLink) usable(v version) bool {
-	return v.serial != 0 && l.serial-v.serial < usableVersions
-}
-
-// baselines picks the base, and an earlier version about as far before it as it is before tick.
-func (l *blockLink) baselines(tick int64) baselines {
-	if !l.usable(l.base) || l.base.present == 0 {
-		return baselines{}
-	}
-	age := tick - l.base.tick
-	for len(l.past) > 0 && (!l.usable(l.past[0]) || len(l.past) > 1 && l.base.tick-l.past[1].tick >= age) {
-		l.dropPast()
-	}
-	if len(l.past) == 0 {
-		return newBaselines(tick, l.base, version{})
-	}
-	return newBaselines(tick, l.base, l.past[0])
-}
-
-func (l *blockLink) dropPast() {
-	l.past[0].page.release()
-	l.past = slices.Delete(l.past, 0, 1)
-}
-
-func (l *blockLink) olderOf(bit uint64) (version, bool) {
-	if l.olderMask&bit == 0 {
-		return version{}, false
-	}
-	v := l.older[bits.TrailingZeros64(bit)]
-	return v, l.usable(v)
-}
-
-func (l *blockLink) dropOlder(set uint64) {
-	for rest := set & l.olderMask; rest != 0; rest &= rest - 1 {
-		l.older[bits.TrailingZeros64(rest)].replace(version{})
-	}
-	l.olderMask &^= set
-}
-
-// acknowledge makes v the baseline, unless a newer one is.
-func (l *blockLink) acknowledge(v version) {
-	if v.serial <= l.base.serial {
-		return
-	}
-	l.dropOlder(v.sent | ^v.present)
-	for rest := l.base.sent & v.present &^ v.sent; rest != 0; rest &= rest - 1 {
-		if l.older == nil {
-			l.older = new([blockSize]version)
-		}
-		l.older[bits.TrailingZeros64(rest)].replace(l.base)
-		l.olderMask |= rest & -rest
-	}
-	if l.base.sent != 0 && l.base.page.trending {
-		l.base.page.hold()
-		l.past = append(l.past, l.base)
-	}
-	l.left &= v.present &^ v.returned
-	l.base.replace(v)
-}
-
-func (l *blockLink) close() {
-	l.dropOlder(^uint64(0))
-	for len(l.past) > 0 {
-		l.dropPast()
-	}
-	l.base.replace(version{})
-	// Acks still in flight must not revive it.
-	l.base.serial = l.serial
 }
 
 func (p *Peer) link(number uint64) *blockLink {

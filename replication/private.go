@@ -62,7 +62,8 @@ func (s *Sender) listPrivate() {
 
 // capturePrivate records the peer's entities exactly. One that is neither predicted nor has owner-only state stays public.
 func (s *Sender) capturePrivate(peer *Peer) *page {
-	p := s.capture.pool.take()
+	_, words := peer.lastPrivate.page.size()
+	p := s.capture.pool.take(len(peer.private), words)
 	for _, entry := range peer.private {
 		mask, selection := s.world.Mask(entry.entity), s.forGuest
 		if entry.owned {
@@ -80,7 +81,7 @@ func (s *Sender) capturePrivate(peer *Peer) *page {
 }
 
 // writePrivate writes the note, each entity of the baseline, the new entities, and the events.
-func (s *Sender) writePrivate(w *wire.Writer, peer *Peer, now, base version) {
+func (s *Sender) writePrivate(w *wire.Writer, peer *Peer, now, base *version) {
 	if base.serial == 0 {
 		w.Gamma(0)
 	} else {
@@ -123,16 +124,19 @@ func (s *Sender) writeMaybeChanged(w *wire.Writer, v state.Value, b *basis) {
 
 // readPrivate decodes the private section. The caller holds the version's page.
 func (c *Receiver) readPrivate(tick int64) (now version, baseTick int64) {
-	r, p := &c.reader, c.pool.take()
+	r := &c.reader
 	base := c.baselinesAt(c.private, tick, r.Gamma(), 0).base
+	rows, _ := c.private.newest().page.size()
+	p := c.takePage(base.page, rows)
 	c.parsedNote = c.parsedNote[:0]
 	for range r.Bits(4) {
 		c.parsedNote = append(c.parsedNote, byte(r.Bits(8)))
 	}
 	for i := 0; base.page != nil && i < len(base.page.rows) && r.Err() == nil; i++ {
 		if before := &base.page.rows[i]; r.Bool() {
-			c.readMaybeChanged(p, before.id, &basis{shape: before.shape, base: base.page.value(before).Words})
-			c.setPredicted(p, before.predicted)
+			kept := p.copyRow(base.page, before)
+			kept.predicted = before.predicted
+			c.readMaybeChanged(p, kept, &basis{shape: before.shape, base: base.page.wordsOf(before)})
 		}
 	}
 	for id := ecs.NetID(0); r.Bool(); {
@@ -140,8 +144,7 @@ func (c *Receiver) readPrivate(tick int64) (now version, baseTick int64) {
 		if id += ecs.NetID(step); step == 0 || step >= uint64(ecs.FirstProvisional) || id >= ecs.FirstProvisional {
 			r.Fail(errPrivateID)
 		}
-		c.rows.whole(p, id)
-		c.setPredicted(p, predicted)
+		c.rows.addWhole(p, row{id: id, predicted: predicted})
 	}
 	p.sortRows()
 	for i := range p.rows {
@@ -152,10 +155,4 @@ func (c *Receiver) readPrivate(tick int64) (now version, baseTick int64) {
 	c.finishPage(p)
 	c.readEvents(tick)
 	return version{tick: tick, serial: 1, page: p}, base.tick
-}
-
-func (c *Receiver) setPredicted(p *page, predicted bool) {
-	if c.reader.Err() == nil {
-		p.rows[len(p.rows)-1].predicted = predicted
-	}
 }

@@ -23,6 +23,7 @@ const (
 
 var (
 	errBlockNumber = errors.New("a block's number is out of range")
+	errBlockHeader = errors.New("a block's header is malformed")
 	errTrailing    = errors.New("bytes after the end of a snapshot")
 	errTick        = errors.New("a snapshot's tick or sequence is out of range")
 )

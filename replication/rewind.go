@@ -63,7 +63,8 @@ func (c *Capture) sample(id ecs.NetID, component *state.Component, tick int64) (
 	if !found {
 		return pastPiece{}, false
 	}
-	p := c.blocks[at].history[tick%c.depth]
+	b, slot := c.blocks[at], tick%c.depth
+	p := b.public.history[slot]
 	r := p.find(id)
 	if r == nil {
 		return pastPiece{}, false
@@ -71,7 +72,8 @@ func (c *Capture) sample(id ecs.NetID, component *state.Component, tick int64) (
 	value := p.value(r)
 	teleports := teleportsIn(value, state.ComponentOf[ecs.Teleports](c.world))
 	if c.secret.Has(component) {
-		value = state.Value{Shape: r.secret, Words: p.words[r.to:r.end]}
+		p = b.secret.history[slot]
+		value = p.value(p.find(id))
 	}
 	piece, found := value.Piece(component)
 	return pastPiece{piece, value.Shape.Form, teleports}, found

@@ -3,27 +3,37 @@ package replication
 import (
 	"errors"
 	"fmt"
+	"math"
 
-	"github.com/archenet/archenet/ecs"
 	"github.com/archenet/archenet/internal/layout"
 	"github.com/archenet/archenet/internal/state"
 	"github.com/archenet/archenet/wire"
 )
 
 var (
-	errNoGuess = errors.New("a nudge of an entity with no guessed field")
+	errNudge = errors.New("a nudge that leaves a field's range, or of an entity with no guessed field or too many")
 	// ErrTooLarge says that the server sent more state than the receiver may keep.
 	ErrTooLarge = errors.New("the replicated state is over the client's MaxStateBytes")
 )
 
-// rowReader decodes entities onto the end of a page. Mistakes stick to the reader.
+// rowReader decodes entities into a page. Mistakes stick to the reader.
 type rowReader struct {
 	world    *state.World
 	r        *wire.Reader
 	maxBytes int
+	// usualWords is the most fixed words that an entity has had, within reason.
+	usualWords int
 }
 
-func (d *rowReader) whole(p *page, id ecs.NetID) {
+// addWhole adds a row that has no baseline, unless it fails.
+func (d *rowReader) addWhole(p *page, r row) {
+	if d.whole(p, &r); d.r.Err() == nil {
+		p.rows = append(p.rows, r)
+	}
+}
+
+// whole gives r a shape, and words at the end of the page.
+func (d *rowReader) whole(p *page, r *row) {
 	form := layout.Quantized
 	if d.r.Bool() {
 		form = layout.Exact
@@ -41,49 +51,55 @@ func (d *rowReader) whole(p *page, id ecs.NetID) {
 		return
 	}
 	from := len(p.words)
+	d.usualWords = min(max(d.usualWords, len(shape.Slots)), 64)
 	p.words = append(p.words, make([]uint64, len(shape.Slots))...)
 	d.raw(shape, p.words[from:])
 	d.tails(p, shape, nil)
-	d.finish(p, id, shape, from)
+	r.shape = shape
+	d.finish(p, r, from)
 }
 
-// asGuessed adds the row that the server did not need to mention.
-func (d *rowReader) asGuessed(p *page, id ecs.NetID, b *basis) {
+// change turns r, a copy of its baseline, into what the packet says.
+func (d *rowReader) change(p *page, r *row, b *basis) {
+	code, words := d.r.Peek(), p.wordsOf(r)
+	switch {
+	case code&1 == 0:
+		length, ok := b.applyNudge(words, code, 1)
+		if d.r.Skip(int(length)); !ok || len(b.shape.Guessed) == 0 || len(b.shape.Guessed) > maxNudged {
+			d.r.Fail(errNudge)
+		}
+		return
+	case code&3 == deltaCode:
+		d.r.Skip(2)
+		b.guessAll(words)
+		d.delta(b, words)
+	case code&7 == rawCode:
+		d.r.Skip(3)
+		d.raw(b.shape, words)
+	default:
+		d.r.Skip(3)
+		p.loose = true
+		d.whole(p, r)
+		return
+	}
+	if !b.shape.HasTails {
+		p.summarise(r)
+		return
+	}
+	// Its length may change, so it moves to the end.
 	from := len(p.words)
-	p.words = append(p.words, b.base...)
-	b.guess(p.words[from:])
-	p.closeRow(id, b.shape, from)
+	p.words, p.loose = append(p.words, words[:len(b.shape.Slots)]...), true
+	d.tails(p, b.shape, b.base)
+	d.finish(p, r, from)
 }
 
-func (d *rowReader) change(p *page, id ecs.NetID, b *basis) {
-	shape, from := b.shape, len(p.words)
-	if !d.r.Bool() {
-		p.words = append(p.words, b.base...)
-		b.guess(p.words[from:])
-		d.nudge(shape, p.words[from:])
-		p.closeRow(id, shape, from)
-		return
-	}
-	isDelta := !d.r.Bool()
-	if !isDelta && d.r.Bool() {
-		d.whole(p, id)
-		return
-	}
-	p.words = append(p.words, b.base[:len(shape.Slots)]...)
-	if isDelta {
-		b.guess(p.words[from:])
-		d.delta(b, p.words[from:])
-	} else {
-		d.raw(shape, p.words[from:])
-	}
-	d.tails(p, shape, b.base)
-	d.finish(p, id, shape, from)
-}
-
-func (d *rowReader) finish(p *page, id ecs.NetID, shape *state.Shape, from int) {
-	if p.closeRow(id, shape, from); p.pool.bytes+p.size() > d.maxBytes {
+func (d *rowReader) finish(p *page, r *row, from int) {
+	if p.pool.bytes+p.bytes() > d.maxBytes || len(p.words) > math.MaxInt32 {
 		d.r.Fail(ErrTooLarge)
+		return
 	}
+	r.from, r.to = int32(from), int32(len(p.words))
+	p.summarise(r)
 }
 
 // checked returns a word cut to its slot's width, and fails if it is out of the slot's range.
@@ -108,46 +124,44 @@ func (d *rowReader) raw(shape *state.Shape, words []uint64) {
 	}
 }
 
-func (d *rowReader) nudge(shape *state.Shape, words []uint64) {
-	if len(shape.Guessed) == 0 {
-		d.r.Fail(errNoGuess)
-	}
-	anyOff := false
-	for n, i := range shape.Guessed {
-		if !anyOff && n == len(shape.Guessed)-1 || d.r.Bool() {
-			words[i], anyOff = d.checked(&shape.Slots[i], words[i]+1-2*d.r.Bits(1)), true
-		}
-	}
-}
-
 func (d *rowReader) delta(b *basis, words []uint64) {
+	r := d.r
 	for i := range b.shape.Slots {
-		if !d.r.Bool() {
+		if !r.Bool() {
 			continue
 		}
 		slot := &b.shape.Slots[i]
-		if slot.Guess == state.ByTrend && words[i] != b.base[i] && d.r.Bool() {
+		trended := slot.Guess == state.ByTrend && words[i] != b.base[i]
+		if trended && r.Bool() {
 			words[i] = b.base[i]
 			continue
 		}
-		words[i] = d.checked(slot, words[i]+uint64(readDifference(d.r, slot)))
+		length, size := readLength(slot, r.Peek(), trended || slot.Guess == state.ByRate)
+		r.Skip(int(size))
+		zigzag := uint64(1) << (length & 63)
+		if length > 0 {
+			zigzag |= r.Bits(int(length))
+		}
+		words[i] = d.checked(slot, words[i]+uint64(wire.Unzigzag(zigzag)))
 	}
 }
 
-func readDifference(r *wire.Reader, slot *state.Slot) int64 {
-	length := uint64(0)
-	isShort := slot.Guess != state.Steady && slot.LengthBits > shortLengthBits
-	if isShort {
-		length = r.Bits(shortLengthBits)
+// readLength undoes lengthCode.
+func readLength(slot *state.Slot, code uint64, wasGuessed bool) (length, size uint) {
+	size = uint(slot.LengthBits) & 7
+	switch {
+	case wasGuessed && code&shortLengthMax != shortLengthMax:
+		return uint(code & shortLengthMax), shortLengthBits
+	case wasGuessed:
+		return uint(code>>shortLengthBits) & (1<<size - 1), shortLengthBits + size
+	case size == 0:
+		return 0, 0
 	}
-	if slot.LengthBits > 0 && (!isShort || length == shortLengthMax) {
-		length = r.Bits(int(slot.LengthBits))
+	fromTop, spare := uint(code)&(1<<(size-1)-1), spareCodes(slot)
+	if fromTop < spare {
+		return uint(slot.Bits) - 1 - fromTop, size - 1
 	}
-	zigzag := uint64(1) << length
-	if length > 0 {
-		zigzag |= r.Bits(int(length))
-	}
-	return wire.Unzigzag(zigzag)
+	return uint(slot.Bits) - 1 - (2*fromTop + uint(code)>>(size-1)&1 - spare), size
 }
 
 func (d *rowReader) tails(p *page, shape *state.Shape, base []uint64) {

@@ -10,9 +10,8 @@ import (
 )
 
 // A changed row starts with one of four codes, least significant bit first.
+// The shortest (0) is a nudge: only guessed fields differ, each by one step at most.
 const (
-	// nudgeCode (0): only guessed fields differ, each by one step at most.
-	nudgeCode = 0b0
 	// deltaCode (10): each field's difference from its guess.
 	deltaCode = 0b01
 	// rawCode (110): each field at full width, for motion that cannot be guessed.
@@ -36,8 +35,12 @@ type rowWriter struct {
 
 // charge gives the meter what w has gained since it held start bits.
 func (e *rowWriter) charge(name string, w *wire.Writer, start int) {
-	e.meter[name] += int64(w.BitLen() - start)
-	e.metered += w.BitLen() - start
+	e.chargeBits(name, w.BitLen()-start)
+}
+
+func (e *rowWriter) chargeBits(name string, n int) {
+	e.meter[name] += int64(n)
+	e.metered += n
 }
 
 // whole writes a value that needs no baseline.
@@ -104,86 +107,105 @@ func (e *rowWriter) change(w *wire.Writer, v state.Value, b *basis) bool {
 		return true
 	}
 	width := len(shape.Slots)
-	e.guessed = append(e.guessed[:0], b.base[:width]...)
-	b.guess(e.guessed)
 	sameTails := !shape.HasTails || slices.Equal(v.Words[width:], b.base[width:])
-	cost, isNudge := 0, sameTails
-	for i, guessed := range e.guessed {
-		if word := v.Words[i]; word != guessed {
-			slot := &shape.Slots[i]
-			off := difference(word, guessed, slot.Bits)
-			isNudge = isNudge && slot.Guess != state.Steady && (off == 1 || off == -1)
-			cost += int(slot.LengthBits) + bits.Len64(wire.Zigzag(off))
+	if sameTails && !shape.Turned(v.Words, b.base) {
+		if code, length, ok := b.nudge(v.Words); ok {
+			if length > 0 {
+				w.Bits(code, int(length))
+				e.chargeNudge(v, b)
+			}
+			return length > 0
 		}
+	}
+	e.guessed = append(e.guessed[:0], b.base[:width]...)
+	b.guessAll(e.guessed)
+	cost, slots, words := 0, shape.Slots[:len(e.guessed)], v.Words[:len(e.guessed)]
+	for i, guessed := range e.guessed {
+		length := bits.Len64(wire.Zigzag(difference(words[i], guessed, slots[i].Bits)))
+		cost += length + int(slots[i].LengthBits)&(-length>>8)
 	}
 	switch {
 	case cost == 0 && sameTails:
 		return false
-	case isNudge:
-		w.Bits(nudgeCode, 1)
-		e.nudge(w, v)
-		return true
 	case cost+width > shape.RawBits+1:
 		w.Bits(rawCode, 3)
 		e.raw(w, v)
 	default:
-		w.Bits(deltaCode, 2)
 		e.delta(w, v, b)
 	}
 	e.tails(w, v, b.base)
 	return true
 }
 
-func (e *rowWriter) nudge(w *wire.Writer, v state.Value) {
+// chargeNudge gives the meter each field's share of a nudge.
+func (e *rowWriter) chargeNudge(v state.Value, b *basis) {
 	anyOff := false
-	for n, i := range v.Shape.Guessed {
-		slot, start := &v.Shape.Slots[i], w.BitLen()
-		off := difference(v.Words[i], e.guessed[i], slot.Bits)
-		// If no earlier field is off, the last one must be.
-		if anyOff || n < len(v.Shape.Guessed)-1 {
-			w.Bool(off != 0)
-		}
-		if off != 0 {
-			w.Bool(off < 0)
+	for i := 0; e.meter != nil && i < len(b.shape.Guessed); i++ {
+		g, length := &b.shape.Guessed[i], 1
+		if v.Words[g.At] != b.guess(g) {
+			if anyOff || i < len(b.shape.Guessed)-1 {
+				length++
+			}
 			anyOff = true
 		}
-		if e.meter != nil {
-			e.charge(slot.Field.Name, w, start)
-		}
+		e.chargeBits(b.shape.Slots[g.At].Field.Name, length)
 	}
 }
 
 func (e *rowWriter) delta(w *wire.Writer, v state.Value, b *basis) {
+	slots, words := v.Shape.Slots[:len(e.guessed)], v.Words[:len(e.guessed)]
+	pending, held := uint64(deltaCode), uint(2)
 	for i, guessed := range e.guessed {
-		slot, word, start := &v.Shape.Slots[i], v.Words[i], w.BitLen()
-		if w.Bool(word != guessed); word != guessed {
+		slot, word := &slots[i], words[i]
+		// The field's code, up to the bits of its difference, of which there are length.
+		code, size, zigzag, length := uint64(0), uint(1), uint64(0), uint(0)
+		if word != guessed {
 			// A trend that has ended leaves the field where the baseline had it.
 			trended := slot.Guess == state.ByTrend && guessed != b.base[i]
-			if trended {
-				w.Bool(word == b.base[i])
+			if code, size = 1, 1+uint(oneIf(trended)); trended && word == b.base[i] {
+				code = 0b11
+			} else {
+				zigzag = wire.Zigzag(difference(word, guessed, slot.Bits))
+				length = uint(bits.Len64(zigzag) - 1)
+				prefix, prefixSize := lengthCode(slot, length, trended || slot.Guess == state.ByRate)
+				code, size = code|prefix<<(size&63), size+prefixSize
 			}
-			if !trended || word != b.base[i] {
-				writeDifference(w, slot, difference(word, guessed, slot.Bits))
-			}
+		}
+		if held+size+length > 56 {
+			w.Bits(pending, int(held))
+			pending, held = 0, 0
+		}
+		if size+length > 56 {
+			w.Bits(code, int(size))
+			w.Bits(zigzag, int(length-1))
+			pending, held = zigzag>>(length-1)&1, 1
+		} else {
+			pending |= (code | zigzag&^(1<<(length&63))<<(size&63)) << (held & 63)
+			held += size + length
 		}
 		if e.meter != nil {
-			e.charge(slot.Field.Name, w, start)
+			e.chargeBits(slot.Field.Name, int(size+length))
 		}
 	}
+	w.Bits(pending, int(held))
 }
 
-// writeDifference writes a nonzero difference as its length, then its bits below the leading one.
-func writeDifference(w *wire.Writer, slot *state.Slot, off int64) {
-	zigzag := wire.Zigzag(off)
-	length := bits.Len64(zigzag) - 1
-	isShort := slot.Guess != state.Steady && slot.LengthBits > shortLengthBits
-	if isShort {
-		w.Bits(uint64(min(length, shortLengthMax)), shortLengthBits)
+// lengthCode says how many bits a nonzero difference has below its leading one.
+func lengthCode(slot *state.Slot, length uint, wasGuessed bool) (code uint64, size uint) {
+	switch {
+	case !wasGuessed:
+		// A field that had no guess is as likely to jump as to creep, so spare codes go to the longest lengths.
+		fromTop, spare := uint(slot.Bits)-1-length, spareCodes(slot)
+		if fromTop < spare {
+			return uint64(fromTop), uint(slot.LengthBits) - 1
+		}
+		long := uint64(fromTop + spare)
+		return long>>1 | long&1<<((slot.LengthBits-1)&7), uint(slot.LengthBits)
+	case length < shortLengthMax:
+		return uint64(length), shortLengthBits
 	}
-	if slot.LengthBits > 0 && (!isShort || length >= shortLengthMax) {
-		w.Bits(uint64(length), int(slot.LengthBits))
-	}
-	if length > 0 {
-		w.Bits(zigzag, length)
-	}
+	return shortLengthMax | uint64(length)<<shortLengthBits, shortLengthBits + uint(slot.LengthBits)
 }
+
+// spareCodes is how many lengths take one bit fewer than LengthBits, in a truncated binary code.
+func spareCodes(slot *state.Slot) uint { return 1<<(slot.LengthBits&7) - uint(slot.Bits) }

@@ -56,10 +56,10 @@ func readSubset(r *wire.Reader, n int) uint64 {
 	}
 	set, at := uint64(0), 0
 	for range count {
-		for at < n && !r.Bool() {
-			at += 1 << shift
-		}
-		if at += int(r.Bits(shift)); at >= n {
+		code := r.Peek()
+		high := min(bits.TrailingZeros64(code), blockSize/2)
+		r.Skip(high + 1 + shift)
+		if at += high<<shift | int(code>>(high+1)&lowBits(shift)); at >= n {
 			r.Fail(errSubset)
 			return 0
 		}
@@ -67,4 +67,29 @@ func readSubset(r *wire.Reader, n int) uint64 {
 		at++
 	}
 	return set ^ flip
+}
+
+// isRun reports whether a set has no gap.
+func isRun(set uint64) bool { return (set+set&-set)&set == 0 }
+
+// extract returns the places, among the members of within, of those that are in set.
+func extract(set, within uint64) (places uint64) {
+	if isRun(within) {
+		return set >> (bits.TrailingZeros64(within) & 63)
+	}
+	for ; set != 0; set &= set - 1 {
+		places |= 1 << bits.OnesCount64(within&(set&-set-1))
+	}
+	return places
+}
+
+// deposit undoes extract.
+func deposit(places, within uint64) (set uint64) {
+	if isRun(within) {
+		return places << (bits.TrailingZeros64(within) & 63)
+	}
+	for ; places != 0; places, within = places>>1, within&(within-1) {
+		set |= within & -within & -(places & 1)
+	}
+	return set
 }

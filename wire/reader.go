@@ -45,13 +45,22 @@ func (r *Reader) bitsSlow(n int) uint64 {
 		low := r.Bits(32)
 		return low | r.Bits(n-32)<<32
 	}
-	v := r.peek() & (1<<n - 1)
+	v := r.Peek() & (1<<n - 1)
 	r.bits += uint(n)
 	return v
 }
 
-// peek returns at least the next maxStep bits, with zeros past the end.
-func (r *Reader) peek() uint64 {
+// Skip passes over n bits. To pass the end is an error.
+func (r *Reader) Skip(n int) {
+	if uint(n) > 8*uint(len(r.buf))-r.bits {
+		r.Fail(errNoBit)
+		return
+	}
+	r.bits += uint(n)
+}
+
+// Peek returns at least the next 56 bits without reading them, with zeros past the end.
+func (r *Reader) Peek() uint64 {
 	rest := r.buf[r.bits>>3:]
 	if len(rest) >= 8 {
 		return binary.LittleEndian.Uint64(rest) >> (r.bits & 7)

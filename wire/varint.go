@@ -41,7 +41,7 @@ func (w *Writer) Uvarint(v uint64) {
 // Uvarint reads what [Writer.Uvarint] wrote. More than 16 groups is an error.
 func (r *Reader) Uvarint() uint64 {
 	var v uint64
-	word, held := r.peek(), min(maxStep, r.BitsLeft())
+	word, held := r.Peek(), min(maxStep, r.BitsLeft())
 	for n, shift := groupBits, 0; n <= held; n, shift, word = n+groupBits, shift+4, word>>groupBits {
 		v |= word & 15 << (shift & 63)
 		if word&16 == 0 {
@@ -85,7 +85,7 @@ func (w *Writer) Gamma(v uint64) {
 
 // Gamma reads what [Writer.Gamma] wrote. More than 63 zeros is an error.
 func (r *Reader) Gamma() uint64 {
-	word := r.peek()
+	word := r.Peek()
 	k := bits.TrailingZeros64(word)
 	if n := 2*k + 1; n <= maxStep && n <= r.BitsLeft() {
 		r.bits += uint(n)

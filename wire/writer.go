@@ -3,6 +3,7 @@ package wire
 import (
 	"encoding/binary"
 	"fmt"
+	"slices"
 )
 
 // maxStep is the widest field that fits one 8-byte load or store at any bit offset, with a bit to spare.
@@ -30,9 +31,9 @@ func (w *Writer) Bits(v uint64, n int) {
 	// Storing a whole word every time leaves no branch that depends on the data.
 	// The shape of the test lets the compiler drop every bounds check.
 	buf, bits := w.buf, w.bits
-	if at := bits >> 3; n >= 1 && n <= maxStep && at+8 <= uint(cap(buf)) {
+	if at := bits >> 3; n >= 1 && n <= maxStep && at+16 <= uint(cap(buf)) {
 		word := w.partial | v&lowBits[n]<<(bits&7)
-		binary.LittleEndian.PutUint64(buf[at:at+8:at+8], word)
+		binary.LittleEndian.PutUint64(buf[at:at+16:at+16], word)
 		w.bits = bits + uint(n)
 		w.partial = word >> ((bits&7 + uint(n)) & 56)
 		return
@@ -43,14 +44,18 @@ func (w *Writer) Bits(v uint64, n int) {
 func (w *Writer) bitsSlow(v uint64, n int) {
 	checkWidth(n)
 	if need := int(w.bits>>3) + 16; need > len(w.buf) {
-		w.buf = append(w.buf, make([]byte, max(need, 64))...)
-		w.buf = w.buf[:cap(w.buf)]
+		w.grow(need)
 	}
 	if n > maxStep {
 		w.Bits(v, 32)
 		v, n = v>>32, n-32
 	}
 	w.Bits(v, n)
+}
+
+func (w *Writer) grow(need int) {
+	w.buf = append(w.buf, make([]byte, max(need, 64))...)
+	w.buf = w.buf[:cap(w.buf)]
 }
 
 func validWidth(n int) bool { return n >= 1 && n <= 64 }
@@ -84,13 +89,35 @@ func (w *Writer) Append(other *Writer) {
 		w.firstClamped = w.BitLen() + src.firstClamped
 	}
 	w.clamped += src.clamped
-	rest := src.buf[:src.bits>>3]
-	for ; len(rest) >= 8; rest = rest[maxStep/8:] {
-		w.Bits(binary.LittleEndian.Uint64(rest), maxStep)
+	if w == other {
+		src.buf = slices.Clone(src.buf)
 	}
-	if n := 8*len(rest) + int(src.bits&7); n > 0 {
-		w.Bits(shortWord(rest)|src.partial<<(8*len(rest)), n)
+	w.AppendFrom(&src, 0, int(src.bits))
+}
+
+// AppendFrom writes n of another writer's bits, from the start of its byte at. It panics if other does not have them.
+func (w *Writer) AppendFrom(other *Writer, at, n int) {
+	if at < 0 || n < 0 || uint(8*at+n) > other.bits {
+		panic("wire: AppendFrom reaches past what has been written")
 	}
+	to, used := int(w.bits>>3), w.bits&7
+	if to+n>>3+16 > len(w.buf) {
+		w.grow(to + n>>3 + 16)
+	}
+	// Every write leaves a word to spare, so there is one to load at any byte that has been written.
+	src, dst, carry := other.buf[at:], w.buf[to:], w.partial
+	w.bits += uint(n)
+	for ; n > maxStep; n, src, dst = n-maxStep, src[maxStep/8:], dst[maxStep/8:] {
+		word := carry | binary.LittleEndian.Uint64(src)&(1<<maxStep-1)<<used
+		binary.LittleEndian.PutUint64(dst, word)
+		carry = word >> maxStep
+	}
+	if n > 0 {
+		word := carry | binary.LittleEndian.Uint64(src)&lowBits[n]<<used
+		binary.LittleEndian.PutUint64(dst, word)
+		carry = word >> ((used + uint(n)) & 56)
+	}
+	w.partial = carry
 }
 
 // BitLen returns how many bits have been written.

@@ -65,11 +65,17 @@ type Slot struct {
 	Bits, LengthBits uint8
 	// Sparse words are wide and usually small.
 	Sparse bool
-	// Rate indexes the rate's word. (word + RateLowest) × RateScale is the steps per tick, with 32 fraction bits.
-	Rate                  int
+	Max    uint64
+	Field  *layout.Field
+}
+
+// Guessed is a slot that is not [Steady].
+type Guessed struct {
+	// At indexes its word, and Rate that of its rate, or is -1 for a trend.
+	At, Rate int
+	// (rate's word + RateLowest) × RateScale is the steps per tick, with 32 fraction bits.
 	RateLowest, RateScale int64
-	Max                   uint64
-	Field                 *layout.Field
+	Max                   int64
 }
 
 // Part is one component within a [Shape]. Its fixed words are [From, To).
@@ -81,12 +87,11 @@ type Part struct {
 
 // Shape is a set of components in one form.
 type Shape struct {
-	Set   Set
-	Form  layout.Form
-	Parts []Part
-	Slots []Slot
-	// Guessed indexes the slots that are not [Steady].
-	Guessed                     []int
+	Set                         Set
+	Form                        layout.Form
+	Parts                       []Part
+	Slots                       []Slot
+	Guessed                     []Guessed
 	HasTails, HasRefs, HasTrend bool
 	// RawBits is the size of the fixed words at full width.
 	RawBits int
@@ -94,6 +99,28 @@ type Shape struct {
 	mask arche.Mask
 	// plain shapes have only fixed words, in ordinary components.
 	plain bool
+	// steady indexes the slots that are not guessed. Shapes that accelerate have a rate that is guessed itself.
+	steady      []int
+	accelerates bool
+}
+
+// Moves reports whether a rate may carry one of these words away from where it is. Only a turn changes the answer.
+func (s *Shape) Moves(words []uint64) bool {
+	for i := range s.Guessed {
+		if g := &s.Guessed[i]; g.Rate >= 0 && int64(words[g.Rate])+g.RateLowest != 0 {
+			return true
+		}
+	}
+	return s.accelerates
+}
+
+// Turned reports whether two values differ in a fixed word that is not guessed.
+func (s *Shape) Turned(a, b []uint64) bool {
+	var differences uint64
+	for _, i := range s.steady {
+		differences |= a[i] ^ b[i]
+	}
+	return differences != 0
 }
 
 // Value is an entity's marked state: every part's fixed words, then each tail behind its length.
@@ -199,6 +226,14 @@ func (w *World) shape(set Set, form layout.Form) *Shape {
 	if form == layout.Quantized {
 		s.planGuesses(start, w.TickRate)
 	}
+	for i, slot := range s.Slots {
+		if slot.Guess == Steady {
+			s.steady = append(s.steady, i)
+		}
+	}
+	for _, g := range s.Guessed {
+		s.accelerates = s.accelerates || g.Rate >= 0 && s.Slots[g.Rate].Guess != Steady
+	}
 	w.shapes[shapeKey{set, form}] = s
 	return s
 }
@@ -219,18 +254,19 @@ func (s *Shape) planGuesses(start map[*Component]int, tickRate int) {
 	for _, part := range s.Parts {
 		for i, rate := range part.rates {
 			slot := &s.Slots[part.From+i]
+			g := Guessed{At: part.From + i, Rate: -1, Max: int64(slot.Max)}
 			from, hinted := start[rate.component]
 			switch {
 			case hinted:
 				source := &rate.component.Fields[rate.field]
-				slot.Guess, slot.Rate, slot.RateLowest = ByRate, from+rate.field, source.Lowest
-				slot.RateScale = int64(min(math.Round(source.Step/slot.Field.Step/float64(tickRate)*(1<<32)), 1<<62))
+				slot.Guess, g.Rate, g.RateLowest = ByRate, from+rate.field, source.Lowest
+				g.RateScale = int64(min(math.Round(source.Step/slot.Field.Step/float64(tickRate)*(1<<32)), 1<<62))
 			case slot.Field.Step > 0 && slot.Field.Quaternion == 0 && !part.isRate[i]:
 				slot.Guess, s.HasTrend = ByTrend, true
 			default:
 				continue
 			}
-			s.Guessed = append(s.Guessed, part.From+i)
+			s.Guessed = append(s.Guessed, g)
 		}
 	}
 }

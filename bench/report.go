@@ -1,0 +1,77 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"math"
+	"runtime"
+	"slices"
+	"strconv"
+	"text/tabwriter"
+	"time"
+)
+
+// report is a workload's figures, in the order that they are printed.
+type report []figure
+
+type figure struct {
+	key   string
+	value any
+}
+
+func (r report) get(key string) any {
+	for _, f := range r {
+		if f.key == key {
+			return f.value
+		}
+	}
+	return nil
+}
+
+func (r report) writeTable(out io.Writer) error {
+	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	for _, f := range r {
+		text := fmt.Sprint(f.value)
+		if v, isFloat := f.value.(float64); isFloat && v != math.Trunc(v) {
+			// Four digits, and never so few that a small count reads as zero.
+			text = strconv.FormatFloat(v, 'f', max(0, 3-int(math.Floor(math.Log10(math.Abs(v))))), 64)
+		}
+		fmt.Fprintf(table, "%s\t%s\n", f.key, text)
+	}
+	return table.Flush()
+}
+
+func (r report) writeJSON(out io.Writer) error {
+	object := map[string]any{}
+	for _, f := range r {
+		object[f.key] = f.value
+	}
+	encoder := json.NewEncoder(out)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(object)
+}
+
+// timings are the durations of one piece of work. Their median shrugs off a busy machine.
+type timings []time.Duration
+
+func (t *timings) since(start time.Time) { *t = append(*t, time.Since(start)) }
+
+func (t timings) medianMicroseconds() float64 {
+	// A clock may be too coarse to see the work, and ratios must stay finite.
+	return float64(max(1, slices.Sorted(slices.Values(t))[len(t)/2])) / float64(time.Microsecond)
+}
+
+// allocations counts the heap objects that the process has made so far.
+func allocations() uint64 {
+	var stats runtime.MemStats
+	runtime.ReadMemStats(&stats)
+	return stats.Mallocs
+}
+
+func liveHeapKB() float64 {
+	runtime.GC()
+	var stats runtime.MemStats
+	runtime.ReadMemStats(&stats)
+	return float64(stats.HeapAlloc) / 1024
+}

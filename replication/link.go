@@ -1,0 +1,146 @@
+package replication
+
+import (
+	"math/bits"
+	"slices"
+)
+
+// edition is a version of a block on the server. The clients that are sent all of the block at one tick share one.
+type edition struct {
+	version
+	holders int
+	// encodings are those of the newest whole edition against this one, if encodedAt is the snapshot being sent.
+	encodedAt int64
+	encodings []encoding
+	pool      *pool[edition]
+	// first spares the usual single encoding an allocation.
+	first [1]encoding
+}
+
+func (e *edition) release() {
+	if e == nil {
+		return
+	}
+	if e.holders--; e.holders == 0 {
+		e.recycle()
+	}
+}
+
+func (e *edition) recycle() {
+	e.page.release()
+	e.pool.put(e)
+}
+
+// issue is an edition as one client was sent it. Whoever stores one holds its edition, which is nil for none.
+type issue struct {
+	edition *edition
+	// serial counts the versions sent of this block.
+	serial int64
+}
+
+// blockLink is what one client has of one block.
+type blockLink struct {
+	number uint64
+	serial int64
+	base   issue
+	// visible is who was present in this snapshot, and wasVisible in the one before. left have been absent since base.
+	visible, wasVisible, left uint64
+	// occupied is the newest tick at which any entity was present.
+	occupied int64
+	// A block on the stream is not sent again until it is acknowledged.
+	onStream, closed bool
+	selfWaiting      float32
+	// older has the baselines of the entities in olderMask, which base held back.
+	olderMask uint64
+	older     *[blockSize]issue
+	// past is the acknowledged versions before base, oldest first. They give a trend.
+	past    []issue
+	waiting *[blockSize]float32
+}
+
+func (l *blockLink) usable(i issue) bool {
+	return i.edition != nil && l.serial-i.serial < usableVersions
+}
+
+// earlier picks the second baseline, or nil. One as far before the base as that is before tick guesses steady motion
+// to within a step. A longer gap sees more turns, and a shorter one magnifies rounding.
+func (l *blockLink) earlier(tick int64) *edition {
+	base := l.base.edition.tick
+	gap := tick - base
+	drop := 0
+	for drop < len(l.past) && (!l.usable(l.past[drop]) || drop+1 < len(l.past) && base-l.past[drop+1].edition.tick >= gap) {
+		drop++
+	}
+	if l.dropPast(drop); len(l.past) == 0 {
+		return nil
+	}
+	return l.past[0].edition
+}
+
+func (l *blockLink) dropPast(n int) {
+	for _, i := range l.past[:n] {
+		i.edition.release()
+	}
+	l.past = l.past[:copy(l.past, l.past[n:])]
+}
+
+// olderOf returns the baseline of an entity that base held back, or nil.
+func (l *blockLink) olderOf(bit uint64) *edition {
+	if l.olderMask&bit != 0 {
+		if i := l.older[bits.TrailingZeros64(bit)]; l.usable(i) {
+			return i.edition
+		}
+	}
+	return nil
+}
+
+func (l *blockLink) dropOlder(set uint64) {
+	for rest := set & l.olderMask; rest != 0; rest &= rest - 1 {
+		l.older[bits.TrailingZeros64(rest)].edition.release()
+	}
+	l.olderMask &^= set
+}
+
+// acknowledge takes over an issue, and makes it the baseline unless a newer one is.
+func (l *blockLink) acknowledge(i issue) {
+	now, before := i.edition, l.base
+	if i.serial <= before.serial {
+		now.release()
+		return
+	}
+	l.base = i
+	l.left &= now.present &^ now.returned
+	if l.olderMask != 0 {
+		l.dropOlder(now.sent | ^now.present)
+	}
+	if before.edition == nil {
+		return
+	}
+	for rest := before.edition.sent & now.present &^ now.sent; rest != 0; rest &= rest - 1 {
+		if l.older == nil {
+			l.older = new([blockSize]issue)
+		}
+		before.edition.holders++
+		l.older[bits.TrailingZeros64(rest)] = before
+		l.olderMask |= rest & -rest
+	}
+	if before.edition.sent == 0 || before.edition.page.trending == 0 {
+		before.edition.release()
+		return
+	}
+	if len(l.past) == cap(l.past) {
+		l.past = slices.Grow(l.past, 16)
+	}
+	l.past = append(l.past, before)
+}
+
+// close empties the link for another block or client. Its serial runs on, so that acks still in flight count for nothing.
+func (l *blockLink) close() {
+	l.dropOlder(everyRow)
+	l.dropPast(len(l.past))
+	l.base.edition.release()
+	if l.waiting != nil {
+		clear(l.waiting[:])
+	}
+	*l = blockLink{closed: true, serial: l.serial, base: issue{serial: l.serial}, older: l.older, past: l.past, waiting: l.waiting}
+}
