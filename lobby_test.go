@@ -1,6 +1,7 @@
 package archenet_test
 
 import (
+	"runtime"
 	"slices"
 	"testing"
 	"time"
@@ -223,4 +224,13 @@ func lobbyCount(n int) []int32 {
 		numbers[i] = int32(i)
 	}
 	return numbers
+}
+
+// lobbyHeap is the bytes in use. A pool empties in two collections.
+func lobbyHeap() int {
+	runtime.GC()
+	runtime.GC()
+	var memory runtime.MemStats
+	runtime.ReadMemStats(&memory)
+	return int(memory.HeapAlloc)
 }

@@ -1,7 +1,9 @@
 package archenet
 
 import (
-	"encoding/hex"
+	"fmt"
+	"os"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -43,8 +45,37 @@ func FuzzControlMessagesAndFeedback(f *testing.F) {
 	})
 }
 
+func protocolPage(t *testing.T) string {
+	page, err := os.ReadFile("docs/protocol.md")
+	require.NoError(t, err)
+	return string(page)
+}
+
 func TestControlMessagesHaveTheDocumentedBytes(t *testing.T) {
-	require.Equal(t, "06016e42f2c2e4c800", hex.EncodeToString(levelControl.encode(level{1, "yard", 600})))
-	require.Equal(t, "0701", hex.EncodeToString(readyControl.encode(ready{1})))
-	require.Equal(t, "035c06", hex.EncodeToString(receiptControl.encode(receipt{300})))
+	for _, packet := range [][]byte{levelControl.encode(level{1, "yard", 600}), readyControl.encode(ready{1}), receiptControl.encode(receipt{300})} {
+		require.Contains(t, protocolPage(t), fmt.Sprintf("  % x\n", packet))
+	}
+}
+
+func TestTheProtocolsPageListsTheFactsOfASmallGame(t *testing.T) {
+	type Input struct {
+		X    float32 `net:"min=-1,max=1,step=0.125"`
+		Jump bool    `net:"pulse"`
+	}
+	type Position struct {
+		X float32 `net:"min=-512,max=512,step=0.01"`
+	}
+	type Say struct {
+		Text string `net:"maxlen=200"`
+	}
+	g := NewGame[Input]()
+	Reconcile[Position](g)
+	Message[Say](g)
+	block := "```text\n"
+	for _, f := range g.describe() {
+		block += fmt.Sprintf("%-38s %s\n", f.Subject, f.Value)
+	}
+	if !strings.Contains(protocolPage(t), block+"```") {
+		t.Errorf("docs/protocol.md should have these facts:\n%s", block)
+	}
 }

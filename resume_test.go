@@ -1,6 +1,7 @@
 package archenet_test
 
 import (
+	"errors"
 	"slices"
 	"testing"
 	"time"
@@ -230,4 +231,50 @@ func TestMoreMailThanTheStreamHoldsSurvivesAResume(t *testing.T) {
 	l.cutOff(ann, 16*time.Second)
 	l.await(func() bool { return got == 12 || ann.Err() != nil })
 	require.NoError(t, ann.Err())
+}
+
+func TestPlayersOutlastAServerThatStandsStill(t *testing.T) {
+	for _, pause := range []time.Duration{5 * time.Second, 25 * time.Second} {
+		l := newLobby(t, nettest.Config{Link: nettest.Good})
+		ann := l.enter("ann")
+		// Only the client's time passes, and afterwards its clock stays that far ahead.
+		var ahead time.Duration
+		for ann.Stalled = true; ahead < pause; ahead += l.game.TickLength() {
+			require.NoError(t, ann.Update(ann.Now().Add(ahead)))
+		}
+		require.NoError(t, archenet.Send(ann.Client.Client, lobbyNote{Number: 1}))
+		for range 300 {
+			require.NoError(t, errors.Join(l.Step(), ann.Update(ann.Now().Add(ahead))))
+		}
+		require.Equal(t, archenet.Playing, ann.State())
+		require.NoError(t, l.Difference())
+		require.Equal(t, []int32{1}, l.notes["ann"])
+		require.Empty(t, l.ends)
+	}
+}
+
+// Virtual time has none of the runtime's noise, so this sees a leak of a few bytes a player.
+func TestTheServerKeepsNothingOfThoseWhoHaveLeft(t *testing.T) {
+	if testing.Short() {
+		t.Skip("a thousand joins")
+	}
+	m, err := nettest.New(lobbyGame(), nettest.Config{})
+	require.NoError(t, err)
+	m.Server.OnJoin(func(p archenet.Player) { m.Server.Own(p, runner.Spawn(m.World)) })
+	churn := func(joins int) int {
+		for range joins {
+			c, err := m.Join()
+			require.NoError(t, err)
+			require.NoError(t, errors.Join(archenet.Send(c.Client, lobbyNote{}), archenet.Broadcast(m.Server, lobbyNote{}), m.Run(80*time.Millisecond)))
+			require.NotZero(t, c.Stats().ChunksReceived)
+			c.Close()
+			m.Clients = nil
+		}
+		require.NoError(t, m.Run(5*time.Second))
+		return lobbyHeap()
+	}
+	before, after := churn(256), churn(1024)
+	t.Logf("heap %d bytes before, and %d after", before, after)
+	require.Less(t, after-before, 16<<10)
+	require.EqualValues(t, 1280, m.Server.Stats().Ends["left"])
 }

@@ -6,7 +6,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"math/rand/v2"
-	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -320,14 +319,10 @@ func TestAThousandJoinsAndLeavesLeaveNoGoroutineAndNoHeap(t *testing.T) {
 		})
 		require.NoError(t, errors.Join(errs[:]...))
 		m.await(func() bool { return len(m.server.Players()) == 0 })
-		// The server keeps its last few captures, and a pool empties in two collections.
+		// The server keeps its last few captures.
 		until := m.server.Tick() + 60
 		m.await(func() bool { return m.server.Tick() > until })
-		runtime.GC()
-		runtime.GC()
-		var memory runtime.MemStats
-		runtime.ReadMemStats(&memory)
-		return int(memory.HeapAlloc)
+		return lobbyHeap()
 	}
 	before := churn(200)
 	running := goleak.IgnoreCurrent()
