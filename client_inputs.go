@@ -15,7 +15,7 @@ type clientInputs[I any] struct {
 
 func newClientInputs[I any](c *Client[I]) *clientInputs[I] {
 	ids := &c.world.IDs
-	// A watching owner is not told which of their entities a system spawned, and has no use for input on any.
+	// An owner has no use for input on what they only watch.
 	predicted := arche.All(arche.ComponentID[History](c.world.World), arche.ComponentID[prediction.Blending](c.world.World))
 	c.steering.Only = &predicted
 	return &clientInputs[I]{

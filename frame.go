@@ -60,6 +60,8 @@ func (c *Client[I]) anchorAt(tick int64) error {
 }
 
 func (c *Client[I]) handleSnapshot(lane transport.Lane, packet []byte) error {
+	// A slow frame reconciles only its newest snapshot, but the echo may be in any of them.
+	defer c.takeEcho()
 	if lane == transport.Stream {
 		return c.receiver.Stream(packet)
 	}
@@ -92,7 +94,9 @@ func (c *Client[I]) reconcile() {
 	}
 	c.reader.Reset(snapshot.Note)
 	if f, err := readFeedback(&c.reader); err == nil {
-		c.takeFeedback(f, snapshot.Tick)
+		c.sampler.Settle(f.settled)
+		c.clock.UpLoss = f.loss
+		c.measureRoundTrip(snapshot.Tick)
 	} else {
 		c.traffic.BadPackets++
 	}

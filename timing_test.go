@@ -192,6 +192,35 @@ func TestPlayerMovesFromTheFrameAfterTheyAppear(t *testing.T) {
 	}
 }
 
+func TestClientPlaysAtAnySlowFrameRate(t *testing.T) {
+	for _, every := range []int{3, 4, 8, 12, 20, 45, 60} {
+		for sending, options := range waysOfSending {
+			t.Run(fmt.Sprintf("a frame every %d ticks, %s", every, sending), func(t *testing.T) {
+				m := runner.Start(t, runner.NewGame(options...), nettest.Config{Link: nettest.Good}, 0)
+				c, err := m.Join()
+				require.NoError(t, err)
+				play := func(seconds int) {
+					for tick := range 60 * seconds {
+						c.Stalled = tick%every != 0
+						require.NoError(t, m.Step())
+					}
+				}
+				play(6)
+				require.Equal(t, archenet.Playing, c.State())
+				before := c.Stats()
+
+				c.SetInput(runner.Input{X: 1, Jump: true})
+				play(6)
+
+				assert.InDelta(t, 0.07, c.Stats().RoundTrip.Seconds(), 0.03)
+				assert.InDelta(t, 6*runner.Speed, archenet.Get[runner.Position](m.World, m.Body(c)).X, 1)
+				assert.Equal(t, &runner.Tally{Jumps: 1}, archenet.Get[runner.Tally](m.World, m.Body(c)))
+				assert.Zero(t, predictionSince(c, before).Mispredictions)
+			})
+		}
+	}
+}
+
 func TestStalledClientSkipsToThePresent(t *testing.T) {
 	for _, stall := range []time.Duration{700 * time.Millisecond, 2 * time.Second, 10 * time.Second} {
 		for sending, options := range waysOfSending {

@@ -19,6 +19,11 @@ type uplink struct {
 	sequence int64
 	lastSent float64
 	packets  [1 << echoBits]sentPacket
+	// notedTick is that of the last snapshot searched for an echo.
+	notedTick int64
+	// wayUp is the server's time at a packet's arrival, less ours at its sending.
+	wayUp    float64
+	hasWayUp bool
 	// roundTrip is smoothed, in ticks.
 	roundTrip float64
 }
@@ -69,20 +74,35 @@ func (c *Client[I]) sendPacket() {
 	_ = c.conn.Send(transport.Datagram, w.Bytes())
 }
 
-// takeFeedback learns from a snapshot which inputs arrived, and when.
-func (c *Client[I]) takeFeedback(f feedback, tick int64) {
-	c.sampler.Settle(f.settled)
-	c.clock.UpLoss = f.loss
+// takeEcho learns from the newest snapshot which inputs arrived, and when.
+func (c *Client[I]) takeEcho() {
 	u := &c.uplink
+	note, tick := c.receiver.Note()
+	if tick == u.notedTick {
+		return
+	}
+	u.notedTick = tick
+	c.reader.Reset(note)
+	f, err := readFeedback(&c.reader)
 	sent := &u.packets[f.echo]
-	if !f.hasEcho || !sent.waiting {
+	if err != nil || !f.hasEcho || !sent.waiting {
 		return
 	}
 	sent.waiting = false
 	c.sampler.Acknowledge(sent.coverage)
-	c.clock.Echo(sent.at, float64(tick)-f.hold)
-	sample := max(0, c.raw-sent.at-f.hold)
-	if u.roundTrip == 0 {
+	arrived := float64(tick) - f.hold
+	c.clock.Echo(sent.at, arrived)
+	u.wayUp, u.hasWayUp = arrived-sent.at, true
+}
+
+// measureRoundTrip adds the last echo's way up to the way down of the snapshot that has just come.
+func (c *Client[I]) measureRoundTrip(tick int64) {
+	u := &c.uplink
+	if !u.hasWayUp {
+		return
+	}
+	sample := max(0, u.wayUp+c.raw-float64(tick))
+	if u.hasWayUp = false; u.roundTrip == 0 {
 		u.roundTrip = sample
 	}
 	// An echo that waited out a stall is not a round trip.
