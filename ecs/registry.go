@@ -30,7 +30,8 @@ func NewRegistry() *Registry {
 	r := &Registry{}
 	Mark[Owner](r, mark.Options{Builtin: true})
 	Mark[Key](r, mark.Options{Builtin: true})
-	Mark[Origin](r, mark.Options{Builtin: true, Audience: mark.Predictors})
+	// Everyone gets the origin, since a predicted spawn may stop being predicted while it is on its way.
+	Mark[Origin](r, mark.Options{Builtin: true})
 	Mark[Frozen](r, mark.Options{Builtin: true, Reconciled: true})
 	Mark[Teleports](r, mark.Options{Builtin: true, Reconciled: true})
 	return r
