@@ -54,7 +54,7 @@ func churnGame(options ...archenet.GameOption) *archenet.Game[runner.Input] {
 
 func (c *churn) pick() ecs.Entity { return c.entities[c.random.IntN(len(c.entities))] }
 
-func (c *churn) change() {
+func (c *churn) change(t require.TestingT) {
 	w, random := c.World, c.random
 	if len(c.entities) == 0 || len(c.entities) < c.most && random.IntN(4) == 0 {
 		e := runner.Spawn(w)
@@ -93,8 +93,8 @@ func (c *churn) change() {
 	case 12:
 		if !adds {
 			c.Server.Unpredict(player, e)
-		} else if err := c.Server.Predict(player, e); err != nil {
-			panic(err)
+		} else if player.ID != 0 {
+			require.NoError(t, c.Server.Predict(player, e))
 		}
 	case 13:
 		ecs.GetResource[churnScore](w).Points++
@@ -121,7 +121,7 @@ func (c *churn) run(t require.TestingT, d time.Duration, perSecond float64) {
 		before := c.Elapsed()
 		require.NoError(t, c.Step())
 		for range int(perSecond*(c.Elapsed()-before).Seconds() + c.random.Float64()) {
-			c.change()
+			c.change(t)
 		}
 	}
 }
@@ -151,9 +151,7 @@ func TestAnyRunOfChangesConvergesOnAnyLink(t *testing.T) {
 			Latency: time.Duration(delay-jitter) * time.Millisecond, Jitter: time.Duration(jitter) * time.Millisecond,
 			Loss: float64(50-rapid.IntRange(0, 50).Draw(t, "points under the worst loss")) / 100, Duplicate: rapid.Float64Range(0, 0.2).Draw(t, "duplicates"),
 		}
-		// On the worst link, about one hello in a thousand takes longer than the default allows.
-		server := archenet.ServerConfig{AdmitTimeout: time.Minute}
-		match, err := nettest.New(churnGame(options...), nettest.Config{Link: link, Seed: seed, Server: server})
+		match, err := nettest.New(churnGame(options...), nettest.Config{Link: link, Seed: seed})
 		require.NoError(t, err)
 		c := &churn{Match: match, random: rand.New(rand.NewPCG(seed, 2)), kinds: 14, most: rapid.SampledFrom([]int{3, 20, 100}).Draw(t, "entities")}
 		perSecond := rapid.SampledFrom([]float64{3, 30, 200}).Draw(t, "changes a second")

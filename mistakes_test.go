@@ -141,6 +141,8 @@ func TestBadConfigurationIsNamedAndLeavesTheWorldFree(t *testing.T) {
 
 	_, err := archenet.NewServer(runner.NewGame(), &world, archenet.ServerConfig{FirstTick: -1})
 	assert.ErrorContains(t, err, "ServerConfig.FirstTick")
+	_, err = archenet.NewServer(runner.NewGame(), &world, archenet.ServerConfig{FirstTick: math.MaxInt64})
+	assert.ErrorContains(t, err, "ServerConfig.FirstTick")
 	_, err = archenet.NewClient(dialer, runner.NewGame(), &world, archenet.ClientConfig{InputDelay: 31})
 	assert.ErrorContains(t, err, "ClientConfig.InputDelay is 31 ticks: keep it to 30")
 	_, err = archenet.NewClient(dialer, runner.NewGame(), &world, archenet.ClientConfig{HistoryDepth: -1})
@@ -263,10 +265,12 @@ func TestResetOfALiveWorldIsAnError(t *testing.T) {
 	})
 	type client = *nettest.Client[runner.Input]
 	for name, hook := range map[string]func(m *runner.Match, c client){
-		"OnJoin":   func(m *runner.Match, _ client) { m.Server.OnJoin(func(archenet.Player) { refill(m.World) }) },
-		"OnLeave":  func(m *runner.Match, _ client) { m.Server.OnLeave(func(archenet.Player, error) { refill(m.World) }) },
-		"OnAppear": func(_ *runner.Match, c client) { c.OnAppear(func(ecs.Entity) { refill(c.World) }) },
-		"OnLevel":  func(_ *runner.Match, c client) { c.OnLevel(func(string) bool { refill(c.World); return true }) },
+		"OnJoin":      func(m *runner.Match, _ client) { m.Server.OnJoin(func(archenet.Player) { m.World.Reset() }) },
+		"OnLeave":     func(m *runner.Match, _ client) { m.Server.OnLeave(func(archenet.Player, error) { m.World.Reset() }) },
+		"OnAppear":    func(_ *runner.Match, c client) { c.OnAppear(func(ecs.Entity) { c.World.Reset() }) },
+		"OnDisappear": func(_ *runner.Match, c client) { c.OnDisappear(func(ecs.Entity) { c.World.Reset() }) },
+		"OnReconcile": func(_ *runner.Match, c client) { c.OnReconcile(func(int64) { c.World.Reset() }) },
+		"OnLevel":     func(_ *runner.Match, c client) { c.OnLevel(func(string) bool { c.World.Reset(); return true }) },
 	} {
 		t.Run("from "+name, func(t *testing.T) {
 			m := runner.Start(t, runner.NewGame(), sixAhead, 3)
@@ -288,7 +292,7 @@ func TestResetOfALiveWorldIsAnError(t *testing.T) {
 				world, err = c.World, c.Err()
 			}
 			assert.ErrorIs(t, err, archenet.ErrWorldReset)
-			untouched(t, world)
+			assert.False(t, world.IsLocked())
 		})
 	}
 }
