@@ -166,6 +166,9 @@ func (m *Match[I]) Start() error {
 	err := m.RunUntil(2*time.Minute, func() bool {
 		return !slices.ContainsFunc(m.Clients, func(c *Client[I]) bool { return c.Err() == nil && c.State() != archenet.Playing })
 	})
+	if m.Server.Err() != nil {
+		return m.Server.Err()
+	}
 	for i, c := range m.Clients {
 		if c.Err() != nil && !errors.Is(c.Err(), archenet.ErrLeft) {
 			return fmt.Errorf("nettest: client %d could not join (seed %d): %w", i, m.config.Seed, c.Err())

@@ -83,7 +83,6 @@ type Predictor struct {
 	events events
 	// between is how far past the present tick the views were last drawn.
 	between float64
-	words   []uint64
 }
 
 // NewPredictor returns a predictor that waits for its first snapshot.
