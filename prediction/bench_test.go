@@ -5,11 +5,14 @@ import (
 	"testing"
 
 	arche "github.com/mlange-42/arche/ecs"
+	"github.com/mlange-42/arche/generic"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/archenet/archenet"
 	"github.com/archenet/archenet/ecs"
 	"github.com/archenet/archenet/internal/mark"
+	"github.com/archenet/archenet/internal/runner"
 	"github.com/archenet/archenet/internal/state"
 	"github.com/archenet/archenet/prediction"
 	"github.com/archenet/archenet/replication"
@@ -144,6 +147,37 @@ func TestASteadyTickWithSmoothingAndEventsAllocatesNothing(t *testing.T) {
 	e := s.snapshot.Predicted[0].Entity
 	assert.Greater(t, xOf(s.World, e)-drawn[Position](s.World, e).X, float32(1), "a correction is still being smoothed")
 	assert.Equal(t, [...]int{prediction.Predicted: 200, prediction.Confirmed: 200, prediction.Received: 0}, s.heard)
+}
+
+func TestAWholeMatchWithSmoothingAndEventsAllocatesNothing(t *testing.T) {
+	g := runner.NewGame()
+	archenet.Event[Spark](g)
+	g.Simulate(func() archenet.System {
+		runners := generic.NewFilter1[runner.Position]().With(generic.T[archenet.Simulated]())
+		return archenet.SystemFunc(func(w *arche.World) {
+			for query := runners.Query(w); query.Next(); {
+				archenet.Emit(sideOf(w).Commands, query.Entity(), Spark{X: query.Get().X})
+			}
+		})
+	})
+	m, heard := runner.Start(t, g, lagged, 2), map[archenet.EventStatus]int{}
+	c := m.Clients[0]
+	archenet.OnEvent(c.Client, func(_ Spark, news archenet.Heard) { heard[news.Status]++ })
+	c.SetInput(runner.Input{X: 1})
+	shoveAndPlay := func() {
+		archenet.Get[runner.Position](m.World, m.Body(c)).Y++
+		for range 10 {
+			_ = m.Step()
+		}
+	}
+	for range 100 {
+		shoveAndPlay()
+	}
+	clear(heard)
+	wrong := c.Stats().Mispredictions
+	assert.Zero(t, testing.AllocsPerRun(19, shoveAndPlay))
+	assert.EqualValues(t, 20, c.Stats().Mispredictions-wrong)
+	assert.Equal(t, map[archenet.EventStatus]int{archenet.Predicted: 200, archenet.Confirmed: 200, archenet.Received: 200}, heard)
 }
 
 func (s *swarm) frames(n int, shove float32) {

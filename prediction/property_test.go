@@ -1,6 +1,7 @@
 package prediction_test
 
 import (
+	"flag"
 	"math/rand/v2"
 	"testing"
 	"time"
@@ -177,6 +178,10 @@ func (m *match) meddle(random *rand.Rand, bodies []ecs.Entity) {
 }
 
 func TestStructuralPredictionConvergesAndTellsTheGameOnce(t *testing.T) {
+	// Each check is a whole match, so there are fewer than usual, unless -rapid.checks asks for more.
+	if checks := flag.Lookup("rapid.checks"); checks.Value.String() == checks.DefValue {
+		require.NoError(t, checks.Value.Set("25"))
+	}
 	var rockets, rollbacks int64
 	rapid.Check(t, func(t *rapid.T) {
 		seed := rapid.Uint64().Draw(t, "seed")

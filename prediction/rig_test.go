@@ -21,6 +21,7 @@ type rig struct {
 	*prediction.Predictor
 	side
 	state    *state.World
+	mirror   *replication.Mirror
 	snapshot replication.Snapshot
 	// held is the input of every entity that has one.
 	held    Input
@@ -40,8 +41,9 @@ func newRig(t testing.TB, mark func(*ecs.Registry), build func(*state.World) []e
 	r.steered = arche.All(r.input)
 
 	roster := replication.NewRoster(bound)
+	r.mirror = replication.NewMirror(replication.NewReceiver(bound, 1<<20), roster)
 	config := prediction.Config{
-		World: bound, Roster: roster, Mirror: replication.NewMirror(replication.NewReceiver(bound, 1<<20), roster),
+		World: bound, Roster: roster, Mirror: r.mirror,
 		Commands: r.Commands, Inputs: r, Depth: 100, InputDepth: 200,
 	}
 	var systems []ecs.Scheduled

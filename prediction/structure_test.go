@@ -211,7 +211,7 @@ func TestAServersSpawnIsOwnedButWatched(t *testing.T) {
 	bolts := with[Bolt](c.World)
 	require.Len(t, bolts, 1)
 	assert.True(t, has[archenet.Mine](c.World, bolts[0]))
-	assert.False(t, has[archenet.Simulated](c.World, bolts[0]))
+	assert.False(t, has[archenet.Simulated](c.World, bolts[0]) || has[Input](c.World, bolts[0]))
 }
 
 // Coin is taken by a press, unless it is nailed down.
