@@ -182,11 +182,32 @@ func (s *Selection) Agree(a, b Value) bool {
 			return false
 		}
 	}
+	if s.sameFixedWords(a, b) {
+		return true
+	}
 	for piece := range a.Pieces() {
 		if s.set.Has(piece.Index) {
 			if other, _ := b.Piece(piece.Component); !s.world.piecesAgree(piece, other) {
 				return false
 			}
+		}
+	}
+	return true
+}
+
+// sameFixedWords reports whether the selected components, which both values have, are identical and have no tail.
+func (s *Selection) sameFixedWords(a, b Value) bool {
+	theirs := b.Shape.Parts
+	for i := range a.Shape.Parts {
+		part := &a.Shape.Parts[i]
+		if !s.set.Has(part.Index) {
+			continue
+		}
+		for theirs[0].Component != part.Component {
+			theirs = theirs[1:]
+		}
+		if part.HasTail || !slices.Equal(a.Words[part.From:part.To], b.Words[theirs[0].From:theirs[0].To]) {
+			return false
 		}
 	}
 	return true

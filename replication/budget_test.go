@@ -1,0 +1,221 @@
+package replication_test
+
+import (
+	"bytes"
+	"log/slog"
+	"math/rand/v2"
+	"strings"
+	"testing"
+	"time"
+
+	arche "github.com/mlange-42/arche/ecs"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/archenet/archenet"
+	"github.com/archenet/archenet/ecs"
+	"github.com/archenet/archenet/internal/runner"
+	"github.com/archenet/archenet/nettest"
+	"github.com/archenet/archenet/transport"
+)
+
+func seconds(n float64) time.Duration { return time.Duration(n * float64(time.Second)) }
+
+// Static changes at random on every tick, and says on which.
+type Static struct {
+	Noise float32
+	Tick  uint16
+}
+
+// storm is a match with one player, and entities that cannot be guessed.
+type storm struct {
+	*runner.Match
+	client   *nettest.Client[runner.Input]
+	entities []arche.Entity
+	calm     bool
+}
+
+func newStorm(t *testing.T, config nettest.Config, entities int) *storm {
+	s, g, random := &storm{}, runner.NewGame(), rand.New(rand.NewPCG(config.Seed, 2))
+	archenet.Replicate[Static](g)
+	g.RunOnServer(func() archenet.System {
+		return archenet.SystemFunc(func(w *arche.World) {
+			for i := 0; !s.calm && i < len(s.entities); i++ {
+				archenet.Set(w, s.entities[i], Static{random.Float32(), uint16(s.Server.Tick())})
+			}
+		})
+	})
+	s.Match = runner.Start(t, g, config, 1)
+	s.client = s.Clients[0]
+	s.client.Script = runner.Wander(config.Seed)
+	for range entities {
+		e := s.World.NewEntity()
+		archenet.Set(s.World, e, archenet.Networked{})
+		s.entities = append(s.entities, e)
+	}
+	s.Play(seconds(3))
+	return s
+}
+
+// stalest returns the age of the oldest value that the client has.
+func (s *storm) stalest(t *testing.T) (age time.Duration) {
+	for _, e := range s.entities {
+		static := archenet.Get[Static](s.client.World, s.Copy(s.client, e))
+		require.NotNil(t, static)
+		age = max(age, time.Duration(uint16(s.Server.Tick())-static.Tick)*time.Second/60)
+	}
+	return age
+}
+
+// watch plays for a while, and returns the bytes sent each second and the greatest age of the client's newest snapshot.
+func (s *storm) watch(d time.Duration) (rate float64, oldest time.Duration) {
+	before := s.Server.Stats().SnapshotBytes
+	for range d / (time.Second / 20) {
+		s.Play(time.Second / 20)
+		newest := s.client.Tick() - s.client.Stats().Lead
+		oldest = max(oldest, time.Duration(s.Server.Tick()-newest)*time.Second/60)
+	}
+	return float64(s.Server.Stats().SnapshotBytes-before) / d.Seconds(), oldest
+}
+
+func TestTenTimesTheBudgetStarvesNothing(t *testing.T) {
+	const entities, budget = 700, 10_000
+	demand, _ := newStorm(t, nettest.Config{Link: nettest.Good}, entities).watch(time.Second)
+	require.Greater(t, demand, 10.0*budget)
+
+	s := newStorm(t, nettest.Config{Link: nettest.Good, Server: archenet.ServerConfig{Budget: budget}}, entities)
+	before := s.client.Stats()
+	for range 8 {
+		rate, _ := s.watch(time.Second)
+		assert.InEpsilon(t, budget, rate, 0.03)
+		assert.Less(t, s.stalest(t), seconds(1))
+	}
+	after := s.client.Stats()
+	assert.InDelta(t, 8*30, after.Confirmed-before.Confirmed, 2, "the player's own state comes whole every time")
+	assert.Zero(t, after.MissingBaselines)
+	assert.Positive(t, s.Server.Stats().HeldBack)
+
+	s.calm = true
+	s.Rest()
+	rate, _ := s.watch(time.Second)
+	assert.Less(t, rate, 1000.0)
+}
+
+func TestAWorldFarOverTheBudgetStillConverges(t *testing.T) {
+	s := newStorm(t, nettest.Config{Link: nettest.Poor, Server: archenet.ServerConfig{Budget: 2000}}, 1500)
+	s.calm, s.client.Script = true, nil
+	s.client.SetInput(runner.Input{})
+	require.NoError(t, s.Converge(seconds(30)))
+}
+
+// updates counts how often each entity reaches the viewer, while all change on every tick.
+func updates(r *rig, v *viewer, all []arche.Entity) []int {
+	counts, random := make([]int, len(all)), rand.New(rand.NewPCG(1, 2))
+	for range 600 {
+		for _, e := range all {
+			set(r, e, Traits{Raw: random.Float32()})
+		}
+		r.run(1)
+		for i, e := range all {
+			if v.mirror.SentAt(r.Directory.ID(e)) == r.tick {
+				counts[i]++
+			}
+		}
+	}
+	return counts
+}
+
+func TestAnAuthorsWeightSetsHowOftenAnEntityIsSent(t *testing.T) {
+	r := newRig(t)
+	v, all := r.join(2500), spawnMany(r, 100)
+	weights := map[arche.Entity]float32{all[0]: 4, all[1]: -5}
+	r.sender.Interest.Priority = func(_ ecs.PlayerID, e arche.Entity, _ float32) float32 { return 1 + weights[e] }
+	counts := updates(r, v, all)
+	assert.InDelta(t, 5, float64(counts[0])/float64(counts[50]), 1.5)
+	assert.Less(t, counts[1], counts[50]/10)
+}
+
+func TestNearEntitiesAreSentMoreOften(t *testing.T) {
+	r, v := lookout(t)
+	v.peer.SetBudget(2500)
+	var all []arche.Entity
+	for i := range 100 {
+		all = append(all, r.spawn(Place{X: float32(i)}))
+	}
+	counts := updates(r, v, all)
+	assert.InDelta(t, 4, float64(counts[0])/float64(counts[99]), 1)
+}
+
+func TestAnEntityLargerThanTheBudgetIsSentOnCredit(t *testing.T) {
+	r := newRig(t)
+	v := r.join(1000)
+	for _, e := range spawnMany(r, 3) {
+		set(r, e, Label{strings.Repeat("a", 4000)})
+	}
+	r.run(15 * tickRate)
+	v.requireInStep()
+	assert.Less(t, v.peer.Stats.SnapshotBytes, int64(16_000))
+}
+
+func TestABudgetTooSmallForThePrivateSectionIsReportedByName(t *testing.T) {
+	var log bytes.Buffer
+	config := archenet.ServerConfig{Budget: 100, Logger: slog.New(slog.NewTextHandler(&log, nil))}
+	m := runner.Start(t, runner.NewGame(), nettest.Config{Server: config}, 0)
+	c, err := m.Join(archenet.ClientConfig{Name: "frugal"})
+	require.NoError(t, err)
+	require.NoError(t, m.Start())
+	c.Script = runner.Wander(1)
+	m.Play(time.Second)
+	before := c.Stats().Confirmed
+	m.Play(time.Second)
+	assert.EqualValues(t, 30, c.Stats().Confirmed-before, "it still goes whole")
+	assert.Positive(t, m.Server.Stats().OverBudget)
+	assert.Regexp(t, `over the Budget.*player=frugal`, log.String())
+	assert.Equal(t, 1, strings.Count(log.String(), "over the Budget"))
+}
+
+func TestHalfTheBandwidthKeepsSnapshotsFreshAndTheRateReturns(t *testing.T) {
+	for name, queue := range map[string]time.Duration{"a short queue": 200 * time.Millisecond, "a bloated queue": 5 * time.Second} {
+		t.Run(name, func(t *testing.T) {
+			s := newStorm(t, nettest.Config{Link: nettest.Good, Seed: 1}, 400)
+			demand, _ := s.watch(time.Second)
+			narrow := nettest.Good
+			narrow.Bandwidth, narrow.Queue = int(demand/2), queue
+			s.client.Shaper.SetLink(narrow)
+			_, oldest := s.watch(seconds(5))
+			assert.Less(t, oldest, seconds(1), "while the rate is being found")
+
+			rate, oldest := s.watch(seconds(40))
+			t.Logf("%.0f%% of the link, and snapshots at most %v old", 100*rate/float64(narrow.Bandwidth), oldest)
+			assert.Less(t, oldest, 300*time.Millisecond)
+			assert.InDelta(t, 0.85, rate/float64(narrow.Bandwidth), 0.15)
+			assert.Less(t, s.stalest(t), seconds(0.6))
+
+			s.client.Shaper.SetLink(nettest.Good)
+			s.Play(seconds(4))
+			heldBack := s.Server.Stats().HeldBack
+			rate, _ = s.watch(time.Second)
+			assert.InEpsilon(t, demand, rate, 0.05)
+			assert.Equal(t, heldBack, s.Server.Stats().HeldBack)
+		})
+	}
+}
+
+func TestRandomLossAndJitterAreNotCongestion(t *testing.T) {
+	for _, link := range []transport.Link{nettest.Poor, nettest.Awful, {Latency: 20 * time.Millisecond, Loss: 0.4}} {
+		s := newStorm(t, nettest.Config{Link: link, Seed: 2}, 100)
+		for range 300 {
+			s.Play(time.Second / 10)
+			require.Equal(t, 1_000_000, s.Server.Stats().Players[0].Rate, "on %+v at %v", link, s.Elapsed())
+		}
+	}
+}
+
+func TestALongerRouteIsAcceptedInTheEnd(t *testing.T) {
+	s := newStorm(t, nettest.Config{Link: nettest.Good}, 200)
+	demand, _ := s.watch(time.Second)
+	s.client.Shaper.SetLink(transport.Link{Latency: 150 * time.Millisecond})
+	s.Play(seconds(25))
+	rate, _ := s.watch(time.Second)
+	assert.Greater(t, rate, 0.95*demand)
+}
