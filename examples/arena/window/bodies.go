@@ -39,7 +39,9 @@ func (s *scene) draw(p *painter, aim rules.Point) {
 		if b.mine {
 			name, look = name+" (you)", style{size: 13, tint: white, bold: true}
 		}
-		p.write(name, lifted(b.at).Minus(xy(0, playerSize+21)), look.centred())
+		at := lifted(b.at).Minus(xy(0, playerSize+21))
+		p.write(name, at.Plus(xy(1, 1)), look.centred().in(black))
+		p.write(name, at, look.centred())
 	}
 }
 

@@ -127,7 +127,7 @@ func (p *painter) disc(centre point, radius float32, t tint) {
 }
 
 func (p *painter) ring(centre point, radius, width float32, t tint) {
-	sides := p.sidesFor(radius)
+	width, sides := max(width, 1/p.zoom), p.sidesFor(radius)
 	p.band(centre, radius-width, radius, t.faded(0), t, sides)
 	p.band(centre, radius, radius+width, t, t.faded(0), sides)
 }
