@@ -33,16 +33,16 @@ type timeline struct {
 	// server is the state in the snapshot being reconciled, if it has the entity.
 	server state.Value
 	blend  Blender
+	// cuts are those of this snapshot, and earlierCuts those of the one before.
+	cuts, earlierCuts cuts
+	// bound is whether the server has the entity, as id. fresh is whether this snapshot is the first to have it predicted.
+	bound, fresh bool
+	// blended is whether the last reconcile blended it, and lost whether the game has removed it directly.
+	blended, lost bool
+	id            ecs.NetID
 	// row is the entity's place in each frame of the past.
 	past *past
 	row  int32
-	// bound is whether the server has the entity, as id. fresh is whether this snapshot is the first to have it predicted.
-	bound, fresh bool
-	id           ecs.NetID
-	// blended is whether the last reconcile blended it, and lost whether the game has removed it directly.
-	blended, lost bool
-	// cuts are those of this snapshot, and earlierCuts those of the one before.
-	cuts, earlierCuts cuts
 
 	// provisional is the ID of a predicted spawn, cause its key, born its tick, and built what its function added.
 	provisional ecs.NetID

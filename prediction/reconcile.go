@@ -1,6 +1,9 @@
 package prediction
 
 import (
+	"cmp"
+	"slices"
+
 	arche "github.com/mlange-42/arche/ecs"
 
 	"github.com/archenet/archenet/internal/layout"
@@ -70,12 +73,15 @@ func (p *Predictor) count(rollsBack, held, agreed bool) {
 // enlist pairs each timeline with the server's state, and reports whether any is corrected by rollback.
 func (p *Predictor) enlist(snapshot *replication.Snapshot) (rollsBack bool) {
 	h := &p.past
-	h.entities, h.values = h.entities[:0], h.values[:0]
-	for _, t := range p.timelines {
+	same := p.enlistSame(snapshot.Predicted)
+	if rollsBack = same > 0; same == len(p.timelines) && same == len(snapshot.Predicted) {
+		return rollsBack
+	}
+	for _, t := range p.timelines[same:] {
 		t.server.Shape, t.fresh, t.blended = nil, false, false
 		rollsBack = rollsBack || t.blend == nil
 	}
-	for _, predicted := range snapshot.Predicted {
+	for _, predicted := range snapshot.Predicted[same:] {
 		// The game's Disappear hook may have removed it. The next snapshot puts it back.
 		if !p.world.Alive(predicted.Entity) {
 			continue
@@ -102,7 +108,29 @@ func (p *Predictor) enlist(snapshot *replication.Snapshot) (rollsBack bool) {
 			h.entities, h.values, rollsBack = append(h.entities, t.entity), append(h.values, t.server), true
 		}
 	}
+	// In the snapshot's order, with the spawns that have no ID last, the next snapshot finds them in place.
+	slices.SortStableFunc(p.timelines[same:], func(a, b *timeline) int { return cmp.Compare(a.id-1, b.id-1) })
 	return rollsBack
+}
+
+// enlistSame is enlist with no lookups, for the leading entities that are in the timelines' order and shaped as before.
+// It returns how many those are.
+func (p *Predictor) enlistSame(all []replication.Predicted) (n int) {
+	h, world, most := &p.past, p.world.World, min(len(all), len(p.timelines))
+	entities, values := slices.Grow(h.entities[:0], most)[:most], slices.Grow(h.values[:0], most)[:most]
+	for ; n < most; n++ {
+		t, predicted := p.timelines[n], &all[n]
+		if t.entity != predicted.Entity || t.server.Shape != predicted.Value.Shape || t.blend != nil || !world.Alive(t.entity) {
+			break
+		}
+		t.server.Words, t.fresh, t.earlierCuts = predicted.Value.Words, false, t.cuts
+		if predicted.Value.Shape.Set.Has(p.teleports.Index) {
+			t.cuts = p.cutsOf(predicted.Value)
+		}
+		entities[n], values[n] = t.entity, predicted.Value
+	}
+	h.entities, h.values = entities[:n], values[:n]
+	return n
 }
 
 // allEnlisted reports whether the snapshot has every predicted entity, and all roll back: the common case, with nothing to sort out.
