@@ -137,7 +137,7 @@ func TestThePlayerLimitCountsThoseWhoAreAwayAndFreesALeaversPlace(t *testing.T) 
 }
 
 func TestConnectionsThatNeverSayHelloGiveWayToPlayers(t *testing.T) {
-	l := newLobby(t, nettest.Config{Server: archenet.ServerConfig{MaxApplicants: 4}})
+	l := newLobby(t, nettest.Config{Server: archenet.ServerConfig{MaxApplicants: 4, AdmitTimeout: 10 * time.Second}})
 	var idlers []transport.Conn
 	for range 4 {
 		idlers = append(idlers, l.stranger())

@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"math/rand/v2"
+	"runtime/debug"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -280,14 +281,19 @@ func TestAHundredClientsJoinAtOnceThroughTwentyPercentLoss(t *testing.T) {
 	if testing.Short() {
 		t.Skip("a crowd on real sockets")
 	}
-	m := newUDPMatch(t, "127.0.0.1:0", archenet.ServerConfig{})
+	var limits transport.Limits
+	if build, ok := debug.ReadBuildInfo(); ok && slices.Contains(build.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		// Under the race detector, both ends of a hundred handshakes can take a busy machine longer than the default.
+		limits = transport.Limits{ConnectTimeout: time.Minute, Timeout: time.Minute}
+	}
+	m := newUDPMatch(t, "127.0.0.1:0", archenet.ServerConfig{Limits: limits})
 	var clients [100]*udpClient
 	var took [100]time.Duration
 	var errs [100]error
 	began := time.Now()
 	m.alongside(100, func(i int) {
 		link := transport.NewShaper(transport.Link{Latency: 50 * time.Millisecond, Loss: 0.2}, uint64(i))
-		clients[i], errs[i] = m.dial(m.server.Address(), archenet.ClientConfig{Shaper: link})
+		clients[i], errs[i] = m.dial(m.server.Address(), archenet.ClientConfig{Shaper: link, Limits: limits})
 		took[i] = time.Since(began)
 		link.SetLink(transport.Link{})
 	})
