@@ -164,10 +164,8 @@ func (c *Receiver) readUnknown(p *page, id ecs.NetID, held versions, tick int64)
 }
 
 func (c *Receiver) readMaybeChanged(p *page, r *row, b *basis) {
-	if c.reader.Bool() {
+	if b.guessAll(p.wordsOf(r)); c.reader.Bool() {
 		c.rows.change(p, r, b)
-	} else {
-		b.guessAll(p.wordsOf(r))
 	}
 }
 

@@ -6,7 +6,7 @@ import (
 	"github.com/archenet/archenet/wire"
 )
 
-// span is a block's bits among the sender's bodies. It starts at a whole byte.
+// span is a block's bits among the sender's bodies.
 type span struct{ at, bits int }
 
 // encoding is a block's newest whole edition, coded against a base and this earlier edition.
@@ -17,16 +17,6 @@ type encoding struct {
 
 // maxEncodings bounds the search for an encoding to share.
 const maxEncodings = 32
-
-// share gives the plan the body of the first client that needed the same, in the usual case.
-func (s *Sender) share(plan *blockPlan) bool {
-	base := plan.base
-	if base == nil || base.encodedAt != s.sends || plan.now != plan.source.whole || base.first[0].earlier != plan.earlier || plan.link.olderMask != 0 {
-		return false
-	}
-	plan.body = base.first[0].body
-	return true
-}
 
 // encode gives the plan its body, which is another client's if that one needed the same.
 func (s *Sender) encode(plan *blockPlan) {
@@ -59,8 +49,7 @@ func (s *Sender) encode(plan *blockPlan) {
 func (s *Sender) encodeAlone(plan *blockPlan) {
 	start := s.bodies.BitLen()
 	s.writeBlock(&s.bodies, plan)
-	plan.body = span{start / 8, s.bodies.BitLen() - start}
-	s.bodies.Align()
+	plan.body = span{start, s.bodies.BitLen() - start}
 }
 
 func versionOf(e *edition) *version {

@@ -37,9 +37,13 @@ type block struct {
 	whole    *edition
 	unseen   edition
 	entities [blockSize]arche.Entity
-	// members is the entities without the gaps. reshaped is true if one's shape may not be what the newest page has.
-	members        [blockSize]arche.Entity
-	reshaped       bool
+	// members is the entities without the gaps, with their IDs and where those are stored.
+	members   []arche.Entity
+	room      [blockSize]arche.Entity
+	ids       [blockSize]ecs.NetID
+	addresses [blockSize]*ecs.Networked
+	// regrouped is true if they have changed since the newest page.
+	regrouped      bool
 	public, secret layer
 	changes        [changeDepth]changes
 	// occupied is the newest tick at which it had an entity.
@@ -142,7 +146,7 @@ func (c *Capture) Update(tick int64) {
 		if b.changes[tick&(changeDepth-1)] = c.record(b, &b.public); !c.secret.Empty() {
 			c.record(b, &b.secret)
 		}
-		if b.reshaped = false; b.live != 0 {
+		if b.regrouped = false; b.live != 0 {
 			b.occupied = tick
 		}
 	}

@@ -53,11 +53,21 @@ func (b *baselines) trending() uint64 {
 func (b *basis) guess(g *state.Guessed) uint64 {
 	word := int64(b.base[g.At])
 	if g.Rate >= 0 {
-		word += ((int64(b.base[g.Rate])+g.RateLowest)*b.age*g.RateScale + 1<<31) >> 32
+		word += byRate(int64(b.base[g.Rate])+g.RateLowest, b.age*g.RateScale)
 	} else if b.earlier != nil {
-		word += ((word-int64(b.earlier[g.At]))*b.trend + 1<<15) >> 16
+		word += byTrend(word-int64(b.earlier[g.At]), b.trend)
 	}
-	return uint64(min(max(0, word), g.Max))
+	return clamp(word, g.Max)
+}
+
+func byRate(rate, scale int64) int64    { return (rate*scale + 1<<31) >> 32 }
+func byTrend(change, trend int64) int64 { return (change*trend + 1<<15) >> 16 }
+
+func clamp(word, limit int64) uint64 {
+	if uint64(word) > uint64(limit) {
+		return uint64(limit &^ (word >> 63))
+	}
+	return uint64(word)
 }
 
 // guessAll turns words, a copy of the baseline's, into what they should be by now.

@@ -21,10 +21,9 @@ type replica struct {
 	// private and predicted say how the newest private section had it.
 	private, predicted bool
 	// adopted entities are the game's own, bound by key.
-	adopted  bool
-	returned bool
-	dirty    bool
-	track    track
+	adopted bool
+	dirty   bool
+	track   track
 }
 
 // Predicted is an entity that this client predicts, as the server had it.
@@ -145,67 +144,6 @@ func (m *Mirror) takePrivate(v version) *Snapshot {
 	return s
 }
 
-func (m *Mirror) takeBlock(b *heldBlock, v version) {
-	present := b.versions.newest().present
-	for rest := b.mirrored &^ present; rest != 0; rest &= rest - 1 {
-		m.doomed = append(m.doomed, b.replicas[bits.TrailingZeros64(rest)])
-	}
-	if v.page == nil {
-		return
-	}
-	p, sampled := v.page, len(m.world.Viewed) > 0
-	for i := range p.rows {
-		row := &p.rows[i]
-		bit := bitOf(row.id)
-		if present&bit == 0 {
-			continue
-		}
-		r := b.replicas[row.id%blockSize]
-		if r == nil {
-			r = m.replica(b, row.id, p.value(row))
-		}
-		if returned := v.returned&bit != 0; returned != r.returned && v.tick > r.tick {
-			if r.returned = returned; returned {
-				r.track.restart(v.tick)
-			}
-		}
-		if sampled && !r.predicted {
-			m.sample(r, v.tick, p.value(row))
-		}
-		// This is take, with its usual case in line.
-		words, held := p.wordsOf(row), r.value.Words
-		if v.tick <= r.tick || r.value.Shape != row.shape || len(held) != len(words) {
-			m.take(r, v.tick, p.value(row))
-			continue
-		}
-		var differences uint64
-		for j, word := range words {
-			differences, held[j] = differences|(held[j]^word), word
-		}
-		if r.tick = v.tick; differences != 0 {
-			m.touch(r)
-		}
-	}
-}
-
-// take gives r a value, unless it has a newer one.
-func (m *Mirror) take(r *replica, tick int64, value state.Value) {
-	if tick <= r.tick {
-		return
-	}
-	r.tick = tick
-	if r.value.Shape != value.Shape || !slices.Equal(r.value.Words, value.Words) {
-		r.value.CopyFrom(value)
-		m.touch(r)
-	}
-}
-
-func (m *Mirror) touch(r *replica) {
-	if !r.dirty {
-		r.dirty, m.dirty = true, append(m.dirty, r)
-	}
-}
-
 // replica returns the copy of an entity. A new one takes a level entity with its key, a predicted spawn with its cause, or a new entity.
 func (m *Mirror) replica(b *heldBlock, id ecs.NetID, value state.Value) *replica {
 	if r := b.replicas[id%blockSize]; r != nil {
@@ -306,7 +244,7 @@ func (m *Mirror) removeDoomed() {
 func (m *Mirror) forget(b *heldBlock, r *replica) {
 	m.world.Directory.Forget(r.id)
 	b.replicas[r.id%blockSize], m.cast = nil, true
-	b.mirrored &^= bitOf(r.id)
+	b.mirrored, b.returned = b.mirrored&^bitOf(r.id), b.returned&^bitOf(r.id)
 	m.replicas.put(r)
 }
 

@@ -3,120 +3,196 @@ package replication
 import (
 	"math/bits"
 
+	"github.com/archenet/archenet/internal/state"
 	"github.com/archenet/archenet/wire"
 )
 
-// Most rows that move are as guessed, or one step off, and which is a coin toss. So the loops here do not branch on it.
+// Most rows that move are as guessed or one step off, and which is a coin toss. So tables decide, not branches.
 
-// maxNudged is the most guessed fields that a nudge covers, so that it fits a word.
-const maxNudged = 24
+const (
+	// maxNudged is the most guessed fields that a nudge covers, so that it fits a word.
+	maxNudged = 24
+	// maxTabled is the most that the tables cover.
+	maxTabled = 4
+)
 
-// nudge codes words that differ from the baseline in guessed fields only. It has no bits if they are as guessed,
-// and is not ok if one is over a step off.
-func (b *basis) nudge(words []uint64) (code uint64, length uint, ok bool) {
-	// For a step down, none and a step up: two bits of code each, and two of length.
-	const codes, lengths = 0b01_00_11, 0b10_01_10
-	guessed, last, worst := b.shape.Guessed, uint64(0), uint64(0)
+// A field's miss takes two bits. A row's misses have its last guessed field lowest.
+const (
+	stepDown = iota
+	asGuessed
+	stepUp
+	farOff
+)
+
+func missOf(word, guess uint64) uint64 { return min(word-guess+asGuessed, farOff) }
+
+// nudgeOf codes the misses of n fields. It has no bits if all are as guessed, and is not ok if one is far off.
+func nudgeOf(misses uint64, n int) (code uint64, length uint, ok bool) {
+	anyOff := false
 	length = 1
-	for i := range guessed {
-		g := &guessed[i]
-		off := words[g.At] - b.guess(g) + 1
-		worst, last = max(worst, off), code
-		code |= codes >> (2 * off & 63) & 3 << (length & 63)
-		length += lengths >> (2 * off & 63) & 3
+	for i := n - 1; i >= 0; i-- {
+		switch miss := misses >> (2 * i) & 3; {
+		case miss == farOff:
+			return 0, 0, false
+		case miss == asGuessed:
+			length++
+		default:
+			// If no earlier field is off, the last one must be, and needs only its sign.
+			if anyOff || i > 0 {
+				code, length = code|1<<length, length+1
+			}
+			code, length, anyOff = code|uint64(oneIf(miss == stepDown))<<length, length+1, true
+		}
 	}
-	// If no earlier field is off, the last one must be, and needs only its sign.
-	sole := isZero(last)
-	code, length = code>>sole&^(sole<<(uint(len(guessed)-1)&63)), (length-uint(sole))&uint(isZero(code)-1)
-	return code, length, worst <= 2 && len(guessed) <= maxNudged
+	return code, length * uint(oneIf(anyOff)), true
 }
 
-// isZero is one for zero, and zero for any other number under 2^63.
-func isZero(n uint64) uint64 { return (n - 1) >> 63 }
+// missesOf reads the nudge that starts code.
+func missesOf(code uint64, n int) (misses uint64, length uint) {
+	anyOff := false
+	length = 1
+	for i := n - 1; i >= 0; i-- {
+		isOff := true
+		if anyOff || i > 0 {
+			isOff, length = code>>length&1 == 1, length+1
+		}
+		if misses <<= 2; isOff {
+			misses, length, anyOff = misses|(stepUp-2*(code>>length&1)), length+1, true
+		} else {
+			misses |= asGuessed
+		}
+	}
+	return misses, length
+}
+
+// tabled is a nudge's code or its misses, with its length.
+type tabled struct {
+	value  uint16
+	length uint8
+	ok     bool
+}
+
+// nudges has nudgeOf and readings has missesOf, by a marker bit above the argument's 2n bits. Entry zero is not ok.
+var nudges, readings = func() (nudges, readings [4 << (2 * maxTabled)]tabled) {
+	for n := 0; n <= maxTabled; n++ {
+		for i := range uint64(1) << (2 * n) {
+			code, length, ok := nudgeOf(i, n)
+			nudges[1<<(2*n)|i] = tabled{uint16(code), uint8(length), ok}
+			misses, length := missesOf(i<<1, n)
+			readings[1<<(2*n)|i] = tabled{uint16(misses), uint8(length), n > 0}
+		}
+	}
+	return nudges, readings
+}()
+
+// nudge codes words that differ from the baseline in guessed fields only.
+func (b *basis) nudge(words []uint64) (code uint64, length uint, ok bool) {
+	guessed, misses := b.shape.Guessed, uint64(0)
+	if len(guessed) > maxNudged {
+		return 0, 0, false
+	}
+	for i := range guessed {
+		misses = misses<<2 | missOf(words[guessed[i].At], b.guess(&guessed[i]))
+	}
+	return nudgeOf(misses, len(guessed))
+}
 
 // changes writes those of the suspects that are not as guessed, and returns them.
 // The ones that have not turned differ from the baseline in guessed fields at most.
 func (e *rowWriter) changes(w *wire.Writer, p *page, against *baselines, suspects, turned uint64) (changed uint64) {
-	if e.meter != nil {
-		turned = everyRow
-	}
-	base, b := against.base.page, basis{age: against.age, trend: against.trend}
-	trending := against.earlier.sent & base.trending
-	var pending uint64
-	var held uint
-	for ; suspects != 0; suspects &= suspects - 1 {
-		bit := suspects & -suspects
-		r, before := p.row(bit), base.row(bit)
-		if b.shape, b.base, b.earlier = before.shape, base.wordsOf(before), nil; trending&bit != 0 {
-			b.earlier = against.earlierWords(before, bit)
-		}
-		if turned&bit == 0 {
-			if code, length, ok := b.nudge(p.wordsOf(r)); ok {
-				if held+length > 56 {
-					w.Bits(pending, int(held))
-					pending, held = 0, 0
-				}
-				pending, held = pending|code<<(held&63), held+length
-				changed |= bit & (isZero(code|uint64(length)) - 1)
-				continue
+	var misses [blockSize]uint16
+	for rest := suspects &^ turned; rest != 0 && e.meter == nil; {
+		rest = e.run.gather(p, against, rest)
+		if guessed := e.run.shape.Guessed; len(guessed) <= maxTabled {
+			for _, row := range e.run.rows {
+				misses[uint(row.place)%blockSize] = 1
+			}
+			for i := range guessed {
+				e.run.guess(&guessed[i], against)
+				e.run.compare(&misses, p.words, guessed[i].At)
 			}
 		}
-		if held > 0 {
-			w.Bits(pending, int(held))
-			pending, held = 0, 0
-		}
-		if e.change(w, p.value(r), &b) {
-			changed |= bit
-		}
 	}
-	if held > 0 {
-		w.Bits(pending, int(held))
+	var b basis
+	for suspects != 0 {
+		code, length, nudged, rest := packNudges(&misses, suspects)
+		if changed |= nudged; length > 0 {
+			w.Bits(code, length)
+		}
+		if bit := rest & -rest; rest != 0 && length <= packedBits {
+			if against.of(&b, bit); e.change(w, p.value(p.row(bit)), &b) {
+				changed |= bit
+			}
+			rest &^= bit
+		}
+		suspects = rest
 	}
 	return changed
 }
 
-// applyNudge sets the guessed words from a nudge that starts code, or to the guess if present is zero and not one.
-// It returns how many bits it took, and is not ok if a word leaves its range.
-func (b *basis) applyNudge(words []uint64, code, present uint64) (length uint64, ok bool) {
-	guessed, sole, beyond := b.shape.Guessed, present, uint64(0)
-	code, length = code>>1&-present, 1
-	for i := range guessed {
-		if i == len(guessed)-1 {
-			code, length = code<<(sole&1)|sole, length-sole
+// packedBits is how full a word may be and still take another tabled nudge.
+const packedBits = 56 - 1 - 2*maxTabled
+
+// packNudges joins the nudges of the first rows, until one needs another code or there are over packedBits.
+//
+//go:noinline
+func packNudges(misses *[blockSize]uint16, rows uint64) (code uint64, length int, nudged, rest uint64) {
+	for ; rows != 0 && length <= packedBits; rows &= rows - 1 {
+		nudge := nudges[int(misses[bits.TrailingZeros64(rows)%blockSize])%len(nudges)]
+		if !nudge.ok {
+			break
 		}
-		g, isOff := &guessed[i], code&1
-		word := b.guess(g) + isOff - code&(isOff<<1)
-		words[g.At], beyond = word, beyond|word|(uint64(g.Max)-word)
-		code, length, sole = code>>(1+isOff), length+1+isOff, sole&^isOff
+		code, length = code|uint64(nudge.value)<<(length&63), length+int(nudge.length)
+		nudged |= rows & -rows & uint64(-int64(nudge.length)>>63)
 	}
-	return length & -present, int64(beyond) >= 0
+	return code, length, nudged, rows
 }
 
 // changes brings rows of p, which are copies of the baseline's, up to date: by their guess, and the changed ones from the packet.
 func (d *rowReader) changes(p *page, against *baselines, rows, changed uint64) {
-	base, b := against.base.page, basis{age: against.age, trend: against.trend}
-	trending := against.earlier.sent & base.trending
-	for ; rows != 0; rows &= rows - 1 {
-		bit := rows & -rows
-		r, before := p.row(bit), base.row(bit)
-		if b.shape, b.base, b.earlier = before.shape, base.wordsOf(before), nil; trending&bit != 0 {
-			b.earlier = against.earlierWords(before, bit)
+	for rows != 0 {
+		rows = d.run.gather(p, against, rows)
+		for i := range d.run.shape.Guessed {
+			g := &d.run.shape.Guessed[i]
+			d.run.guess(g, against)
+			d.run.fill(p.words, g.At)
 		}
-		code, present := d.r.Peek(), changed>>(bits.TrailingZeros64(rows)&63)&1
-		if code&present == 0 && uint(len(b.shape.Guessed)-1) < maxNudged {
-			length, ok := b.applyNudge(p.wordsOf(r), code, present)
-			if d.r.Skip(int(length)); !ok {
-				d.r.Fail(errNudge)
-			}
-		} else if present == 0 {
-			b.guessAll(p.wordsOf(r))
-		} else {
-			if code&7 == wholeCode || b.shape.HasTails {
-				p.unshareRows()
-			}
-			if d.change(p, p.row(bit), &b); d.r.Err() != nil {
-				return
-			}
+	}
+	var b basis
+	for ; changed != 0; changed &= changed - 1 {
+		bit := changed & -changed
+		r, code := p.row(bit), d.r.Peek()
+		if code&1 == 0 {
+			d.nudge(r.shape, p.wordsOf(r), code)
+			continue
 		}
+		if code&7 == wholeCode || r.shape.HasTails {
+			p.unshareRows()
+		}
+		against.of(&b, bit)
+		if d.change(p, p.row(bit), &b); d.r.Err() != nil {
+			return
+		}
+	}
+}
+
+// nudge moves words that are as guessed by the nudge that starts code.
+func (d *rowReader) nudge(shape *state.Shape, words []uint64, code uint64) {
+	guessed, misses, length := shape.Guessed, uint64(0), uint(0)
+	if n := uint(len(guessed)); n-1 < maxTabled {
+		marker := uint64(1) << (2 * n)
+		reading := readings[(marker|code>>1&(marker-1))%uint64(len(readings))]
+		misses, length = uint64(reading.value), uint(reading.length)
+	} else if n-1 < maxNudged {
+		misses, length = missesOf(code, len(guessed))
+	}
+	beyond := int64(length) - 1
+	for i := len(guessed) - 1; i >= 0; i, misses = i-1, misses>>2 {
+		g := &guessed[i]
+		word := words[g.At] + misses&3 - asGuessed
+		words[g.At], beyond = word, beyond|int64(word)|(g.Max-int64(word))
+	}
+	if d.r.Skip(int(length)); beyond < 0 {
+		d.r.Fail(errNudge)
 	}
 }

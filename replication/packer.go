@@ -2,6 +2,8 @@ package replication
 
 import (
 	"encoding/binary"
+	"math"
+	"slices"
 	"time"
 
 	"github.com/archenet/archenet/internal/serial"
@@ -66,34 +68,71 @@ func (p *packer) addPrivate(v version) *wire.Writer {
 // addBlocks adds to the open packet, starts a new one whenever a block would not fit, and sends them all.
 func (p *packer) addBlocks(plans []blockPlan, onStream bool) {
 	s, room := p.sender, 8*p.sender.maxDatagram-maxBlockHeaderBits
-	for i := range plans {
-		plan := &plans[i]
-		if p.flight == nil || !onStream && p.body.BitLen()+plan.body.bits > room {
+	if onStream {
+		room = math.MaxInt
+	}
+	for len(plans) > 0 {
+		first := &plans[0]
+		if p.flight == nil || p.body.BitLen()+first.body.bits > room {
 			p.flush()
 			p.open(false, onStream)
 		}
-		l := plan.link
-		next := blockCursor{number: l.number}
-		if plan.base != nil {
-			if next.age = uint64(s.capture.tick - plan.base.tick); plan.earlier != nil {
-				next.gap = uint64(plan.base.tick - plan.earlier.tick)
+		next := blockCursor{number: first.link.number}
+		if first.base != nil {
+			if next.age = uint64(s.capture.tick - first.base.tick); first.earlier != nil {
+				next.gap = uint64(first.base.tick - first.earlier.tick)
 			}
 		}
-		if c := &p.cursor; next.number != c.number || next.age != c.age || next.gap != c.gap {
-			c.jump(&p.body, next)
+		if next != p.cursor {
+			p.cursor.jump(&p.body, next)
 		}
-		p.cursor.number++
-		p.body.AppendFrom(&s.bodies, plan.body.at, plan.body.bits)
-		p.holdsOlder = p.holdsOlder || l.olderMask != 0
-
-		l.serial++
-		plan.now.holders++
-		p.flight.blocks = append(p.flight.blocks, blockFlight{l, issue{plan.now, l.serial}})
-		if s.Meter != nil {
-			p.meter(plan)
+		n, size := followers(plans, room-p.body.BitLen())
+		p.body.AppendFrom(&s.bodies, first.body.at, size)
+		p.cursor.number += uint64(n)
+		p.holdsOlder = p.flight.carry(plans[:n]) || p.holdsOlder
+		for i := 0; s.Meter != nil && i < n; i++ {
+			p.meter(&plans[i])
 		}
+		plans = plans[n:]
 	}
 	p.flush()
+}
+
+// followers counts the first plan and those after it that need no header, fit the room, and have their bodies
+// in one piece, as they do when they were all encoded for one client. It also returns their bits.
+func followers(plans []blockPlan, room int) (n, size int) {
+	first := &plans[0]
+	start, number, baseTick, earlierTick := first.body.at, first.link.number, tickOf(first.base), tickOf(first.earlier)
+	for n, size = 1, first.body.bits; n < len(plans); n++ {
+		plan := &plans[n]
+		if plan.body.at != start+size || size+plan.body.bits > room || plan.link.number != number+uint64(n) ||
+			tickOf(plan.base) != baseTick || tickOf(plan.earlier) != earlierTick {
+			break
+		}
+		size += plan.body.bits
+	}
+	return n, size
+}
+
+func tickOf(e *edition) int64 {
+	if e == nil {
+		return -1
+	}
+	return e.tick
+}
+
+// carry notes the blocks as sent, and reports whether any has older baselines.
+func (f *flight) carry(plans []blockPlan) bool {
+	had, older := len(f.blocks), uint64(0)
+	f.blocks = slices.Grow(f.blocks, len(plans))[:had+len(plans)]
+	blocks := f.blocks[had:][:len(plans)]
+	for i := range plans {
+		l, now := plans[i].link, plans[i].now
+		l.serial++
+		now.holders++
+		blocks[i], older = blockFlight{l, issue{now, l.serial}}, older|l.olderMask
+	}
+	return older != 0
 }
 
 // meter watches a body being written once more, as it may be shared, or one of several tried.

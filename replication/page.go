@@ -111,6 +111,8 @@ func (p *page) borrowRows(other *page) {
 	p.moving, p.trending, p.tailed = other.moving, other.trending, other.tailed
 }
 
+func (p *page) sharesRows(other *page) bool { return &p.rows[0] == &other.rows[0] }
+
 // unshareRows lets the rows be changed.
 func (p *page) unshareRows() {
 	if p.lender != nil {

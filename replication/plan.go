@@ -2,6 +2,7 @@ package replication
 
 import (
 	"cmp"
+	"math"
 	"math/bits"
 	"slices"
 )
@@ -33,6 +34,17 @@ func (s *Sender) planBlocks(peer *Peer, private *page) []blockPlan {
 	for word, rest := range s.lookAround(peer) {
 		for ; rest != 0; rest &= rest - 1 {
 			at := word<<6 | bits.TrailingZeros64(rest)
+			if !filters {
+				ownBlock := uint64(math.MaxUint64)
+				if len(own) > 0 {
+					ownBlock = blockOf(own[0].id)
+				}
+				if n := s.planShared(links, blocks[at:min(len(blocks), word<<6+64)], ownBlock); n > 0 {
+					// The loop itself takes off the last.
+					links, rest = links[n:], rest&^(1<<((at+n-1)%64)-1)
+					continue
+				}
+			}
 			b := blocks[at]
 			for ; len(links) > 0 && links[0].number < b.number; links = links[1:] {
 				s.planBlock(links[0], nil, 0, 0)
@@ -68,6 +80,27 @@ func (s *Sender) planBlocks(peer *Peer, private *page) []blockPlan {
 		s.tidyLinks(peer)
 	}
 	return s.plans
+}
+
+// planShared does what planBlock and encode would, for the first blocks that need just what an earlier client did,
+// and returns how many those are. Where everyone sees everything, that is nearly all of them.
+func (s *Sender) planShared(links []*blockLink, blocks []*block, ownBlock uint64) (n int) {
+	had, tick, sends := len(s.plans), s.capture.tick, s.sends
+	blocks = blocks[:min(len(links), len(blocks))]
+	plans := slices.Grow(s.plans, len(blocks))[:had+len(blocks)]
+	for ; n < len(blocks); n++ {
+		l, b := links[n], blocks[n]
+		base := l.base.edition
+		if base == nil || base.encodedAt != sends || l.number != b.number || b.number == ownBlock || l.onStream || !l.usable(l.base) ||
+			(l.visible^b.live)|(base.present^b.live)|l.left|l.olderMask|uint64(len(l.past)) != 0 || base.first[0].earlier != nil {
+			break
+		}
+		l.wasVisible, l.occupied = l.visible, tick
+		plan := &plans[had+n]
+		plan.link, plan.source, plan.now, plan.base, plan.earlier, plan.body = l, b, b.whole, base, nil, base.first[0].body
+	}
+	s.plans = plans[:had+n]
+	return n
 }
 
 func (s *Sender) tidyLinks(peer *Peer) {
@@ -156,10 +189,10 @@ func (s *Sender) fit(peer *Peer, plans []blockPlan, budget int) []blockPlan {
 	total := 0
 	for i := range plans {
 		plan := &plans[i]
-		if plan.body.bits == 0 && !s.share(plan) {
+		if plan.body.bits == 0 {
 			s.encode(plan)
 		}
-		if total += plan.body.bits + 1; total > budget {
+		if total += plan.body.bits; total > budget {
 			return s.ration(peer, plans, budget)
 		}
 	}

@@ -67,8 +67,9 @@ type Receiver struct {
 type heldBlock struct {
 	number   uint64
 	versions versions
-	mirrored uint64
-	replicas [blockSize]*replica
+	// mirrored entities have a replica. Of those, the returned ones were last said to have been out of sight.
+	mirrored, returned uint64
+	replicas           [blockSize]*replica
 }
 
 // arrival is a decoded version of a block, or with no block, of the private section. It holds its page.

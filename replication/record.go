@@ -15,8 +15,8 @@ type layer struct {
 	// page is the newest of history. It is nil when the block is empty.
 	page    *page
 	history []*page
-	// shapes has each member's.
-	shapes [blockSize]*state.Shape
+	// groups is the block's members, in runs of one shape.
+	groups []state.Group
 }
 
 // changes says which of a block's entities differ between two ticks.
@@ -40,54 +40,71 @@ func (b *block) changesIn(from, to, now int64) (sum changes) {
 	return sum
 }
 
-// survey lists each block's members and their shapes, forgets the entities that are gone, and returns how many are left.
+// survey forgets the entities that are gone, regroups the blocks in which any has moved, and returns how many are left.
 func (c *Capture) survey() (count int) {
-	w, networked := c.world.World, c.world.IDs.Networked
-	// No entity with an ID has the empty mask.
-	var known arche.Mask
-	var public, secret *state.Shape
 	for _, b := range c.blocks {
-		n := 0
-		for rest := b.live; rest != 0; rest &= rest - 1 {
-			i := bits.TrailingZeros64(rest) % blockSize
-			e, id := b.entities[i], idOf(b.number, rest)
-			var has *ecs.Networked
-			if w.Alive(e) {
-				has = (*ecs.Networked)(w.GetUnchecked(e, networked))
-			}
-			if has == nil || has.ID != id {
-				b.live &^= bitOf(id)
-				b.entities[i] = arche.Entity{}
-				c.world.Directory.Forget(id)
-				continue
-			}
-			if mask := w.Mask(e); !mask.Contains(&known) || !known.Contains(&mask) {
-				known = mask
-				public, secret = c.shapesOf(mask)
-			}
-			b.members[n] = e
-			if b.public.shapes[n] != public || b.secret.shapes[n] != secret {
-				b.public.shapes[n], b.secret.shapes[n], b.reshaped = public, secret, true
-			}
-			n++
+		if !b.isInPlace(c.world.World, c.world.IDs.Networked) {
+			c.regroup(b)
 		}
-		count += n
+		count += len(b.members)
 	}
 	return count
 }
 
-func (c *Capture) shapesOf(mask arche.Mask) (public, secret *state.Shape) {
-	if mask.Get(c.world.IDs.Exact) {
-		return c.exact.ShapeOf(&mask), c.secret.ShapeOf(&mask)
+// isInPlace reports whether the members are as at the last regrouping. Any change of an entity's components moves them all.
+func (b *block) isInPlace(w *arche.World, networked arche.ID) bool {
+	addresses, ids := b.addresses[:len(b.members)], b.ids[:len(b.members)]
+	for i, e := range b.members {
+		if !w.Alive(e) || (*ecs.Networked)(w.GetUnchecked(e, networked)) != addresses[i] || addresses[i].ID != ids[i] {
+			return false
+		}
 	}
-	return c.public.ShapeOf(&mask), c.secret.ShapeOf(&mask)
+	return len(b.members) == bits.OnesCount64(b.live)
+}
+
+func (c *Capture) regroup(b *block) {
+	w := c.world
+	b.members, b.regrouped = b.room[:0], true
+	var public, secret [blockSize]*state.Shape
+	for rest := b.live; rest != 0; rest &= rest - 1 {
+		id, n := idOf(b.number, rest), len(b.members)
+		e := b.entities[id%blockSize]
+		if w.Directory.ID(e) != id {
+			b.live &^= bitOf(id)
+			b.entities[id%blockSize] = arche.Entity{}
+			w.Directory.Forget(id)
+			continue
+		}
+		b.members, b.ids[n], b.addresses[n] = append(b.members, e), id, (*ecs.Networked)(w.GetUnchecked(e, w.IDs.Networked))
+		mask, selection := w.Mask(e), c.public
+		if mask.Get(w.IDs.Exact) {
+			selection = c.exact
+		}
+		if public[n] = selection.ShapeOf(&mask); !c.secret.Empty() {
+			secret[n] = c.secret.ShapeOf(&mask)
+		}
+	}
+	if c.group(&b.public, b.members, &public); !c.secret.Empty() {
+		c.group(&b.secret, b.members, &secret)
+	}
+}
+
+func (c *Capture) group(l *layer, members []arche.Entity, shapes *[blockSize]*state.Shape) {
+	l.groups = l.groups[:0]
+	for from, to := 0, 0; from < len(members); from = to {
+		for to = from + 1; to < len(members) && shapes[to] == shapes[from] && !shapes[from].HasTails; {
+			to++
+		}
+		l.groups = slices.Grow(l.groups, 1)[:len(l.groups)+1]
+		c.world.Regroup(&l.groups[len(l.groups)-1], members[from:to], shapes[from])
+	}
 }
 
 // record gives a layer its page for this tick, which is last tick's if nothing changed.
 func (c *Capture) record(b *block, l *layer) (found changes) {
 	last := l.page
 	if l.page = nil; b.live != 0 {
-		sameRows := last != nil && last.mask == b.live && !b.reshaped && !last.tailed
+		sameRows := last != nil && !b.regrouped && !last.tailed
 		if l.page = c.load(b, l, last, sameRows); sameRows {
 			found = l.page.compareWords(last)
 		} else {
@@ -106,34 +123,48 @@ func (c *Capture) record(b *block, l *layer) (found changes) {
 
 // load reads the members from the world, a run of one shape at a time.
 func (c *Capture) load(b *block, l *layer, last *page, sameRows bool) *page {
-	n := bits.OnesCount64(b.live)
 	_, words := last.size()
-	p, rest := c.pool.take(n, words), b.live
+	p := c.pool.take(len(b.members), words)
 	if p.mask = b.live; sameRows {
 		p.borrowRows(last)
 	}
-	for from, to := 0, 0; from < n; from = to {
-		shape, at := l.shapes[from], len(p.words)
-		for to = from + 1; to < n && l.shapes[to] == shape && !shape.HasTails; {
-			to++
+	for i := range l.groups {
+		g, at := &l.groups[i], len(p.words)
+		if p.words = c.world.AppendGroup(p.words, g); sameRows {
+			continue
 		}
-		p.words = c.world.AppendAll(p.words, b.members[from:to], shape)
-		for stride := (len(p.words) - at) / (to - from); len(p.rows) < to; at, rest = at+stride, rest&(rest-1) {
-			p.rows = append(p.rows, row{id: idOf(b.number, rest), shape: shape, from: int32(at), to: int32(at + stride)})
+		stride := (len(p.words) - at) / len(g.Entities)
+		for range g.Entities {
+			p.rows = append(p.rows, row{id: b.ids[len(p.rows)], shape: g.Shape, from: int32(at), to: int32(at + stride)})
 			p.summarise(&p.rows[len(p.rows)-1])
+			at += stride
 		}
 	}
 	return p
+}
+
+// firstDifference returns the first index from at on where the words differ, or their length.
+//
+//go:noinline
+func firstDifference(a, b []uint64, at int) int {
+	b = b[:len(a)]
+	for ; at+4 <= len(a); at += 4 {
+		x, y := (*[4]uint64)(a[at:]), (*[4]uint64)(b[at:])
+		if (x[0]^y[0])|(x[1]^y[1])|(x[2]^y[2])|(x[3]^y[3]) != 0 {
+			break
+		}
+	}
+	for uint(at) < uint(len(a)) && a[at] == b[at] {
+		at++
+	}
+	return at
 }
 
 // compareWords is compareRows for a page with the last one's rows, whose summary it brings up to date.
 func (p *page) compareWords(last *page) (found changes) {
 	rows, words, before := p.rows, p.words, last.words[:len(p.words)]
 	for i, at := 0, 0; ; i++ {
-		for at < len(words) && words[at] == before[at] {
-			at++
-		}
-		if at == len(words) {
+		if at = firstDifference(words, before, at); at == len(words) {
 			return found
 		}
 		for int(rows[i].to) <= at {

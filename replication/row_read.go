@@ -23,6 +23,7 @@ type rowReader struct {
 	maxBytes int
 	// usualWords is the most fixed words that an entity has had, within reason.
 	usualWords int
+	run        run
 }
 
 // addWhole adds a row that has no baseline, unless it fails.
@@ -59,19 +60,15 @@ func (d *rowReader) whole(p *page, r *row) {
 	d.finish(p, r, from)
 }
 
-// change turns r, a copy of its baseline, into what the packet says.
+// change turns r, which is as guessed, into what the packet says.
 func (d *rowReader) change(p *page, r *row, b *basis) {
 	code, words := d.r.Peek(), p.wordsOf(r)
 	switch {
 	case code&1 == 0:
-		length, ok := b.applyNudge(words, code, 1)
-		if d.r.Skip(int(length)); !ok || len(b.shape.Guessed) == 0 || len(b.shape.Guessed) > maxNudged {
-			d.r.Fail(errNudge)
-		}
+		d.nudge(b.shape, words, code)
 		return
 	case code&3 == deltaCode:
 		d.r.Skip(2)
-		b.guessAll(words)
 		d.delta(b, words)
 	case code&7 == rawCode:
 		d.r.Skip(3)

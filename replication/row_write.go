@@ -31,6 +31,7 @@ type rowWriter struct {
 	meter   map[string]int64
 	metered int
 	guessed []uint64
+	run     run
 }
 
 // charge gives the meter what w has gained since it held start bits.

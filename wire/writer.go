@@ -95,9 +95,9 @@ func (w *Writer) Append(other *Writer) {
 	w.AppendFrom(&src, 0, int(src.bits))
 }
 
-// AppendFrom writes n of another writer's bits, from the start of its byte at. It panics if other does not have them.
+// AppendFrom writes n of another writer's bits, from its bit at. It panics if other does not have them.
 func (w *Writer) AppendFrom(other *Writer, at, n int) {
-	if at < 0 || n < 0 || uint(8*at+n) > other.bits {
+	if at < 0 || n < 0 || uint(at+n) > other.bits {
 		panic("wire: AppendFrom reaches past what has been written")
 	}
 	to, used := int(w.bits>>3), w.bits&7
@@ -105,15 +105,15 @@ func (w *Writer) AppendFrom(other *Writer, at, n int) {
 		w.grow(to + n>>3 + 16)
 	}
 	// Every write leaves a word to spare, so there is one to load at any byte that has been written.
-	src, dst, carry := other.buf[at:], w.buf[to:], w.partial
+	src, skip, dst, carry := other.buf[at>>3:], uint(at)&7, w.buf[to:], w.partial
 	w.bits += uint(n)
 	for ; n > maxStep; n, src, dst = n-maxStep, src[maxStep/8:], dst[maxStep/8:] {
-		word := carry | binary.LittleEndian.Uint64(src)&(1<<maxStep-1)<<used
+		word := carry | binary.LittleEndian.Uint64(src)>>skip&(1<<maxStep-1)<<used
 		binary.LittleEndian.PutUint64(dst, word)
 		carry = word >> maxStep
 	}
 	if n > 0 {
-		word := carry | binary.LittleEndian.Uint64(src)&lowBits[n]<<used
+		word := carry | binary.LittleEndian.Uint64(src)>>skip&lowBits[n]<<used
 		binary.LittleEndian.PutUint64(dst, word)
 		carry = word >> ((used + uint(n)) & 56)
 	}

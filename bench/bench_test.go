@@ -1,0 +1,140 @@
+package main
+
+import (
+	"bytes"
+	"encoding/json"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+// TestMain lets the test binary be the second process of sockets.
+func TestMain(m *testing.M) {
+	if len(os.Args) > 1 && os.Args[1] == socketClients {
+		main()
+		return
+	}
+	os.Exit(m.Run())
+}
+
+func figuresOf(t *testing.T, command string) map[string]any {
+	var out bytes.Buffer
+	require.NoError(t, run(append(strings.Fields(command), "-json"), &out))
+	var figures map[string]any
+	require.NoError(t, json.Unmarshal(out.Bytes(), &figures))
+	require.Equal(t, true, figures["verified"])
+	return figures
+}
+
+func TestSnapshotsStayAsSmallAsTheyAre(t *testing.T) {
+	for flags, most := range map[string]float64{
+		"":                  955,
+		"-moving 10%":       136,
+		"-hints=false":      1535,
+		"-random -ticks 20": 8750, // 8,250 at fixed widths
+	} {
+		figures := figuresOf(t, "swarm -clients 1 "+flags)
+		assert.LessOrEqual(t, figures["bytes_per_snapshot"], most, flags)
+	}
+}
+
+func TestASteadyTickAllocatesNothing(t *testing.T) {
+	for _, flags := range []string{"", "-moving 10%", "-hints=false"} {
+		assert.Zero(t, figuresOf(t, "swarm -entities 200 -clients 20 -ticks 100 "+flags)["allocs_per_tick"], flags)
+	}
+}
+
+func TestEveryClientIsRightUnderLossAndABudget(t *testing.T) {
+	figures := figuresOf(t, "swarm -entities 300 -clients 5 -ticks 120 -loss 20% -budget 6000")
+	assert.InEpsilon(t, 100, figures["bytes_per_snapshot"], 0.02)
+}
+
+func TestACrowdsClientStaysAsCheapAsItIs(t *testing.T) {
+	figures := figuresOf(t, "crowd -clients 5 -ticks 100")
+	assert.LessOrEqual(t, figures["kbit_per_client"], 23.0)
+	assert.InDelta(t, 250, figures["visible_mean"], 50)
+}
+
+func TestReconcilingAllocatesNothing(t *testing.T) {
+	figures := figuresOf(t, "rollback -entities 100 -ticks 20")
+	for _, key := range []string{"agree_steps", "agree_allocs", "resimulate_allocs"} {
+		assert.Equal(t, 0.0, figures[key], key)
+	}
+}
+
+func TestAWrongValueFailsVerification(t *testing.T) {
+	s := swarmScene(options{entities: 10, clients: 1, hints: true})
+	server, err := s.newServer()
+	require.NoError(t, err)
+	client, err := s.newClient(0)
+	require.NoError(t, err)
+	server.record(1)
+	server.sender.Send(s.timeOf(1))
+	_, err = client.receive(1, &server.outboxes[0])
+	require.NoError(t, err)
+	_, matches := client.verify(server, 0, 1)
+	require.True(t, matches)
+
+	position, _, _ := client.bodies.Get(client.world.Directory.Entity(7))
+	position.Y += 1.0 / stepsPerUnit
+	_, matches = client.verify(server, 0, 1)
+	assert.False(t, matches)
+}
+
+func TestClientsInASecondProcessSeeTheFlock(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it runs in real time")
+	}
+	assert.Equal(t, 0.0, figuresOf(t, "sockets -clients 3 -entities 200 -duration 1s")["dropped_clients"])
+}
+
+func TestATableAndProfilesAreWritten(t *testing.T) {
+	var out strings.Builder
+	cpu, heap := filepath.Join(t.TempDir(), "cpu"), filepath.Join(t.TempDir(), "heap")
+	require.NoError(t, run([]string{"wire", "-cpuprofile", cpu, "-heapprofile", heap}, &out))
+	assert.Regexp(t, `(?m)^write_speedup +\d`, out.String())
+	assert.FileExists(t, cpu)
+	assert.FileExists(t, heap)
+}
+
+func TestABadCommandSaysWhatIsWrong(t *testing.T) {
+	for command, complaint := range map[string]string{
+		"":                  "usage",
+		"swarms":            `no workload "swarms"`,
+		"swarm -loss 120%":  "give 0 to 1",
+		"swarm -entities 0": "-entities is 0",
+		"swarm 7":           "not a flag",
+		"wire -peer":        "not defined",
+		"crowd -moving 0":   "no mover",
+	} {
+		assert.ErrorContains(t, run(strings.Fields(command), io.Discard), complaint)
+	}
+}
+
+// BenchmarkTick reports each part of a tick by itself. An operation is one whole tick of a server and one client.
+func BenchmarkTick(b *testing.B) {
+	swarm, fewMoving, crowd := workloads["swarm"].defaults, workloads["swarm"].defaults, workloads["crowd"].defaults
+	fewMoving.moving = 0.1
+	for _, named := range []struct {
+		name string
+		scene
+	}{{"Swarm", swarmScene(swarm)}, {"FewMoving", swarmScene(fewMoving)}, {"Crowd", crowdScene(crowd)}} {
+		b.Run(named.name, func(b *testing.B) {
+			named.seed, named.ticks = 1, b.N
+			result, err := named.play()
+			require.NoError(b, err)
+			require.True(b, result.verified)
+			b.ReportMetric(0, "ns/op")
+			b.ReportMetric(1000*result.capture, "capture-ns")
+			b.ReportMetric(1000*(result.encode-result.capture), "encode-ns")
+			b.ReportMetric(1000*result.acks, "acks-ns")
+			b.ReportMetric(1000*result.decode, "apply-ns")
+			b.ReportMetric(result.allocsPerTick, "allocs/tick")
+		})
+	}
+}

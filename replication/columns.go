@@ -1,0 +1,91 @@
+package replication
+
+import (
+	"math/bits"
+
+	"github.com/archenet/archenet/internal/state"
+)
+
+// run is neighbouring rows of one shape, whose fields are guessed a column at a time so that each loop is tight.
+type run struct {
+	shape *state.Shape
+	rows  []runRow
+	room  [blockSize]runRow
+}
+
+// runRow has where a row's words start in the page and in its baselines. earlier is negative for none.
+type runRow struct {
+	place, at, base, earlier int32
+	guess                    uint64
+}
+
+// gather starts a run with the first of a set of rows, which have the baseline's shape, and returns those left over.
+func (r *run) gather(p *page, against *baselines, set uint64) (rest uint64) {
+	base, n := against.base.page, 0
+	shape := base.row(set & -set).shape
+	for rows, mask := base.rows, base.mask; set != 0; set, n = set&(set-1), n+1 {
+		before := &rows[bits.OnesCount64(mask&(set-1)&^set)]
+		if before.shape != shape {
+			break
+		}
+		row := &r.room[n%blockSize]
+		row.place, row.at, row.base = int32(bits.TrailingZeros64(set)), before.from, before.from
+	}
+	if r.shape, r.rows = shape, r.room[:n]; !p.sharesRows(base) {
+		for i := range r.rows {
+			r.rows[i].at = p.row(1 << r.rows[i].place).from
+		}
+	}
+	for i := 0; shape.HasTrend && i < n; i++ {
+		row := &r.rows[i]
+		if row.earlier = -1; against.earlier.sent>>row.place&1 != 0 {
+			if earlier := against.earlier.page.row(1 << row.place); earlier.shape == shape {
+				row.earlier = earlier.from
+			}
+		}
+	}
+	return set
+}
+
+// guess sets each row's guess of one field, as [basis.guess] would.
+func (r *run) guess(g *state.Guessed, against *baselines) {
+	rows, words, at, limit := r.rows, against.base.page.words, g.At, g.Max
+	if g.Rate >= 0 {
+		rate, lowest, scale := g.Rate, g.RateLowest, against.age*g.RateScale
+		for i := range rows {
+			row := &rows[i]
+			row.guess = clamp(int64(words[int(row.base)+at])+byRate(int64(words[int(row.base)+rate])+lowest, scale), limit)
+		}
+		return
+	}
+	for i := range rows {
+		row := &rows[i]
+		word := int64(words[int(row.base)+at])
+		if row.earlier >= 0 {
+			word += byTrend(word-int64(against.earlier.page.words[int(row.earlier)+at]), against.trend)
+		}
+		row.guess = clamp(word, limit)
+	}
+}
+
+// compare adds each row's miss of one field to its misses, which are by place.
+//
+//go:noinline
+func (r *run) compare(misses *[blockSize]uint16, words []uint64, at int) {
+	rows := r.rows
+	for i := range rows {
+		row := &rows[i]
+		miss := &misses[uint(row.place)%blockSize]
+		*miss = *miss<<2 | uint16(missOf(words[int(row.at)+at], row.guess))
+	}
+}
+
+// fill writes each row's guess of one field.
+//
+//go:noinline
+func (r *run) fill(words []uint64, at int) {
+	rows := r.rows
+	for i := range rows {
+		words[int(rows[i].at)+at] = rows[i].guess
+	}
+}
