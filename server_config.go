@@ -68,7 +68,7 @@ func (c ServerConfig) withDefaults() (ServerConfig, error) {
 	}); err != nil {
 		return c, err
 	}
-	if c.FirstTick >= 1<<45 {
+	if c.FirstTick >= maxTick/2 {
 		return c, fmt.Errorf("archenet: ServerConfig.FirstTick is %d: keep it under 2^45", c.FirstTick)
 	}
 	c.MaxPlayers = cmp.Or(c.MaxPlayers, 1024)

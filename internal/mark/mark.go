@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"reflect"
+	"strings"
 	"time"
 	"unsafe"
 
@@ -118,6 +119,9 @@ func (t *Type) Describe(kind string) [][2]string {
 	}
 	lines := [][2]string{{kind + " " + t.Name, fmt.Sprintf("%s for %v", how, t.Audience)}}
 	for i, line := range t.Layout.Describe() {
+		if rest, found := strings.CutPrefix(line, t.Layout.Name()); found && !t.Builtin {
+			line = t.Name + rest
+		}
 		lines = append(lines, [2]string{fmt.Sprintf("%s %s field %d", kind, t.Name, i+1), line})
 	}
 	return lines
