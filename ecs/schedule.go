@@ -51,18 +51,23 @@ type Schedule struct {
 	Begin         func()
 	Before, After func(Scheduled)
 
-	systems  []Scheduled
-	commands *Commands
+	systems    []Scheduled
+	commands   *Commands
+	rebuilders []Rebuilder
 	// queued is how many commands there were when the running system began.
 	queued int
 }
 
 // NewSchedule initialises the systems, which will defer their changes to commands.
 func NewSchedule(commands *Commands, systems []Scheduled) *Schedule {
+	var rebuilders []Rebuilder
 	for _, s := range systems {
 		s.System.Initialize(commands.world)
+		if r, ok := s.System.(Rebuilder); ok {
+			rebuilders = append(rebuilders, r)
+		}
 	}
-	return &Schedule{systems: systems, commands: commands}
+	return &Schedule{systems: systems, commands: commands, rebuilders: rebuilders}
 }
 
 // Systems returns the systems, in order.
@@ -107,10 +112,8 @@ func (s *Schedule) Commanded(visit func(e arche.Entity)) {
 
 // Rebuild calls every [Rebuilder].
 func (s *Schedule) Rebuild() {
-	for _, entry := range s.systems {
-		if r, ok := entry.System.(Rebuilder); ok {
-			r.Rebuild(s.commands.world)
-		}
+	for _, r := range s.rebuilders {
+		r.Rebuild(s.commands.world)
 	}
 }
 
