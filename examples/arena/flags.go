@@ -18,14 +18,14 @@ const maxConnections = 1024
 // options is a parsed command line.
 type options struct {
 	match.Config
-	// address is the server to join.
-	address string
+	// operand is the server to join, or the recording to play.
+	operand string
 	// listen is for KCP, and page and metrics for HTTP.
 	listen, page, metrics string
 	identity              string
 	certFile, keyFile     string
 	origins               []string
-	resume, json          bool
+	resume, json, verify  bool
 	// timed says that -duration was given.
 	timed bool
 }
@@ -50,13 +50,13 @@ func parse(c command, arguments []string) (*options, error) {
 		if flags.NArg() == 0 {
 			break
 		}
-		if !c.takesAddress || o.address != "" {
+		if c.operand == "" || o.operand != "" {
 			return nil, usagef("unexpected argument %q", flags.Arg(0))
 		}
-		o.address, arguments = flags.Arg(0), flags.Args()[1:]
+		o.operand, arguments = flags.Arg(0), flags.Args()[1:]
 	}
-	if c.takesAddress && o.address == "" {
-		return nil, usagef(`%s needs an ADDRESS: the one that the server prints after "listening on"`, c.name)
+	if c.operand != "" && o.operand == "" {
+		return nil, usagef("no %s was given: write arena %s %[1]s", c.operand, c.name)
 	}
 	if limit := o.Server.MaxPlayers; limit > 0 && o.Bots > limit {
 		return nil, usagef("-max-players is %d, but -players is %d: raise one or lower the other", limit, o.Bots)
@@ -74,7 +74,7 @@ func (o *options) limitTo(duration time.Duration) {
 	}
 }
 
-// gameFlags are on every command.
+// gameFlags are on every command that plays.
 func gameFlags(o *options, f *flag.FlagSet) {
 	o.Rules.Model, o.Rules.TickRate = rules.EveryTick, 60
 	choiceFlag(f, "input", "how input is sent and corrected (default tick)", func(model string) { o.Rules.Model = rules.Model(model) },
@@ -83,6 +83,7 @@ func gameFlags(o *options, f *flag.FlagSet) {
 	choiceFlag(f, "forget", "leave a component unmarked, to see that mistake", func(string) { o.Rules.ForgetStamina = true }, "stamina")
 	timeFlag(f, &o.Duration, "duration", "how long to run (default 60s for sim and bots, otherwise no limit)")
 	f.Uint64Var(&o.Seed, "seed", 1, "the `N` behind the bots' choices and the link's losses")
+	f.BoolVar(&o.Audit, "audit", false, "check for state that is not reconciled, which is slow")
 }
 
 // matchFlags are for a command that runs the server.
@@ -118,6 +119,7 @@ func troubleFlags(o *options, f *flag.FlagSet) {
 func simFlags(o *options, f *flag.FlagSet) {
 	choiceFlag(f, "transport", "virtual time, or real time on loopback sockets (default memory)", func(name string) { o.KCP = name == "kcp" }, "memory", "kcp")
 	f.BoolVar(&o.Bandwidth, "bandwidth", false, "also report the bits that each field takes")
+	f.BoolVar(&o.Explain, "explain", false, "also report the fields that mispredict most, and why")
 }
 
 func playerFlags(o *options, f *flag.FlagSet) {
@@ -155,6 +157,15 @@ func webFlags(o *options, f *flag.FlagSet) {
 		o.origins = append(o.origins, strings.Split(list, ",")...)
 		return nil
 	})
+}
+
+func recordFlags(o *options, f *flag.FlagSet) {
+	f.StringVar(&o.Record, "record", "", "record the match in this `file`")
+	f.BoolVar(&o.Overwrite, "overwrite", false, "let -record replace a file")
+}
+
+func verifyFlag(o *options, f *flag.FlagSet) {
+	f.BoolVar(&o.verify, "verify", false, "resimulate the match with no window, and print its ticks and its state's hash")
 }
 
 func jsonFlag(o *options, f *flag.FlagSet) {

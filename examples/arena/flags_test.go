@@ -37,9 +37,10 @@ func TestAUsageErrorNamesItsFlagAndTheFix(t *testing.T) {
 		"server -metrics :99999":           "-metrics: give host:port",
 		"server -players 3 -max-players 2": "-max-players is 2",
 		"web -cert file":                   "-cert and -key go together",
-		"bots":                             "bots needs an ADDRESS",
+		"bots":                             "no ADDRESS was given",
 		"bots nowhere":                     "bad ADDRESS",
 		"join 127.0.0.1:1#short":           "bad ADDRESS",
+		"replay -json file":                "-json goes with -verify",
 		"dance":                            `no command "dance"`,
 	} {
 		err := run(t.Context(), strings.Fields(line))
@@ -60,10 +61,10 @@ func TestAUsageErrorExitsWithTwoAndHelpWithZero(t *testing.T) {
 }
 
 func TestFlagsMayStandOnEitherSideOfTheAddress(t *testing.T) {
-	c := command{takesAddress: true, flags: []flagGroup{gameFlags, linkFlags}}
+	c := command{operand: "ADDRESS", flags: []flagGroup{gameFlags, linkFlags}}
 	o, err := parse(c, strings.Fields("-loss 5% -input held host:1 -dup 0.01 -latency 50ms"))
 	require.NoError(t, err)
-	assert.Equal(t, "host:1", o.address)
+	assert.Equal(t, "host:1", o.operand)
 	assert.Equal(t, rules.Settings{Model: rules.Held, TickRate: 60}, o.Rules)
 	assert.Equal(t, transport.Link{Latency: 50 * time.Millisecond, Loss: 0.05, Duplicate: 0.01}, o.Link)
 }

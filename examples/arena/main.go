@@ -12,6 +12,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"log/slog"
 	"os"
 	"os/signal"
 	"slices"
@@ -24,40 +25,46 @@ import (
 // command is one way to run the arena.
 type command struct {
 	name, summary string
-	takesAddress  bool
-	flags         []flagGroup
-	run           func(context.Context, *options) error
+	// operand names the one argument that it takes, if any.
+	operand string
+	flags   []flagGroup
+	run     func(context.Context, *options) error
 }
 
 var commands = []command{
 	{
 		summary: "Host a match with bots, and play in it. With no display, watch 10 seconds of bots.",
-		flags:   []flagGroup{gameFlags, matchFlags(1, 8), linkFlags, playerFlags, hostFlags, listenFlag("listen", "127.0.0.1:0"), jsonFlag},
+		flags:   []flagGroup{gameFlags, matchFlags(1, 8), linkFlags, playerFlags, hostFlags, recordFlags, listenFlag("listen", "127.0.0.1:0"), jsonFlag},
 		run:     play,
 	},
 	{
 		name: "server", summary: "Run a dedicated server.",
-		flags: []flagGroup{gameFlags, matchFlags(0, 0), hostFlags, listenFlag("listen", ":7777"), metricsFlag},
+		flags: []flagGroup{gameFlags, matchFlags(0, 0), hostFlags, recordFlags, listenFlag("listen", ":7777"), metricsFlag},
 		run:   serve,
 	},
 	{
-		name: "join", summary: "Play on a server.", takesAddress: true,
+		name: "join", summary: "Play on a server.", operand: "ADDRESS",
 		flags: []flagGroup{gameFlags, linkFlags, playerFlags, timeoutFlag},
 		run:   join,
 	},
 	{
-		name: "bots", summary: "Send bots to a server, and report.", takesAddress: true,
+		name: "bots", summary: "Send bots to a server, and report.", operand: "ADDRESS",
 		flags: []flagGroup{gameFlags, botsFlags, linkFlags, troubleFlags, playerFlags, timeoutFlag, jsonFlag},
 		run:   bots,
 	},
 	{
 		name: "sim", summary: "Play a server and bots in one process, and report.",
-		flags: []flagGroup{gameFlags, matchFlags(1, 8), linkFlags, troubleFlags, simFlags, jsonFlag},
+		flags: []flagGroup{gameFlags, matchFlags(1, 8), linkFlags, troubleFlags, simFlags, recordFlags, jsonFlag},
 		run:   sim,
 	},
 	{
+		name: "replay", summary: "Watch a recording, or verify it.", operand: "FILE",
+		flags: []flagGroup{verifyFlag, jsonFlag},
+		run:   playBack,
+	},
+	{
 		name: "web", summary: "Host a match with bots, and serve the game to browsers.",
-		flags: []flagGroup{gameFlags, matchFlags(0, 5), hostFlags, listenFlag("kcp", "127.0.0.1:0"), webFlags, metricsFlag},
+		flags: []flagGroup{gameFlags, matchFlags(0, 5), hostFlags, recordFlags, listenFlag("kcp", "127.0.0.1:0"), webFlags, metricsFlag},
 		run:   serveWeb,
 	},
 }
@@ -119,16 +126,17 @@ func warn(format string, arguments ...any) {
 	fmt.Fprintln(os.Stderr, "arena:", archenet.PlainText(line))
 }
 
+func logger(level slog.Level) *slog.Logger {
+	return slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: level}))
+}
+
 func printHelp(c command, flags *flag.FlagSet) {
 	listed := commands
 	if c.name != "" {
 		listed = []command{c}
 	}
 	for _, c := range listed {
-		line := strings.TrimSpace("arena "+c.name) + " [flags]"
-		if c.takesAddress {
-			line += " ADDRESS"
-		}
+		line := strings.TrimSpace("arena "+c.name) + " [flags] " + c.operand
 		fmt.Printf("%-27s %s\n", line, c.summary)
 	}
 	fmt.Printf("\nFlags of %s:\n", strings.TrimSpace("arena "+c.name))

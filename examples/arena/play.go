@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"log/slog"
 	"strings"
 	"time"
 
 	"github.com/mlange-42/arche/ecs"
 
 	"github.com/archenet/archenet"
-	"github.com/archenet/archenet/examples/arena/rules"
 	"github.com/archenet/archenet/examples/arena/window"
 	"github.com/archenet/archenet/transport"
 )
@@ -26,19 +26,18 @@ func play(ctx context.Context, o *options) error {
 	hosting := *o
 	hosting.Duration, hosting.Client = 0, archenet.ClientConfig{}
 	hosting.Bots--
+	hosting.Server.Logger = logger(slog.LevelWarn)
 	m, err := listen(&hosting)
 	if err != nil {
 		return err
 	}
-	o.address = m.Server.Address()
-	warn("others can join at %s", o.address)
+	o.operand = m.Server.Address()
+	warn("others can join at %s", o.operand)
 
 	serving, stop := context.WithCancel(ctx)
 	stopped := make(chan error)
 	go func() {
-		err := m.Run(serving)
-		m.Close()
-		stopped <- err
+		stopped <- cmp.Or(m.Run(serving), m.Close())
 	}()
 	err = join(ctx, o)
 	stop()
@@ -51,8 +50,9 @@ func join(ctx context.Context, o *options) error {
 		return err
 	}
 	world := ecs.NewWorld()
+	o.Client.Logger = logger(slog.LevelWarn)
 	o.Client.Shaper = transport.NewShaper(o.Link, o.Seed)
-	client, err := archenet.Dial(ctx, o.address, rules.NewGame(o.Rules), &world, o.Client)
+	client, err := archenet.Dial(ctx, o.operand, o.Game(), &world, o.Client)
 	if err != nil {
 		return err
 	}
@@ -66,12 +66,12 @@ func join(ctx context.Context, o *options) error {
 
 // checkAddress refuses an address that cannot be dialled, and consents with a warning to one that has no fingerprint.
 func (o *options) checkAddress() error {
-	o.Client.Insecure = !strings.Contains(o.address, "#")
-	if _, err := transport.KCPDialer(o.address, transport.KCPConfig{Insecure: o.Client.Insecure}); err != nil {
+	o.Client.Insecure = !strings.Contains(o.operand, "#")
+	if _, err := transport.KCPDialer(o.operand, transport.KCPConfig{Insecure: o.Client.Insecure}); err != nil {
 		return usagef("bad ADDRESS: %w", err)
 	}
 	if o.Client.Insecure {
-		warn("warning: %s has no #fingerprint, so anybody on the path could pose as the server", o.address)
+		warn("warning: %s has no #fingerprint, so anybody on the path could pose as the server", o.operand)
 	}
 	return nil
 }

@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"os"
 	"reflect"
 	"slices"
+	"strings"
 	"text/tabwriter"
 	"time"
 
@@ -26,7 +28,7 @@ func bots(ctx context.Context, o *options) error {
 	}
 	o.limitTo(time.Minute)
 	o.Client.NoResume = !o.resume
-	return report(o, func() (match.Report, error) { return match.Visit(ctx, o.address, o.Config) })
+	return report(o, func() (match.Report, error) { return match.Visit(ctx, o.operand, o.Config) })
 }
 
 // report plays a match, with its progress on a terminal, and prints what happened.
@@ -41,10 +43,13 @@ func report(o *options, play func() (match.Report, error)) error {
 	} else {
 		err = printTable(r)
 	}
-	if err == nil && r.ServerSide != nil && !r.Converged {
-		return fmt.Errorf("the match did not converge: %w", r.Difference)
+	if err != nil || r.ServerSide == nil {
+		return err
 	}
-	return err
+	if !r.Converged {
+		err = fmt.Errorf("the match did not converge: %w", r.Difference)
+	}
+	return errors.Join(err, r.RecordingError)
 }
 
 func showProgress(o *options) (erase func()) {
@@ -82,6 +87,15 @@ func printTable(r match.Report) error {
 		for _, field := range slices.SortedFunc(maps.Keys(r.Bandwidth), largestFirst) {
 			fmt.Fprintf(table, "%s\t%.1f\t%.1f%%\n", field, r.Bandwidth[field], 100*r.Bandwidth[field]/8/r.SnapshotBytes)
 		}
+	}
+	if r.Audit != nil {
+		fmt.Fprintf(table, "\naudit findings: %d\n", len(r.Audit))
+	}
+	for _, finding := range r.Audit {
+		fmt.Fprintln(table, finding)
+	}
+	if r.Explain != nil {
+		fmt.Fprintf(table, "\n%s\n", strings.TrimSpace(r.Explain.String()))
 	}
 	return table.Flush()
 }

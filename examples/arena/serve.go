@@ -1,12 +1,12 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
-	"os"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -43,7 +43,7 @@ func serveWeb(ctx context.Context, o *options) error {
 
 // serveAlso runs a server until ctx or the duration ends. If there is a site, its players join too.
 func serveAlso(ctx context.Context, o *options, site *web.Site) error {
-	o.Server.Logger = slog.New(slog.NewTextHandler(os.Stderr, nil))
+	o.Server.Logger = logger(slog.LevelInfo)
 	m, err := listen(o)
 	if err != nil {
 		return err
@@ -63,7 +63,7 @@ func serveAlso(ctx context.Context, o *options, site *web.Site) error {
 		addresses += fmt.Sprintf("metrics at http://%s/metrics\n", exporter.Addr)
 	}
 	fmt.Print(addresses)
-	return m.Run(ctx)
+	return cmp.Or(m.Run(ctx), m.Close())
 }
 
 func listen(o *options) (m *match.Match, err error) {

@@ -3,6 +3,7 @@
 //   - To serve a match that others can join, see [Listen] and [Match.Run].
 //   - To play a whole match of bots and get its [Report], see [Simulate].
 //   - To send bots to somebody else's server, see [Visit].
+//   - To play a recording of a match, see [RecordedGame].
 package match
 
 import (
@@ -38,12 +39,22 @@ type Config struct {
 
 	// KCP has [Simulate] run in real time on loopback sockets, and Bandwidth has it report where the bytes go.
 	KCP, Bandwidth bool
+	// Audit and Explain switch on the library's tools of those names.
+	Audit, Explain bool
+	// Record names a file to record the match in. It must not exist, unless Overwrite is set.
+	Record    string
+	Overwrite bool
 	// Progress, if set, is told on each frame how much of Duration has been measured.
 	Progress func(done time.Duration)
 
 	Server archenet.ServerConfig
 	// Client is every bot's. Each adds its number to the name.
 	Client archenet.ClientConfig
+}
+
+// Game describes the match's game, with its tools.
+func (c Config) Game() *archenet.Game[rules.Input] {
+	return rules.NewGame(c.Rules).WithTools(c.Audit, c.Explain)
 }
 
 // Match is a server, some bots or both, on one goroutine.
@@ -56,6 +67,8 @@ type Match struct {
 	game   *archenet.Game[rules.Input]
 	world  *ecs.World
 	seats  []*seat
+	// endRecording is nil unless the match is being recorded.
+	endRecording func() error
 
 	start   time.Time
 	elapsed time.Duration
@@ -75,7 +88,7 @@ type seat struct {
 }
 
 func newMatch(config Config, realTime bool) *Match {
-	m := &Match{config: config, game: rules.NewGame(config.Rules), start: time.Now()}
+	m := &Match{config: config, game: config.Game(), start: time.Now()}
 	if realTime {
 		// Several frames to a tick, so that a late frame does not make a late tick.
 		m.ticker = time.NewTicker(max(time.Millisecond, m.frame()/4))
@@ -87,8 +100,7 @@ func newMatch(config Config, realTime bool) *Match {
 func Listen(address string, config Config) (*Match, error) {
 	m := newMatch(config, true)
 	if err := m.serveKCP(address); err != nil {
-		m.Close()
-		return nil, err
+		return nil, cmp.Or(err, m.Close())
 	}
 	return m, nil
 }
@@ -103,8 +115,12 @@ func (m *Match) Run(ctx context.Context) error {
 	return nil
 }
 
-// Close says goodbye to everyone.
-func (m *Match) Close() {
+// Close says goodbye to everyone. It fails if the recording is incomplete. Later calls do nothing.
+func (m *Match) Close() (err error) {
+	// The recording ends first, so that its last state is the match's, with every player in it.
+	if m.endRecording != nil {
+		err, m.endRecording = m.endRecording(), nil
+	}
 	var goodbyes sync.WaitGroup
 	for _, s := range m.seats {
 		goodbyes.Go(s.Close)
@@ -116,6 +132,7 @@ func (m *Match) Close() {
 	if m.ticker != nil {
 		m.ticker.Stop()
 	}
+	return err
 }
 
 func (m *Match) serveKCP(address string) error {
@@ -124,7 +141,9 @@ func (m *Match) serveKCP(address string) error {
 	if err != nil {
 		return err
 	}
-	m.open(server, &world)
+	if err := m.open(server, &world); err != nil {
+		return err
+	}
 	return m.dialKCP(server.Address())
 }
 
@@ -137,13 +156,16 @@ func (m *Match) serveMemory() error {
 	}
 	network := transport.NewMemory(m.config.Server.Limits)
 	server.Accept(network)
-	m.open(server, &world)
+	if err := m.open(server, &world); err != nil {
+		return err
+	}
 	return m.seatBots(func(shaper *transport.Shaper) (transport.Dialer, error) { return network.Dialer(shaper), nil })
 }
 
-func (m *Match) open(server *archenet.Server[rules.Input], world *ecs.World) {
+func (m *Match) open(server *archenet.Server[rules.Input], world *ecs.World) error {
 	m.Server, m.Update, m.world = server, server.Update, world
 	host.Open(server, world, m.config.Rules)
+	return m.record()
 }
 
 func (m *Match) dialKCP(address string) error {

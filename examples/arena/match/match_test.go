@@ -33,11 +33,11 @@ var (
 	allModels      = []rules.Model{rules.EveryTick, rules.Held, rules.Blend}
 )
 
-// eightBots is a minute's match, or a sixth of that in a short run.
+// eightBots is a minute's match, or a few seconds with four bots in a short run.
 func eightBots(on row, settings rules.Settings) match.Config {
 	config := match.Config{Rules: settings, Bots: 8, Duration: time.Minute, Seed: 1, Link: on.link}
 	if testing.Short() {
-		config.Duration = 10 * time.Second
+		config.Bots, config.Duration = 4, 8*time.Second
 	}
 	return config
 }
@@ -89,13 +89,10 @@ func skipIfShort(t *testing.T) {
 }
 
 func TestCalmBotsMeetTheTableOnEveryLink(t *testing.T) {
-	seeds := uint64(10)
-	if testing.Short() {
-		seeds = 1
-	}
+	skipIfShort(t)
 	for _, model := range rollbackModels {
 		for _, on := range rows {
-			for seed := uint64(1); seed <= seeds; seed++ {
+			for seed := uint64(1); seed <= 10; seed++ {
 				inParallel(t, fmt.Sprintf("%s/%s/seed%d", model, on.name, seed), func(t *testing.T) {
 					config := eightBots(on, rules.Settings{Model: model, Calm: true})
 					config.Seed = seed
@@ -112,8 +109,11 @@ func TestFightsConvergeOnEveryLink(t *testing.T) {
 	for _, model := range allModels {
 		for _, on := range rows {
 			inParallel(t, string(model)+"/"+on.name, func(t *testing.T) {
+				if on != awful {
+					skipIfShort(t)
+				}
 				config := eightBots(on, rules.Settings{Model: model})
-				config.Duration /= 2
+				config.Duration = min(config.Duration, 30*time.Second)
 				r := converge(t, config)
 				assertSound(t, config, r)
 				assert.Positive(t, r.BeamsHit)
@@ -129,6 +129,7 @@ func TestFightsConvergeOnEveryLink(t *testing.T) {
 }
 
 func TestAStallOrAnOutageStillConverges(t *testing.T) {
+	skipIfShort(t)
 	for _, model := range allModels {
 		config := eightBots(poor, rules.Settings{Model: model})
 		config.Bots, config.Duration = 4, 24*time.Second
@@ -151,6 +152,7 @@ func TestAnOutageThatOutlastsTheCoolDownDoesNotConverge(t *testing.T) {
 }
 
 func TestDriftingClocksMeetThePoorRowOnAGoodLink(t *testing.T) {
+	skipIfShort(t)
 	for _, model := range rollbackModels {
 		for _, drift := range []float64{0.02, -0.02} {
 			inParallel(t, fmt.Sprint(model, "/", drift), func(t *testing.T) {
@@ -165,6 +167,7 @@ func TestDriftingClocksMeetThePoorRowOnAGoodLink(t *testing.T) {
 }
 
 func TestForgettingStaminaCausesHalfAsManyMispredictionsAgain(t *testing.T) {
+	skipIfShort(t)
 	t.Parallel()
 	correct := converge(t, eightBots(poor, rules.Settings{}))
 	forgetful := converge(t, eightBots(poor, rules.Settings{ForgetStamina: true}))
@@ -173,6 +176,7 @@ func TestForgettingStaminaCausesHalfAsManyMispredictionsAgain(t *testing.T) {
 }
 
 func TestHeldInputSendsAtMostHalfThePackets(t *testing.T) {
+	skipIfShort(t)
 	t.Parallel()
 	everyTick := converge(t, eightBots(poor, rules.Settings{Calm: true}))
 	held := converge(t, eightBots(poor, rules.Settings{Calm: true, Model: rules.Held}))
@@ -202,6 +206,7 @@ func TestBeamsOnTargetHitOnlyWithRewinding(t *testing.T) {
 }
 
 func TestACalmSnapshotTakesAtMostAHundredBytes(t *testing.T) {
+	skipIfShort(t)
 	for _, model := range allModels {
 		inParallel(t, string(model), func(t *testing.T) {
 			r := converge(t, eightBots(good, rules.Settings{Calm: true, Model: model}))
@@ -224,7 +229,7 @@ func TestBandwidthAccountsForTheWholeSnapshot(t *testing.T) {
 func TestTheSameConfigGivesTheSameReport(t *testing.T) {
 	t.Parallel()
 	config := eightBots(awful, rules.Settings{})
-	config.Duration /= 4
+	config.Duration = min(config.Duration, 15*time.Second)
 	first := converge(t, config)
 	assert.Equal(t, first, converge(t, config))
 
@@ -233,6 +238,7 @@ func TestTheSameConfigGivesTheSameReport(t *testing.T) {
 }
 
 func TestMatchesConvergeAtTheEdgesOfTheFlags(t *testing.T) {
+	skipIfShort(t)
 	for _, edge := range []struct{ bots, tickRate int }{{1, 60}, {32, 30}, {3, 1}, {3, 10}, {3, 128}, {2, 1000}} {
 		inParallel(t, fmt.Sprintf("%dbots/%dticks", edge.bots, edge.tickRate), func(t *testing.T) {
 			config := match.Config{Rules: rules.Settings{TickRate: edge.tickRate}, Bots: edge.bots, Duration: 4 * time.Second, Link: nettest.Poor}

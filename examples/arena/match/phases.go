@@ -20,12 +20,20 @@ const (
 
 // Simulate plays a server and its bots through the warm-up, Duration and the cool-down.
 // A match that does not converge is not an error: see [ServerSide.Difference].
+// Nor is one whose recording fails: see [ServerSide.RecordingError].
 func Simulate(ctx context.Context, config Config) (Report, error) {
 	m := newMatch(config, config.KCP)
-	defer m.Close()
+	report, err := m.simulate(ctx)
+	if recordingError := m.Close(); err == nil {
+		report.RecordingError = recordingError
+	}
+	return report, err
+}
+
+func (m *Match) simulate(ctx context.Context) (Report, error) {
 	meter := newMeter(m.game)
 	serve := m.serveMemory
-	if config.KCP {
+	if m.config.KCP {
 		serve = func() error { return m.serveKCP("127.0.0.1:0") }
 	}
 	if err := serve(); err != nil {
@@ -35,7 +43,7 @@ func Simulate(ctx context.Context, config Config) (Report, error) {
 		return Report{}, err
 	}
 
-	m.Server.MeterBandwidth(config.Bandwidth)
+	m.Server.MeterBandwidth(m.config.Bandwidth)
 	before, earlyJumps := m.Server.Stats(), m.botCounts().Jumps
 	meter.on = true
 	clients, err := m.measure(ctx, carryOn)
@@ -121,7 +129,9 @@ func (m *Match) measure(ctx context.Context, check func() error) (ClientSide, er
 		}
 		return check()
 	})
-	return newClientSide(before, m.clientStats(), m.elapsed-began, delay.value()), err
+	counted := newClientSide(before, m.clientStats(), m.elapsed-began, delay.value())
+	m.addTools(&counted)
+	return counted, err
 }
 
 // coolDown brings the match to rest, and returns how a client still differs from the server, or nil.

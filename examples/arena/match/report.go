@@ -1,6 +1,7 @@
 package match
 
 import (
+	"slices"
 	"time"
 
 	"github.com/archenet/archenet"
@@ -28,6 +29,10 @@ type ClientSide struct {
 	BeamsOnTarget    int64   `json:"beams_on_target"`
 	BeamsHit         int64   `json:"beams_hit"`
 	PulsesSent       int64   `json:"pulses_sent"`
+
+	// Audit and Explain are nil unless Config asked for them. They cover the warm-up too.
+	Audit   []archenet.Finding `json:"audit,omitzero"`
+	Explain archenet.Summary   `json:"explain,omitzero"`
 }
 
 // ServerSide is what takes the server's word too.
@@ -46,6 +51,8 @@ type ServerSide struct {
 	Bandwidth map[string]float64 `json:"bandwidth,omitempty"`
 	// Difference says why the match did not converge.
 	Difference error `json:"-"`
+	// RecordingError says why the recording stopped early.
+	RecordingError error `json:"-"`
 }
 
 func (m *Match) clientStats() (stats []archenet.ClientStats) {
@@ -63,6 +70,32 @@ func (m *Match) botCounts() (total bot.Counts) {
 		total.BeamsHit += counts.BeamsHit
 	}
 	return total
+}
+
+// addTools adds what the audit found on any side, each once, and the ranking of mispredicted fields.
+func (m *Match) addTools(r *ClientSide) {
+	var findings []archenet.Finding
+	var summary archenet.Summary
+	if m.Server != nil {
+		findings = m.Server.Findings()
+	}
+	for _, s := range m.seats {
+		findings, summary = slices.Concat(findings, s.Findings()), summary.Merge(s.Summary())
+	}
+	if m.config.Explain {
+		r.Explain = append(archenet.Summary{}, summary...)
+	}
+	if m.config.Audit {
+		r.Audit = []archenet.Finding{}
+	}
+	for _, f := range findings {
+		same := func(g archenet.Finding) bool {
+			return g.Kind == f.Kind && g.Type == f.Type && g.Field == f.Field && g.System == f.System
+		}
+		if !slices.ContainsFunc(r.Audit, same) {
+			r.Audit = append(r.Audit, f)
+		}
+	}
 }
 
 func newClientSide(before, after []archenet.ClientStats, length time.Duration, delaySeconds float64) ClientSide {
