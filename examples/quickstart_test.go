@@ -11,6 +11,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	_ "github.com/archenet/archenet" // so that a change in the library reruns these tests, which only exec it
 )
 
 func TestQuickstartIsOneFileOfAtMostAHundredLines(t *testing.T) {

@@ -209,6 +209,10 @@ func findChromium(t *testing.T) string {
 // The steps share one page and one match, so each needs those before it.
 func TestBrowserPlaysBesideAKCPBot(t *testing.T) {
 	chromium := findChromium(t)
+	for _, folder := range []string{"client", "../window"} {
+		_, err := os.ReadDir(folder) // so that a change there is not answered from the test cache
+		require.NoError(t, err)
+	}
 	site, err := web.Serve(t.Context(), web.Config{Listen: "127.0.0.1:0"})
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, site.Close()) })
