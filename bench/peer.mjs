@@ -34,10 +34,10 @@ function verify(state, tick) {
 }
 
 function medianMicroseconds(milliseconds) {
-  return 1000 * milliseconds.sort((a, b) => a - b)[milliseconds.length >> 1];
+  return 1000 * milliseconds.slice(warmUp).sort((a, b) => a - b)[ticks >> 1];
 }
 
-// play sends every tick to one decoder. encode returns the first client's patch.
+// play encodes every tick, and then decodes them all, as our own run does. encode returns the first client's patch.
 function play(State, prepare) {
   const state = new State();
   const encoder = new Encoder(state);
@@ -46,23 +46,23 @@ function play(State, prepare) {
   bodies.forEach((body, i) => state.bodies.set(String(i), body));
   const encode = prepare(encoder, bodies);
   const decoder = new Decoder(new State());
-  const encoding = [], decoding = [];
+  const patches = [], encoding = [], decoding = [];
   let bytes = 0;
   for (let tick = 0; tick < warmUp + ticks; tick++) {
     assign(bodies, tick);
     const start = performance.now();
     const patch = encode();
     encoder.discardChanges();
-    const encoded = performance.now();
-    decoder.decode(patch);
-    const decoded = performance.now();
-    if (tick >= warmUp) {
-      encoding.push(encoded - start);
-      decoding.push(decoded - encoded);
-      bytes += patch.length;
-    }
-    if ((warmUp + ticks - 1 - tick) % 20 === 0) verify(decoder.state, tick);
+    encoding.push(performance.now() - start);
+    patches.push(new Uint8Array(patch));
+    if (tick >= warmUp) bytes += patch.length;
   }
+  patches.forEach((patch, tick) => {
+    const start = performance.now();
+    decoder.decode(patch);
+    decoding.push(performance.now() - start);
+    if ((patches.length - 1 - tick) % 20 === 0) verify(decoder.state, tick);
+  });
   return { bytes: bytes / ticks, encode: medianMicroseconds(encoding), decode: medianMicroseconds(decoding) };
 }
 

@@ -2,9 +2,9 @@ package main
 
 import (
 	"bytes"
-	"cmp"
 	"hash/crc32"
 	"runtime"
+	"slices"
 	"time"
 )
 
@@ -13,9 +13,8 @@ const warmUp = 180
 
 // scene is a flock replicated to many clients, with a snapshot on every tick.
 //
-// It is played twice. In the rehearsal every client decodes and is checked, and its acks are recorded. The timed run
-// has the server and one client, as a hundred clients' worlds in one cache would slow both. Its server gets the
-// recorded acks, and must send everybody the same bytes as before.
+// In a rehearsal, every client decodes and is checked. Then the server is timed alone, and so is one client, as they
+// would share no cache in a game. Each gets what the other sent in the rehearsal, and must do just as it did then.
 type scene struct {
 	options
 	tickRate int
@@ -45,6 +44,8 @@ type recording struct {
 	// acks is by the tick of writing, and nil where one was lost.
 	acks     [][]byte
 	checksum uint32
+	// snapshots is by tick too, and only kept for the timed client.
+	snapshots []outbox
 }
 
 func (s scene) play() (outcome, error) {
@@ -71,7 +72,7 @@ func (s scene) rehearse(result *outcome) ([]recording, error) {
 		}
 		recordings[i].acks = make([][]byte, 1, 1+warmUp+s.ticks)
 	}
-	result.verified = true
+	result.verified, recordings[0].snapshots = true, make([]outbox, 1)
 	checked := 0
 	for tick := 1; tick <= warmUp+s.ticks; tick++ {
 		server.move()
@@ -83,6 +84,9 @@ func (s scene) rehearse(result *outcome) ([]recording, error) {
 		for i, c := range clients {
 			r, out := &recordings[i], &server.outboxes[i]
 			r.checksum = crc32.Update(r.checksum, crc32.IEEETable, out.bytes)
+			if i == 0 {
+				r.snapshots = append(r.snapshots, outbox{slices.Clone(out.bytes), slices.Clone(out.packets)})
+			}
 			if c == nil {
 				r.acks = append(r.acks, recordings[i%s.lags].acks[tick])
 				result.verified = result.verified && r.checksum == recordings[i%s.lags].checksum
@@ -114,28 +118,35 @@ func (s scene) perform(recordings []recording, result *outcome) error {
 	if err != nil {
 		return err
 	}
+	serve := func(tick int) error {
+		server.move()
+		start := time.Now()
+		err := server.takeAcks(tick, recordings)
+		acks.since(start)
+		start = time.Now()
+		server.record(tick)
+		capture.since(start)
+		server.sender.Send(s.timeOf(tick))
+		encode.since(start)
+		for i := range checksums {
+			checksums[i] = crc32.Update(checksums[i], crc32.IEEETable, server.outboxes[i].bytes)
+			result.meanBytes += float64(len(server.outboxes[i].bytes))
+		}
+		result.timedBytes += float64(len(server.outboxes[0].bytes))
+		return err
+	}
+	apply := func(tick int) error {
+		start := time.Now()
+		_, err := client.receive(tick, &recordings[0].snapshots[tick])
+		decode.since(start)
+		client.ack(tick)
+		return err
+	}
 	playTicks := func(from, to int) (err error) {
-		for tick := from; tick <= to && err == nil; tick++ {
-			server.move()
-			start := time.Now()
-			err = server.takeAcks(tick, recordings)
-			acks.since(start)
-			start = time.Now()
-			server.record(tick)
-			capture.since(start)
-			server.sender.Send(s.timeOf(tick))
-			encode.since(start)
-
-			start = time.Now()
-			_, decodeErr := client.receive(tick, &server.outboxes[0])
-			decode.since(start)
-			err = cmp.Or(err, decodeErr)
-			client.ack(tick)
-			for i := range checksums {
-				checksums[i] = crc32.Update(checksums[i], crc32.IEEETable, server.outboxes[i].bytes)
-				result.meanBytes += float64(len(server.outboxes[i].bytes))
+		for _, side := range [...]func(int) error{serve, apply} {
+			for tick := from; tick <= to && err == nil; tick++ {
+				err = side(tick)
 			}
-			result.timedBytes += float64(len(server.outboxes[0].bytes))
 		}
 		return err
 	}
