@@ -28,7 +28,7 @@ type flight struct {
 	sequence, snapshot int64
 	sent               time.Time
 	bytes              int
-	acked              bool
+	acked, fragmented  bool
 	private            version
 	blocks             []blockFlight
 }
@@ -200,6 +200,11 @@ func (p *Peer) expireFlights() {
 	for _, f := range p.datagrams {
 		if !f.acked && p.snapshot-f.snapshot < 4*keptVersions && p.ackedSnapshot-f.snapshot < overtaken {
 			break
+		}
+		if f.fragmented && f.acked {
+			p.brokenPackets = 0
+		} else if f.fragmented {
+			p.brokenPackets++
 		}
 		p.recycle(f)
 		n++

@@ -149,6 +149,19 @@ func TestAnEntityLargerThanADatagramArrives(t *testing.T) {
 	}
 }
 
+func TestALargeEntityTakesTheStreamWhenItsFragmentsKeepBeingLost(t *testing.T) {
+	r := newRig(t)
+	v, e := r.join(unlimited), r.spawn(Place{})
+	r.run(2)
+	set(r, e, Label{strings.Repeat("a", 8000)})
+	for range tickRate {
+		r.send()
+		v.receive(slices.DeleteFunc(v.packets, func(p packet) bool { return !p.onStream && len(p.data) > 1000 })...)
+		v.acknowledge(v.ack())
+	}
+	v.requireInStep()
+}
+
 func TestALargeFirstStateTakesTheStreamOnce(t *testing.T) {
 	r := newRig(t)
 	spawnMany(r, 5000)

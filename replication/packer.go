@@ -17,6 +17,8 @@ const (
 	fragmentHeaderBytes = 4
 	// maxFragments bounds the datagrams of one packet. A larger one would seldom arrive whole, so it takes the stream.
 	maxFragments = 8
+	// maxBrokenPackets is how many fragmented packets may be lost in a row before the next takes the stream.
+	maxBrokenPackets = 3
 	// maxBlockHeaderBits is room for a block's number and ages.
 	maxBlockHeaderBits = 128
 )
@@ -191,6 +193,9 @@ func (p *packer) flush() {
 		packet[frameBytes] |= 1
 	}
 	onStream := p.onStream || len(packet) > maxFragments*(limit-fragmentHeaderBytes)
+	if f.fragmented = len(packet) > limit; f.fragmented && peer.brokenPackets >= maxBrokenPackets {
+		onStream, peer.brokenPackets = true, 0
+	}
 	if onStream {
 		p.reframed = binary.LittleEndian.AppendUint64(append(p.reframed[:0], peer.prefix), uint64(p.sender.capture.tick))
 		p.reframed = append(p.reframed, packet[frameBytes:]...)
@@ -210,7 +215,7 @@ func (p *packer) flush() {
 	}
 	peer.sequence++
 	f.sequence, peer.datagrams = peer.sequence, append(peer.datagrams, f)
-	if len(packet) <= limit {
+	if !f.fragmented {
 		peer.outlet.SendDatagram(packet)
 		return
 	}

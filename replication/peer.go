@@ -53,8 +53,10 @@ type Peer struct {
 	flights             pool[flight]
 	sequence            int64
 	streamAcked         uint64
-	streamBytes         int
-	snapshot            int64
+	// brokenPackets counts the fragmented packets that have been lost since one arrived.
+	brokenPackets int
+	streamBytes   int
+	snapshot      int64
 	// ackedSnapshot is the snapshot of the newest acknowledged datagram.
 	ackedSnapshot int64
 	lastAck       time.Time
