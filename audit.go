@@ -10,7 +10,6 @@ import (
 	"github.com/archenet/archenet/internal/audit"
 	"github.com/archenet/archenet/internal/state"
 	"github.com/archenet/archenet/prediction"
-	"github.com/archenet/archenet/replication"
 )
 
 // Finding is a mistake that the [Audit] has found. Its String says what is wrong and what to do.
@@ -72,15 +71,6 @@ func (s *Server[I]) startAudit() {
 			ecs.Emit(s.commands, d.Holder, d)
 		})
 	}
-}
-
-// predicts reports whether a player predicts the living entity e.
-func (s *Server[I]) predicts(player PlayerID, e arche.Entity) bool {
-	predictors := ecs.Get[replication.Predictors](s.world.World, e)
-	if s.world.OwnerOf(e) == player {
-		return predictors == nil || !predictors.OwnerWatches
-	}
-	return predictors != nil && slices.Contains(predictors.Guests, player) || s.world.Has(e, s.world.IDs.Globals)
 }
 
 func (c *Client[I]) predicts(e arche.Entity) bool {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	arche "github.com/mlange-42/arche/ecs"
@@ -86,7 +87,7 @@ func Dial[I any](ctx context.Context, address string, game *Game[I], world *arch
 			c.now = now
 			c.tendAttempt()
 		case <-ctx.Done():
-			c.end(context.Cause(ctx), ended(ErrLeft, ""))
+			c.end(fmt.Errorf("joining %s, whose server must be running Update: %w", address, context.Cause(ctx)), ended(ErrLeft, ""))
 		}
 	}
 	if c.err != nil {

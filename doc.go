@@ -12,7 +12,11 @@
 //   - To choose who predicts and who sees what, see [Server.Predict], [SeeWithin] and [Server.SeeIf].
 //   - To run in an arche-model scheduler, see [Server.System] and [Client.System].
 //   - To watch the link, see [Client.Stats] and [Server.Stats].
+//   - To learn why a prediction failed, see [Audit], [Explain] and [Client.OnMisprediction].
+//   - To record a match, see [Server.Record], [Watch] and [Verify].
 //   - To test a whole match on virtual time, see package nettest.
+//
+// Some types here are aliases. For their fields and methods, see the packages that they name: go doc ./ecs Commands.
 //
 // A server or a client belongs to the goroutine that updates it, and only that goroutine touches its world.
 package archenet

@@ -97,8 +97,9 @@ func ExampleOnEvent() {
 		})
 	})
 
-	match, client := playAlone[Bell](game)
-	archenet.OnEvent(client.Client, func(sound Sound, heard archenet.Heard) {
+	match, player := playAlone[Bell](game)
+	client := player.Client
+	archenet.OnEvent(client, func(sound Sound, heard archenet.Heard) {
 		if heard.Status.New() {
 			fmt.Println("play", sound.Name, "as voice", heard.ID)
 		} else if heard.Status == archenet.Cancelled {

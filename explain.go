@@ -32,7 +32,7 @@ const (
 	CauseServerChange Cause = "a change by server-only code"
 	// CauseKnockOn means that server-only code changed another entity that this client predicts.
 	CauseKnockOn Cause = "a change by server-only code to another predicted entity"
-	// CauseOtherInput means that another player, whom this client predicts, changed their input.
+	// CauseOtherInput means that another player, whom this client predicts, pressed or changed their input. No game can avoid it.
 	CauseOtherInput Cause = "another player's input"
 	// CauseUnknown means none of those, or a server without [Explain]. The [Audit] is the next thing to try.
 	CauseUnknown Cause = "unknown"
@@ -72,9 +72,11 @@ type FieldSummary struct {
 	Count int64  `json:"count"`
 	// Causes splits the count, by a [Cause] with its system.
 	Causes map[string]int64 `json:"causes"`
-	// Example describes the first.
+	// Example describes the first whose cause is unknown, or else the first.
 	Example string `json:"example"`
 }
+
+func (f FieldSummary) unexplained() bool { return f.Causes[string(CauseUnknown)] > 0 }
 
 // Summary ranks fields by how often they were mispredicted, most first.
 type Summary []FieldSummary
@@ -84,7 +86,9 @@ func (s Summary) Merge(other Summary) Summary {
 	var sum Summary
 	for _, f := range slices.Concat(s, other) {
 		total := sum.entry(f.Field, f.Example)
-		total.Count += f.Count
+		if total.Count += f.Count; f.unexplained() && !total.unexplained() {
+			total.Example = f.Example
+		}
 		for cause, count := range f.Causes {
 			total.Causes[cause] += count
 		}
@@ -103,7 +107,7 @@ func (s *Summary) entry(field, example string) *FieldSummary {
 	return &(*s)[at]
 }
 
-// String is a table of the fields and their causes, then an example of the worst.
+// String is a table of the fields and their causes, then an example: one with no known cause, if there is any.
 func (s Summary) String() string {
 	if len(s) == 0 {
 		return "no mispredictions\n"
@@ -120,7 +124,7 @@ func (s Summary) String() string {
 		fmt.Fprintf(table, "%s\t%d\t%s\n", f.Field, f.Count, strings.Join(causes, "; "))
 	}
 	table.Flush()
-	return out.String() + "for example, " + s[0].Example + "\n"
+	return out.String() + "for example, " + s[max(0, slices.IndexFunc(s, FieldSummary.unexplained))].Example + "\n"
 }
 
 // OnMisprediction has explain called for each field that a snapshot disagrees about, after the rollback.
@@ -193,37 +197,46 @@ func (c *Client[I]) explainMismatch(mismatch prediction.Mismatch) {
 	if m.ID = c.world.Directory.ID(m.Entity); m.ID >= ecs.FirstProvisional {
 		m.ID = 0
 	}
-	m.Cause, m.System = c.causeOf(m, mismatch)
+	m.Cause, m.System = c.causeOf(m)
+	guess, guessed := state.ComponentOf[inputlog.Guess](c.world).Layout.Name()+".", false
 	for _, d := range mismatch.Differences {
+		if strings.HasPrefix(d.Field, guess) {
+			guessed = true
+			continue
+		}
 		m.Field, m.Predicted, m.Server = d.Field, PlainText(d.A), PlainText(d.B)
+		x.mispredicted = append(x.mispredicted, m)
+	}
+	if guessed {
+		m.Field, m.Predicted, m.Server, m.Cause, m.System = "(its owner's input)", "unchanged", "another", CauseOtherInput, ""
 		x.mispredicted = append(x.mispredicted, m)
 	}
 }
 
-func (c *Client[I]) causeOf(m Misprediction, mismatch prediction.Mismatch) (cause Cause, system string) {
+func (c *Client[I]) causeOf(m Misprediction) (cause Cause, system string) {
 	x, w := c.explainer, c.world
-	predicted := func(id NetID) bool {
-		return slices.ContainsFunc(x.snapshot.Predicted, func(p replication.Predicted) bool { return p.ID == id })
-	}
-	for _, change := range x.changes {
+	var knockOn *serverChange
+	otherInput := false
+	for i, change := range x.changes {
+		e := w.Directory.Entity(change.ID)
+		predicted := slices.ContainsFunc(x.snapshot.Predicted, func(p replication.Predicted) bool { return p.ID == change.ID })
+		switch {
+		case change.ByInput:
+			otherInput = otherInput || predicted && !ecs.Has[Mine](w.World, e)
 		// An entity that the server has removed is gone from this world too, and has no ID to match.
-		if change.ID == m.ID || !w.Alive(m.Entity) && w.Directory.Entity(change.ID).IsZero() {
+		case change.ID == m.ID || !w.Alive(m.Entity) && e.IsZero():
 			return CauseServerChange, PlainText(change.System)
+		case predicted:
+			knockOn = &x.changes[i]
 		}
 	}
-	guess := state.ComponentOf[inputlog.Guess](w).Layout.Name()
-	for _, d := range mismatch.Differences {
-		if strings.HasPrefix(d.Field, guess+".") {
-			return CauseOtherInput, ""
-		}
-	}
-	if x.inputsDiffer {
+	switch {
+	case x.inputsDiffer:
 		return CauseLateInput, ""
-	}
-	for _, change := range x.changes {
-		if predicted(change.ID) {
-			return CauseKnockOn, PlainText(change.System)
-		}
+	case otherInput:
+		return CauseOtherInput, ""
+	case knockOn != nil:
+		return CauseKnockOn, PlainText(knockOn.System)
 	}
 	return CauseUnknown, ""
 }
@@ -234,6 +247,9 @@ func (x *explainer[I]) announce() {
 	for _, m := range x.mispredicted {
 		if len(x.summary) < most {
 			f := x.summary.entry(m.Field, m.String())
+			if m.Cause == CauseUnknown && !f.unexplained() {
+				f.Example = m.String()
+			}
 			if f.Count++; len(f.Causes) < most {
 				f.Causes[m.why()]++
 			}

@@ -13,11 +13,13 @@ import (
 	"github.com/archenet/archenet/internal/state"
 )
 
-// serverChange is the event that says server-only code has changed a predicted entity.
+// serverChange is the event that says something no client can foresee has changed a predicted entity.
 type serverChange struct {
 	ID NetID
 	// System is empty for code that ran between ticks.
 	System string `net:"maxlen=128"`
+	// ByInput says that it was the owner, who pressed or changed what they hold.
+	ByInput bool
 }
 
 // inputHasher sums inputs, so that a client can tell whether the server ran the ones that it did.
@@ -49,6 +51,7 @@ type tracer[I any] struct {
 	server     *Server[I]
 	hasher     *inputHasher[I]
 	digests    map[PlayerID]uint16
+	held       map[PlayerID][]uint64
 	reconciled *state.Selection
 	// known is each predicted entity as it was at the last look.
 	known map[NetID]*traced
@@ -62,10 +65,13 @@ type traced struct {
 
 func newTracer[I any](s *Server[I]) *tracer[I] {
 	t := &tracer[I]{
-		server: s, hasher: newInputHasher(s.game), digests: map[PlayerID]uint16{}, known: map[NetID]*traced{},
+		server: s, hasher: newInputHasher(s.game), digests: map[PlayerID]uint16{}, held: map[PlayerID][]uint64{}, known: map[NetID]*traced{},
 		reconciled: s.world.Select(layout.Exact, func(c *state.Component) bool { return c.Reconciled && c.Audience != mark.Guests }),
 	}
-	s.OnLeave(func(p Player, _ error) { delete(t.digests, p.ID) })
+	s.OnLeave(func(p Player, _ error) {
+		delete(t.digests, p.ID)
+		delete(t.held, p.ID)
+	})
 	s.schedule.Before = func(system ecs.Scheduled) {
 		if !system.Shared {
 			t.look(nil)
@@ -88,7 +94,7 @@ func newTracer[I any](s *Server[I]) *tracer[I] {
 
 func (t *tracer[I]) blame(system string) func(NetID) {
 	return func(id NetID) {
-		ecs.Emit(t.server.commands, t.server.world.Directory.Entity(id), serverChange{id, system})
+		ecs.Emit(t.server.commands, t.server.world.Directory.Entity(id), serverChange{ID: id, System: system})
 	}
 }
 
@@ -100,8 +106,23 @@ func (t *tracer[I]) begin() {
 	for _, seat := range t.server.seats {
 		hash, _ := t.hasher.hash(seat.inputs.Log(), t.server.tick.Number)
 		t.digests[seat.ID] += hash
+		t.traceInput(seat)
 	}
 	t.look(t.blame(""))
+}
+
+// traceInput tells those who predict a player's entities that the player has done something new.
+func (t *tracer[I]) traceInput(seat *seat[I]) {
+	s, input := t.server, seat.inputs.Applied()
+	if input.Press.Number == 0 && slices.Equal(input.Held, t.held[seat.ID]) {
+		return
+	}
+	t.held[seat.ID] = append(t.held[seat.ID][:0], input.Held...)
+	for _, e := range s.Owned(seat.Player) {
+		if s.world.Has(e, s.ownership.guess) {
+			ecs.Emit(s.commands, e, serverChange{ID: s.world.Directory.ID(e), ByInput: true})
+		}
+	}
 }
 
 func (t *tracer[I]) end() {

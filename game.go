@@ -25,6 +25,7 @@ type Game[I any] struct {
 	format   *inputlog.Format[I]
 	systems  []systemEntry
 	blends   bool
+	mistake  error
 	local    map[reflect.Type]bool
 }
 
@@ -89,6 +90,19 @@ func NewGame[I any](options ...GameOption) *Game[I] {
 	return g
 }
 
+// With returns a copy of a finished description that also has the [Audit] or [Explain]. Any other option is a mistake.
+func (g *Game[I]) With(tools ...GameOption) *Game[I] {
+	copied := *g
+	for _, tool := range tools {
+		tool(&copied.settings)
+	}
+	rest := copied.settings
+	if rest.audit, rest.explain = g.audit, g.explain; !reflect.DeepEqual(rest, g.settings) {
+		copied.settings, copied.mistake = g.settings, errors.New("archenet: only Audit and Explain can be added by With: give the other options to NewGame")
+	}
+	return &copied
+}
+
 // WithTools returns a copy of a finished description that has the [Audit] or [Explain] on or off.
 func (g *Game[I]) WithTools(audit, explain bool) *Game[I] {
 	copied := *g
@@ -104,9 +118,9 @@ func (g *Game[I]) snapshotInterval() int {
 	return max(1, (g.tickRate+g.snapshotRate/2)/g.snapshotRate)
 }
 
-// Err returns every mistake in the description, or nil.
+// Err returns the mistakes in the description, the first of each type, or nil.
 func (g *Game[I]) Err() error {
-	err := g.registry.Err()
+	err := errors.Join(g.mistake, g.registry.Err())
 	if at := slices.IndexFunc(g.registry.Components(), func(t *mark.Type) bool { return t.Blended }); at >= 0 && !g.blends {
 		err = errors.Join(err, fmt.Errorf("archenet: %s is Blended, but nothing advances it: call Blend with an Advance function", g.registry.Components()[at].Name))
 	}

@@ -13,10 +13,14 @@ import (
 	"github.com/archenet/archenet/replication"
 )
 
+// PredictedByAll, on one of the server's entities, is [Server.Predict] for every player, present and future:
+// for a ball or a platform. Taking it off again leaves the grants that it has made.
+type PredictedByAll struct{}
+
 // ownership holds the IDs and filters with which the server tracks who owns and predicts what.
 type ownership struct {
-	predictors, guess arche.ID
-	owned, granted    arche.Mask
+	predictors, guess      arche.ID
+	owned, granted, common arche.Mask
 	// blended and rolledBack are the game's reconciled components, by how they are corrected.
 	blended, rolledBack arche.Mask
 }
@@ -24,6 +28,7 @@ type ownership struct {
 func newOwnership(w *state.World) ownership {
 	o := ownership{predictors: arche.ComponentID[replication.Predictors](w.World), guess: arche.ComponentID[inputlog.Guess](w.World)}
 	o.owned, o.granted = arche.All(w.IDs.Owner), arche.All(o.predictors)
+	o.common = arche.All(arche.ComponentID[PredictedByAll](w.World))
 	for _, c := range w.Components {
 		if c.Reconciled && !c.Builtin && !c.Resource {
 			o.blended.Set(c.ID, c.Blended)
@@ -68,7 +73,7 @@ func (s *Server[I]) Owned(p Player) []arche.Entity {
 }
 
 // Predict lets a player predict e: a crate, a platform, or another player from their last input.
-// It fails if they have left, or if that would need a component that is [OwnerOnly].
+// e becomes [Networked]. It fails if they have left, or if that would need a component that is [OwnerOnly].
 // It panics if e is dead or the world is locked.
 func (s *Server[I]) Predict(p Player, e arche.Entity) error {
 	w := s.world
@@ -89,6 +94,15 @@ func (s *Server[I]) Predict(p Player, e arche.Entity) error {
 		predictors.Guests = append(predictors.Guests, p.ID)
 	}
 	return nil
+}
+
+// predicts reports whether a player predicts the living entity e.
+func (s *Server[I]) predicts(player PlayerID, e arche.Entity) bool {
+	predictors := ecs.Get[replication.Predictors](s.world.World, e)
+	if s.world.OwnerOf(e) == player {
+		return predictors == nil || !predictors.OwnerWatches
+	}
+	return predictors != nil && slices.Contains(predictors.Guests, player) || s.world.Has(e, s.world.IDs.Globals)
 }
 
 // Unpredict has a player only watch e, even if they own it. It panics if e is dead or the world is locked.
@@ -135,12 +149,27 @@ func (s *Server[I]) logOf(player PlayerID) (Log[I], bool) {
 	return Log[I]{}, false
 }
 
+func (s *Server[I]) grantCommon() {
+	for _, e := range s.world.Matches(&s.ownership.common) {
+		s.capture.Register(e)
+		for _, seat := range s.seats {
+			if s.predicts(seat.ID, e) {
+				continue
+			}
+			if err := s.Predict(seat.Player, e); err != nil {
+				s.fail(err)
+			}
+		}
+	}
+}
+
 // steer puts this tick's input on every owned entity.
 func (s *Server[I]) steer() {
 	w, o := s.world, &s.ownership
 	for _, seat := range s.seats {
 		seat.inputs.Next(s.tick.Number)
 	}
+	s.grantCommon()
 	s.steering.Follow(s.logOf)
 	for _, e := range w.Matches(&o.granted) {
 		guests := (*replication.Predictors)(w.GetUnchecked(e, o.predictors)).Guests

@@ -58,6 +58,7 @@ type serverHooks struct {
 	join, ready, away, back []func(Player)
 	leave                   []func(Player, error)
 	messages                [][]func(Player, []uint64)
+	events                  [][]func([]uint64, arche.Entity)
 	// recorded is true once the hooks that feed recordings are among them.
 	recorded bool
 }
@@ -98,6 +99,7 @@ func NewServer[I any](game *Game[I], world *arche.World, config ...ServerConfig)
 	}
 	rand.Read(s.match[:])
 	s.tick.Number = c.FirstTick
+	s.hooks.events = make([][]func([]uint64, arche.Entity), len(game.registry.Events()))
 	s.hooks.messages = make([][]func(Player, []uint64), len(game.registry.Messages()))
 	rewindTicks := float64(c.MaxRewind) / float64(s.tick.Length)
 	s.capture = replication.NewCapture(s.world, int(math.Ceil(rewindTicks)))
@@ -217,6 +219,7 @@ func (s *Server[I]) simulate() {
 	emitted := s.commands.TakeEmitted()
 	s.sender.Announce(s.tick.Number, emitted)
 	s.recorder.endTick(emitted)
+	s.announce(emitted)
 }
 
 func (s *Server[I]) setClock(now time.Time) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"time"
@@ -34,7 +35,8 @@ type Scenario[I any] struct {
 	// Players and Duration default to 2 and 10 s.
 	Players  int
 	Duration time.Duration
-	// MaxMispredictions is the share of snapshots that may be mispredicted. Negative is none. Default: 0.01.
+	// MaxMispredictions is the share of snapshots that may be mispredicted. Those that only another player's
+	// input explains are not counted, since no game can avoid them. Negative is none. Default: 0.01.
 	MaxMispredictions float64
 
 	// Load, if set, builds the level in each world, and Play sets each client up.
@@ -83,44 +85,81 @@ func Check[I any](t TB, s Scenario[I]) Report {
 	return report
 }
 
-func (s Scenario[I]) start() (*Match[I], error) {
+func (s Scenario[I]) run() (report Report, err error) {
 	if s.Game == nil || s.Serve == nil || s.Script == nil || s.Players < 0 || s.Duration < 0 {
-		return nil, errors.New("a Scenario needs Game, Serve and Script, and neither Players nor Duration may be negative")
+		return report, errors.New("a Scenario needs Game, Serve and Script, and neither Players nor Duration may be negative")
 	}
-	m, err := New(s.Game.WithTools(true, true), Config{Link: s.Link, Seed: s.Seed, Load: s.Load})
+	m, err := New(s.Game.With(archenet.Audit(), archenet.Explain()), Config{Link: s.Link, Seed: s.Seed, Load: s.Load})
 	if err != nil {
-		return nil, err
+		return report, err
 	}
+	defer func() {
+		// The findings so far usually say why, such as a component that no client was sent.
+		if cause := recover(); cause != nil {
+			report, err = m.Report(), fmt.Errorf("a panic at the server's tick %d: %v\n%s", m.Server.Tick(), cause, debug.Stack())
+		}
+		for _, f := range report.Findings {
+			err = errors.Join(err, fmt.Errorf("audit: %v", f))
+		}
+	}()
 	s.Serve(m.Server, m.World)
-	for range cmp.Or(s.Players, 2) {
+	avoidable := map[[2]int64]bool{}
+	for i := range int64(cmp.Or(s.Players, 2)) {
 		c, err := m.Join()
 		if err != nil {
-			return nil, err
+			return report, err
 		}
+		c.OnMisprediction(func(miss archenet.Misprediction) {
+			at := [2]int64{i, miss.Tick}
+			avoidable[at] = avoidable[at] || miss.Cause != archenet.CauseOtherInput
+		})
 		if s.Play != nil {
 			s.Play(c.Client, c.World)
 		}
 	}
 	// The clocks need a moment to learn the link.
-	return m, errors.Join(m.Start(), m.Run(2*time.Second))
+	if err := errors.Join(m.Start(), m.Run(2*time.Second)); err != nil {
+		return m.Report(), err
+	}
+	clear(avoidable)
+	before := m.Report()
+	err = s.play(m)
+	played := m.Report()
+	for _, could := range avoidable {
+		if !could {
+			played.Mispredictions--
+		}
+	}
+	err = errors.Join(err, s.rest(m))
+
+	report = m.Report()
+	report.Snapshots, report.Mispredictions = played.Snapshots-before.Snapshots, played.Mispredictions-before.Mispredictions
+	if limit := max(0, cmp.Or(s.MaxMispredictions, 0.01)); float64(report.Mispredictions) > limit*float64(report.Snapshots) {
+		err = errors.Join(err, fmt.Errorf("%d of %d snapshots were mispredicted, and MaxMispredictions is %g", report.Mispredictions, report.Snapshots, limit))
+	}
+	return report, errors.Join(err, m.Server.Close())
 }
 
-func (s Scenario[I]) run() (Report, error) {
-	m, err := s.start()
-	if err != nil {
-		return Report{}, err
-	}
-	defer m.Server.Close()
-	before, began, still := m.Report(), m.Elapsed(), m.Server.StateHash()
+// play runs the script.
+func (s Scenario[I]) play(m *Match[I]) error {
+	began, still, changed := m.Elapsed(), m.Server.StateHash(), false
 	for i, c := range m.Clients {
 		c.Script = func(elapsed time.Duration) I { return s.Script(i, elapsed-began) }
 	}
-	changed := false
-	for end := began + cmp.Or(s.Duration, 10*time.Second); m.Elapsed() < end && err == nil; {
-		err = m.Step()
+	for end := began + cmp.Or(s.Duration, 10*time.Second); m.Elapsed() < end; {
+		if err := m.Step(); err != nil {
+			return err
+		}
 		changed = changed || m.Server.StateHash() != still
 	}
-	played := m.Report()
+	if !changed {
+		return errors.New("the script changed nothing on the server, so the match proves nothing: does Serve give each player an entity?")
+	}
+	return nil
+}
+
+// rest lets go, and waits for everyone to agree.
+func (s Scenario[I]) rest(m *Match[I]) error {
 	for _, c := range m.Clients {
 		c.Script = nil
 		c.SetInput(*new(I))
@@ -128,18 +167,5 @@ func (s Scenario[I]) run() (Report, error) {
 	if s.Rest != nil {
 		s.Rest(m.World)
 	}
-	problems := []error{err, m.Converge(15 * time.Second)}
-
-	report := m.Report()
-	report.Snapshots, report.Mispredictions = played.Snapshots-before.Snapshots, played.Mispredictions-before.Mispredictions
-	if limit := max(0, cmp.Or(s.MaxMispredictions, 0.01)); float64(report.Mispredictions) > limit*float64(report.Snapshots) {
-		problems = append(problems, fmt.Errorf("%d of %d snapshots were mispredicted, over the limit of %g%%", report.Mispredictions, report.Snapshots, 100*limit))
-	}
-	if !changed {
-		problems = append(problems, errors.New("the script changed nothing on the server, so the match proves nothing: does Serve give each player an entity?"))
-	}
-	for _, f := range report.Findings {
-		problems = append(problems, fmt.Errorf("audit: %v", f))
-	}
-	return report, errors.Join(problems...)
+	return m.Converge(15 * time.Second)
 }

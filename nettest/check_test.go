@@ -2,10 +2,12 @@ package nettest_test
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
 	"github.com/mlange-42/arche/ecs"
+	"github.com/mlange-42/arche/generic"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -96,4 +98,90 @@ func TestDifferenceSeesEachWayThatAClientCanBeWrong(t *testing.T) {
 		spoil(c.World, m.Copy(c, m.Body(c)), m.Copy(c, m.Body(m.Clients[1])))
 		assert.ErrorContains(t, m.Difference(), wanted)
 	}
+}
+
+func TestCheckShowsTheFindingsBehindAPanic(t *testing.T) {
+	g := archenet.NewGame[runner.Input]()
+	archenet.Reconcile[runner.Position](g)
+	g.Simulate(func() archenet.System {
+		return archenet.SystemFunc(func(w *ecs.World) {
+			for query := generic.NewFilter1[runner.Position]().With(generic.T[archenet.Simulated]()).Query(w); query.Next(); {
+				archenet.Get[runner.Stamina](w, query.Entity()).Value++
+			}
+		})
+	})
+	var failed failure
+	nettest.Check(&failed, nettest.Scenario[runner.Input]{Game: g, Serve: serve, Script: zigzag})
+	assert.Contains(t, failed.message, "nil pointer dereference")
+	assert.Contains(t, failed.message, "archenet.Reconcile[Stamina](game)")
+}
+
+func TestCheckDoesNotCountWhatAnotherPlayerDecides(t *testing.T) {
+	report := nettest.Check(t, nettest.Scenario[runner.Input]{
+		Game: runner.NewGame(), Link: nettest.Good, MaxMispredictions: -1,
+		Serve: func(server *archenet.Server[runner.Input], world *ecs.World) {
+			server.OnJoin(func(p archenet.Player) {
+				e := runner.Spawn(world)
+				server.Own(p, e)
+				archenet.Set(world, e, archenet.PredictedByAll{})
+			})
+		},
+		Script: func(player int, elapsed time.Duration) runner.Input {
+			return runner.Input{X: zigzag(player, elapsed).X, Jump: elapsed%time.Second > time.Second/2}
+		},
+	})
+	at := slices.IndexFunc(report.Summary, func(f archenet.FieldSummary) bool { return f.Field == "Tally.Jumps" })
+	require.GreaterOrEqual(t, at, 0)
+	assert.Equal(t, map[string]int64{string(archenet.CauseOtherInput): 20}, report.Summary[at].Causes)
+	assert.NotContains(t, report.Summary.String(), "Guess.Held")
+}
+
+func TestAWorldThatNeverRestsIsToldSo(t *testing.T) {
+	m := runner.Start(t, runner.NewGame(), nettest.Config{}, 1)
+	m.Clients[0].SetInput(runner.Input{X: 1})
+	m.Play(time.Second)
+	assert.ErrorContains(t, m.Converge(time.Second), "the server's world is still changing")
+}
+
+type Jumped struct{ Count int32 }
+
+func TestTheServerHearsEachEventOnce(t *testing.T) {
+	g := runner.NewGame()
+	archenet.Event[Jumped](g)
+	g.Simulate(func() archenet.System {
+		return archenet.SystemFunc(func(w *ecs.World) {
+			for query := generic.NewFilter2[runner.Input, runner.Tally]().Query(w); query.Next(); {
+				if input, tally := query.Get(); input.Jump {
+					archenet.Emit(ecs.GetResource[archenet.Commands](w), query.Entity(), Jumped{tally.Jumps})
+				}
+			}
+		})
+	})
+	m := runner.Start(t, g, nettest.Config{Link: nettest.Poor}, 1)
+	var heard []int32
+	archenet.OnEmitted(m.Server, func(e Jumped, source ecs.Entity) {
+		assert.Equal(t, m.Body(m.Clients[0]), source)
+		heard = append(heard, e.Count)
+	})
+	m.Clients[0].Script = func(elapsed time.Duration) runner.Input { return runner.Input{Jump: elapsed/time.Second%2 == 1} }
+	m.Play(6 * time.Second)
+	assert.Equal(t, []int32{1, 2, 3}, heard)
+}
+
+func TestMistakesWithToolsAndMarkersAreNamed(t *testing.T) {
+	assert.ErrorContains(t, runner.NewGame().With(archenet.TickRate(30)).Err(), "only Audit and Explain")
+
+	type Button struct {
+		Down bool `net:"pulse"`
+	}
+	g := runner.NewGame()
+	archenet.Reconcile[Button](g)
+	assert.ErrorContains(t, g.Err(), "Button has a field tagged pulse")
+
+	g = runner.NewGame()
+	archenet.Reconcile[Jumped](g, archenet.OwnerOnly())
+	m := runner.Start(t, g, nettest.Config{}, 2)
+	archenet.Set(m.World, m.Body(m.Clients[0]), Jumped{})
+	archenet.Set(m.World, m.Body(m.Clients[0]), archenet.PredictedByAll{})
+	assert.ErrorContains(t, m.Step(), "Jumped, which is OwnerOnly")
 }

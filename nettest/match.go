@@ -199,6 +199,9 @@ func (m *Match[I]) Converge(limit time.Duration) error {
 			return nil
 		}
 		if m.elapsed >= end {
+			if hash := m.Server.StateHash(); m.Run(time.Second) == nil && m.Server.StateHash() != hash {
+				difference = fmt.Errorf("%w; the server's world is still changing, so bring it to rest first (Scenario.Rest)", difference)
+			}
 			return fmt.Errorf("nettest: no convergence after %v (seed %d): %w", limit, m.config.Seed, difference)
 		}
 		if err := m.Run(max(m.config.Frame, 100*time.Millisecond)); err != nil {

@@ -61,7 +61,7 @@ func clientTLS(server target, config *KCPConfig) (*tls.Config, error) {
 	case config.Insecure:
 		c.InsecureSkipVerify = true
 	default:
-		return nil, fmt.Errorf("%w: %s has no #fingerprint: dial the address that the server gives, or set KCPConfig.TLS or KCPConfig.Insecure",
+		return nil, fmt.Errorf("%w: %s has no #fingerprint: dial the address that the server gives, or set TLS or Insecure in the client's configuration",
 			ErrUntrusted, server)
 	}
 	return c, nil

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"reflect"
+	"slices"
 	"strings"
 	"time"
 	"unsafe"
@@ -83,6 +84,8 @@ func (t *Type) Check() error {
 		problem = fmt.Sprintf("has the half-life %v: give a positive one", t.HalfLife)
 	case t.SnapBeyond != 0 && (!t.Smooth || !(t.SnapBeyond > 0)):
 		problem = "has SnapBeyond, which needs Smooth and a positive distance"
+	case slices.ContainsFunc(t.Layout.Fields(), func(f layout.Field) bool { return f.Pulse }):
+		problem = "has a field tagged pulse, which is only for the game's input: drop the tag"
 	case t.Unreliable:
 		problem = "has Unreliable, which is only for messages: drop it"
 	case t.Tolerance != nil && (*t.Tolerance < 0 || math.IsNaN(*t.Tolerance)):
