@@ -100,7 +100,7 @@ func (s *Sender) writeChanges(w *wire.Writer, plan *blockPlan, known uint64) uin
 	if suspects &= known; suspects == 0 {
 		return 0
 	}
-	return s.rows.changes(w, plan.now.page, &against, suspects, since.turned)
+	return s.rows.changes(w, &plan.source.public, &against, suspects, since.turned)
 }
 
 // writeUnknown writes an entity that the block's baseline did not send: against an older version if there is one.

@@ -80,6 +80,22 @@ func (r *run) compare(misses *[blockSize]uint16, words []uint64, at int) {
 	}
 }
 
+// missByRate is gather, guess and compare in one, for rows that start at the same word in the page and in its baseline.
+//
+//go:noinline
+func missByRate(misses *[blockSize]uint16, set uint64, starts *[blockSize]uint32, words []uint64, against *baselines, g *state.Guessed, isFirst bool) {
+	base := against.base.page.words
+	rates := base[g.Rate:]
+	words, base = words[g.At:][:len(base)-g.At], base[g.At:]
+	scale, limit, marker := against.age*g.RateScale, g.Max, uint16(oneIf(isFirst))<<2
+	for lowest := g.RateLowest; set != 0; set &= set - 1 {
+		place := bits.TrailingZeros64(set)
+		at := starts[place]
+		guess := clamp(int64(base[at])+byRate(int64(rates[at])+lowest, scale), limit)
+		misses[place] = misses[place]<<2 | marker | uint16(missOf(words[at], guess))
+	}
+}
+
 // fill writes each row's guess of one field.
 //
 //go:noinline

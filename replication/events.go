@@ -69,6 +69,9 @@ func (s *Sender) queueEvents(peer *Peer, private *page, tick int64) {
 		}
 		peer.events.Push(e)
 	}
+	if len(peer.events) == 0 {
+		return
+	}
 	excess, oldest := len(peer.events)-MaxEvents, tick-eventSeconds*int64(s.world.TickRate)
 	peer.events.Keep(func(e *Event) bool {
 		acknowledged := peer.privateBase.serial != 0 && e.Tick <= peer.privateBase.tick

@@ -97,11 +97,21 @@ func (b *basis) nudge(words []uint64) (code uint64, length uint, ok bool) {
 	return nudgeOf(misses, len(guessed))
 }
 
-// changes writes those of the suspects that are not as guessed, and returns them.
+// changes writes those of a block's suspects that are not as guessed, and returns them.
 // The ones that have not turned differ from the baseline in guessed fields at most.
-func (e *rowWriter) changes(w *wire.Writer, p *page, against *baselines, suspects, turned uint64) (changed uint64) {
+func (e *rowWriter) changes(w *wire.Writer, l *layer, against *baselines, suspects, turned uint64) (changed uint64) {
 	var misses [blockSize]uint16
-	for rest := suspects &^ turned; rest != 0 && e.meter == nil; {
+	p, rest := l.page, suspects&^turned
+	if e.meter != nil {
+		rest = 0
+	}
+	if p.sharesRows(against.base.page) && l.byRate != nil {
+		for i := range l.byRate.Guessed {
+			missByRate(&misses, rest, &l.starts, p.words, against, &l.byRate.Guessed[i], i == 0)
+		}
+		rest = 0
+	}
+	for rest != 0 {
 		rest = e.run.gather(p, against, rest)
 		if guessed := e.run.shape.Guessed; len(guessed) <= maxTabled {
 			for _, row := range e.run.rows {

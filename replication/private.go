@@ -62,7 +62,10 @@ func (s *Sender) listPrivate() {
 
 // capturePrivate records the peer's entities exactly. One that is neither predicted nor has owner-only state stays public.
 func (s *Sender) capturePrivate(peer *Peer) *page {
-	_, words := peer.lastPrivate.page.size()
+	rows, words := peer.lastPrivate.page.size()
+	if peer.lastPrivate.page != nil && rows+len(peer.private) == 0 {
+		return peer.lastPrivate.page.hold()
+	}
 	p := s.capture.pool.take(len(peer.private), words)
 	for _, entry := range peer.private {
 		mask, selection := s.world.Mask(entry.entity), s.forGuest

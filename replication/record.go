@@ -17,6 +17,9 @@ type layer struct {
 	history []*page
 	// groups is the block's members, in runs of one shape.
 	groups []state.Group
+	// byRate is the members' shape, if they have just one and all its few guesses are by rate. starts has their first words, by place.
+	byRate *state.Shape
+	starts [blockSize]uint32
 }
 
 // changes says which of a block's entities differ between two ticks.
@@ -98,6 +101,9 @@ func (c *Capture) group(l *layer, members []arche.Entity, shapes *[blockSize]*st
 		l.groups = slices.Grow(l.groups, 1)[:len(l.groups)+1]
 		c.world.Regroup(&l.groups[len(l.groups)-1], members[from:to], shapes[from])
 	}
+	if l.byRate = nil; len(l.groups) == 1 && !shapes[0].HasTrend && len(shapes[0].Guessed) <= maxTabled {
+		l.byRate = shapes[0]
+	}
 }
 
 // record gives a layer its page for this tick, which is last tick's if nothing changed.
@@ -135,6 +141,7 @@ func (c *Capture) load(b *block, l *layer, last *page, sameRows bool) *page {
 		}
 		stride := (len(p.words) - at) / len(g.Entities)
 		for range g.Entities {
+			l.starts[b.ids[len(p.rows)]%blockSize] = uint32(at)
 			p.rows = append(p.rows, row{id: b.ids[len(p.rows)], shape: g.Shape, from: int32(at), to: int32(at + stride)})
 			p.summarise(&p.rows[len(p.rows)-1])
 			at += stride

@@ -68,7 +68,7 @@ func (d *rowReader) change(p *page, r *row, b *basis) {
 		d.nudge(b.shape, words, code)
 		return
 	case code&3 == deltaCode:
-		d.r.Skip(2)
+		d.r.Skip(deltaBits)
 		d.delta(b, words)
 	case code&7 == rawCode:
 		d.r.Skip(3)
@@ -143,7 +143,7 @@ func (d *rowReader) delta(b *basis, words []uint64) {
 	}
 }
 
-// readLength undoes lengthCode.
+// readLength undoes shortLength or plainLength.
 func readLength(slot *state.Slot, code uint64, wasGuessed bool) (length, size uint) {
 	size = uint(slot.LengthBits) & 7
 	switch {

@@ -13,7 +13,7 @@ import (
 // The shortest (0) is a nudge: only guessed fields differ, each by one step at most.
 const (
 	// deltaCode (10): each field's difference from its guess.
-	deltaCode = 0b01
+	deltaCode, deltaBits = 0b01, 2
 	// rawCode (110): each field at full width, for motion that cannot be guessed.
 	rawCode = 0b011
 	// wholeCode (111): another set of components.
@@ -30,8 +30,9 @@ type rowWriter struct {
 	// meter, if set, gets the bits of each field.
 	meter   map[string]int64
 	metered int
-	guessed []uint64
-	run     run
+	// sizes has the bits of each field of the last delta.
+	sizes []uint8
+	run   run
 }
 
 // charge gives the meter what w has gained since it held start bits.
@@ -118,21 +119,19 @@ func (e *rowWriter) change(w *wire.Writer, v state.Value, b *basis) bool {
 			return length > 0
 		}
 	}
-	e.guessed = append(e.guessed[:0], b.base[:width]...)
-	b.guessAll(e.guessed)
-	cost, slots, words := 0, shape.Slots[:len(e.guessed)], v.Words[:len(e.guessed)]
-	for i, guessed := range e.guessed {
-		length := bits.Len64(wire.Zigzag(difference(words[i], guessed, slots[i].Bits)))
-		cost += length + int(slots[i].LengthBits)&(-length>>8)
-	}
-	switch {
-	case cost == 0 && sameTails:
+	start := w.BitLen()
+	switch size := e.delta(w, v.Words, b); {
+	case size == deltaBits+width && sameTails:
+		w.Truncate(start)
 		return false
-	case cost+width > shape.RawBits+1:
+	case size > shape.RawBits+3:
+		w.Truncate(start)
 		w.Bits(rawCode, 3)
 		e.raw(w, v)
-	default:
-		e.delta(w, v, b)
+	case e.meter != nil:
+		for i, n := range e.sizes[:width] {
+			e.chargeBits(shape.Slots[i].Field.Name, int(n))
+		}
 	}
 	e.tails(w, v, b.base)
 	return true
@@ -153,59 +152,65 @@ func (e *rowWriter) chargeNudge(v state.Value, b *basis) {
 	}
 }
 
-func (e *rowWriter) delta(w *wire.Writer, v state.Value, b *basis) {
-	slots, words := v.Shape.Slots[:len(e.guessed)], v.Words[:len(e.guessed)]
-	pending, held := uint64(deltaCode), uint(2)
-	for i, guessed := range e.guessed {
-		slot, word := &slots[i], words[i]
+// delta writes the code and each field's difference, and returns the bits that it took.
+func (e *rowWriter) delta(w *wire.Writer, words []uint64, b *basis) int {
+	slots, guessed, start := b.shape.Slots, b.shape.Guessed, w.BitLen()
+	if len(e.sizes) < len(slots) {
+		e.sizes = make([]uint8, len(slots))
+	}
+	words, base, sizes := words[:len(slots)], b.base[:len(slots)], e.sizes[:len(slots)]
+	pending, held := uint64(deltaCode), uint(deltaBits)
+	for i := range slots {
+		slot, guess := &slots[i], base[i]
+		if slot.Guess != state.Steady {
+			guess, guessed = b.guess(&guessed[0]), guessed[1:]
+		}
 		// The field's code, up to the bits of its difference, of which there are length.
 		code, size, zigzag, length := uint64(0), uint(1), uint64(0), uint(0)
-		if word != guessed {
-			// A trend that has ended leaves the field where the baseline had it.
-			trended := slot.Guess == state.ByTrend && guessed != b.base[i]
-			if code, size = 1, 1+uint(oneIf(trended)); trended && word == b.base[i] {
-				code = 0b11
-			} else {
-				zigzag = wire.Zigzag(difference(word, guessed, slot.Bits))
-				length = uint(bits.Len64(zigzag) - 1)
-				prefix, prefixSize := lengthCode(slot, length, trended || slot.Guess == state.ByRate)
-				code, size = code|prefix<<(size&63), size+prefixSize
+		if word := words[i]; word != guess {
+			zigzag = wire.Zigzag(difference(word, guess, slot.Bits))
+			length = uint(bits.Len64(zigzag|1) - 1)
+			switch {
+			case slot.Guess == state.ByRate:
+				code, size = shortLength(slot, length)
+			case guess == base[i]:
+				code, size = plainLength(slot, length)
+			case word == base[i]:
+				// A trend that has ended leaves the field where the baseline had it.
+				code, zigzag, length = 1, 0, 0
+			default:
+				code, size = shortLength(slot, length)
+				code, size = code<<1, size+1
+			}
+			code, size = code<<1|1, size+1
+		}
+		if sizes[i] = uint8(size + length); held+size+length > 63 {
+			w.Bits(pending, int(held))
+			if pending, held = 0, 0; size+length > 63 {
+				w.Bits(code, int(size))
+				code, size = 0, 0
 			}
 		}
-		if held+size+length > 56 {
-			w.Bits(pending, int(held))
-			pending, held = 0, 0
-		}
-		if size+length > 56 {
-			w.Bits(code, int(size))
-			w.Bits(zigzag, int(length-1))
-			pending, held = zigzag>>(length-1)&1, 1
-		} else {
-			pending |= (code | zigzag&^(1<<(length&63))<<(size&63)) << (held & 63)
-			held += size + length
-		}
-		if e.meter != nil {
-			e.chargeBits(slot.Field.Name, int(size+length))
-		}
+		pending |= (code | zigzag&^(1<<(length&63))<<(size&63)) << (held & 63)
+		held += size + length
 	}
 	w.Bits(pending, int(held))
+	return w.BitLen() - start
 }
 
-// lengthCode says how many bits a nonzero difference has below its leading one.
-func lengthCode(slot *state.Slot, length uint, wasGuessed bool) (code uint64, size uint) {
-	switch {
-	case !wasGuessed:
-		// A field that had no guess is as likely to jump as to creep, so spare codes go to the longest lengths.
-		fromTop, spare := uint(slot.Bits)-1-length, spareCodes(slot)
-		if fromTop < spare {
-			return uint64(fromTop), uint(slot.LengthBits) - 1
-		}
-		long := uint64(fromTop + spare)
-		return long>>1 | long&1<<((slot.LengthBits-1)&7), uint(slot.LengthBits)
-	case length < shortLengthMax:
+// shortLength and plainLength say how many bits a nonzero difference has below its leading one.
+func shortLength(slot *state.Slot, length uint) (code uint64, size uint) {
+	if length < shortLengthMax {
 		return uint64(length), shortLengthBits
 	}
 	return shortLengthMax | uint64(length)<<shortLengthBits, shortLengthBits + uint(slot.LengthBits)
+}
+
+// A field that had no guess is as likely to jump as to creep, so spare codes go to the longest lengths.
+func plainLength(slot *state.Slot, length uint) (code uint64, size uint) {
+	fromTop, spare := uint(slot.Bits)-1-length, spareCodes(slot)
+	isShort, long := (fromTop-spare)>>(bits.UintSize-1), fromTop+spare
+	return uint64(fromTop&-isShort | (long>>1|long&1<<((slot.LengthBits-1)&7))&(isShort-1)), uint(slot.LengthBits) - isShort
 }
 
 // spareCodes is how many lengths take one bit fewer than LengthBits, in a truncated binary code.

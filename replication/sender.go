@@ -125,7 +125,9 @@ func (s *Sender) sendTo(peer *Peer, now time.Time) {
 	tick := s.capture.tick
 	peer.snapshot++
 	peer.expireFlights()
-	slices.SortFunc(peer.private, func(a, b privateEntity) int { return cmp.Compare(a.id, b.id) })
+	if len(peer.private) > 1 {
+		slices.SortFunc(peer.private, func(a, b privateEntity) int { return cmp.Compare(a.id, b.id) })
+	}
 
 	private := s.capturePrivate(peer)
 	defer private.release()

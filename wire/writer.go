@@ -107,6 +107,11 @@ func (w *Writer) AppendFrom(other *Writer, at, n int) {
 	// Every write leaves a word to spare, so there is one to load at any byte that has been written.
 	src, skip, dst, carry := other.buf[at>>3:], uint(at)&7, w.buf[to:], w.partial
 	w.bits += uint(n)
+	for ; n > 64 && len(src) >= 16 && len(dst) >= 8; n, src, dst = n-64, src[8:], dst[8:] {
+		word := binary.LittleEndian.Uint64(src)>>skip | binary.LittleEndian.Uint64(src[8:])<<1<<(63-skip)
+		binary.LittleEndian.PutUint64(dst, carry|word<<used)
+		carry = word >> 1 >> (63 - used)
+	}
 	for ; n > maxStep; n, src, dst = n-maxStep, src[maxStep/8:], dst[maxStep/8:] {
 		word := carry | binary.LittleEndian.Uint64(src)>>skip&(1<<maxStep-1)<<used
 		binary.LittleEndian.PutUint64(dst, word)
@@ -118,6 +123,17 @@ func (w *Writer) AppendFrom(other *Writer, at, n int) {
 		carry = word >> ((used + uint(n)) & 56)
 	}
 	w.partial = carry
+}
+
+// Truncate takes back all but the first n bits. It leaves the count of clamps, and panics if there are fewer.
+func (w *Writer) Truncate(n int) {
+	if uint(n) > w.bits {
+		panic("wire: Truncate reaches past what has been written")
+	}
+	if uint(n) < w.bits {
+		w.buf[n>>3] &= 1<<(n&7) - 1
+		w.bits, w.partial = uint(n), uint64(w.buf[n>>3])
+	}
 }
 
 // BitLen returns how many bits have been written.
