@@ -54,7 +54,14 @@ type Config struct {
 
 // Game describes the match's game, with its tools.
 func (c Config) Game() *archenet.Game[rules.Input] {
-	return rules.NewGame(c.Rules).WithTools(c.Audit, c.Explain)
+	game := rules.NewGame(c.Rules)
+	if c.Audit {
+		game = game.With(archenet.Audit())
+	}
+	if c.Explain {
+		game = game.With(archenet.Explain())
+	}
+	return game
 }
 
 // Match is a server, some bots or both, on one goroutine.
