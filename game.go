@@ -103,13 +103,6 @@ func (g *Game[I]) With(tools ...GameOption) *Game[I] {
 	return &copied
 }
 
-// WithTools returns a copy of a finished description that has the [Audit] or [Explain] on or off.
-func (g *Game[I]) WithTools(audit, explain bool) *Game[I] {
-	copied := *g
-	copied.audit, copied.explain = audit, explain
-	return &copied
-}
-
 // TickLength is the time that one tick stands for.
 func (g *Game[I]) TickLength() time.Duration { return time.Second / time.Duration(max(1, g.tickRate)) }
 
