@@ -8,15 +8,24 @@ import (
 
 // Get returns e's component, or nil if e is dead or lacks it. The pointer holds until the next structural change.
 func Get[T any](w *arche.World, e arche.Entity) *T {
-	if !w.Alive(e) {
-		return nil
+	if id, known := idOf[T](w); known && w.Alive(e) {
+		return (*T)(w.GetUnchecked(e, id))
 	}
-	return (*T)(w.GetUnchecked(e, arche.ComponentID[T](w)))
+	return nil
 }
 
 // Has reports whether e is alive and has the component.
 func Has[T any](w *arche.World, e arche.Entity) bool {
-	return w.Alive(e) && w.HasUnchecked(e, arche.ComponentID[T](w))
+	id, known := idOf[T](w)
+	return known && w.Alive(e) && w.HasUnchecked(e, id)
+}
+
+// idOf is arche's ComponentID, without its panic at a new type during a query. No entity has such a type.
+func idOf[T any](w *arche.World) (id arche.ID, known bool) {
+	if w.IsLocked() {
+		defer func() { _ = recover() }()
+	}
+	return arche.ComponentID[T](w), true
 }
 
 // Ensure returns e's component, adding it first if need be. It panics if e is dead, or if it must add while the world is locked.
