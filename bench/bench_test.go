@@ -45,7 +45,8 @@ func TestSnapshotsStayAsSmallAsTheyAre(t *testing.T) {
 
 func TestASteadyTickAllocatesNothing(t *testing.T) {
 	for _, flags := range []string{"", "-moving 10%", "-hints=false"} {
-		assert.Zero(t, figuresOf(t, "swarm -entities 200 -clients 20 -ticks 100 "+flags)["allocs_per_tick"], flags)
+		// The count is the whole process's, and the runtime makes an object now and then.
+		assert.Less(t, figuresOf(t, "swarm -entities 200 -clients 20 -ticks 200 "+flags)["allocs_per_tick"], 0.03, flags)
 	}
 }
 
@@ -58,6 +59,7 @@ func TestACrowdsClientStaysAsCheapAsItIs(t *testing.T) {
 	figures := figuresOf(t, "crowd -clients 5 -ticks 100")
 	assert.LessOrEqual(t, figures["kbit_per_client"], 23.0)
 	assert.InDelta(t, 250, figures["visible_mean"], 50)
+	assert.Less(t, figures["allocs_per_tick"], 0.3, "only a record count of entities in sight allocates")
 }
 
 func TestReconcilingAllocatesNothing(t *testing.T) {
@@ -116,8 +118,8 @@ func TestABadCommandSaysWhatIsWrong(t *testing.T) {
 	}
 }
 
-// BenchmarkTick reports each part of a tick by itself. An operation is one whole tick of a server and one client.
-func BenchmarkTick(b *testing.B) {
+// eachScene runs a benchmark whose operation is one tick.
+func eachScene(b *testing.B, benchmark func(*testing.B, scene)) {
 	swarm, fewMoving, crowd := workloads["swarm"].defaults, workloads["swarm"].defaults, workloads["crowd"].defaults
 	fewMoving.moving = 0.1
 	for _, named := range []struct {
@@ -126,15 +128,22 @@ func BenchmarkTick(b *testing.B) {
 	}{{"Swarm", swarmScene(swarm)}, {"FewMoving", swarmScene(fewMoving)}, {"Crowd", crowdScene(crowd)}} {
 		b.Run(named.name, func(b *testing.B) {
 			named.seed, named.ticks = 1, b.N
-			result, err := named.play()
-			require.NoError(b, err)
-			require.True(b, result.verified)
+			benchmark(b, named.scene)
 			b.ReportMetric(0, "ns/op")
-			b.ReportMetric(1000*result.capture, "capture-ns")
-			b.ReportMetric(1000*(result.encode-result.capture), "encode-ns")
-			b.ReportMetric(1000*result.acks, "acks-ns")
-			b.ReportMetric(1000*result.decode, "apply-ns")
-			b.ReportMetric(result.allocsPerTick, "allocs/tick")
 		})
 	}
+}
+
+// BenchmarkTick reports capturing, encoding, taking acks and applying, each by itself.
+func BenchmarkTick(b *testing.B) {
+	eachScene(b, func(b *testing.B, s scene) {
+		result, err := s.play()
+		require.NoError(b, err)
+		require.True(b, result.verified)
+		b.ReportMetric(1000*result.capture, "capture-ns")
+		b.ReportMetric(1000*(result.encode-result.capture), "encode-ns")
+		b.ReportMetric(1000*result.acks, "acks-ns")
+		b.ReportMetric(1000*result.decode, "apply-ns")
+		b.ReportMetric(result.allocsPerTick, "allocs/tick")
+	})
 }

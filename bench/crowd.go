@@ -5,7 +5,7 @@ import "math"
 const (
 	crowdSize = 5000
 	// crowdRadius holds 250 of the crowd on average, given that some clients stand near an edge.
-	crowdRadius = 131
+	crowdRadius = 128
 )
 
 // crowdScene keeps the density of the full crowd in a smaller one. A larger one gets denser, as positions have a range.

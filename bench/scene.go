@@ -3,7 +3,7 @@ package main
 import (
 	"bytes"
 	"hash/crc32"
-	"runtime"
+	"runtime/debug"
 	"slices"
 	"time"
 )
@@ -154,7 +154,8 @@ func (s scene) perform(recordings []recording, result *outcome) error {
 		return err
 	}
 	result.meanBytes, result.timedBytes = 0, 0
-	runtime.GC()
+	// The runtime allocates a little when it tidies up in the background, so it does that now.
+	debug.FreeOSMemory()
 	err = s.profile(func() error {
 		before := allocations()
 		err := playTicks(warmUp+1, warmUp+s.ticks)

@@ -8,4 +8,5 @@
 //
 // Entities are grouped by NetID into blocks of 64, so that any set of them is one word. A datagram is a chunk:
 // some blocks, and perhaps the private section. It names its baselines, stands alone and is acknowledged alone.
+// docs/snapshot-protocol.md specifies the bits.
 package replication

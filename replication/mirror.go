@@ -179,6 +179,7 @@ func (m *Mirror) takeReplica(words int) *replica {
 			fresh[i].value.Words = slab[i*room:][:0:room]
 		}
 		m.dirty = slices.Grow(m.dirty, m.replicas.made-len(m.dirty))
+		m.doomed = slices.Grow(m.doomed, m.replicas.made)
 	}
 	return m.replicas.take()
 }

@@ -76,6 +76,10 @@ func (s *Sender) planBlocks(peer *Peer, private *page) []blockPlan {
 	for _, l := range links {
 		s.planBlock(l, nil, 0, 0)
 	}
+	if had == 0 {
+		// Sight will shift, and should not have to allocate.
+		peer.links = slices.Grow(peer.links, len(peer.links))
+	}
 	if len(peer.links) > had || s.anyClosed {
 		s.tidyLinks(peer)
 	}

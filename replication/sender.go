@@ -76,6 +76,7 @@ func NewSender(capture *Capture, interval time.Duration, maxDatagram int) *Sende
 func (s *Sender) Join(player ecs.PlayerID, outlet Outlet, prefix byte, bytesPerSecond int, now time.Time) *Peer {
 	s.Leave(player)
 	peer := &Peer{player: player, outlet: outlet, prefix: prefix, lastAck: now}
+	peer.parsed.runs = make([]int64, 0, maxAckRuns+1)
 	peer.SetBudget(bytesPerSecond)
 	s.peers, s.byPlayer[player] = append(s.peers, peer), peer
 	return peer
