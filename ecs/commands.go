@@ -75,7 +75,7 @@ func NewCommands(directory *Directory, registry *Registry) *Commands {
 }
 
 // Attach names who carries the commands out, and the match's seed. archenet calls it.
-func (c *Commands) Attach(authority Authority, seed uint64) { c.authority, c.seed = authority, seed }
+func Attach(c *Commands, authority Authority, seed uint64) { c.authority, c.seed = authority, seed }
 
 // Spawn creates a networked entity and passes it to build, with the world unlocked. The entity has source's owner,
 // and whoever predicts source predicts it too. With a zero source, only the server spawns it.
@@ -114,8 +114,8 @@ func Drop[T any](c *Commands, e arche.Entity) {
 	c.queue = append(c.queue, command{kind: changeCommand, entity: e, run: run})
 }
 
-// Apply carries out the queued commands in order, removals last. archenet calls it at the end of each tick.
-func (c *Commands) Apply() {
+// apply carries out the queued commands in order, removals last.
+func (c *Commands) apply() {
 	// A build function may queue more.
 	for i := 0; i < len(c.queue); i++ {
 		cmd := c.queue[i]
@@ -134,13 +134,13 @@ func (c *Commands) Apply() {
 			c.authority.Remove(cmd.entity)
 		}
 	}
-	c.Discard()
+	Discard(c)
 }
 
 func (c *Commands) controls(e arche.Entity) bool { return c.Alive(e) && c.authority.Controls(e) }
 
 // Discard forgets the queued commands. archenet calls it after a projection.
-func (c *Commands) Discard() {
+func Discard(c *Commands) {
 	clear(c.queue)
 	c.queue = c.queue[:0]
 	clear(c.uses)

@@ -32,7 +32,7 @@ func newSide(seed uint64) *side {
 	s := &side{world: &w, tick: &ecs.Tick{}, directory: ecs.NewDirectory(&w)}
 	arche.AddResource(&w, s.tick)
 	s.Commands = ecs.NewCommands(s.directory, registry)
-	s.Attach(authority{s}, seed)
+	ecs.Attach(s.Commands, authority{s}, seed)
 	return s
 }
 
@@ -191,11 +191,11 @@ func TestEmittedEventsKeepTheirSourceAndValue(t *testing.T) {
 		s.Remove(e)
 	})
 
-	emitted := s.TakeEmitted()
+	emitted := ecs.TakeEmitted(s.Commands)
 	require.Len(t, emitted, 2)
 	assert.NotZero(t, emitted[0].Cause)
 	assert.Equal(t, []ecs.Emitted{{Cause: emitted[0].Cause, Source: e, SourceID: 7, Owner: 2, Words: []uint64{3}}, {Words: []uint64{4}}}, emitted)
-	assert.Empty(t, s.TakeEmitted())
+	assert.Empty(t, ecs.TakeEmitted(s.Commands))
 	assert.PanicsWithValue(t, "archenet: ecs_test.health is emitted but not marked: call archenet.Event[ecs_test.health](game)", func() {
 		ecs.Emit(s.Commands, e, health{})
 	})

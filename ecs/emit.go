@@ -63,7 +63,7 @@ func Emit[E any](c *Commands, source arche.Entity, event E) {
 }
 
 // TakeEmitted returns the events since the last call, valid until the next [Emit]. archenet calls it.
-func (c *Commands) TakeEmitted() []Emitted {
+func TakeEmitted(c *Commands) []Emitted {
 	taken := c.emitted
 	c.emitted, c.emittedWords = c.emitted[:0], c.emittedWords[:0]
 	return taken

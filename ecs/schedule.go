@@ -98,7 +98,7 @@ func (s *Schedule) Update() {
 		}
 	}
 	c.system = 0
-	c.Apply()
+	c.apply()
 }
 
 // Commanded visits each entity that the running system has queued a change or a removal for.

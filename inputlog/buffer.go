@@ -57,8 +57,6 @@ type Buffer[I any] struct {
 
 	presses   pressQueue
 	lastPress uint32
-	// missed is the newest tick known to have run without its input.
-	missed int64
 }
 
 // NewBuffer returns the buffer of a player who joins after tick.
@@ -116,7 +114,6 @@ func (b *Buffer[I]) acceptHeld(tick int64, words []uint64, now float64) {
 	}
 	if isChange && b.format.OnChange {
 		b.Stats.MissingInputs++
-		b.missed = b.tick
 	}
 }
 
@@ -156,7 +153,6 @@ func (b *Buffer[I]) Next(tick int64) {
 		}
 	case b.started && !b.format.OnChange:
 		b.Stats.MissingInputs++
-		b.missed = tick
 	}
 	if arrived.tick != tick && tick-b.heard > b.format.tickRate {
 		copy(b.held, b.format.neutral)
@@ -164,9 +160,6 @@ func (b *Buffer[I]) Next(tick int64) {
 	for len(b.presses) > 0 && b.presses[0].tick <= tick {
 		p := b.presses[0]
 		b.presses.pop()
-		if p.tick < tick {
-			b.missed = tick
-		}
 		if tick-p.tick > b.format.lateLimit() {
 			b.Stats.DroppedPresses++
 			continue
@@ -188,6 +181,3 @@ func (b *Buffer[I]) Settled() uint32 {
 	}
 	return b.lastPress
 }
-
-// Missed is the newest tick known to have run without its input, or with a late press.
-func (b *Buffer[I]) Missed() int64 { return b.missed }

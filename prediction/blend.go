@@ -172,8 +172,8 @@ func (p *Predictor) blendOne(t *timeline, age int64, cut bool) {
 func (p *Predictor) project(t *timeline, age time.Duration) {
 	p.inputs.Hold()
 	t.blend.project(t.entity, age)
-	p.commands.Discard()
-	p.commands.TakeEmitted()
+	ecs.Discard(p.commands)
+	ecs.TakeEmitted(p.commands)
 }
 
 // closeGap moves t.settled, the projection, back toward what was seen, and stores it.

@@ -127,7 +127,7 @@ func isUnjudged(e *event) bool { return e.status == Predicted }
 func (p *Predictor) predictEvents() {
 	es := &p.events
 	simulated, _ := p.inputs.Progress()
-	for _, emitted := range p.commands.TakeEmitted() {
+	for _, emitted := range ecs.TakeEmitted(p.commands) {
 		if emitted.Cause == 0 || p.timelineOf(emitted.Source) == nil {
 			continue
 		}

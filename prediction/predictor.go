@@ -104,7 +104,7 @@ func NewPredictor(c Config) *Predictor {
 	}
 	p.stopped = arche.All(w.IDs.Networked, w.IDs.Simulated, w.IDs.Frozen)
 	p.blended = arche.All(p.blending, w.IDs.Simulated)
-	c.Commands.Attach(authority{p}, c.Seed)
+	ecs.Attach(c.Commands, authority{p}, c.Seed)
 	c.Mirror.Match = p.match
 	return p
 }

@@ -44,7 +44,7 @@ func (a *Auditor) newShadow(reversed bool) *shadow {
 	arche.AddResource(&w, s.tick)
 	s.commands = ecs.NewCommands(world.Directory, a.config.Registry)
 	arche.AddResource(&w, s.commands)
-	s.commands.Attach(s, 1)
+	ecs.Attach(s.commands, s, 1)
 
 	// A system may look for the game's resources as it starts, unless they are the ones that it adds itself.
 	s.keepResources()
@@ -205,7 +205,7 @@ func (s *shadow) run(prepare func(*shadow), after func(system int)) (result outc
 	}
 	for i, schedule := range s.schedules {
 		schedule.Update()
-		s.commands.TakeEmitted()
+		ecs.TakeEmitted(s.commands)
 		if after != nil {
 			after(i)
 		}
