@@ -96,12 +96,21 @@ func missByRate(misses *[blockSize]uint16, set uint64, starts *[blockSize]uint32
 	}
 }
 
-// fill writes each row's guess of one field.
+// fill turns one field of each row, which is a copy of the baseline's, into its guess.
 //
 //go:noinline
-func (r *run) fill(words []uint64, at int) {
-	rows := r.rows
+func (r *run) fill(words []uint64, g *state.Guessed, against *baselines) {
+	rows, words := r.rows, words[g.At:]
+	if g.Rate < 0 {
+		r.guess(g, against)
+		for i := range rows {
+			words[rows[i].at] = rows[i].guess
+		}
+		return
+	}
+	rates, lowest, scale, limit := against.base.page.words[g.Rate:], g.RateLowest, against.age*g.RateScale, g.Max
 	for i := range rows {
-		words[int(rows[i].at)+at] = rows[i].guess
+		word := &words[rows[i].at]
+		*word = clamp(int64(*word)+byRate(int64(rates[rows[i].base])+lowest, scale), limit)
 	}
 }

@@ -22,8 +22,6 @@ type Event struct {
 	Cause  uint32
 	Source ecs.NetID
 	Words  []uint64
-	// After is the newest press that a client had simulated when it predicted the event.
-	After uint32
 
 	owner ecs.PlayerID
 }

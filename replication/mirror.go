@@ -64,10 +64,9 @@ type Mirror struct {
 	cast  bool
 	words []uint64
 
-	// The first queued of these wait for a flush.
+	// These are one batch of storeDirty's.
 	storing [blockSize]arche.Entity
 	values  [blockSize]state.Value
-	queued  int
 }
 
 // NewMirror returns the mirror of a receiver.
@@ -98,13 +97,7 @@ func (m *Mirror) Apply() (changed bool, snapshot *Snapshot) {
 	c.arrived = c.arrived[:0]
 
 	// Every entity exists before any value is stored, so that references between new ones resolve.
-	for _, r := range m.dirty {
-		if r.dirty = false; !r.predicted {
-			m.store(r)
-		}
-	}
-	m.flush()
-	m.dirty = m.dirty[:0]
+	m.storeDirty()
 	m.removeDoomed()
 	if m.cast {
 		m.resolveReferences()
@@ -199,24 +192,29 @@ func (m *Mirror) revive(r *replica) {
 	}
 }
 
-// store has r's value put in the world, by the next flush at the latest.
-func (m *Mirror) store(r *replica) {
-	w := m.world.World
-	if (!w.Alive(r.entity) || w.HasUnchecked(r.entity, m.world.IDs.Removed)) && !m.bringBack(r) {
-		return
+// storeDirty puts the values of the watched replicas that were touched in the world.
+func (m *Mirror) storeDirty() {
+	for dirty := m.dirty; len(dirty) > 0; {
+		n := 0
+		for ; len(dirty) > 0 && n < blockSize; dirty = dirty[1:] {
+			r := dirty[0]
+			if r.dirty = false; !r.predicted {
+				m.dirty[n], m.storing[n], m.values[n] = r, r.entity, r.value
+				n++
+			}
+		}
+		for at := 0; at < n; at++ {
+			if stored := m.world.Everything.StoreLeading(m.storing[at:n], m.values[at:n]); stored > 0 {
+				at += stored - 1
+			} else if r := m.dirty[at]; m.bringBack(r) {
+				m.world.Everything.Store(r.entity, r.value)
+			}
+		}
 	}
-	m.storing[m.queued], m.values[m.queued] = r.entity, r.value
-	if m.queued++; m.queued == len(m.storing) {
-		m.flush()
-	}
+	m.dirty = m.dirty[:0]
 }
 
-func (m *Mirror) flush() {
-	m.world.Everything.StoreAll(m.storing[:m.queued], m.values[:m.queued])
-	m.queued = 0
-}
-
-// bringBack readies an entity that is dead or hidden for its value, and reports whether it should have it.
+// bringBack readies an entity for its value if it is dead or hidden, and reports whether it should have it.
 func (m *Mirror) bringBack(r *replica) bool {
 	w := m.world
 	if m.revive(r); w.HasUnchecked(r.entity, w.IDs.Removed) {
@@ -254,10 +252,10 @@ func (m *Mirror) resolveReferences() {
 	m.world.Directory.ExpireKeys()
 	for r := range m.watched() {
 		if r.value.Shape.HasRefs {
-			m.store(r)
+			m.touch(r)
 		}
 	}
-	m.flush()
+	m.storeDirty()
 }
 
 func (m *Mirror) watched() iter.Seq[*replica] {
@@ -275,9 +273,9 @@ func (m *Mirror) watched() iter.Seq[*replica] {
 // Undo puts the server's values back on every watched entity, whatever has written to them.
 func (m *Mirror) Undo() {
 	for r := range m.watched() {
-		m.store(r)
+		m.touch(r)
 	}
-	if m.flush(); m.cast {
+	if m.storeDirty(); m.cast {
 		m.resolveReferences()
 	}
 }

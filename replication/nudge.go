@@ -163,9 +163,7 @@ func (d *rowReader) changes(p *page, against *baselines, rows, changed uint64) {
 	for rows != 0 {
 		rows = d.run.gather(p, against, rows)
 		for i := range d.run.shape.Guessed {
-			g := &d.run.shape.Guessed[i]
-			d.run.guess(g, against)
-			d.run.fill(p.words, g.At)
+			d.run.fill(p.words, &d.run.shape.Guessed[i], against)
 		}
 	}
 	var b basis

@@ -64,22 +64,25 @@ func (w *World) AppendGroup(dst []uint64, g *Group) []uint64 {
 
 // StoreAll is [Selection.Store] for each of the entities that is alive, with its value. It is faster where neighbours have one shape.
 func (s *Selection) StoreAll(entities []arche.Entity, values []Value) {
-	w := s.world
 	for len(entities) > 0 {
-		shape, n := values[0].Shape, s.ready(entities, values)
-		if n == 0 {
-			if n = 1; w.Alive(entities[0]) {
-				s.Store(entities[0], values[0])
-			}
-		} else {
-			for i := range shape.Parts {
-				if part := &shape.Parts[i]; part.To > part.From && s.set.Has(part.Index) {
-					part.Layout.StoreEach(w.gather(entities[:n], part.ID), w.batch.rows[:n], part.From, shape.Form, w.Context)
-				}
-			}
+		n := s.StoreLeading(entities, values)
+		if n == 0 && s.world.Alive(entities[0]) {
+			s.Store(entities[0], values[0])
 		}
-		entities, values = entities[n:], values[n:]
+		entities, values = entities[max(1, n):], values[max(1, n):]
 	}
+}
+
+// StoreLeading stores some of the first values, up to one that needs more than its fields written or whose entity is
+// dead or hidden. It returns how many.
+func (s *Selection) StoreLeading(entities []arche.Entity, values []Value) int {
+	w, shape, n := s.world, values[0].Shape, s.ready(entities, values)
+	for i := 0; n > 0 && i < len(shape.Parts); i++ {
+		if part := &shape.Parts[i]; part.To > part.From && s.set.Has(part.Index) {
+			part.Layout.StoreEach(w.gather(entities[:n], part.ID), w.batch.rows[:n], part.From, shape.Form, w.Context)
+		}
+	}
+	return n
 }
 
 // ready puts in the batch the leading values that have one plain shape, which their entities have already. It returns how many.
@@ -90,6 +93,7 @@ func (s *Selection) ready(entities []arche.Entity, values []Value) int {
 	}
 	wanted := shape.mask.And(&s.mask)
 	unwanted := s.mask.Xor(&wanted)
+	unwanted.Set(s.world.IDs.Removed, true)
 	entities = entities[:min(len(entities), batchSize)]
 	for k, e := range entities {
 		if values[k].Shape != shape || !world.Alive(e) {
