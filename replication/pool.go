@@ -65,9 +65,11 @@ func (pool *pagePool) take(rows, words int) *page {
 	if len(pages.free) == 0 {
 		rows, words = max(min(leastRows<<class, blockSize), rows), leastWords<<class
 		fresh := pages.refill(slabWords / words)
-		rowSlab, wordSlab := make([]row, rows*len(fresh)), make([]uint64, words*len(fresh))
+		// A stride that is a power of two would put the same row of every tick in the same set of the cache.
+		stride := words + 8
+		rowSlab, wordSlab := make([]row, rows*len(fresh)), make([]uint64, stride*len(fresh))
 		for i := range fresh {
-			fresh[i].lease = lease{pool: pool, class: class, ownRows: rowSlab[i*rows:][:0:rows], ownWords: wordSlab[i*words:][:0:words]}
+			fresh[i].lease = lease{pool: pool, class: class, ownRows: rowSlab[i*rows:][:0:rows], ownWords: wordSlab[i*stride:][:0:words]}
 		}
 	}
 	p := pages.take()

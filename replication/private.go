@@ -85,11 +85,7 @@ func (s *Sender) capturePrivate(peer *Peer) *page {
 
 // writePrivate writes the note, each entity of the baseline, the new entities, and the events.
 func (s *Sender) writePrivate(w *wire.Writer, peer *Peer, now, base *version) {
-	if base.serial == 0 {
-		w.Gamma(0)
-	} else {
-		w.Gamma(uint64(now.tick - base.tick))
-	}
+	w.Gamma(uint64(now.tick-base.tick) * uint64(oneIf(base.serial != 0)))
 	w.Bits(uint64(len(peer.Note)), 4)
 	for _, b := range peer.Note {
 		w.Bits(uint64(b), 8)

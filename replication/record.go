@@ -155,9 +155,8 @@ func (c *Capture) load(b *block, l *layer, last *page, sameRows bool) *page {
 //go:noinline
 func firstDifference(a, b []uint64, at int) int {
 	b = b[:len(a)]
-	for ; at+4 <= len(a); at += 4 {
-		x, y := (*[4]uint64)(a[at:]), (*[4]uint64)(b[at:])
-		if (x[0]^y[0])|(x[1]^y[1])|(x[2]^y[2])|(x[3]^y[3]) != 0 {
+	for x, y := a[at:], b[at:]; len(x) >= 8 && len(y) >= 8; x, y, at = x[8:], y[8:], at+8 {
+		if (x[0]^y[0])|(x[1]^y[1])|(x[2]^y[2])|(x[3]^y[3])|(x[4]^y[4])|(x[5]^y[5])|(x[6]^y[6])|(x[7]^y[7]) != 0 {
 			break
 		}
 	}

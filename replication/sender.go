@@ -41,6 +41,8 @@ type Sender struct {
 	editions pool[edition]
 	// sends counts the calls of Send.
 	sends int64
+	// A peer whose last ack is before silentSince may be gone.
+	silentSince time.Time
 
 	// The rest is scratch.
 	rows                    rowWriter
@@ -104,7 +106,7 @@ func (s *Sender) Leave(player ecs.PlayerID) {
 
 // Send sends every peer the newest capture.
 func (s *Sender) Send(now time.Time) {
-	s.sends++
+	s.sends, s.silentSince = s.sends+1, now.Add(-2*time.Second)
 	s.bodies.Reset()
 	s.listPrivate()
 	s.locate()
@@ -136,7 +138,7 @@ func (s *Sender) sendTo(peer *Peer, now time.Time) {
 	s.queueEvents(peer, private, tick)
 
 	budget := 8 * (peer.pace.grant(s.interval) - packetHeaderBytes)
-	if now.Sub(peer.lastAck) > 2*time.Second {
+	if peer.lastAck.Before(s.silentSince) {
 		// Nobody may be listening: say little until we know.
 		budget = min(budget, 8*s.maxDatagram)
 	}

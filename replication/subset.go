@@ -10,7 +10,7 @@ import (
 var errSubset = errors.New("a set of entities runs past its block")
 
 // riceShift is the Rice parameter that suits count members among n.
-func riceShift(count, n int) int { return max(0, bits.Len(uint((n-count)/count))-1) }
+func riceShift(count, n int) int { return max(0, bits.Len8(uint8(n-count)/uint8(count))-1) }
 
 func lowBits(n int) uint64 { return ^uint64(0) >> (64 - n) }
 
@@ -30,11 +30,17 @@ func writeSubset(w *wire.Writer, set uint64, n int) {
 		w.Bits(set, n)
 		return
 	}
-	for ; set != 0; set >>= bits.TrailingZeros64(set) + 1 {
-		gap := uint64(bits.TrailingZeros64(set))
-		high := int(gap >> shift)
-		w.Bits((gap&lowBits(shift)<<1|1)<<high, high+1+shift)
+	pending, held := uint64(0), uint(0)
+	for ; set != 0; set = set >> 1 >> (bits.TrailingZeros64(set) & 63) {
+		gap, k := uint(bits.TrailingZeros64(set)), uint(shift)&7
+		size := gap>>k + 1 + k
+		if held+size > 56 {
+			w.Bits(pending, int(held))
+			pending, held = 0, 0
+		}
+		pending, held = pending|uint64(gap&(1<<k-1)<<1|1)<<((held+gap>>k)&63), held+size
 	}
+	w.Bits(pending, int(held))
 }
 
 func readSubset(r *wire.Reader, n int) uint64 {

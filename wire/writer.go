@@ -91,6 +91,9 @@ func (w *Writer) Append(other *Writer) {
 	w.clamped += src.clamped
 	if w == other {
 		src.buf = slices.Clone(src.buf)
+	} else if src.bits > 0 && src.bits <= maxStep {
+		w.Bits(binary.LittleEndian.Uint64(src.buf), int(src.bits))
+		return
 	}
 	w.AppendFrom(&src, 0, int(src.bits))
 }
