@@ -304,10 +304,13 @@ func (c *Client[I]) Close() {
 		return
 	}
 	c.shutDown()
-	if c.conn != nil {
-		ctx, cancel := context.WithTimeout(context.Background(), time.Second)
-		defer cancel()
-		_ = transport.Linger(ctx, c.conn)
+	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+	defer cancel()
+	// The server may have seated an attempt whose welcome is still on its way.
+	for _, conn := range [...]transport.Conn{c.conn, c.attempt} {
+		if conn != nil {
+			_ = transport.Linger(ctx, conn)
+		}
 	}
 }
 

@@ -41,7 +41,7 @@ const (
 // Misprediction is one field that the server disagreed about.
 type Misprediction struct {
 	Tick int64
-	// Entity may be dead by now. ID is zero for a predicted spawn that the server never made.
+	// Entity may be dead by now. ID is zero for one that the server does not have.
 	Entity arche.Entity
 	ID     NetID
 	// Field is such as "Position.X". It is a component's name, or "(entity)", if that was only there on one side.
@@ -53,7 +53,11 @@ type Misprediction struct {
 }
 
 func (m Misprediction) String() string {
-	return fmt.Sprintf("tick %d: %s of entity %d was predicted as %s, but the server has %s (cause: %s)", m.Tick, m.Field, m.ID, m.Predicted, m.Server, m.why())
+	subject := fmt.Sprintf("%s of entity %d", m.Field, m.ID)
+	if m.ID == 0 {
+		subject = "an entity"
+	}
+	return fmt.Sprintf("tick %d: %s was predicted as %s, but the server has %s (cause: %s)", m.Tick, subject, m.Predicted, m.Server, m.why())
 }
 
 func (m Misprediction) why() string {
@@ -216,7 +220,7 @@ func (c *Client[I]) explainMismatch(mismatch prediction.Mismatch) {
 func (c *Client[I]) causeOf(m Misprediction) (cause Cause, system string) {
 	x, w := c.explainer, c.world
 	var knockOn *serverChange
-	otherInput := false
+	origin, otherInput := ecs.Get[ecs.Origin](w.World, m.Entity), false
 	for i, change := range x.changes {
 		e := w.Directory.Entity(change.ID)
 		predicted := slices.ContainsFunc(x.snapshot.Predicted, func(p replication.Predicted) bool { return p.ID == change.ID })
@@ -224,7 +228,7 @@ func (c *Client[I]) causeOf(m Misprediction) (cause Cause, system string) {
 		case change.ByInput:
 			otherInput = otherInput || predicted && !ecs.Has[Mine](w.World, e)
 		// An entity that the server has removed is gone from this world too, and has no ID to match.
-		case change.ID == m.ID || !w.Alive(m.Entity) && e.IsZero():
+		case change.ID == m.ID || !w.Alive(m.Entity) && e.IsZero(), origin != nil && origin.Cause != 0 && origin.Cause == change.Cause:
 			return CauseServerChange, PlainText(change.System)
 		case predicted:
 			knockOn = &x.changes[i]

@@ -20,6 +20,8 @@ type serverChange struct {
 	System string `net:"maxlen=128"`
 	// ByInput says that it was the owner, who pressed or changed what they hold.
 	ByInput bool
+	// Cause is that of a spawn, which a client may know by nothing else.
+	Cause uint32
 }
 
 // inputHasher sums inputs, so that a client can tell whether the server ran the ones that it did.
@@ -60,7 +62,8 @@ type tracer[I any] struct {
 
 type traced struct {
 	state.Value
-	look int64
+	look  int64
+	cause uint32
 }
 
 func newTracer[I any](s *Server[I]) *tracer[I] {
@@ -94,7 +97,7 @@ func newTracer[I any](s *Server[I]) *tracer[I] {
 
 func (t *tracer[I]) blame(system string) func(NetID) {
 	return func(id NetID) {
-		ecs.Emit(t.server.commands, t.server.world.Directory.Entity(id), serverChange{ID: id, System: system})
+		ecs.Emit(t.server.commands, t.server.world.Directory.Entity(id), serverChange{ID: id, System: system, Cause: t.known[id].cause})
 	}
 }
 
@@ -153,6 +156,9 @@ func (t *tracer[I]) look(changed func(NetID)) {
 		if known == nil {
 			known = &traced{}
 			t.known[id] = known
+			if origin := ecs.Get[ecs.Origin](s.world.World, e); origin != nil {
+				known.cause = origin.Cause
+			}
 		}
 		if known.look = t.looks; !t.reconciled.Holds(e, known.Value) {
 			t.reconciled.Load(&known.Value, e)
@@ -161,8 +167,8 @@ func (t *tracer[I]) look(changed func(NetID)) {
 	}
 	for _, id := range slices.Sorted(maps.Keys(t.known)) {
 		if t.known[id].look != t.looks {
-			delete(t.known, id)
 			changed(id)
+			delete(t.known, id)
 		}
 	}
 }

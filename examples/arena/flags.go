@@ -51,7 +51,7 @@ func parse(c command, arguments []string) (*options, error) {
 			break
 		}
 		if c.operand == "" || o.operand != "" {
-			return nil, usagef("unexpected argument %q", flags.Arg(0))
+			return nil, usagef("unexpected argument %q: a command comes first, then its flags", flags.Arg(0))
 		}
 		o.operand, arguments = flags.Arg(0), flags.Args()[1:]
 	}
@@ -90,7 +90,7 @@ func gameFlags(o *options, f *flag.FlagSet) {
 func matchFlags(leastPlayers, players int) flagGroup {
 	return func(o *options, f *flag.FlagSet) {
 		o.Bots = players
-		countFlag(f, &o.Bots, "players", leastPlayers, host.MaxPlayers, "bots, counting you if you play")
+		countFlag(f, &o.Bots, "players", leastPlayers, host.MaxPlayers, "bots; with no command, you count as one")
 		f.BoolVar(&o.Rules.Calm, "calm", false, "no shoves and no shots")
 		f.BoolVar(&o.Rules.NoRewind, "no-rewind", false, "judge beams by the present, not by what the shooter saw")
 	}
@@ -105,7 +105,7 @@ func botsFlags(o *options, f *flag.FlagSet) {
 
 func linkFlags(o *options, f *flag.FlagSet) {
 	timeFlag(f, &o.Link.Latency, "latency", "the link's delay, each way")
-	timeFlag(f, &o.Link.Jitter, "jitter", "the most that a packet is delayed beyond that")
+	timeFlag(f, &o.Link.Jitter, "jitter", "the most that a packet is delayed beyond the latency")
 	shareFlag(f, &o.Link.Loss, "loss", 0, 1, "packets lost, each way")
 	shareFlag(f, &o.Link.Duplicate, "dup", 0, 1, "packets that arrive twice")
 }

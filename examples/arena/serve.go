@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"os"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -44,6 +45,15 @@ func serveWeb(ctx context.Context, o *options) error {
 // serveAlso runs a server until ctx or the duration ends. If there is a site, its players join too.
 func serveAlso(ctx context.Context, o *options, site *web.Site) error {
 	o.Server.Logger = logger(slog.LevelInfo)
+	// Every port is taken before a recording is begun.
+	var scraped net.Listener
+	if o.metrics != "" {
+		var err error
+		if scraped, err = net.Listen("tcp", o.metrics); err != nil {
+			return fmt.Errorf("-metrics: %w", err)
+		}
+		defer scraped.Close()
+	}
 	m, err := listen(o)
 	if err != nil {
 		return err
@@ -54,11 +64,8 @@ func serveAlso(ctx context.Context, o *options, site *web.Site) error {
 		m.Server.Accept(site.Listener)
 		addresses += fmt.Sprintln("play at", site.URL)
 	}
-	if o.metrics != "" {
-		exporter, err := exportMetrics(m, o.metrics)
-		if err != nil {
-			return err
-		}
+	if scraped != nil {
+		exporter := exportMetrics(m, scraped)
 		defer exporter.Close()
 		addresses += fmt.Sprintf("metrics at http://%s/metrics\n", exporter.Addr)
 	}
@@ -71,16 +78,16 @@ func listen(o *options) (m *match.Match, err error) {
 		if o.Server.Identity, err = transport.LoadOrCreateIdentity(o.identity); err != nil {
 			return nil, err
 		}
+		identity, _ := os.Stat(o.identity)
+		if recording, _ := os.Stat(o.Record); os.SameFile(identity, recording) {
+			return nil, usagef("-record names the -identity file: record to another")
+		}
 	}
 	return match.Listen(o.listen, o.Config)
 }
 
 // exportMetrics serves the match's figures to Prometheus, until the result is closed.
-func exportMetrics(m *match.Match, address string) (*http.Server, error) {
-	listener, err := net.Listen("tcp", address)
-	if err != nil {
-		return nil, fmt.Errorf("-metrics: %w", err)
-	}
+func exportMetrics(m *match.Match, listener net.Listener) *http.Server {
 	collector, registry := metrics.New(), prometheus.NewRegistry()
 	registry.MustRegister(collector)
 	m.Update = func(now time.Time) error { return metrics.Update(collector, m.Server, now) }
@@ -91,5 +98,5 @@ func exportMetrics(m *match.Match, address string) (*http.Server, error) {
 		ReadHeaderTimeout: 10 * time.Second,
 	}
 	go exporter.Serve(listener)
-	return exporter, nil
+	return exporter
 }

@@ -13,8 +13,10 @@ import (
 	"github.com/archenet/archenet/docs/code/readme"
 )
 
+var newGame = readme.NewGame
+
 func Diagnose(ctx context.Context, address string, world *ecs.World, play func()) error {
-	game := readme.NewGame().With(archenet.Explain(), archenet.Audit()) // on the server too
+	game := newGame().With(archenet.Explain(), archenet.Audit()) // on the server too
 	client, err := archenet.Dial(ctx, address, game, world, archenet.ClientConfig{Logger: slog.Default()})
 	if err != nil {
 		return err

@@ -13,6 +13,8 @@ import (
 	"github.com/archenet/archenet/replay"
 )
 
+var newGame = game.NewGame
+
 func Record(server *archenet.Server[game.Input], out io.Writer, playMatch func()) error {
 	recording, err := server.Record(out, archenet.RecordConfig{Settings: []byte("duel")})
 	if err != nil {
@@ -28,7 +30,7 @@ func Watch(in io.ReadSeeker, draw func()) error {
 		return err
 	}
 	world := ecs.NewWorld()
-	playback, err := archenet.Watch(file, game.NewGame(), &world) // file.Settings() says which game
+	playback, err := archenet.Watch(file, newGame(), &world) // file.Settings() says which game
 	for err == nil && !playback.Done() {
 		err = playback.Advance(2 * time.Second / 60) // twice the speed; Seek jumps
 		draw()
@@ -38,7 +40,7 @@ func Watch(in io.ReadSeeker, draw func()) error {
 
 func Verify(file *replay.File) error {
 	world := ecs.NewWorld()
-	verified, err := archenet.Verify(file, game.NewGame(), &world)
+	verified, err := archenet.Verify(file, newGame(), &world)
 	if err != nil {
 		return err // such as: the resimulation first differs from the recording at tick 161, in Position.X
 	}

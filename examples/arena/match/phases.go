@@ -3,6 +3,7 @@ package match
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -156,6 +157,9 @@ func (m *Match) coolDown(ctx context.Context) (difference, err error) {
 func (m *Match) difference() error {
 	for i, s := range m.seats {
 		if err := m.Server.Compare(s.Client); err != nil {
+			if i == 0 && m.within(m.config.Stall) {
+				err = errors.New("its stall outlasted the match")
+			}
 			return cmp.Or(m.dropped(), fmt.Errorf("bot %d: %w", i+1, err))
 		}
 	}
