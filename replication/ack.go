@@ -185,7 +185,7 @@ func (p *Peer) newFlight(now time.Time) *flight {
 
 // makeFlights makes several, each with room for the blocks that a datagram is likely to have.
 func (p *Peer) makeFlights() {
-	fresh, room := p.flights.refill(keptVersions), min(4+len(p.links)*3/2, 256)
+	fresh, room := p.flights.refill(keptVersions), min(4+len(p.links)*3/2/max(1, p.lastDatagrams/2), 256)
 	slab := make([]blockFlight, room*len(fresh))
 	for i := range fresh {
 		fresh[i].blocks = slab[i*room:][:0:room]

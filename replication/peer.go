@@ -53,6 +53,8 @@ type Peer struct {
 	flights             pool[flight]
 	sequence            int64
 	streamAcked         uint64
+	// lastDatagrams is how many the last snapshot took.
+	lastDatagrams int
 	// brokenPackets counts the fragmented packets that have been lost since one arrived.
 	brokenPackets int
 	streamBytes   int

@@ -125,7 +125,7 @@ func (s *Sender) Send(now time.Time) {
 }
 
 func (s *Sender) sendTo(peer *Peer, now time.Time) {
-	tick := s.capture.tick
+	tick, sequence := s.capture.tick, peer.sequence
 	peer.snapshot++
 	peer.expireFlights()
 	if len(peer.private) > 1 {
@@ -150,6 +150,7 @@ func (s *Sender) sendTo(peer *Peer, now time.Time) {
 	s.packer.addBlocks(s.fit(peer, plans, budget), false)
 	s.packer.addBlocks(s.streamPlans, true)
 
+	peer.lastDatagrams = int(peer.sequence - sequence)
 	peer.pace.spend(s.packer.bytes, s.interval)
 	peer.Stats.SnapshotsSent++
 	peer.Stats.SnapshotBytes += int64(s.packer.bytes)
