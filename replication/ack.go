@@ -17,8 +17,6 @@ const (
 	ackRepeats = 6
 	maxAckRuns = 48
 	holdUnit   = 2 * time.Millisecond
-	// MaxAckBits bounds what [Receiver.WriteAck] writes.
-	MaxAckBits = 2*80 + sequenceBits + 2 + maxAckRuns*24
 )
 
 var errAck = errors.New("an ack of something that was not sent")

@@ -10,7 +10,6 @@ import (
 
 	"github.com/archenet/archenet/ecs"
 	"github.com/archenet/archenet/internal/layout"
-	"github.com/archenet/archenet/replication"
 	"github.com/archenet/archenet/wire"
 )
 
@@ -58,7 +57,7 @@ func FuzzReceiver(f *testing.F) {
 			v.apply()
 			v.mirror.Interpolate(float64(c.tick)-0.5, 3)
 			v.mirror.Undo()
-			require.LessOrEqual(t, 8*len(v.ack()), replication.MaxAckBits+7)
+			require.LessOrEqual(t, len(v.ack()), 168, "an ack leaves room for the inputs")
 		}
 		v.mirror.Clear()
 		require.Zero(t, v.count())

@@ -299,6 +299,10 @@ func (m *Mirror) Clear() {
 			if !r.adopted {
 				m.roster.Remove(r.entity)
 			} else if m.roster.Retire(r.entity); w.Alive(r.entity) {
+				if w.HasUnchecked(r.entity, w.IDs.Removed) {
+					w.Remove(r.entity, w.IDs.Removed)
+					w.Everything.Store(r.entity, r.value)
+				}
 				for _, id := range [...]arche.ID{w.IDs.Networked, w.IDs.Owner, w.IDs.Mine, w.IDs.Simulated} {
 					w.Toggle(r.entity, id, false)
 				}

@@ -30,7 +30,7 @@ type Outlet interface {
 
 // Peer is what the server knows that one client has.
 type Peer struct {
-	// Note rides with the next private section. It is at most [MaxNote] bytes.
+	// Note rides with the next private section. It is at most 15 bytes.
 	Note []byte
 	// Focus is the centre of the peer's interest. While it is zero, each entity that the player owns is one.
 	Focus arche.Entity

@@ -11,9 +11,6 @@ import (
 	"github.com/archenet/archenet/wire"
 )
 
-// MaxNote bounds the bytes that ride with the private section.
-const MaxNote = 15
-
 var errPrivateID = errors.New("the private section has a bad, repeated or quantised entity")
 
 // Predictors is the server's component that says who predicts an entity. Without it, the owner does.
