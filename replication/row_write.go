@@ -120,8 +120,8 @@ func (e *rowWriter) change(w *wire.Writer, v state.Value, b *basis) bool {
 		}
 	}
 	start := w.BitLen()
-	switch size := e.delta(w, v.Words, b); {
-	case size == deltaBits+width && sameTails:
+	switch size, differs := e.delta(w, v.Words, b); {
+	case !differs && sameTails:
 		w.Truncate(start)
 		return false
 	case size > shape.RawBits+3:
@@ -152,8 +152,8 @@ func (e *rowWriter) chargeNudge(v state.Value, b *basis) {
 	}
 }
 
-// delta writes the code and each field's difference, and returns the bits that it took.
-func (e *rowWriter) delta(w *wire.Writer, words []uint64, b *basis) int {
+// delta writes the code and each field's difference, and returns the bits that it took, and whether any field is not as guessed.
+func (e *rowWriter) delta(w *wire.Writer, words []uint64, b *basis) (took int, differs bool) {
 	slots, guessed, start := b.shape.Slots, b.shape.Guessed, w.BitLen()
 	if len(e.sizes) < len(slots) {
 		e.sizes = make([]uint8, len(slots))
@@ -168,6 +168,7 @@ func (e *rowWriter) delta(w *wire.Writer, words []uint64, b *basis) int {
 		// The field's code, up to the bits of its difference, of which there are length.
 		code, size, zigzag, length := uint64(0), uint(1), uint64(0), uint(0)
 		if word := words[i]; word != guess {
+			differs = true
 			zigzag = wire.Zigzag(difference(word, guess, slot.Bits))
 			length = uint(bits.Len64(zigzag|1) - 1)
 			switch {
@@ -195,7 +196,7 @@ func (e *rowWriter) delta(w *wire.Writer, words []uint64, b *basis) int {
 		held += size + length
 	}
 	w.Bits(pending, int(held))
-	return w.BitLen() - start
+	return w.BitLen() - start, differs
 }
 
 // shortLength and plainLength say how many bits a nonzero difference has below its leading one.
