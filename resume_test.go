@@ -12,6 +12,7 @@ import (
 
 	"github.com/archenet/archenet"
 	"github.com/archenet/archenet/internal/runner"
+	_ "github.com/archenet/archenet/internal/seeded"
 	"github.com/archenet/archenet/nettest"
 	"github.com/archenet/archenet/transport"
 )

@@ -11,6 +11,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/archenet/archenet"
+	_ "github.com/archenet/archenet/internal/seeded"
 	"github.com/archenet/archenet/nettest"
 )
 

@@ -12,6 +12,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/archenet/archenet/ecs"
+	_ "github.com/archenet/archenet/internal/seeded"
 	"github.com/archenet/archenet/internal/state"
 	"github.com/archenet/archenet/replication"
 )

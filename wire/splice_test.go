@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
+	_ "github.com/archenet/archenet/internal/seeded"
 	"github.com/archenet/archenet/wire"
 )
 

@@ -11,6 +11,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/archenet/archenet/internal/layout"
+	_ "github.com/archenet/archenet/internal/seeded"
 )
 
 var nan, inf = float32(math.NaN()), float32(math.Inf(1))

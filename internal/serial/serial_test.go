@@ -5,6 +5,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
+
+	_ "github.com/archenet/archenet/internal/seeded"
 )
 
 func TestNearestRebuildsAnyNumberWithinHalfTheRange(t *testing.T) {

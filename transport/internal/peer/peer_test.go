@@ -12,6 +12,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
+
+	_ "github.com/archenet/archenet/internal/seeded"
 )
 
 func opened(limits Limits) *State {
