@@ -6,6 +6,8 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"runtime/debug"
+	"slices"
 	"strings"
 	"testing"
 
@@ -31,6 +33,13 @@ func figuresOf(t *testing.T, command string) map[string]any {
 	return figures
 }
 
+// skipUnderRace is for tests that count allocations, which the race detector adds to.
+func skipUnderRace(t *testing.T) {
+	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		t.Skip("the race detector allocates")
+	}
+}
+
 func TestSnapshotsStayAsSmallAsTheyAre(t *testing.T) {
 	for flags, most := range map[string]float64{
 		"":                  955,
@@ -44,6 +53,7 @@ func TestSnapshotsStayAsSmallAsTheyAre(t *testing.T) {
 }
 
 func TestASteadyTickAllocatesNothing(t *testing.T) {
+	skipUnderRace(t)
 	for _, flags := range []string{"", "-moving 10%", "-hints=false"} {
 		// The count is the whole process's, and the runtime makes an object now and then.
 		assert.Less(t, figuresOf(t, "swarm -entities 200 -clients 20 -ticks 200 "+flags)["allocs_per_tick"], 0.03, flags)
@@ -56,6 +66,7 @@ func TestEveryClientIsRightUnderLossAndABudget(t *testing.T) {
 }
 
 func TestACrowdsClientStaysAsCheapAsItIs(t *testing.T) {
+	skipUnderRace(t)
 	figures := figuresOf(t, "crowd -clients 5 -ticks 100")
 	assert.LessOrEqual(t, figures["kbit_per_client"], 23.0)
 	assert.InDelta(t, 250, figures["visible_mean"], 50)
@@ -63,6 +74,7 @@ func TestACrowdsClientStaysAsCheapAsItIs(t *testing.T) {
 }
 
 func TestReconcilingAllocatesNothing(t *testing.T) {
+	skipUnderRace(t)
 	figures := figuresOf(t, "rollback -entities 100 -ticks 20")
 	for _, key := range []string{"agree_steps", "agree_allocs", "resimulate_allocs"} {
 		assert.Equal(t, 0.0, figures[key], key)
