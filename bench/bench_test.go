@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"io"
+	"math"
 	"os"
 	"path/filepath"
 	"runtime/debug"
@@ -40,6 +41,16 @@ func skipUnderRace(t *testing.T) {
 	}
 }
 
+// assertAllocates holds a count of allocations to a limit. The count is the whole process's: the library's share is the
+// same in every run, and the runtime adds to it now and then, so one run within the limit is proof.
+func assertAllocates(t *testing.T, command, key string, limit float64) {
+	least := math.Inf(1)
+	for try := 0; try < 5 && least > limit; try++ {
+		least = min(least, figuresOf(t, command)[key].(float64))
+	}
+	assert.LessOrEqual(t, least, limit, "%s of %s", key, command)
+}
+
 func TestSnapshotsStayAsSmallAsTheyAre(t *testing.T) {
 	for flags, most := range map[string]float64{
 		"":                  955,
@@ -55,8 +66,7 @@ func TestSnapshotsStayAsSmallAsTheyAre(t *testing.T) {
 func TestASteadyTickAllocatesNothing(t *testing.T) {
 	skipUnderRace(t)
 	for _, flags := range []string{"", "-moving 10%", "-hints=false"} {
-		// The count is the whole process's, and the runtime makes an object now and then.
-		assert.Less(t, figuresOf(t, "swarm -entities 200 -clients 20 -ticks 200 "+flags)["allocs_per_tick"], 0.03, flags)
+		assertAllocates(t, "swarm -entities 200 -clients 20 -ticks 200 "+flags, "allocs_per_tick", 0.025)
 	}
 }
 
@@ -70,15 +80,16 @@ func TestACrowdsClientStaysAsCheapAsItIs(t *testing.T) {
 	figures := figuresOf(t, "crowd -clients 5 -ticks 100")
 	assert.LessOrEqual(t, figures["kbit_per_client"], 23.0)
 	assert.InDelta(t, 250, figures["visible_mean"], 50)
-	assert.Less(t, figures["allocs_per_tick"], 0.3, "only a record count of entities in sight allocates")
+	// Only a record count of entities in sight allocates.
+	assertAllocates(t, "crowd -clients 5 -ticks 100", "allocs_per_tick", 0.29)
 }
 
 func TestReconcilingAllocatesNothing(t *testing.T) {
 	skipUnderRace(t)
-	figures := figuresOf(t, "rollback -entities 100 -ticks 20")
-	for _, key := range []string{"agree_steps", "agree_allocs", "resimulate_allocs"} {
-		assert.Equal(t, 0.0, figures[key], key)
-	}
+	const command = "rollback -entities 100 -ticks 20"
+	assert.Equal(t, 0.0, figuresOf(t, command)["agree_steps"])
+	assertAllocates(t, command, "agree_allocs", 0)
+	assertAllocates(t, command, "resimulate_allocs", 0)
 }
 
 func TestAWrongValueFailsVerification(t *testing.T) {
