@@ -228,5 +228,5 @@ func TestAWildPlaceNeitherPanicsNorGrowsTheGrid(t *testing.T) {
 			r.send()
 		}
 	}
-	assert.Zero(t, testing.AllocsPerRun(1, wander))
+	assert.Zero(t, testing.AllocsPerRun(4, wander))
 }

@@ -217,6 +217,9 @@ func TestKnownStringIsInNoPacketAtAnyBitOffset(t *testing.T) {
 }
 
 func TestHundredClientsJoinAtOnceAtTwentyPercentLoss(t *testing.T) {
+	if testing.Short() {
+		t.Skip("both ends of a hundred handshakes, in real time")
+	}
 	m := kcpMatch(t, transport.KCPConfig{})
 	start := time.Now()
 	for seed := range uint64(100) {

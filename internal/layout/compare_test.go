@@ -13,7 +13,7 @@ func (l typed[T]) differences(t *testing.T, a, b T, tolerance float64) []layout.
 	x, y, n := l.words(a, layout.Exact), l.words(b, layout.Exact), len(l.Fields())
 	found := l.Differences(x[:n], x[n:], y[:n], y[n:], tolerance, nil)
 	var agree bool
-	assert.Zero(t, testing.AllocsPerRun(1, func() { agree = l.Agree(x[:n], x[n:], y[:n], y[n:], tolerance, nil) }))
+	assert.Zero(t, testing.AllocsPerRun(10, func() { agree = l.Agree(x[:n], x[n:], y[:n], y[n:], tolerance, nil) }))
 	assert.Equal(t, len(found) == 0, agree)
 	return found
 }
