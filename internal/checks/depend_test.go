@@ -82,12 +82,13 @@ func TestTheQuickstartRunsFromAnotherModule(t *testing.T) {
 	}
 	quickstart, err := os.ReadFile(filepath.Join(root, "examples/quickstart/main.go"))
 	require.NoError(t, err)
-	// The dependencies come from this machine's cache, and nothing is added to it.
+	// The dependencies come from the module cache, which is left as it is, or else from wherever Go usually gets them.
+	usual := strings.TrimSpace(run(t, root, nil, "go", "env", "GOPROXY"))
 	downloads := fileURL(filepath.Join(strings.TrimSpace(run(t, root, nil, "go", "env", "GOMODCACHE")), "cache/download"))
 	for name, publish := range map[string]func(*testing.T) (string, []string){"zip": asZip, "git": asGitURL} {
 		t.Run(name, func(t *testing.T) {
 			proxy, env := publish(t)
-			env = append(env, "GOPROXY="+proxy+downloads, "GONOSUMDB=*", "GOFLAGS=-mod=mod -modcacherw -trimpath", "GOMODCACHE="+t.TempDir(), "CGO_ENABLED=0")
+			env = append(env, "GOPROXY="+proxy+downloads+","+usual, "GONOSUMDB=*", "GOFLAGS=-mod=mod -modcacherw -trimpath", "GOMODCACHE="+t.TempDir(), "CGO_ENABLED=0")
 			game := t.TempDir()
 			write(t, filepath.Join(game, "main.go"), quickstart)
 			run(t, game, env, "go", "mod", "init", "example.com/game")
