@@ -6,9 +6,7 @@ import (
 
 	arche "github.com/mlange-42/arche/ecs"
 
-	"github.com/archenet/archenet/ecs"
 	"github.com/archenet/archenet/internal/state"
-	"github.com/archenet/archenet/prediction"
 )
 
 // StateHash is a hash of the exact marked state of every networked entity, with their IDs.
@@ -31,11 +29,7 @@ func (s *Server[I]) Compare(c *Client[I]) error {
 		if !c.world.Directory.Alive(mirrored) {
 			return fmt.Errorf("entity %d is missing on the client", id)
 		}
-		w := c.world.World
-		copied := state.Copy{
-			World: c.world, Entity: mirrored, Owned: s.world.OwnerOf(e) == seat.ID,
-			Predicted: ecs.Has[History](w, mirrored) || ecs.Has[prediction.Blending](w, mirrored),
-		}
+		copied := state.Copy{World: c.world, Entity: mirrored, Owned: s.world.OwnerOf(e) == seat.ID, Predicted: c.predicts(mirrored)}
 		if err := s.world.Compare(e, copied); err != nil {
 			return fmt.Errorf("entity %d: %w", id, err)
 		}

@@ -52,7 +52,7 @@ func (c *Client[I]) inTime(ticks float64) time.Duration {
 
 func (c *Client[I]) anchorAt(tick int64) error {
 	// Beyond this, a float64 no longer holds a tick's fraction.
-	if tick < 0 || tick > 1<<46 {
+	if tick < 0 || tick > maxTick {
 		return errors.New("the server's tick is out of range")
 	}
 	c.anchor, c.anchored = tick, c.now

@@ -59,10 +59,6 @@ func (w *World) Compare(e arche.Entity, copied Copy) error {
 	for i, ours := range w.Components {
 		theirs := copied.World.Components[i]
 		wanted, has := w.Has(e, ours.ID) && copied.isSent(ours), copied.World.Has(copied.Entity, theirs.ID)
-		// A watching owner is only told an entity's origin along with other private state.
-		if ours.ID == w.IDs.Origin && !copied.Predicted {
-			continue
-		}
 		if wanted != has {
 			return fmt.Errorf("%s is on the client: %v, but should be: %v", ours.Name, has, wanted)
 		}
