@@ -31,6 +31,9 @@ func (s *Sender) encode(plan *blockPlan) {
 	if base.encodedAt != s.sends {
 		s.encodeAlone(plan)
 		base.encodedAt, base.first[0], base.encodings = s.sends, encoding{plan.earlier, plan.body}, base.encodings[:0]
+		if base.next, base.source = plan.now, nil; plan.earlier == nil && base.present == plan.now.present {
+			base.source = plan.source
+		}
 		return
 	}
 	for _, known := range [...][]encoding{base.first[:], base.encodings} {
@@ -92,15 +95,15 @@ func writeCast(w *wire.Writer, now, base *version) {
 func (s *Sender) writeChanges(w *wire.Writer, plan *blockPlan, known uint64) uint64 {
 	tick, base := s.capture.tick, plan.base
 	against := newBaselines(tick, &base.version, versionOf(plan.earlier))
-	since := plan.source.changesIn(base.tick, tick, tick)
+	since := plan.source.changesOf(against.age)
 	suspects := since.changed | base.page.moving
 	if trending := against.trending(); trending&^suspects != 0 {
-		suspects |= trending & plan.source.changesIn(against.earlier.tick, base.tick, tick).changed
+		suspects |= trending & plan.source.changesOf(tick-against.earlier.tick).changed
 	}
 	if suspects &= known; suspects == 0 {
 		return 0
 	}
-	return s.rows.changes(w, &plan.source.public, &against, suspects, since.turned)
+	return s.rows.changes(w, plan.source, &against, suspects, since)
 }
 
 // writeUnknown writes an entity that the block's baseline did not send: against an older version if there is one.

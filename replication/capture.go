@@ -45,7 +45,10 @@ type block struct {
 	// regrouped is true if they have changed since the newest page.
 	regrouped      bool
 	public, secret layer
-	changes        [changeDepth]changes
+	// changes[i] is of the newest i+1 ticks.
+	changes [changeDepth]changes
+	// courses is nil until an entity has had one.
+	courses *courses
 	// occupied is the newest tick at which it had an entity.
 	occupied int64
 }
@@ -92,8 +95,10 @@ func (c *Capture) place(id ecs.NetID, e arche.Entity) {
 }
 
 func (c *Capture) search(number uint64) (int, bool) {
-	return slices.BinarySearchFunc(c.blocks, number, func(b *block, n uint64) int { return cmp.Compare(b.number, n) })
+	return slices.BinarySearchFunc(c.blocks, number, compareBlock)
 }
+
+func compareBlock(b *block, number uint64) int { return cmp.Compare(b.number, number) }
 
 // Prepare numbers new entities and keeps [ecs.Simulated] true to [ecs.Frozen]. Call it before the systems run.
 func (c *Capture) Prepare() {
@@ -140,10 +145,9 @@ func (c *Capture) Update(tick int64) {
 		c.survey()
 	}
 	for _, b := range c.blocks {
-		for i := 0; skipped && i < changeDepth; i++ {
-			b.changes[i] = changes{everyRow, everyRow}
-		}
-		if b.changes[tick&(changeDepth-1)] = c.record(b, &b.public); !c.secret.Empty() {
+		found := c.record(b, &b.public)
+		found.offCourse = ^b.chart(tick)
+		if b.addChanges(found, skipped); !c.secret.Empty() {
 			c.record(b, &b.secret)
 		}
 		if b.regrouped = false; b.live != 0 {

@@ -51,10 +51,9 @@ func (r *run) gather(p *page, against *baselines, set uint64) (rest uint64) {
 func (r *run) guess(g *state.Guessed, against *baselines) {
 	rows, words, at, limit := r.rows, against.base.page.words, g.At, g.Max
 	if g.Rate >= 0 {
-		rate, lowest, scale := g.Rate, g.RateLowest, against.age*g.RateScale
 		for i := range rows {
 			row := &rows[i]
-			row.guess = clamp(int64(words[int(row.base)+at])+byRate(int64(words[int(row.base)+rate])+lowest, scale), limit)
+			row.guess = clamp(int64(words[int(row.base)+at])+byRate(paceOf(words[int(row.base)+g.Rate], g), against.age), limit)
 		}
 		return
 	}
@@ -68,31 +67,15 @@ func (r *run) guess(g *state.Guessed, against *baselines) {
 	}
 }
 
-// compare adds each row's miss of one field to its misses, which are by place.
+// compare adds a lane to each row's misses, for how far one field is from its guess.
 //
 //go:noinline
-func (r *run) compare(misses *[blockSize]uint16, words []uint64, at int) {
+func (r *run) compare(misses *lanes, words []uint64, at int) {
 	rows := r.rows
 	for i := range rows {
 		row := &rows[i]
 		miss := &misses[uint(row.place)%blockSize]
-		*miss = *miss<<2 | uint16(missOf(words[int(row.at)+at], row.guess))
-	}
-}
-
-// missByRate is gather, guess and compare in one, for rows that start at the same word in the page and in its baseline.
-//
-//go:noinline
-func missByRate(misses *[blockSize]uint16, set uint64, starts *[blockSize]uint32, words []uint64, against *baselines, g *state.Guessed, isFirst bool) {
-	base := against.base.page.words
-	rates := base[g.Rate:]
-	words, base = words[g.At:][:len(base)-g.At], base[g.At:]
-	scale, limit, marker := against.age*g.RateScale, g.Max, uint16(oneIf(isFirst))<<2
-	for lowest := g.RateLowest; set != 0; set &= set - 1 {
-		place := bits.TrailingZeros64(set)
-		at := starts[place]
-		guess := clamp(int64(base[at])+byRate(int64(rates[at])+lowest, scale), limit)
-		misses[place] = misses[place]<<2 | marker | uint16(missOf(words[at], guess))
+		*miss = *miss<<laneBits + (missOf(words[int(row.at)+at], row.guess)-asGuessed)<<paceBits
 	}
 }
 
@@ -108,9 +91,9 @@ func (r *run) fill(words []uint64, g *state.Guessed, against *baselines) {
 		}
 		return
 	}
-	rates, lowest, scale, limit := against.base.page.words[g.Rate:], g.RateLowest, against.age*g.RateScale, g.Max
+	rates, age, limit := against.base.page.words[g.Rate:], against.age, g.Max
 	for i := range rows {
 		word := &words[rows[i].at]
-		*word = clamp(int64(*word)+byRate(int64(rates[rows[i].base])+lowest, scale), limit)
+		*word = clamp(int64(*word)+byRate(paceOf(rates[rows[i].base], g), age), limit)
 	}
 }

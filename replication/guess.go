@@ -53,14 +53,21 @@ func (b *baselines) trending() uint64 {
 func (b *basis) guess(g *state.Guessed) uint64 {
 	word := int64(b.base[g.At])
 	if g.Rate >= 0 {
-		word += byRate(int64(b.base[g.Rate])+g.RateLowest, b.age*g.RateScale)
+		word += byRate(paceOf(b.base[g.Rate], g), b.age)
 	} else if b.earlier != nil {
 		word += byTrend(word-int64(b.earlier[g.At]), b.trend)
 	}
 	return clamp(word, g.Max)
 }
 
-func byRate(rate, scale int64) int64    { return (rate*scale + 1<<31) >> 32 }
+// paceBits is the fraction bits of a pace, which is a field's steps a tick.
+const paceBits = 8
+
+func paceOf(rate uint64, g *state.Guessed) int64 {
+	return ((int64(rate)+g.RateLowest)*g.RateScale + 1<<(31-paceBits)) >> (32 - paceBits)
+}
+
+func byRate(pace, age int64) int64      { return (pace*age + 1<<(paceBits-1)) >> paceBits }
 func byTrend(change, trend int64) int64 { return (change*trend + 1<<15) >> 16 }
 
 func clamp(word, limit int64) uint64 {

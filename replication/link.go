@@ -9,12 +9,14 @@ import (
 type edition struct {
 	version
 	holders int
-	// encodings are those of the newest whole edition against this one, if encodedAt is the snapshot being sent.
+	// first and encodings are those of the newest whole edition against this one, if encodedAt is the snapshot being sent.
+	// If first has no second baseline and no entity has come or gone, next is that edition, and source its block.
 	encodedAt int64
+	next      *edition
+	source    *block
+	first     [1]encoding
 	encodings []encoding
 	pool      *pool[edition]
-	// first spares the usual single encoding an allocation.
-	first [1]encoding
 }
 
 func (e *edition) release() {

@@ -1,10 +1,7 @@
 package replication
 
 import (
-	"math/bits"
-
 	"github.com/archenet/archenet/internal/state"
-	"github.com/archenet/archenet/wire"
 )
 
 // Most rows that move are as guessed or one step off, and which is a coin toss. So tables decide, not branches.
@@ -65,21 +62,25 @@ func missesOf(code uint64, n int) (misses uint64, length uint) {
 	return misses, length
 }
 
-// tabled is a nudge's code or its misses, with its length.
-type tabled struct {
-	value  uint16
-	length uint8
-	ok     bool
+// tabled is a nudge's code or its misses, with its length. Zero is no nudge.
+type tabled int32
+
+func newTabled(value uint64, length uint, ok bool) tabled {
+	return tabled(oneIf(length > 0))<<31 | tabled(oneIf(ok))<<24 | tabled(value)<<8 | tabled(length)
 }
 
-// nudges has nudgeOf and readings has missesOf, by a marker bit above the argument's 2n bits. Entry zero is not ok.
-var nudges, readings = func() (nudges, readings [4 << (2 * maxTabled)]tabled) {
+func (t tabled) value() uint64 { return uint64(uint16(t >> 8)) }
+func (t tabled) length() uint  { return uint(uint8(t)) }
+
+// mask has every bit, unless the length is zero.
+func (t tabled) mask() uint64 { return uint64(t >> 31) }
+
+// nudges has nudgeOf and readings has missesOf, by n and then a byte of their other argument. What is beyond n fields does not matter.
+var nudges, readings = func() (nudges, readings [8][256]tabled) {
 	for n := 0; n <= maxTabled; n++ {
-		for i := range uint64(1) << (2 * n) {
-			code, length, ok := nudgeOf(i, n)
-			nudges[1<<(2*n)|i] = tabled{uint16(code), uint8(length), ok}
+		for i := range uint64(256) {
 			misses, length := missesOf(i<<1, n)
-			readings[1<<(2*n)|i] = tabled{uint16(misses), uint8(length), n > 0}
+			nudges[n][i], readings[n][i] = newTabled(nudgeOf(i, n)), newTabled(misses, length, true)
 		}
 	}
 	return nudges, readings
@@ -95,67 +96,6 @@ func (b *basis) nudge(words []uint64) (code uint64, length uint, ok bool) {
 		misses = misses<<2 | missOf(words[guessed[i].At], b.guess(&guessed[i]))
 	}
 	return nudgeOf(misses, len(guessed))
-}
-
-// changes writes those of a block's suspects that are not as guessed, and returns them.
-// The ones that have not turned differ from the baseline in guessed fields at most.
-func (e *rowWriter) changes(w *wire.Writer, l *layer, against *baselines, suspects, turned uint64) (changed uint64) {
-	var misses [blockSize]uint16
-	p, rest := l.page, suspects&^turned
-	if e.meter != nil {
-		rest = 0
-	}
-	if p.sharesRows(against.base.page) && l.byRate != nil {
-		for i := range l.byRate.Guessed {
-			missByRate(&misses, rest, &l.starts, p.words, against, &l.byRate.Guessed[i], i == 0)
-		}
-		rest = 0
-	}
-	for rest != 0 {
-		rest = e.run.gather(p, against, rest)
-		if guessed := e.run.shape.Guessed; len(guessed) <= maxTabled {
-			for _, row := range e.run.rows {
-				misses[uint(row.place)%blockSize] = 1
-			}
-			for i := range guessed {
-				e.run.guess(&guessed[i], against)
-				e.run.compare(&misses, p.words, guessed[i].At)
-			}
-		}
-	}
-	var b basis
-	for suspects != 0 {
-		code, length, nudged, rest := packNudges(&misses, suspects)
-		if changed |= nudged; length > 0 {
-			w.Bits(code, length)
-		}
-		if bit := rest & -rest; rest != 0 && length <= packedBits {
-			if against.of(&b, bit); e.change(w, p.value(p.row(bit)), &b) {
-				changed |= bit
-			}
-			rest &^= bit
-		}
-		suspects = rest
-	}
-	return changed
-}
-
-// packedBits is how full a word may be and still take another tabled nudge.
-const packedBits = 56 - 1 - 2*maxTabled
-
-// packNudges joins the nudges of the first rows, until one needs another code or there are over packedBits.
-//
-//go:noinline
-func packNudges(misses *[blockSize]uint16, rows uint64) (code uint64, length int, nudged, rest uint64) {
-	for ; rows != 0 && length <= packedBits; rows &= rows - 1 {
-		nudge := nudges[int(misses[bits.TrailingZeros64(rows)%blockSize])%len(nudges)]
-		if !nudge.ok {
-			break
-		}
-		code, length = code|uint64(nudge.value)<<(length&63), length+int(nudge.length)
-		nudged |= rows & -rows & uint64(-int64(nudge.length)>>63)
-	}
-	return code, length, nudged, rows
 }
 
 // changes brings rows of p, which are copies of the baseline's, up to date: by their guess, and the changed ones from the packet.
@@ -188,9 +128,8 @@ func (d *rowReader) changes(p *page, against *baselines, rows, changed uint64) {
 func (d *rowReader) nudge(shape *state.Shape, words []uint64, code uint64) {
 	guessed, misses, length := shape.Guessed, uint64(0), uint(0)
 	if n := uint(len(guessed)); n-1 < maxTabled {
-		marker := uint64(1) << (2 * n)
-		reading := readings[(marker|code>>1&(marker-1))%uint64(len(readings))]
-		misses, length = uint64(reading.value), uint(reading.length)
+		reading := readings[n][uint8(code>>1)]
+		misses, length = reading.value(), reading.length()
 	} else if n-1 < maxNudged {
 		misses, length = missesOf(code, len(guessed))
 	}

@@ -75,7 +75,11 @@ func (p *packer) addBlocks(plans []blockPlan, onStream bool) {
 	}
 	for len(plans) > 0 {
 		first := &plans[0]
-		if p.flight == nil || p.body.BitLen()+first.body.bits > room {
+		size := first.body.bits
+		if first.run > 0 {
+			size = first.base.first[0].body.bits
+		}
+		if p.flight == nil || p.body.BitLen()+size > room {
 			p.flush()
 			p.open(false, onStream)
 		}
@@ -87,6 +91,15 @@ func (p *packer) addBlocks(plans []blockPlan, onStream bool) {
 		}
 		if next != p.cursor {
 			p.cursor.jump(&p.body, next)
+		}
+		if first.run > 0 {
+			links, body := p.peer.cutRun(first, room-p.body.BitLen())
+			p.body.AppendFrom(&s.bodies, body.at, body.bits)
+			p.cursor.number += uint64(len(links))
+			if p.flight.carryRun(links); first.run == 0 {
+				plans = plans[1:]
+			}
+			continue
 		}
 		n, size := followers(plans, room-p.body.BitLen())
 		p.body.AppendFrom(&s.bodies, first.body.at, size)
@@ -107,7 +120,7 @@ func followers(plans []blockPlan, room int) (n, size int) {
 	start, number, baseTick, earlierTick := first.body.at, first.link.number, tickOf(first.base), tickOf(first.earlier)
 	for n, size = 1, first.body.bits; n < len(plans); n++ {
 		plan := &plans[n]
-		if plan.body.at != start+size || size+plan.body.bits > room || plan.link.number != number+uint64(n) ||
+		if plan.run > 0 || plan.body.at != start+size || size+plan.body.bits > room || plan.link.number != number+uint64(n) ||
 			tickOf(plan.base) != baseTick || tickOf(plan.earlier) != earlierTick {
 			break
 		}

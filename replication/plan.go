@@ -2,7 +2,6 @@ package replication
 
 import (
 	"cmp"
-	"math"
 	"math/bits"
 	"slices"
 )
@@ -15,6 +14,8 @@ type blockPlan struct {
 	// base and earlier are nil for none.
 	now, base, earlier *edition
 	body               span
+	// A plan may stand for a run of blocks, whose links are the peer's from at on, and whose bodies follow each other.
+	at, run int32
 }
 
 // publish returns an edition of this tick, which is held until the snapshot has been sent.
@@ -30,16 +31,17 @@ func (s *Sender) publish(p *page, present, sent, returned uint64) *edition {
 func (s *Sender) planBlocks(peer *Peer, private *page) []blockPlan {
 	blocks, links, own, hidden := s.capture.blocks, peer.links, peer.private, private.rows
 	filters, had := s.Interest.filters(), len(links)
+	shares := !filters && s.Meter == nil
 	s.plans, s.unbased, s.anyClosed = s.plans[:0], false, false
 	for word, rest := range s.lookAround(peer) {
 		for ; rest != 0; rest &= rest - 1 {
 			at := word<<6 | bits.TrailingZeros64(rest)
-			if !filters {
-				ownBlock := uint64(math.MaxUint64)
+			if shares {
+				shareable := blocks[at:min(len(blocks), word<<6+64)]
 				if len(own) > 0 {
-					ownBlock = blockOf(own[0].id)
+					shareable = blocksBefore(shareable, blockOf(own[0].id))
 				}
-				if n := s.planShared(links, blocks[at:min(len(blocks), word<<6+64)], ownBlock); n > 0 {
+				if n := s.planRun(links, shareable, had-len(links)); n > 0 {
 					// The loop itself takes off the last.
 					links, rest = links[n:], rest&^(1<<((at+n-1)%64)-1)
 					continue
@@ -81,30 +83,10 @@ func (s *Sender) planBlocks(peer *Peer, private *page) []blockPlan {
 		peer.links = slices.Grow(peer.links, len(peer.links))
 	}
 	if len(peer.links) > had || s.anyClosed {
+		s.plans = peer.withoutRuns(s.plans)
 		s.tidyLinks(peer)
 	}
 	return s.plans
-}
-
-// planShared does what planBlock and encode would, for the first blocks that need just what an earlier client did,
-// and returns how many those are. Where everyone sees everything, that is nearly all of them.
-func (s *Sender) planShared(links []*blockLink, blocks []*block, ownBlock uint64) (n int) {
-	had, tick, sends := len(s.plans), s.capture.tick, s.sends
-	blocks = blocks[:min(len(links), len(blocks))]
-	plans := slices.Grow(s.plans, len(blocks))[:had+len(blocks)]
-	for ; n < len(blocks); n++ {
-		l, b := links[n], blocks[n]
-		base := l.base.edition
-		if base == nil || base.encodedAt != sends || l.number != b.number || b.number == ownBlock || l.onStream || !l.usable(l.base) ||
-			(l.visible^b.live)|(base.present^b.live)|l.left|l.olderMask|uint64(len(l.past)) != 0 || base.first[0].earlier != nil {
-			break
-		}
-		l.wasVisible, l.occupied = l.visible, tick
-		plan := &plans[had+n]
-		plan.link, plan.source, plan.now, plan.base, plan.earlier, plan.body = l, b, b.whole, base, nil, base.first[0].body
-	}
-	s.plans = plans[:had+n]
-	return n
 }
 
 func (s *Sender) tidyLinks(peer *Peer) {
@@ -194,10 +176,11 @@ func (s *Sender) fit(peer *Peer, plans []blockPlan, budget int) []blockPlan {
 	for i := range plans {
 		plan := &plans[i]
 		if plan.body.bits == 0 {
+			s.fetchAhead(plans[i+1:])
 			s.encode(plan)
 		}
 		if total += plan.body.bits; total > budget {
-			return s.ration(peer, plans, budget)
+			return s.ration(peer, peer.withoutRuns(plans), budget)
 		}
 	}
 	return plans

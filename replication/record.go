@@ -16,31 +16,15 @@ type layer struct {
 	page    *page
 	history []*page
 	// groups is the block's members, in runs of one shape.
-	groups []state.Group
-	// byRate is the members' shape, if they have just one and all its few guesses are by rate. starts has their first words, by place.
-	byRate *state.Shape
-	starts [blockSize]uint32
+	groups []group
+	// starts has each row's first word in page, and guessed its count of guessed fields, by place.
+	starts  [blockSize]uint32
+	guessed [blockSize]uint8
 }
 
-// changes says which of a block's entities differ between two ticks.
-type changes struct {
-	// turned are those of changed that differ in more than their guessed fields.
-	changed, turned uint64
-}
-
-// changeDepth is how many ticks of changes a block remembers. It is a power of two.
-const changeDepth = 64
-
-// changesIn includes all that changed in the ticks after from, up to and with to. now is the capture's tick.
-func (b *block) changesIn(from, to, now int64) (sum changes) {
-	if now-from > changeDepth {
-		return changes{everyRow, everyRow}
-	}
-	for tick := from + 1; tick <= to; tick++ {
-		c := &b.changes[tick&(changeDepth-1)]
-		sum.changed, sum.turned = sum.changed|c.changed, sum.turned|c.turned
-	}
-	return sum
+type group struct {
+	state.Group
+	rows uint64
 }
 
 // survey forgets the entities that are gone, regroups the blocks in which any has moved, and returns how many are left.
@@ -87,22 +71,21 @@ func (c *Capture) regroup(b *block) {
 			secret[n] = c.secret.ShapeOf(&mask)
 		}
 	}
-	if c.group(&b.public, b.members, &public); !c.secret.Empty() {
-		c.group(&b.secret, b.members, &secret)
+	if c.group(b, &b.public, &public); !c.secret.Empty() {
+		c.group(b, &b.secret, &secret)
 	}
 }
 
-func (c *Capture) group(l *layer, members []arche.Entity, shapes *[blockSize]*state.Shape) {
+func (c *Capture) group(b *block, l *layer, shapes *[blockSize]*state.Shape) {
 	l.groups = l.groups[:0]
-	for from, to := 0, 0; from < len(members); from = to {
-		for to = from + 1; to < len(members) && shapes[to] == shapes[from] && !shapes[from].HasTails; {
+	for from, to := 0, 0; from < len(b.members); from = to {
+		for to = from + 1; to < len(b.members) && shapes[to] == shapes[from] && !shapes[from].HasTails; {
 			to++
 		}
 		l.groups = slices.Grow(l.groups, 1)[:len(l.groups)+1]
-		c.world.Regroup(&l.groups[len(l.groups)-1], members[from:to], shapes[from])
-	}
-	if l.byRate = nil; len(l.groups) == 1 && !shapes[0].HasTrend && len(shapes[0].Guessed) <= maxTabled {
-		l.byRate = shapes[0]
+		g := &l.groups[len(l.groups)-1]
+		c.world.Regroup(&g.Group, b.members[from:to], shapes[from])
+		g.rows = deposit(lowBits(to-from)<<from, b.live)
 	}
 }
 
@@ -112,7 +95,7 @@ func (c *Capture) record(b *block, l *layer) (found changes) {
 	if l.page = nil; b.live != 0 {
 		sameRows := last != nil && !b.regrouped && !last.tailed
 		if l.page = c.load(b, l, last, sameRows); sameRows {
-			found = l.page.compareWords(last)
+			found = l.compareWords(last)
 		} else {
 			found = l.page.compareRows(last)
 		}
@@ -136,70 +119,17 @@ func (c *Capture) load(b *block, l *layer, last *page, sameRows bool) *page {
 	}
 	for i := range l.groups {
 		g, at := &l.groups[i], len(p.words)
-		if p.words = c.world.AppendGroup(p.words, g); sameRows {
+		if p.words = c.world.AppendGroup(p.words, &g.Group); sameRows {
 			continue
 		}
 		stride := (len(p.words) - at) / len(g.Entities)
 		for range g.Entities {
-			l.starts[b.ids[len(p.rows)]%blockSize] = uint32(at)
+			place := b.ids[len(p.rows)] % blockSize
+			l.starts[place], l.guessed[place] = uint32(at), uint8(len(g.Shape.Guessed))
 			p.rows = append(p.rows, row{id: b.ids[len(p.rows)], shape: g.Shape, from: int32(at), to: int32(at + stride)})
 			p.summarise(&p.rows[len(p.rows)-1])
 			at += stride
 		}
 	}
 	return p
-}
-
-// firstDifference returns the first index from at on where the words differ, or their length.
-//
-//go:noinline
-func firstDifference(a, b []uint64, at int) int {
-	b = b[:len(a)]
-	for x, y := a[at:], b[at:]; len(x) >= 8 && len(y) >= 8; x, y, at = x[8:], y[8:], at+8 {
-		if (x[0]^y[0])|(x[1]^y[1])|(x[2]^y[2])|(x[3]^y[3])|(x[4]^y[4])|(x[5]^y[5])|(x[6]^y[6])|(x[7]^y[7]) != 0 {
-			break
-		}
-	}
-	for uint(at) < uint(len(a)) && a[at] == b[at] {
-		at++
-	}
-	return at
-}
-
-// compareWords is compareRows for a page with the last one's rows, whose summary it brings up to date.
-func (p *page) compareWords(last *page) (found changes) {
-	rows, words, before := p.rows, p.words, last.words[:len(p.words)]
-	for i, at := 0, 0; ; i++ {
-		if at = firstDifference(words, before, at); at == len(words) {
-			return found
-		}
-		for int(rows[i].to) <= at {
-			i++
-		}
-		r := &rows[i]
-		found.changed |= bitOf(r.id)
-		if at = int(r.to); r.shape.Turned(words[r.from:], before[r.from:]) {
-			found.turned |= bitOf(r.id)
-			p.summarise(r)
-		}
-	}
-}
-
-// compareRows returns how the page differs from the last one, which may be nil.
-func (p *page) compareRows(last *page) (found changes) {
-	for i := range p.rows {
-		r := &p.rows[i]
-		bit, turned := bitOf(r.id), true
-		if last != nil && last.mask&bit != 0 && last.row(bit).shape == r.shape {
-			words, before, fixed := p.wordsOf(r), last.wordsOf(last.row(bit)), len(r.shape.Slots)
-			if slices.Equal(words, before) {
-				continue
-			}
-			turned = r.shape.Turned(words, before) || !slices.Equal(words[fixed:], before[fixed:])
-		}
-		if found.changed |= bit; turned {
-			found.turned |= bit
-		}
-	}
-	return found
 }

@@ -143,24 +143,6 @@ func (d *rowReader) delta(b *basis, words []uint64) {
 	}
 }
 
-// readLength undoes shortLength or plainLength.
-func readLength(slot *state.Slot, code uint64, wasGuessed bool) (length, size uint) {
-	size = uint(slot.LengthBits) & 7
-	switch {
-	case wasGuessed && code&shortLengthMax != shortLengthMax:
-		return uint(code & shortLengthMax), shortLengthBits
-	case wasGuessed:
-		return uint(code>>shortLengthBits) & (1<<size - 1), shortLengthBits + size
-	case size == 0:
-		return 0, 0
-	}
-	fromTop, spare := uint(code)&(1<<(size-1)-1), spareCodes(slot)
-	if fromTop < spare {
-		return uint(slot.Bits) - 1 - fromTop, size - 1
-	}
-	return uint(slot.Bits) - 1 - (2*fromTop + uint(code)>>(size-1)&1 - spare), size
-}
-
 func (d *rowReader) tails(p *page, shape *state.Shape, base []uint64) {
 	if !shape.HasTails {
 		return

@@ -3,6 +3,7 @@ package wire
 import (
 	"encoding/binary"
 	"fmt"
+	"math/bits"
 	"slices"
 )
 
@@ -110,10 +111,9 @@ func (w *Writer) AppendFrom(other *Writer, at, n int) {
 	// Every write leaves a word to spare, so there is one to load at any byte that has been written.
 	src, skip, dst, carry := other.buf[at>>3:], uint(at)&7, w.buf[to:], w.partial
 	w.bits += uint(n)
-	for ; n > 64 && len(src) >= 16 && len(dst) >= 8; n, src, dst = n-64, src[8:], dst[8:] {
-		word := binary.LittleEndian.Uint64(src)>>skip | binary.LittleEndian.Uint64(src[8:])<<1<<(63-skip)
-		binary.LittleEndian.PutUint64(dst, carry|word<<used)
-		carry = word >> 1 >> (63 - used)
+	if words := (n-1)>>6 - 1; words > 0 {
+		carry = shiftWords(dst[:8*words], src[:8*words+16], skip, used, carry)
+		n, src, dst = n-64*words, src[8*words:], dst[8*words:]
 	}
 	for ; n > maxStep; n, src, dst = n-maxStep, src[maxStep/8:], dst[maxStep/8:] {
 		word := carry | binary.LittleEndian.Uint64(src)>>skip&(1<<maxStep-1)<<used
@@ -126,6 +126,46 @@ func (w *Writer) AppendFrom(other *Writer, at, n int) {
 		carry = word >> ((used + uint(n)) & 56)
 	}
 	w.partial = carry
+}
+
+// shiftWords fills dst with the used bits of carry, then src's from its bit skip on. It returns the used bits that follow.
+func shiftWords(dst, src []byte, skip, used uint, carry uint64) uint64 {
+	first := binary.LittleEndian.Uint64(src) >> skip << used
+	// After the first word, the copy is one shift left. A product gives both halves of that at once.
+	by, from := (used-skip)&7, oneIf(used < skip)
+	factor, below := uint64(1)<<by, uint64(1)<<used-1
+	over := uint64(src[0]) >> (8 - by) * uint64(from)
+	over = multiply(dst, src[from:], factor, over)
+	dst[0] = byte(carry | first)
+	return (over | uint64(src[from+len(dst)])<<by) & below
+}
+
+// multiply sets dst, which is whole words, to src times a power of two, plus over. It returns the overflow.
+//
+//go:noinline
+func multiply(dst, src []byte, factor, over uint64) uint64 {
+	word := func(to, from []byte) {
+		high, low := bits.Mul64(binary.LittleEndian.Uint64(from), factor)
+		binary.LittleEndian.PutUint64(to, low|over)
+		over = high
+	}
+	for ; len(dst) > 32 && len(src) > 32; dst, src = dst[32:], src[32:] {
+		word(dst, src)
+		word(dst[8:], src[8:])
+		word(dst[16:], src[16:])
+		word(dst[24:], src[24:])
+	}
+	for ; len(dst) >= 8 && len(src) > 8; dst, src = dst[8:], src[8:] {
+		word(dst, src)
+	}
+	return over
+}
+
+func oneIf(condition bool) (n int) {
+	if condition {
+		n = 1
+	}
+	return n
 }
 
 // Truncate takes back all but the first n bits. It leaves the count of clamps, and panics if there are fewer.

@@ -93,15 +93,16 @@ type Shape struct {
 	Slots                       []Slot
 	Guessed                     []Guessed
 	HasTails, HasRefs, HasTrend bool
+	// Accelerates is true if a rate is guessed itself.
+	Accelerates bool
 	// RawBits is the size of the fixed words at full width.
 	RawBits int
 
 	mask arche.Mask
 	// plain shapes have only fixed words, in ordinary components.
 	plain bool
-	// steady indexes the slots that are not guessed. Shapes that accelerate have a rate that is guessed itself.
-	steady      []int
-	accelerates bool
+	// steady indexes the slots that are not guessed.
+	steady []int
 }
 
 // Moves reports whether a rate may carry one of these words away from where it is. Only a turn changes the answer.
@@ -111,16 +112,17 @@ func (s *Shape) Moves(words []uint64) bool {
 			return true
 		}
 	}
-	return s.accelerates
+	return s.Accelerates
 }
 
 // Turned reports whether two values differ in a fixed word that is not guessed.
 func (s *Shape) Turned(a, b []uint64) bool {
-	var differences uint64
 	for _, i := range s.steady {
-		differences |= a[i] ^ b[i]
+		if a[i] != b[i] {
+			return true
+		}
 	}
-	return differences != 0
+	return false
 }
 
 // Value is an entity's marked state: every part's fixed words, then each tail behind its length.
@@ -232,7 +234,7 @@ func (w *World) shape(set Set, form layout.Form) *Shape {
 		}
 	}
 	for _, g := range s.Guessed {
-		s.accelerates = s.accelerates || g.Rate >= 0 && s.Slots[g.Rate].Guess != Steady
+		s.Accelerates = s.Accelerates || g.Rate >= 0 && s.Slots[g.Rate].Guess != Steady
 	}
 	w.shapes[shapeKey{set, form}] = s
 	return s

@@ -1,0 +1,24 @@
+// Package prefetch asks the processor for memory before it is needed. A large world's baselines outgrow the cache,
+// and are visited in an order that the processor cannot foresee.
+//
+// A hint reads nothing and cannot fault. On other processors than amd64 and arm64 it does nothing.
+package prefetch
+
+import "unsafe"
+
+// LineBytes is the unit of a hint.
+const LineBytes = 64
+
+// Lines fetches, for each bit i of set, the memory i lines after p.
+func Lines[T any](p *T, set uint64) { lines(unsafe.Pointer(p), set) }
+
+// Value fetches *p, up to its first 64 lines.
+func Value[T any](p *T) { lines(unsafe.Pointer(p), covering(unsafe.Sizeof(*p))) }
+
+// Slice fetches the elements of s, up to their first 64 lines.
+func Slice[T any](s []T) {
+	p := unsafe.SliceData(s)
+	lines(unsafe.Pointer(p), covering(uintptr(len(s))*unsafe.Sizeof(*p)))
+}
+
+func covering(bytes uintptr) uint64 { return 1<<((bytes+LineBytes-1)/LineBytes) - 1 }
