@@ -6,6 +6,11 @@ import (
 	"github.com/archenet/archenet/internal/prefetch"
 )
 
+// cachedBlocks is about how many blocks fit a processor's own cache, with their baselines. Hints for so few only cost.
+const cachedBlocks = 32
+
+func (c *Capture) outgrowsCache() bool { return len(c.blocks) > cachedBlocks }
+
 // fetchAhead has the processor fetch what the next two plans will be encoded from, while it is busy with this one.
 // It takes two steps, as the first finds where the second must look.
 func (s *Sender) fetchAhead(next []blockPlan) {

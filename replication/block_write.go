@@ -9,6 +9,8 @@ import (
 // span is a block's bits among the sender's bodies.
 type span struct{ at, bits int }
 
+func (s span) end() int { return s.at + s.bits }
+
 // encoding is a block's newest whole edition, coded against a base and this earlier edition.
 type encoding struct {
 	earlier *edition
@@ -31,9 +33,7 @@ func (s *Sender) encode(plan *blockPlan) {
 	if base.encodedAt != s.sends {
 		s.encodeAlone(plan)
 		base.encodedAt, base.first[0], base.encodings = s.sends, encoding{plan.earlier, plan.body}, base.encodings[:0]
-		if base.next, base.source = plan.now, nil; plan.earlier == nil && base.present == plan.now.present {
-			base.source = plan.source
-		}
+		s.offer(base, plan)
 		return
 	}
 	for _, known := range [...][]encoding{base.first[:], base.encodings} {

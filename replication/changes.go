@@ -1,11 +1,6 @@
 package replication
 
-import (
-	"math/bits"
-	"slices"
-
-	"github.com/archenet/archenet/internal/state"
-)
+import "slices"
 
 // changes says which of a block's entities differ between two ticks.
 type changes struct {
@@ -42,42 +37,6 @@ func (b *block) addChanges(c changes, skipped bool) {
 		b.changes[i] = changes{sum.changed | c.changed, sum.turned | c.turned, sum.offCourse | c.offCourse}
 	}
 	b.changes[0] = c
-}
-
-// differingRows has a bit for each of the rows whose first words differ, in order.
-//
-//go:noinline
-func differingRows(a, b []uint64, stride int) (rows uint64) {
-	b = b[:len(a)]
-	for at, bit := uint(0), uint64(1); at < uint(len(a)); at, bit = at+uint(stride), bit+bit {
-		if with := rows | bit; a[at] != b[at] {
-			rows = with
-		}
-	}
-	return rows
-}
-
-// compareWords is compareRows for a page with the last one's rows, whose summary it brings up to date.
-func (l *layer) compareWords(last *page) (found changes) {
-	p, from, skipped := l.page, 0, 0
-	for i := range l.groups {
-		g := &l.groups[i]
-		slots, to := g.Shape.Slots, from+len(g.Shape.Slots)*len(g.Entities)
-		words, before := p.words[from:to], last.words[from:to]
-		if !slices.Equal(words, before) {
-			for j := range slots {
-				rows := differingRows(words[j:], before[j:], len(slots)) << skipped
-				if found.changed |= rows; slots[j].Guess == state.Steady {
-					found.turned |= rows
-				}
-			}
-		}
-		from, skipped = to, skipped+len(g.Entities)
-	}
-	for rest := found.turned; rest != 0; rest &= rest - 1 {
-		p.summarise(&p.rows[bits.TrailingZeros64(rest)])
-	}
-	return changes{changed: deposit(found.changed, p.mask), turned: deposit(found.turned, p.mask)}
 }
 
 // compareRows returns how the page differs from the last one, which may be nil.

@@ -31,7 +31,7 @@ type courses struct {
 	byTick [courseDepth]lanes
 	// rows have one at the newest tick, and expected is where each of their fields should be at the next.
 	rows     uint64
-	expected [blockSize][maxTabled]int64
+	expected [maxTabled][blockSize]int64
 }
 
 func (c *courses) at(tick int64) *lanes { return &c.byTick[tick&(courseDepth-1)] }
@@ -66,14 +66,14 @@ func (c *courses) chart(l *layer, rows uint64, guessed []state.Guessed, tick int
 	now := c.at(tick)
 	for ; rows != 0; rows &= rows - 1 {
 		place, course := bits.TrailingZeros64(rows), uint64(0)
-		words, expected := l.page.words[l.starts[place]:], &c.expected[place]
+		words := l.page.words[l.starts[place]:]
 		for i := range guessed {
-			g := &guessed[i]
+			g, expected := &guessed[i], &c.expected[i%maxTabled][place]
 			word, pace := int64(words[g.At]), paceOf(words[g.Rate], g)
-			if uint64(word<<paceBits-expected[i%maxTabled]+maxStray) > 2*maxStray || uint64(word-1) >= uint64(g.Max-1) && pace != 0 {
+			if uint64(word<<paceBits-*expected+maxStray) > 2*maxStray || uint64(word-1) >= uint64(g.Max-1) && pace != 0 {
 				strayed |= rows & -rows
 			}
-			expected[i%maxTabled], course = word<<paceBits+pace, course<<laneBits+uint64(word<<paceBits-pace*tick)
+			*expected, course = word<<paceBits+pace, course<<laneBits+uint64(word<<paceBits-pace*tick)
 		}
 		now[place] = course
 	}

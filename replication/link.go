@@ -10,13 +10,14 @@ type edition struct {
 	version
 	holders int
 	// first and encodings are those of the newest whole edition against this one, if encodedAt is the snapshot being sent.
-	// If first has no second baseline and no entity has come or gone, next is that edition, and source its block.
 	encodedAt int64
-	next      *edition
-	source    *block
 	first     [1]encoding
-	encodings []encoding
-	pool      *pool[edition]
+	// If first has no second baseline and no entity has come or gone, source is the block and next its newest edition.
+	// following is the next block's edition of this tick, if that is so of it too, and its body comes right after.
+	source          *block
+	next, following *edition
+	encodings       []encoding
+	pool            *pool[edition]
 }
 
 func (e *edition) release() {

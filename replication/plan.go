@@ -176,7 +176,9 @@ func (s *Sender) fit(peer *Peer, plans []blockPlan, budget int) []blockPlan {
 	for i := range plans {
 		plan := &plans[i]
 		if plan.body.bits == 0 {
-			s.fetchAhead(plans[i+1:])
+			if s.capture.outgrowsCache() {
+				s.fetchAhead(plans[i+1:])
+			}
 			s.encode(plan)
 		}
 		if total += plan.body.bits; total > budget {

@@ -84,7 +84,7 @@ func (c *Capture) group(b *block, l *layer, shapes *[blockSize]*state.Shape) {
 		}
 		l.groups = slices.Grow(l.groups, 1)[:len(l.groups)+1]
 		g := &l.groups[len(l.groups)-1]
-		c.world.Regroup(&g.Group, b.members[from:to], shapes[from])
+		g.Reset(b.members[from:to], shapes[from])
 		g.rows = deposit(lowBits(to-from)<<from, b.live)
 	}
 }
@@ -93,10 +93,10 @@ func (c *Capture) group(b *block, l *layer, shapes *[blockSize]*state.Shape) {
 func (c *Capture) record(b *block, l *layer) (found changes) {
 	last := l.page
 	if l.page = nil; b.live != 0 {
-		sameRows := last != nil && !b.regrouped && !last.tailed
-		if l.page = c.load(b, l, last, sameRows); sameRows {
-			found = l.compareWords(last)
+		if last != nil && !b.regrouped && !last.tailed {
+			l.page, found = c.reload(l, last)
 		} else {
+			l.page = c.load(b, l, last)
 			found = l.page.compareRows(last)
 		}
 		if found.changed == 0 && last.mask == b.live {
@@ -110,26 +110,44 @@ func (c *Capture) record(b *block, l *layer) (found changes) {
 	return found
 }
 
-// load reads the members from the world, a run of one shape at a time.
-func (c *Capture) load(b *block, l *layer, last *page, sameRows bool) *page {
+// load reads the members from the world.
+func (c *Capture) load(b *block, l *layer, last *page) *page {
 	_, words := last.size()
 	p := c.pool.take(len(b.members), words)
-	if p.mask = b.live; sameRows {
-		p.borrowRows(last)
-	}
+	p.mask = b.live
 	for i := range l.groups {
-		g, at := &l.groups[i], len(p.words)
-		if p.words = c.world.AppendGroup(p.words, &g.Group); sameRows {
-			continue
-		}
-		stride := (len(p.words) - at) / len(g.Entities)
-		for range g.Entities {
-			place := b.ids[len(p.rows)] % blockSize
-			l.starts[place], l.guessed[place] = uint32(at), uint8(len(g.Shape.Guessed))
-			p.rows = append(p.rows, row{id: b.ids[len(p.rows)], shape: g.Shape, from: int32(at), to: int32(at + stride)})
-			p.summarise(&p.rows[len(p.rows)-1])
-			at += stride
+		shape := l.groups[i].Shape
+		for _, e := range l.groups[i].Entities {
+			id, from := b.ids[len(p.rows)], len(p.words)
+			l.starts[id%blockSize], l.guessed[id%blockSize] = uint32(from), uint8(len(shape.Guessed))
+			p.words = c.world.Append(p.words, e, shape)
+			p.closeRow(id, shape, from)
 		}
 	}
 	return p
+}
+
+// reload is load and compareRows for a layer whose rows are as in the last page. If none was written to, it gives no page.
+func (c *Capture) reload(l *layer, last *page) (p *page, found changes) {
+	due := false
+	for i := range l.groups {
+		due = c.world.Poll(&l.groups[i].Group) || due
+	}
+	if !due {
+		return nil, found
+	}
+	p = c.pool.take(last.size())
+	p.mask = last.mask
+	p.copyRows(last, last.mask)
+	words, skipped := p.words, 0
+	for i := range l.groups {
+		g := &l.groups[i]
+		changed, turned := c.world.Reload(words, &g.Group)
+		found.changed, found.turned = found.changed|changed<<skipped, found.turned|turned<<skipped
+		words, skipped = words[len(g.Entities)*len(g.Shape.Slots):], skipped+len(g.Entities)
+	}
+	for rest := found.turned; rest != 0; rest &= rest - 1 {
+		p.summarise(&p.rows[bits.TrailingZeros64(rest)])
+	}
+	return p, changes{changed: deposit(found.changed, p.mask), turned: deposit(found.turned, p.mask)}
 }

@@ -50,6 +50,7 @@ type Sender struct {
 	bodies, changes, oneRow wire.Writer
 	packer                  packer
 	plans, streamPlans      []blockPlan
+	offered                 *edition
 	unbased, anyClosed      bool
 	candidates              candidates
 	portions                []portion
@@ -108,6 +109,7 @@ func (s *Sender) Leave(player ecs.PlayerID) {
 func (s *Sender) Send(now time.Time) {
 	s.sends, s.silentSince = s.sends+1, now.Add(-2*time.Second)
 	s.bodies.Reset()
+	s.offered = nil
 	s.listPrivate()
 	s.locate()
 	for _, peer := range s.peers {

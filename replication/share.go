@@ -11,25 +11,38 @@ func blocksBefore(blocks []*block, number uint64) []*block {
 	return blocks[:at]
 }
 
+// offer lets later clients make a run of a plan that has just been encoded against base.
+func (s *Sender) offer(base *edition, plan *blockPlan) {
+	base.source, base.next, base.following = nil, nil, nil
+	if plan.earlier != nil || base.present != plan.now.present {
+		return
+	}
+	before := s.offered
+	base.source, base.next, s.offered = plan.source, plan.now, base
+	if before != nil && before.tick == base.tick && before.source.number+1 == base.source.number && before.first[0].body.end() == plan.body.at {
+		before.following = base
+	}
+}
+
 // planRun does what planBlock and encode would, for as many of the first blocks as make a run, and returns how many.
 // The links are the peer's from at on.
 func (s *Sender) planRun(links []*blockLink, blocks []*block, at int) (n int) {
-	if len(links) == 0 || links[0].base.edition == nil {
+	if links = links[:min(len(links), len(blocks))]; len(links) == 0 {
 		return 0
 	}
-	first, tick, sends := links[0].base.edition, s.capture.tick, s.sends
-	start := first.first[0].body.at
-	blocks, end := blocks[:min(len(links), len(blocks))], start
-	for number := links[0].number; n < len(blocks); n, number = n+1, number+1 {
+	first, tick := links[0].base.edition, s.capture.tick
+	if first == nil || first.encodedAt != s.sends || first.source != blocks[0] {
+		return 0
+	}
+	for base := first; base != nil && n < len(links); base, n = base.following, n+1 {
 		l := links[n]
-		base := l.base.edition
-		if base == nil || base.encodedAt != sends || base.source != blocks[n] || base.first[0].body.at != end || base.tick != first.tick ||
-			l.number != number || l.onStream || !l.usable(l.base) || (l.visible^base.present)|l.left|l.olderMask|uint64(len(l.past)) != 0 {
+		if l.base.edition != base || l.onStream || !l.usable(l.base) || (l.visible^base.present)|l.left|l.olderMask|uint64(len(l.past)) != 0 {
 			break
 		}
-		l.wasVisible, l.occupied, end = l.visible, tick, end+base.first[0].body.bits
+		l.wasVisible, l.occupied = l.visible, tick
 	}
 	if n > 0 {
+		start, end := first.first[0].body.at, links[n-1].base.edition.first[0].body.end()
 		s.plans = append(s.plans, blockPlan{link: links[0], base: first, body: span{start, end - start}, at: int32(at), run: int32(n)})
 	}
 	return n
@@ -75,7 +88,7 @@ func (p *Peer) cutRun(run *blockPlan, room int) (links []*blockLink, body span) 
 		}
 		links = links[:n]
 	}
-	run.at, run.run, run.body = run.at+int32(len(links)), run.run-int32(len(links)), span{body.at + body.bits, run.body.bits - body.bits}
+	run.at, run.run, run.body = run.at+int32(len(links)), run.run-int32(len(links)), span{body.end(), run.body.bits - body.bits}
 	if run.run > 0 {
 		run.link = p.links[run.at]
 		run.base = run.link.base.edition

@@ -85,18 +85,11 @@ func (w *Writer) Align() {
 
 // Append writes all of other's bits, with no padding, and takes over its clamps.
 func (w *Writer) Append(other *Writer) {
-	src := *other // other may be w
 	if w.clamped == 0 {
-		w.firstClamped = w.BitLen() + src.firstClamped
+		w.firstClamped = w.BitLen() + other.firstClamped
 	}
-	w.clamped += src.clamped
-	if w == other {
-		src.buf = slices.Clone(src.buf)
-	} else if src.bits > 0 && src.bits <= maxStep {
-		w.Bits(binary.LittleEndian.Uint64(src.buf), int(src.bits))
-		return
-	}
-	w.AppendFrom(&src, 0, int(src.bits))
+	w.clamped += other.clamped
+	w.AppendFrom(other, 0, other.BitLen())
 }
 
 // AppendFrom writes n of another writer's bits, from its bit at. It panics if other does not have them.
@@ -104,46 +97,43 @@ func (w *Writer) AppendFrom(other *Writer, at, n int) {
 	if at < 0 || n < 0 || uint(at+n) > other.bits {
 		panic("wire: AppendFrom reaches past what has been written")
 	}
-	to, used := int(w.bits>>3), w.bits&7
-	if to+n>>3+16 > len(w.buf) {
-		w.grow(to + n>>3 + 16)
+	if n == 0 {
+		return
 	}
 	// Every write leaves a word to spare, so there is one to load at any byte that has been written.
-	src, skip, dst, carry := other.buf[at>>3:], uint(at)&7, w.buf[to:], w.partial
+	src, skip := other.buf[at>>3:], uint(at)&7
+	first := binary.LittleEndian.Uint64(src) >> skip
+	if n <= maxStep {
+		w.Bits(first, n)
+		return
+	}
+	if w == other {
+		src = slices.Clone(src)
+	}
+	to, used := int(w.bits>>3), w.bits&7
+	if to+n>>3+24 > len(w.buf) {
+		w.grow(to + n>>3 + 24)
+	}
+	// The copy is one shift left, from the next byte if it would be a shift right.
+	by, over := (used-skip)&7, uint64(0)
+	if used < skip {
+		src, over = src[1:], uint64(src[0])>>(8-by)
+	}
 	w.bits += uint(n)
-	if words := (n-1)>>6 - 1; words > 0 {
-		carry = shiftWords(dst[:8*words], src[:8*words+16], skip, used, carry)
-		n, src, dst = n-64*words, src[8*words:], dst[8*words:]
-	}
-	for ; n > maxStep; n, src, dst = n-maxStep, src[maxStep/8:], dst[maxStep/8:] {
-		word := carry | binary.LittleEndian.Uint64(src)>>skip&(1<<maxStep-1)<<used
-		binary.LittleEndian.PutUint64(dst, word)
-		carry = word >> maxStep
-	}
-	if n > 0 {
-		word := carry | binary.LittleEndian.Uint64(src)>>skip&lowBits[n]<<used
-		binary.LittleEndian.PutUint64(dst, word)
-		carry = word >> ((used + uint(n)) & 56)
-	}
-	w.partial = carry
+	last := int(w.bits>>3) - to
+	dst := w.buf[to:][:last&^7+8]
+	shiftLeft(dst, src[:len(dst)], by, over)
+	dst[0] = byte(w.partial | first<<used)
+	dst[last] &= 1<<(w.bits&7) - 1
+	w.partial = uint64(dst[last])
 }
 
-// shiftWords fills dst with the used bits of carry, then src's from its bit skip on. It returns the used bits that follow.
-func shiftWords(dst, src []byte, skip, used uint, carry uint64) uint64 {
-	first := binary.LittleEndian.Uint64(src) >> skip << used
-	// After the first word, the copy is one shift left. A product gives both halves of that at once.
-	by, from := (used-skip)&7, oneIf(used < skip)
-	factor, below := uint64(1)<<by, uint64(1)<<used-1
-	over := uint64(src[0]) >> (8 - by) * uint64(from)
-	over = multiply(dst, src[from:], factor, over)
-	dst[0] = byte(carry | first)
-	return (over | uint64(src[from+len(dst)])<<by) & below
-}
 
-// multiply sets dst, which is whole words, to src times a power of two, plus over. It returns the overflow.
+// shiftLeft copies whole words, with over in the bits that come free. A product gives both halves of a shift at once.
 //
 //go:noinline
-func multiply(dst, src []byte, factor, over uint64) uint64 {
+func shiftLeft(dst, src []byte, by uint, over uint64) {
+	factor := uint64(1) << (by & 7)
 	word := func(to, from []byte) {
 		high, low := bits.Mul64(binary.LittleEndian.Uint64(from), factor)
 		binary.LittleEndian.PutUint64(to, low|over)
@@ -155,18 +145,11 @@ func multiply(dst, src []byte, factor, over uint64) uint64 {
 		word(dst[16:], src[16:])
 		word(dst[24:], src[24:])
 	}
-	for ; len(dst) >= 8 && len(src) > 8; dst, src = dst[8:], src[8:] {
+	for ; len(dst) >= 8 && len(src) >= 8; dst, src = dst[8:], src[8:] {
 		word(dst, src)
 	}
-	return over
 }
 
-func oneIf(condition bool) (n int) {
-	if condition {
-		n = 1
-	}
-	return n
-}
 
 // Truncate takes back all but the first n bits. It leaves the count of clamps, and panics if there are fewer.
 func (w *Writer) Truncate(n int) {

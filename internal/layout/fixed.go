@@ -83,8 +83,8 @@ func (l *Layout) Load(fixed []uint64, p unsafe.Pointer, form Form, c *Context) {
 	}
 }
 
-func (l *Layout) loadRare(fixed []uint64, i int, o *op, p unsafe.Pointer, c *Context) {
-	at, f, clamped := unsafe.Add(p, o.offset), &l.fields[i], false
+func (l *Layout) loadRare(fixed []uint64, i int, o *op, p unsafe.Pointer, c *Context) (clamped bool) {
+	at, f := unsafe.Add(p, o.offset), &l.fields[i]
 	switch o.code {
 	case opGrid32:
 		fixed[i], clamped = o.grid.outside(float64(*(*float32)(at)))
@@ -104,6 +104,7 @@ func (l *Layout) loadRare(fixed []uint64, i int, o *op, p unsafe.Pointer, c *Con
 	if clamped {
 		c.clamped(f.Name)
 	}
+	return clamped
 }
 
 // packRange turns a ranged integer's Exact word into its Quantized one.

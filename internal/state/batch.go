@@ -1,7 +1,6 @@
 package state
 
 import (
-	"slices"
 	"unsafe"
 
 	arche "github.com/mlange-42/arche/ecs"
@@ -22,44 +21,6 @@ func (w *World) gather(entities []arche.Entity, id arche.ID) []unsafe.Pointer {
 		pointers[k] = world.GetUnchecked(e, id)
 	}
 	return pointers
-}
-
-// Group is some entities of one shape, and where their components are. It holds until one of them moves to another
-// row or archetype, or its archetype grows: all of which change the address of each of its components.
-type Group struct {
-	Shape    *Shape
-	Entities []arche.Entity
-	pointers []unsafe.Pointer
-}
-
-// Regroup makes g the group of these entities, which have all of shape's components.
-func (w *World) Regroup(g *Group, entities []arche.Entity, shape *Shape) {
-	g.Shape, g.Entities, g.pointers = shape, entities, g.pointers[:0]
-	for i := 0; g.isColumnar() && i < len(shape.Parts); i++ {
-		for _, e := range entities {
-			g.pointers = append(g.pointers, w.GetUnchecked(e, shape.Parts[i].ID))
-		}
-	}
-}
-
-func (g *Group) isColumnar() bool { return g.Shape.plain && len(g.Entities) > 1 }
-
-// AppendGroup is [World.Append] for each of a group, and faster.
-func (w *World) AppendGroup(dst []uint64, g *Group) []uint64 {
-	shape, n := g.Shape, len(g.Entities)
-	if !g.isColumnar() {
-		for _, e := range g.Entities {
-			dst = w.Append(dst, e, shape)
-		}
-		return dst
-	}
-	start, stride := len(dst), len(shape.Slots)
-	dst = slices.Grow(dst, stride*n)[:start+stride*n]
-	for i := range shape.Parts {
-		part := &shape.Parts[i]
-		part.Layout.LoadEach(dst[start+part.From:], stride, g.pointers[i*n:][:n], shape.Form, w.Context)
-	}
-	return dst
 }
 
 // StoreAll is [Selection.Store] for each of the entities that is alive, with its value. It is faster where neighbours have one shape.

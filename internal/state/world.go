@@ -41,6 +41,7 @@ type World struct {
 	entities    []arche.Entity
 	viewGaps    []viewGap
 	batch       batch
+	words       []uint64
 }
 
 // Bind registers a game's types in w, and adds the marked resources that w lacks.
