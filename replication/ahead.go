@@ -6,46 +6,75 @@ import (
 	"github.com/archenet/archenet/internal/prefetch"
 )
 
+// A large world does not fit the cache, so while one block is worked on, the next is fetched.
+// These are only hints: a wrong one changes no result. Each does nothing for a nil block.
+
 // cachedBlocks is about how many blocks fit a processor's own cache, with their baselines. Hints for so few only cost.
 const cachedBlocks = 32
 
-func (c *Capture) outgrowsCache() bool { return len(c.blocks) > cachedBlocks }
+// cachedPages is as many pages as those have.
+const cachedPages = 32 * cachedBlocks
 
-// fetchAhead has the processor fetch what the next two plans will be encoded from, while it is busy with this one.
-// It takes two steps, as the first finds where the second must look.
-func (s *Sender) fetchAhead(next []blockPlan) {
-	if len(next) > 1 && next[1].needsDelta() {
-		plan := &next[1]
-		prefetch.Lines(plan.base.page, 1)
-		prefetch.Lines(plan.now.page, 1)
-		prefetch.Lines(plan.source.changesOf(s.capture.tick-plan.base.tick), 1)
-		prefetch.Value(&plan.source.public)
+// worthFetching returns the block at an index, or nil.
+func (c *Capture) worthFetching(at int) *block {
+	if len(c.blocks) <= cachedBlocks || at >= len(c.blocks) || c.blocks[at].live == 0 {
+		return nil
 	}
-	if len(next) > 0 && next[0].needsDelta() {
-		next[0].fetchRows(s.capture.tick)
+	return c.blocks[at]
+}
+
+func (b *block) fetchWatches() {
+	for i := 0; b != nil && i < len(b.public.groups); i++ {
+		b.public.groups[i].Prefetch()
 	}
 }
 
-// needsDelta reports whether the plan is yet to be encoded, against a baseline, with enough rows to be worth the hints.
-func (p *blockPlan) needsDelta() bool {
-	return p.body.bits == 0 && p.base != nil && bits.OnesCount64(p.now.sent&p.base.sent) >= blockSize/4
+// fetchHistory asks for what recording a tick will need, if the block is as busy as it was on the last.
+func (b *block) fetchHistory(tick int64) {
+	if b == nil || b.changes[0].changed == 0 || b.public.page == nil {
+		return
+	}
+	prefetch.Slice(b.public.page.words)
+	prefetch.Value(&b.changes)
+	if c := b.courses; c != nil {
+		prefetch.Value(c.at(tick))
+		prefetch.Slice(c.expected[:min(maxTabled, b.public.guessed[bits.TrailingZeros64(b.live)])])
+	}
 }
 
-func (p *blockPlan) fetchRows(tick int64) {
+// fetchRows asks for what the block will be encoded from, and returns the lines of its page that have rows which have
+// turned since a tick. A baseline most likely has its rows in the same places.
+func (b *block) fetchRows(tick, since int64) (lines uint64) {
 	const lineWords = prefetch.LineBytes / 8
-	source, base := p.source, p.base.page
-	since := source.changesOf(tick - p.base.tick)
-	if base.moving&^since.offCourse != 0 {
-		prefetch.Value(source.courses.at(tick))
-		prefetch.Value(source.courses.at(p.base.tick))
+	if b == nil {
+		return 0
 	}
-	// A row's neighbour starts where it ends. The baseline most likely has its rows in the same places.
-	var lines uint64
-	for rest := (since.turned | since.turned<<1) & p.now.sent; rest != 0; rest &= rest - 1 {
-		lines |= 1 << (source.public.starts[bits.TrailingZeros64(rest)] / lineWords)
+	p := b.public.page
+	// A row ends where its neighbour starts.
+	turned := b.changesOf(tick - since).turned
+	for rest := (turned | turned<<1) & p.mask; rest != 0; rest &= rest - 1 {
+		lines |= 1 << (b.public.starts[bits.TrailingZeros64(rest)] / lineWords)
 	}
-	if lines != 0 && len(base.words) > 0 && len(p.now.page.words) > 0 {
-		prefetch.Lines(&base.words[0], lines)
-		prefetch.Lines(&p.now.page.words[0], lines)
+	prefetch.Lines(p.words, lines)
+	if b.courses != nil {
+		prefetch.Value(b.courses.at(tick))
+	}
+	return lines
+}
+
+// fetchBaselines asks for those of the links after the first, which start with this block's. It takes three steps,
+// as each finds where the next must look.
+func (b *block) fetchBaselines(links []*blockLink, lines uint64) {
+	if b == nil || len(links) < 4 || links[1].base.edition == nil || links[2].base.edition == nil {
+		return
+	}
+	prefetch.Value(links[3].base.edition)
+	prefetch.Value(links[2].base.edition.page)
+	base := links[1].base.edition
+	if base.page != nil {
+		prefetch.Lines(base.page.words, lines)
+	}
+	if b.courses != nil {
+		prefetch.Value(b.courses.at(base.tick))
 	}
 }

@@ -32,7 +32,6 @@ func (s *Sender) encode(plan *blockPlan) {
 	}
 	if base.encodedAt != s.sends {
 		s.encodeAlone(plan)
-		base.encodedAt, base.first[0], base.encodings = s.sends, encoding{plan.earlier, plan.body}, base.encodings[:0]
 		s.offer(base, plan)
 		return
 	}
@@ -49,10 +48,12 @@ func (s *Sender) encode(plan *blockPlan) {
 	}
 }
 
-func (s *Sender) encodeAlone(plan *blockPlan) {
-	start := s.bodies.BitLen()
-	s.writeBlock(&s.bodies, plan)
-	plan.body = span{start, s.bodies.BitLen() - start}
+func (s *Sender) encodeAlone(plan *blockPlan) { plan.body = s.writeBody(&s.bodies, plan) }
+
+func (s *Sender) writeBody(w *wire.Writer, plan *blockPlan) span {
+	start := w.BitLen()
+	s.writeBlock(w, plan)
+	return span{start, w.BitLen() - start}
 }
 
 func versionOf(e *edition) *version {

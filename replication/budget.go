@@ -48,7 +48,7 @@ type portion struct {
 
 // ration cuts the plans down to about budget bits: what has waited longest, by weight, goes first.
 func (s *Sender) ration(peer *Peer, plans []blockPlan, budget int) []blockPlan {
-	s.candidates, s.portions = s.candidates[:0], s.portions[:0]
+	peer.rationed, s.candidates, s.portions = true, s.candidates[:0], s.portions[:0]
 	for i := range plans {
 		s.portions = append(s.portions, portion{waiting: s.listCandidates(peer, &plans[i], i)})
 	}

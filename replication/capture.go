@@ -144,8 +144,11 @@ func (c *Capture) Update(tick int64) {
 		c.number()
 		c.survey()
 	}
-	for _, b := range c.blocks {
+	for at, b := range c.blocks {
+		next := c.worthFetching(at + 1)
+		next.fetchWatches()
 		found := c.record(b, &b.public)
+		next.fetchHistory(tick)
 		found.offCourse = ^b.chart(tick)
 		if b.addChanges(found, skipped); !c.secret.Empty() {
 			c.record(b, &b.secret)

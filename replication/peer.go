@@ -65,6 +65,8 @@ type Peer struct {
 	parsed        ack
 
 	pace pace
+	// rationed is true if the last snapshot did not fit the budget.
+	rationed bool
 }
 
 func (p *Peer) link(number uint64) *blockLink {

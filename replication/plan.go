@@ -27,11 +27,19 @@ func (s *Sender) publish(p *page, present, sent, returned uint64) *edition {
 	return e
 }
 
+// whole returns the edition with all of a block.
+func (s *Sender) whole(b *block) *edition {
+	if b.whole == nil {
+		b.whole = s.publish(b.public.page, b.live, b.live, 0)
+	}
+	return b.whole
+}
+
 // planBlocks merges the blocks in the peer's sight with those that it has, both in order, into what it should be sent.
 func (s *Sender) planBlocks(peer *Peer, private *page) []blockPlan {
 	blocks, links, own, hidden := s.capture.blocks, peer.links, peer.private, private.rows
 	filters, had := s.Interest.filters(), len(links)
-	shares := !filters && s.Meter == nil
+	shares := s.shares()
 	s.plans, s.unbased, s.anyClosed = s.plans[:0], false, false
 	for word, rest := range s.lookAround(peer) {
 		for ; rest != 0; rest &= rest - 1 {
@@ -116,9 +124,8 @@ func (s *Sender) planBlock(l *blockLink, source *block, visible, inPrivate uint6
 	var now, earlier *edition
 	if returned := l.left & visible; visible != source.live || inPrivate|returned != 0 {
 		now = s.publish(source.public.page, visible, visible&^inPrivate, returned)
-	} else if now = source.whole; now == nil {
-		now = s.publish(source.public.page, visible, visible, 0)
-		source.whole = now
+	} else {
+		now = s.whole(source)
 	}
 	if !l.usable(l.base) || base.present == 0 {
 		base, s.unbased = nil, true
@@ -173,12 +180,10 @@ func (s *Sender) streamFirstStates(peer *Peer, plans []blockPlan, budget int) ([
 // fit encodes the plans, whole if the budget allows.
 func (s *Sender) fit(peer *Peer, plans []blockPlan, budget int) []blockPlan {
 	total := 0
+	peer.rationed = false
 	for i := range plans {
 		plan := &plans[i]
 		if plan.body.bits == 0 {
-			if s.capture.outgrowsCache() {
-				s.fetchAhead(plans[i+1:])
-			}
 			s.encode(plan)
 		}
 		if total += plan.body.bits; total > budget {

@@ -4,6 +4,8 @@ import (
 	"math/bits"
 	"slices"
 	"unsafe"
+
+	"github.com/archenet/archenet/internal/prefetch"
 )
 
 // pool recycles values. It grows by half at a time, so that a record demand seldom allocates.
@@ -63,7 +65,8 @@ func (pool *pagePool) take(rows, words int) *page {
 	class := min(pageClasses-1, bits.Len(uint(max(0, (rows-1)/leastRows, (words-1)/leastWords))))
 	pages := &pool.classes[class]
 	if len(pages.free) == 0 {
-		rows, words = max(min(leastRows<<class, blockSize), rows), leastWords<<class
+		rows = max(min(leastRows<<class, blockSize), rows)
+		words := leastWords << class
 		fresh := pages.refill(slabWords / words)
 		// A stride that is a power of two would put the same row of every tick in the same set of the cache.
 		stride := words + 8
@@ -73,6 +76,10 @@ func (pool *pagePool) take(rows, words int) *page {
 		}
 	}
 	p := pages.take()
+	if n := len(pages.free); n > 0 && pages.made > cachedPages {
+		// Pages of one size tend to be taken in a row.
+		prefetch.Slice(pages.free[n-1].ownWords[:min(words, leastWords<<class)])
+	}
 	if cap(p.ownRows) < rows {
 		// Only a private section has more rows than a block.
 		p.ownRows = make([]row, 0, leastRows<<class)

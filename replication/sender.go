@@ -52,6 +52,8 @@ type Sender struct {
 	plans, streamPlans      []blockPlan
 	offered                 *edition
 	unbased, anyClosed      bool
+	leads                   []*lead
+	leadRoom                [maxLeads]lead
 	candidates              candidates
 	portions                []portion
 	foci                    [][3]float32
@@ -111,7 +113,9 @@ func (s *Sender) Send(now time.Time) {
 	s.bodies.Reset()
 	s.offered = nil
 	s.listPrivate()
-	s.locate()
+	if s.locate(); s.shares() {
+		s.encodeLeads()
+	}
 	for _, peer := range s.peers {
 		if !peer.Away {
 			s.sendTo(peer, now)

@@ -5,14 +5,23 @@ import "slices"
 // Where everyone sees everything, most clients need just what an earlier one did, for many blocks in a row.
 // One plan stands for such a run, so that each of its blocks costs a check and a note that it was sent.
 
+// shares reports whether runs are possible. The meter must see each block by itself.
+func (s *Sender) shares() bool { return !s.Interest.filters() && s.Meter == nil }
+
+// isSettled reports whether a link that has a baseline needs that and nothing else, if the same entities are still present.
+func (l *blockLink) isSettled() bool {
+	return (l.visible^l.base.edition.present)|l.left|l.olderMask|uint64(len(l.past)) == 0 && !l.onStream && l.serial-l.base.serial < usableVersions
+}
+
 // blocksBefore returns the first of the blocks, up to a number.
 func blocksBefore(blocks []*block, number uint64) []*block {
 	at, _ := slices.BinarySearchFunc(blocks, number, compareBlock)
 	return blocks[:at]
 }
 
-// offer lets later clients make a run of a plan that has just been encoded against base.
+// offer lets later clients take a plan that is the first to be encoded against base, and perhaps make a run of it.
 func (s *Sender) offer(base *edition, plan *blockPlan) {
+	base.encodedAt, base.first[0], base.encodings = s.sends, encoding{plan.earlier, plan.body}, base.encodings[:0]
 	base.source, base.next, base.following = nil, nil, nil
 	if plan.earlier != nil || base.present != plan.now.present {
 		return
@@ -36,7 +45,7 @@ func (s *Sender) planRun(links []*blockLink, blocks []*block, at int) (n int) {
 	}
 	for base := first; base != nil && n < len(links); base, n = base.following, n+1 {
 		l := links[n]
-		if l.base.edition != base || l.onStream || !l.usable(l.base) || (l.visible^base.present)|l.left|l.olderMask|uint64(len(l.past)) != 0 {
+		if l.base.edition != base || !l.isSettled() {
 			break
 		}
 		l.wasVisible, l.occupied = l.visible, tick

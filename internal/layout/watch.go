@@ -4,6 +4,8 @@ import (
 	"math"
 	"math/bits"
 	"unsafe"
+
+	"github.com/archenet/archenet/internal/prefetch"
 )
 
 // MaxWatched is the most values that a [Watch] follows, so that a set of them is one word.
@@ -36,6 +38,12 @@ func (w *Watch) Add(p unsafe.Pointer) {
 		w.seen = append(w.seen, 0)
 	}
 	w.values = append(w.values, p)
+}
+
+// Prefetch asks for the memory that Poll will need.
+func (w *Watch) Prefetch() {
+	prefetch.Slice(w.values)
+	prefetch.Slice(w.seen)
 }
 
 // Poll reports whether anything is due for [Watch.Reload].

@@ -9,8 +9,8 @@ import "unsafe"
 // LineBytes is the unit of a hint.
 const LineBytes = 64
 
-// Lines fetches, for each bit i of set, the memory i lines after p.
-func Lines[T any](p *T, set uint64) { lines(unsafe.Pointer(p), set) }
+// Lines fetches, for each bit i of set, the memory i lines after the start of s.
+func Lines[T any](s []T, set uint64) { lines(unsafe.Pointer(unsafe.SliceData(s)), set) }
 
 // Value fetches *p, up to its first 64 lines.
 func Value[T any](p *T) { lines(unsafe.Pointer(p), covering(unsafe.Sizeof(*p))) }

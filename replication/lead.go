@@ -1,0 +1,82 @@
+package replication
+
+import (
+	"slices"
+
+	"github.com/archenet/archenet/wire"
+)
+
+// Where everyone sees everything, a block is encoded against all the baselines in use at once, while it is in the cache.
+// One client for each age of baseline leads the way. What this misses is encoded when a client needs it.
+
+const maxLeads = 32
+
+// lead is the first client whose baselines are of some tick.
+type lead struct {
+	tick int64
+	// links are those that are still to come.
+	links  []*blockLink
+	bodies wire.Writer
+	plans  []blockPlan
+}
+
+func (s *Sender) findLeads() {
+	s.leads = s.leads[:0]
+	for _, peer := range s.peers {
+		if peer.Away || peer.rationed || len(peer.links) == 0 || len(s.leads) == maxLeads {
+			continue
+		}
+		l := peer.links[0]
+		if base := l.base.edition; base != nil && !slices.ContainsFunc(s.leads, func(other *lead) bool { return other.tick == base.tick }) {
+			next := &s.leadRoom[len(s.leads)]
+			next.tick, next.links, next.plans = base.tick, peer.links, next.plans[:0]
+			next.bodies.Reset()
+			s.leads = append(s.leads, next)
+		}
+	}
+}
+
+// encodeLeads encodes what the leads need, and offers it to everyone.
+func (s *Sender) encodeLeads() {
+	if s.findLeads(); len(s.leads) == 0 {
+		return
+	}
+	blocks, oldest := s.capture.blocks, s.capture.tick
+	for _, lead := range s.leads {
+		oldest = min(oldest, lead.tick)
+	}
+	for at, b := range blocks {
+		next := s.capture.worthFetching(at + 1)
+		lines := next.fetchRows(s.capture.tick, oldest)
+		for _, lead := range s.leads {
+			for len(lead.links) > 0 && lead.links[0].number < b.number {
+				lead.links = lead.links[1:]
+			}
+			if next.fetchBaselines(lead.links, lines); len(lead.links) > 0 {
+				s.encodeLead(lead, b)
+			}
+		}
+	}
+	for _, lead := range s.leads {
+		start := s.bodies.BitLen()
+		s.bodies.Append(&lead.bodies)
+		for i := range lead.plans {
+			plan := &lead.plans[i]
+			plan.body.at += start
+			s.offer(plan.base, plan)
+		}
+	}
+}
+
+func (s *Sender) encodeLead(lead *lead, b *block) {
+	l := lead.links[0]
+	base := l.base.edition
+	if l.number != b.number || base == nil || base.encodedAt == s.sends || base.sent != b.live || b.live == 0 || !l.isSettled() {
+		return
+	}
+	base.encodedAt = s.sends
+	lead.plans = append(lead.plans, blockPlan{})
+	plan := &lead.plans[len(lead.plans)-1]
+	plan.link, plan.source, plan.now, plan.base = l, b, s.whole(b), base
+	plan.body = s.writeBody(&lead.bodies, plan)
+}
