@@ -21,21 +21,6 @@ const (
 
 var errAck = errors.New("an ack of something that was not sent")
 
-// flight is a packet that awaits its ack. It holds the pages that may become baselines.
-type flight struct {
-	sequence, snapshot int64
-	sent               time.Time
-	bytes              int
-	acked, fragmented  bool
-	private            version
-	blocks             []blockFlight
-}
-
-type blockFlight struct {
-	link  *blockLink
-	issue issue
-}
-
 // ack is a parsed acknowledgement. runs alternates between datagrams received and missed, going back from newest.
 type ack struct {
 	streamed uint64
@@ -145,69 +130,6 @@ func (p *Peer) AcceptAck(now time.Time) {
 		}
 		from += run
 	}
-}
-
-// land makes baselines of what the packet carried.
-func (p *Peer) land(f *flight) {
-	if f.private.serial > p.privateBase.serial {
-		p.privateBase.replace(f.private)
-	}
-	for _, b := range f.blocks {
-		b.link.acknowledge(b.issue)
-	}
-	f.acked, f.blocks = true, f.blocks[:0]
-	f.release()
-}
-
-func (f *flight) release() {
-	f.private.replace(version{})
-	for _, b := range f.blocks {
-		b.issue.edition.release()
-	}
-	f.blocks = f.blocks[:0]
-}
-
-func (p *Peer) recycle(f *flight) {
-	f.release()
-	p.flights.put(f)
-}
-
-func (p *Peer) newFlight(now time.Time) *flight {
-	if len(p.flights.free) == 0 {
-		p.makeFlights()
-	}
-	f := p.flights.take()
-	f.snapshot, f.sent, f.acked = p.snapshot, now, false
-	return f
-}
-
-// makeFlights makes several, each with room for the blocks that a datagram is likely to have.
-func (p *Peer) makeFlights() {
-	fresh, room := p.flights.refill(keptVersions), min(4+len(p.links)*3/2/max(1, p.lastDatagrams/2), 256)
-	slab := make([]blockFlight, room*len(fresh))
-	for i := range fresh {
-		fresh[i].blocks = slab[i*room:][:0:room]
-	}
-	p.datagrams = slices.Grow(p.datagrams, p.flights.made-len(p.datagrams))
-}
-
-// expireFlights gives up on the datagrams that can no longer be a baseline, or that later acks have long passed.
-func (p *Peer) expireFlights() {
-	const overtaken = 12
-	n := 0
-	for _, f := range p.datagrams {
-		if !f.acked && p.snapshot-f.snapshot < 4*keptVersions && p.ackedSnapshot-f.snapshot < overtaken {
-			break
-		}
-		if f.fragmented && f.acked {
-			p.brokenPackets = 0
-		} else if f.fragmented {
-			p.brokenPackets++
-		}
-		p.recycle(f)
-		n++
-	}
-	p.datagrams = p.datagrams[:copy(p.datagrams, p.datagrams[n:])]
 }
 
 // Reconnect forgets what was on the stream of a connection that has been replaced. Baselines still hold.

@@ -9,6 +9,8 @@ import (
 type edition struct {
 	version
 	holders int
+	// neighbour is the next block's whole edition, if they were sent in one run.
+	neighbour *edition
 	// first and encodings are those of the newest whole edition against this one, if encodedAt is the snapshot being sent.
 	encodedAt int64
 	first     [1]encoding
@@ -135,6 +137,11 @@ func (l *blockLink) acknowledge(i issue) {
 		l.past = slices.Grow(l.past, 16)
 	}
 	l.past = append(l.past, before)
+}
+
+// open starts the serial above that of any link before, given the snapshots sent so far. So an ack that was meant for one of those counts for nothing.
+func (l *blockLink) open(number uint64, sends int64) {
+	l.number, l.closed, l.serial, l.base.serial = number, false, sends, sends
 }
 
 // close empties the link for another block or client. Its serial runs on, so that acks still in flight count for nothing.

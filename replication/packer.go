@@ -3,7 +3,6 @@ package replication
 import (
 	"encoding/binary"
 	"math"
-	"slices"
 	"time"
 
 	"github.com/archenet/archenet/internal/serial"
@@ -134,20 +133,6 @@ func tickOf(e *edition) int64 {
 		return -1
 	}
 	return e.tick
-}
-
-// carry notes the blocks as sent, and reports whether any has older baselines.
-func (f *flight) carry(plans []blockPlan) bool {
-	had, older := len(f.blocks), uint64(0)
-	f.blocks = slices.Grow(f.blocks, len(plans))[:had+len(plans)]
-	blocks := f.blocks[had:][:len(plans)]
-	for i := range plans {
-		l, now := plans[i].link, plans[i].now
-		l.serial++
-		now.holders++
-		blocks[i], older = blockFlight{l, issue{now, l.serial}}, older|l.olderMask
-	}
-	return older != 0
 }
 
 // meter watches a body being written once more, as it may be shared, or one of several tried.

@@ -69,8 +69,12 @@ type Peer struct {
 	rationed bool
 }
 
+func (p *Peer) search(number uint64) (int, bool) {
+	return slices.BinarySearchFunc(p.links, number, func(l *blockLink, n uint64) int { return cmp.Compare(l.number, n) })
+}
+
 func (p *Peer) link(number uint64) *blockLink {
-	at, found := slices.BinarySearchFunc(p.links, number, func(l *blockLink, n uint64) int { return cmp.Compare(l.number, n) })
+	at, found := p.search(number)
 	if !found {
 		return nil
 	}

@@ -76,7 +76,8 @@ func (s *Sender) planBlocks(peer *Peer, private *page) []blockPlan {
 			}
 			if l == nil && visible != 0 {
 				l = s.links.take()
-				l.number, l.closed, peer.links = b.number, false, append(peer.links, l)
+				l.open(b.number, s.sends-1)
+				peer.links = append(peer.links, l)
 			}
 			if l != nil {
 				s.planBlock(l, b, visible, inPrivate)

@@ -29,7 +29,7 @@ func (s *Sender) offer(base *edition, plan *blockPlan) {
 	before := s.offered
 	base.source, base.next, s.offered = plan.source, plan.now, base
 	if before != nil && before.tick == base.tick && before.source.number+1 == base.source.number && before.first[0].body.end() == plan.body.at {
-		before.following = base
+		before.following, before.next.neighbour = base, base.next
 	}
 }
 
@@ -103,17 +103,4 @@ func (p *Peer) cutRun(run *blockPlan, room int) (links []*blockLink, body span) 
 		run.base = run.link.base.edition
 	}
 	return links, body
-}
-
-// carryRun notes the blocks of a run as sent.
-func (f *flight) carryRun(links []*blockLink) {
-	had := len(f.blocks)
-	f.blocks = slices.Grow(f.blocks, len(links))[:had+len(links)]
-	blocks := f.blocks[had:][:len(links)]
-	for i, l := range links {
-		now := l.base.edition.next
-		l.serial++
-		now.holders++
-		blocks[i] = blockFlight{l, issue{now, l.serial}}
-	}
 }
