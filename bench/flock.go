@@ -16,6 +16,8 @@ const (
 	stepsPerUnit = 64
 	speed        = 5
 	fullExtent   = 500
+	// worldCapacity is the entities that arche has room for at first. With its own 128, it reallocates as a crowd passes 256.
+	worldCapacity = 1024
 )
 
 type Position struct {
@@ -39,7 +41,7 @@ func bindWorld(tickRate int, hints bool) (*state.World, *ecs.Registry, error) {
 	ecs.Mark[Position](registry, position)
 	ecs.Mark[Velocity](registry, mark.Options{Reconciled: true})
 	ecs.Mark[Health](registry, mark.Options{Reconciled: true})
-	w := arche.NewWorld()
+	w := arche.NewWorld(worldCapacity)
 	world, err := state.Bind(&w, registry, tickRate)
 	return world, registry, err
 }

@@ -14,6 +14,9 @@ type Directory struct {
 	keysFresh               bool
 }
 
+// usualEntities is room for those of most games, so that walking into a crowd does not allocate.
+const usualEntities = 512
+
 // NewDirectory returns an empty directory of w.
 func NewDirectory(w *arche.World) *Directory {
 	key := arche.ComponentID[Key](w)
@@ -23,7 +26,7 @@ func NewDirectory(w *arche.World) *Directory {
 		key:       key,
 		keyed:     arche.All(key),
 		removed:   arche.ComponentID[Removed](w),
-		byID:      map[NetID]arche.Entity{},
+		byID:      make(map[NetID]arche.Entity, usualEntities),
 		byKey:     map[uint32]arche.Entity{},
 	}
 }

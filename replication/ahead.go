@@ -78,3 +78,13 @@ func (b *block) fetchBaselines(links []*blockLink, lines uint64) {
 		prefetch.Value(b.courses.at(base.tick))
 	}
 }
+
+// fetchBaseline asks for a version of the client's block at an index.
+func (c *Receiver) fetchBaseline(at int, tick int64) {
+	if len(c.blocks) <= cachedBlocks || at >= len(c.blocks) {
+		return
+	}
+	if base := c.blocks[at].versions.at(tick); base != nil && base.page != nil && base.page.moving != 0 {
+		prefetch.Slice(base.page.words)
+	}
+}

@@ -45,9 +45,7 @@ func (vs *versions) add(v version, oldestNeeded int64) {
 	if at > 0 && (*vs)[at-1].tick == v.tick {
 		return
 	}
-	if v.page.hold(); *vs == nil {
-		*vs = make(versions, 0, keptVersions/2)
-	}
+	v.page.hold()
 	*vs = slices.Insert(*vs, at, v)
 	drop := 0
 	for len(*vs)-drop > keptVersions || drop+spare < len(*vs) && (*vs)[drop+spare].tick < oldestNeeded {
@@ -61,7 +59,7 @@ func (vs *versions) clear() {
 	for _, v := range *vs {
 		v.page.release()
 	}
-	*vs = nil
+	*vs = slices.Delete(*vs, 0, len(*vs))
 }
 
 // baselinesAt finds the versions that a packet names by age. Zero is none.

@@ -15,6 +15,8 @@ func (s span) end() int { return s.at + s.bits }
 type encoding struct {
 	earlier *edition
 	body    span
+	// others counts the sender's encodings up to and with the next against the same base. It is zero if there is none.
+	others int
 }
 
 // maxEncodings bounds the search for an encoding to share.
@@ -35,16 +37,19 @@ func (s *Sender) encode(plan *blockPlan) {
 		s.offer(base, plan)
 		return
 	}
-	for _, known := range [...][]encoding{base.first[:], base.encodings} {
-		for _, e := range known {
-			if e.earlier == plan.earlier {
-				plan.body = e.body
-				return
-			}
+	tried := 0
+	for e := &base.first; ; e, tried = &s.encodings[e.others-1], tried+1 {
+		if e.earlier == plan.earlier {
+			plan.body = e.body
+			return
+		}
+		if e.others == 0 {
+			break
 		}
 	}
-	if s.encodeAlone(plan); len(base.encodings) < maxEncodings {
-		base.encodings = append(base.encodings, encoding{plan.earlier, plan.body})
+	if s.encodeAlone(plan); tried < maxEncodings {
+		s.encodings = append(s.encodings, encoding{plan.earlier, plan.body, base.first.others})
+		base.first.others = len(s.encodings)
 	}
 }
 

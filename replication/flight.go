@@ -116,22 +116,19 @@ func (p *Peer) recycle(f *flight) {
 }
 
 func (p *Peer) newFlight(now time.Time) *flight {
-	if len(p.flights.free) == 0 {
-		p.makeFlights()
-	}
 	f := p.flights.take()
 	f.snapshot, f.sent, f.acked = p.snapshot, now, false
 	return f
 }
 
-// makeFlights makes several, each with room for the blocks that a datagram is likely to have.
-func (p *Peer) makeFlights() {
-	fresh, room := p.flights.refill(keptVersions), min(4+len(p.links)*3/2/max(1, p.lastDatagrams/2), 256)
+// prepareFlights gives each room for the blocks that a datagram is likely to have.
+func (p *Peer) prepareFlights(fresh []flight) {
+	room := min(4+len(p.links)*3/2/max(1, p.lastDatagrams/2), 256)
 	slab := make([]blockFlight, room*len(fresh))
 	for i := range fresh {
 		fresh[i].blocks = slab[i*room:][:0:room]
 	}
-	p.datagrams = slices.Grow(p.datagrams, p.flights.made-len(p.datagrams))
+	p.datagrams = slices.Grow(p.datagrams, p.flights.made+len(fresh)-len(p.datagrams))
 }
 
 // expireFlights gives up on the datagrams that can no longer be a baseline, or that later acks have long passed.

@@ -11,14 +11,13 @@ type edition struct {
 	holders int
 	// neighbour is the next block's whole edition, if they were sent in one run.
 	neighbour *edition
-	// first and encodings are those of the newest whole edition against this one, if encodedAt is the snapshot being sent.
+	// first is an encoding of the newest whole edition against this one, if encodedAt is the snapshot being sent.
 	encodedAt int64
-	first     [1]encoding
+	first     encoding
 	// If first has no second baseline and no entity has come or gone, source is the block and next its newest edition.
 	// following is the next block's edition of this tick, if that is so of it too, and its body comes right after.
 	source          *block
 	next, following *edition
-	encodings       []encoding
 	pool            *pool[edition]
 }
 

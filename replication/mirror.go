@@ -54,12 +54,17 @@ type Mirror struct {
 	roster   *Roster
 
 	key, origin, teleports *state.Component
+	// networked is what a new entity starts with. arche would move a list made for the call to the heap.
+	networked []arche.ID
 
 	snapshot       Snapshot
 	applied        bool
+	applies        int
 	private, dirty []*replica
 	doomed         []*replica
 	replicas       pool[replica]
+	// usualWords is the size of the newest replica, within reason.
+	usualWords int
 	// cast is true when entities have come or gone, so that references may resolve differently.
 	cast  bool
 	words []uint64
@@ -72,10 +77,12 @@ type Mirror struct {
 // NewMirror returns the mirror of a receiver.
 func NewMirror(receiver *Receiver, roster *Roster) *Mirror {
 	w := receiver.world
-	return &Mirror{
-		receiver: receiver, world: w, roster: roster,
+	m := &Mirror{
+		receiver: receiver, world: w, roster: roster, networked: []arche.ID{w.IDs.Networked},
 		key: state.ComponentOf[ecs.Key](w), origin: state.ComponentOf[ecs.Origin](w), teleports: state.ComponentOf[ecs.Teleports](w),
 	}
+	m.replicas.prepare, m.replicas.batch = m.prepareReplicas, 1024
+	return m
 }
 
 // Apply brings the world up to date. It returns whether anything had come, and the snapshot to reconcile against, if there is a new one.
@@ -103,6 +110,11 @@ func (m *Mirror) Apply() (changed bool, snapshot *Snapshot) {
 		m.resolveReferences()
 	}
 	c.forgetEmptyBlocks()
+	if m.applies++; m.applies%settleEvery == 0 {
+		m.replicas.settle()
+		c.spareBlocks.settle()
+		c.pool.settle()
+	}
 	return true, snapshot
 }
 
@@ -142,7 +154,8 @@ func (m *Mirror) replica(b *heldBlock, id ecs.NetID, value state.Value) *replica
 	if r := b.replicas[id%blockSize]; r != nil {
 		return r
 	}
-	w, r := m.world, m.takeReplica(len(value.Words))
+	m.usualWords = min(len(value.Words), 16)
+	w, r := m.world, m.replicas.take()
 	r.track.clear()
 	*r = replica{id: id, tick: -1, value: state.Value{Words: r.value.Words}, track: r.track}
 	b.replicas[id%blockSize], m.cast = r, true
@@ -163,22 +176,19 @@ func (m *Mirror) replica(b *heldBlock, id ecs.NetID, value state.Value) *replica
 	return r
 }
 
-// takeReplica keeps the values of neighbours side by side in memory, if they are of a usual size.
-func (m *Mirror) takeReplica(words int) *replica {
-	if len(m.replicas.free) == 0 {
-		fresh, room := m.replicas.refill(1024), min(words, 16)
-		slab := make([]uint64, room*len(fresh))
-		for i := range fresh {
-			fresh[i].value.Words = slab[i*room:][:0:room]
-		}
-		m.dirty = slices.Grow(m.dirty, m.replicas.made-len(m.dirty))
-		m.doomed = slices.Grow(m.doomed, m.replicas.made)
+// prepareReplicas keeps the values of neighbours side by side in memory, if they are of a usual size.
+func (m *Mirror) prepareReplicas(fresh []replica) {
+	room := m.usualWords
+	slab := make([]uint64, room*len(fresh))
+	for i := range fresh {
+		fresh[i].value.Words = slab[i*room:][:0:room]
 	}
-	return m.replicas.take()
+	m.dirty = slices.Grow(m.dirty, m.replicas.made+len(fresh)-len(m.dirty))
+	m.doomed = slices.Grow(m.doomed, m.replicas.made+len(fresh))
 }
 
 func (m *Mirror) create(r *replica) {
-	r.entity, m.cast = m.world.NewEntity(m.world.IDs.Networked), true
+	r.entity, m.cast = m.world.NewEntity(m.networked...), true
 	m.world.Directory.Bind(r.id, r.entity)
 	m.roster.Add(r.entity)
 }

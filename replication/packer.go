@@ -76,7 +76,7 @@ func (p *packer) addBlocks(plans []blockPlan, onStream bool) {
 		first := &plans[0]
 		size := first.body.bits
 		if first.run > 0 {
-			size = first.base.first[0].body.bits
+			size = first.base.first.body.bits
 		}
 		if p.flight == nil || p.body.BitLen()+size > room {
 			p.flush()

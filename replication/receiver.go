@@ -42,13 +42,14 @@ type ReceiverStats struct {
 type Receiver struct {
 	Stats ReceiverStats
 
-	world      *state.World
-	pool       pagePool
-	blocks     []*heldBlock
-	private    versions
-	receipts   receipts
-	reassembly reassembly
-	newest     int64
+	world       *state.World
+	pool        pagePool
+	blocks      []*heldBlock
+	spareBlocks pool[heldBlock]
+	private     versions
+	receipts    receipts
+	reassembly  reassembly
+	newest      int64
 
 	// What has come since the mirror last applied.
 	arrived []arrival
@@ -85,7 +86,18 @@ type arrival struct {
 func NewReceiver(world *state.World, maxBytes int) *Receiver {
 	c := &Receiver{world: world}
 	c.rows = rowReader{world: world, r: &c.reader, maxBytes: maxBytes}
+	c.spareBlocks.prepare, c.spareBlocks.batch = c.prepareBlocks, 64
 	return c
+}
+
+func (c *Receiver) prepareBlocks(fresh []heldBlock) {
+	const room = keptVersions / 2
+	slab := make(versions, room*len(fresh))
+	for i := range fresh {
+		fresh[i].versions = slab[i*room:][:0:room]
+	}
+	made := c.spareBlocks.made + len(fresh)
+	c.blocks, c.arrived, c.parsed = slices.Grow(c.blocks, made), slices.Grow(c.arrived, made), slices.Grow(c.parsed, made)
 }
 
 func (c *Receiver) search(number uint64) (int, bool) {
@@ -95,7 +107,8 @@ func (c *Receiver) search(number uint64) (int, bool) {
 func (c *Receiver) block(number uint64) *heldBlock {
 	at, found := c.search(number)
 	if !found {
-		c.blocks = slices.Insert(c.blocks, at, &heldBlock{number: number})
+		b := c.spareBlocks.take()
+		b.number, c.blocks = number, slices.Insert(c.blocks, at, b)
 		c.pool.bytes += blockBytes
 	}
 	return c.blocks[at]
@@ -207,6 +220,7 @@ func (c *Receiver) readBlocks(tick int64, holdsOlder bool) {
 		var held versions
 		if at, found := c.search(header.number); found {
 			a.block, held = c.blocks[at], c.blocks[at].versions
+			c.fetchBaseline(at+1, tick-int64(header.age))
 		}
 		against := c.baselinesAt(held, tick, header.age, header.gap)
 		a.version = c.readBlock(header.number, held, tick, &against)
@@ -253,6 +267,7 @@ func (c *Receiver) forgetEmptyBlocks() {
 		}
 		b.versions.clear()
 		c.pool.bytes -= blockBytes
+		c.spareBlocks.put(b)
 		return true
 	})
 }

@@ -16,9 +16,12 @@ type Roster struct {
 	announced map[arche.Entity]bool
 }
 
+// usualSight is room for the entities of most games, so that walking into a crowd does not allocate.
+const usualSight = 512
+
 // NewRoster returns an empty roster.
 func NewRoster(world *state.World) *Roster {
-	return &Roster{world: world, announced: map[arche.Entity]bool{}}
+	return &Roster{world: world, announced: make(map[arche.Entity]bool, usualSight), waiting: make([]arche.Entity, 0, usualSight)}
 }
 
 // Add notes a new entity for the next [Roster.Announce].

@@ -52,6 +52,7 @@ type Sender struct {
 	plans, streamPlans      []blockPlan
 	offered                 *edition
 	unbased, anyClosed      bool
+	encodings               []encoding
 	leads                   []*lead
 	leadRoom                [maxLeads]lead
 	candidates              candidates
@@ -82,6 +83,7 @@ func (s *Sender) Join(player ecs.PlayerID, outlet Outlet, prefix byte, bytesPerS
 	s.Leave(player)
 	peer := &Peer{player: player, outlet: outlet, prefix: prefix, lastAck: now}
 	peer.parsed.runs = make([]int64, 0, maxAckRuns+1)
+	peer.flights.prepare, peer.flights.batch = peer.prepareFlights, keptVersions
 	peer.SetBudget(bytesPerSecond)
 	s.peers, s.byPlayer[player] = append(s.peers, peer), peer
 	return peer
@@ -111,7 +113,7 @@ func (s *Sender) Leave(player ecs.PlayerID) {
 func (s *Sender) Send(now time.Time) {
 	s.sends, s.silentSince = s.sends+1, now.Add(-2*time.Second)
 	s.bodies.Reset()
-	s.offered = nil
+	s.offered, s.encodings = nil, s.encodings[:0]
 	s.listPrivate()
 	if s.locate(); s.shares() {
 		s.encodeLeads()
@@ -128,6 +130,18 @@ func (s *Sender) Send(now time.Time) {
 		e.release()
 	}
 	s.events, s.published = s.events[:0], s.published[:0]
+	if s.sends%settleEvery == 0 {
+		s.settle()
+	}
+}
+
+func (s *Sender) settle() {
+	s.links.settle()
+	s.editions.settle()
+	s.capture.pool.settle()
+	for _, peer := range s.peers {
+		peer.flights.settle()
+	}
 }
 
 func (s *Sender) sendTo(peer *Peer, now time.Time) {

@@ -21,14 +21,14 @@ func blocksBefore(blocks []*block, number uint64) []*block {
 
 // offer lets later clients take a plan that is the first to be encoded against base, and perhaps make a run of it.
 func (s *Sender) offer(base *edition, plan *blockPlan) {
-	base.encodedAt, base.first[0], base.encodings = s.sends, encoding{plan.earlier, plan.body}, base.encodings[:0]
+	base.encodedAt, base.first = s.sends, encoding{earlier: plan.earlier, body: plan.body}
 	base.source, base.next, base.following = nil, nil, nil
 	if plan.earlier != nil || base.present != plan.now.present {
 		return
 	}
 	before := s.offered
 	base.source, base.next, s.offered = plan.source, plan.now, base
-	if before != nil && before.tick == base.tick && before.source.number+1 == base.source.number && before.first[0].body.end() == plan.body.at {
+	if before != nil && before.tick == base.tick && before.source.number+1 == base.source.number && before.first.body.end() == plan.body.at {
 		before.following, before.next.neighbour = base, base.next
 	}
 }
@@ -51,7 +51,7 @@ func (s *Sender) planRun(links []*blockLink, blocks []*block, at int) (n int) {
 		l.wasVisible, l.occupied = l.visible, tick
 	}
 	if n > 0 {
-		start, end := first.first[0].body.at, links[n-1].base.edition.first[0].body.end()
+		start, end := first.first.body.at, links[n-1].base.edition.first.body.end()
 		s.plans = append(s.plans, blockPlan{link: links[0], base: first, body: span{start, end - start}, at: int32(at), run: int32(n)})
 	}
 	return n
@@ -77,7 +77,7 @@ func (p *Peer) withoutRuns(plans []blockPlan) []blockPlan {
 		for _, l := range slices.Backward(p.linksOf(&plan)) {
 			base := l.base.edition
 			n--
-			plans[n] = blockPlan{link: l, source: base.source, now: base.next, base: base, body: base.first[0].body}
+			plans[n] = blockPlan{link: l, source: base.source, now: base.next, base: base, body: base.first.body}
 		}
 	}
 	return plans
@@ -88,8 +88,8 @@ func (p *Peer) cutRun(run *blockPlan, room int) (links []*blockLink, body span) 
 	links, body = p.linksOf(run), run.body
 	if body.bits > room {
 		n := 1
-		for body.bits = run.base.first[0].body.bits; n < len(links); n++ {
-			size := body.bits + links[n].base.edition.first[0].body.bits
+		for body.bits = run.base.first.body.bits; n < len(links); n++ {
+			size := body.bits + links[n].base.edition.first.body.bits
 			if size > room {
 				break
 			}
