@@ -21,10 +21,7 @@ func runCrowd(o options) (report, error) {
 	if err != nil {
 		return nil, err
 	}
-	small := s
-	small.entities, small.extent = (s.entities+9)/10, s.extent/float32(math.Sqrt(10))
-	small.cpuProfile, small.heapProfile = "", ""
-	tenth, err := small.play()
+	tenth, played, err := s.raceTenth(s.extent/float32(math.Sqrt(10)), &whole)
 	if err != nil {
 		return nil, err
 	}
@@ -32,7 +29,7 @@ func runCrowd(o options) (report, error) {
 		{"kbit_per_client", whole.meanBytes * 8 * float64(s.tickRate) / 1000}, {"tick_us", whole.acks + whole.encode}, {"capture_us", whole.capture},
 		{"acks_us", whole.acks}, {"decode_us", whole.decode}, {"visible_mean", whole.visible},
 		{"tenth_tick_us", tenth.acks + tenth.encode}, {"tenth_visible_mean", tenth.visible},
-		{"growth", (whole.acks + whole.encode) / (tenth.acks + tenth.encode)},
-		{"allocs_per_tick", whole.allocsPerTick}, {"heap_kb", whole.heapKB}, {"verified", whole.verified && tenth.verified},
+		{"growth", played.median(func(t turn[times]) float64 { return (t.ours.acks + t.ours.encode) / (t.theirs.acks + t.theirs.encode) })},
+		{"allocs_per_tick", whole.allocsPerTick}, {"heap_kb", whole.heapKB}, {"verified", whole.verified},
 	}, nil
 }

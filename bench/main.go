@@ -2,7 +2,7 @@
 //
 //   - For bytes and time with everything in sight, see swarm.go; with interest, crowd.go. Both play a [scene].
 //   - For prediction, see rollback.go; for the bit packer, wire.go; for real sockets, sockets.go.
-//   - For the comparison with Colyseus, see peer.go.
+//   - For the comparison with Colyseus, see peer.go; for how two things are timed against each other, race.go.
 package main
 
 import (
@@ -25,7 +25,8 @@ type options struct {
 	seed                     uint64
 	entities, clients, ticks int
 	moving, loss             share
-	hints, random, peer      bool
+	hints, random            bool
+	peer, growth             bool
 	budget                   int
 	duration                 time.Duration
 	address                  string
@@ -42,7 +43,7 @@ type workload struct {
 }
 
 var workloads = map[string]workload{
-	"swarm":    {runSwarm, options{entities: 1000, clients: 100, ticks: 600, moving: 1, hints: true}, "entities clients ticks moving loss hints random budget peer"},
+	"swarm":    {runSwarm, options{entities: 1000, clients: 100, ticks: 600, moving: 1, hints: true}, "entities clients ticks moving loss hints random budget peer growth"},
 	"crowd":    {runCrowd, options{entities: 5000, clients: 100, ticks: 600, moving: 0.2, hints: true}, "entities clients ticks moving loss hints budget"},
 	"rollback": {runRollback, options{entities: 1000, ticks: 600}, "entities ticks"},
 	"wire":     {runWire, options{}, ""},
@@ -97,6 +98,7 @@ func (w workload) parse(name string, args []string) (options, error) {
 	optional.BoolVar(&o.hints, "hints", o.hints, "declare Velocity the rate of Position")
 	optional.BoolVar(&o.random, "random", false, "give every field a random value on every tick")
 	optional.BoolVar(&o.peer, "peer", false, "also run "+peerPackage+", which needs node and npm")
+	optional.BoolVar(&o.growth, "growth", false, "also run a tenth of the entities, and print how time and memory grow")
 	optional.DurationVar(&o.duration, "duration", o.duration, "how long to measure")
 	optional.StringVar(&o.address, "address", "", "the server to join")
 

@@ -1,12 +1,12 @@
 package main
 
 import (
-	"bytes"
 	_ "embed"
 	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"math"
 	"os"
 	"os/exec"
@@ -22,31 +22,82 @@ const (
 //go:embed peer.mjs
 var peerScript []byte
 
-// peerFigures is what peer.mjs prints.
-type peerFigures struct {
-	Bytes, EncodeViews, EncodeShared, Decode float64
-}
+// peerFigures is what peer.mjs prints after a turn. Bytes is the mean of all turns so far.
+type peerFigures struct{ Bytes, Encode, Decode float64 }
 
-// runPeer gives Colyseus the very values that the scene had, tick by tick.
-func runPeer(s scene) (peerFigures, error) {
-	var figures peerFigures
+// peerModes is Colyseus with one patch for all clients, and with a view for each.
+type peerModes struct{ shared, views peerFigures }
+
+func (s scene) racePeer(ours *outcome) (played turns[peerModes], err error) {
 	folder, err := installPeer()
 	if err != nil {
-		return figures, err
+		return nil, err
 	}
 	values, err := traceOf(s)
 	if err != nil {
-		return figures, err
+		return nil, err
 	}
-	node := exec.Command("node", "--input-type=module", "--eval", string(peerScript),
-		strconv.Itoa(s.entities), strconv.Itoa(s.clients), strconv.Itoa(warmUp), strconv.Itoa(s.ticks))
-	node.Dir, node.Stdin, node.Stderr = folder, bytes.NewReader(values), os.Stderr
-	printed, err := node.Output()
+	shared, err := s.startPeer("shared", folder, values)
 	if err != nil {
-		return figures, fmt.Errorf("-peer could not run node: %w", err)
+		return nil, err
 	}
-	return figures, json.Unmarshal(printed, &figures)
+	defer func() { err = errors.Join(err, shared.stop()) }()
+	views, err := s.startPeer("views", folder, values)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, views.stop()) }()
+	return race(s, ours, func(ticks, counted int) (both peerModes, err error) {
+		if both.shared, err = shared.turn(ticks, counted); err == nil {
+			both.views, err = views.turn(ticks, counted)
+		}
+		return both, err
+	})
 }
+
+// peerProcess is peer.mjs, which is given the very values that the scene has, tick by tick.
+type peerProcess struct {
+	node    *exec.Cmd
+	orders  io.WriteCloser
+	answers *json.Decoder
+}
+
+// startPeer returns one that has warmed up.
+func (s scene) startPeer(mode, folder string, values []byte) (p *peerProcess, err error) {
+	p = &peerProcess{node: exec.Command("node", "--input-type=module", "--eval", string(peerScript),
+		mode, strconv.Itoa(s.entities), strconv.Itoa(s.clients), strconv.Itoa(warmUp), strconv.Itoa(s.ticks))}
+	p.node.Dir, p.node.Stderr = folder, os.Stderr
+	if p.orders, err = p.node.StdinPipe(); err != nil {
+		return nil, err
+	}
+	printed, err := p.node.StdoutPipe()
+	if err != nil {
+		return nil, err
+	}
+	if err := p.node.Start(); err != nil {
+		return nil, fmt.Errorf("-peer could not run node: %w", err)
+	}
+	p.answers = json.NewDecoder(printed)
+	if _, err = p.orders.Write(values); err == nil {
+		_, err = p.turn(warmUp, 1)
+	}
+	if err != nil {
+		return nil, errors.Join(err, p.stop())
+	}
+	return p, nil
+}
+
+func (p *peerProcess) turn(ticks, counted int) (figures peerFigures, err error) {
+	if err = binary.Write(p.orders, binary.NativeEndian, []int16{int16(ticks), int16(counted)}); err == nil {
+		err = p.answers.Decode(&figures)
+	}
+	if err != nil {
+		err = fmt.Errorf("-peer lost node: %w", err)
+	}
+	return figures, err
+}
+
+func (p *peerProcess) stop() error { return errors.Join(p.orders.Close(), p.node.Wait()) }
 
 // installPeer returns a folder of the user's cache that has the pinned package.
 func installPeer() (string, error) {

@@ -1,11 +1,22 @@
-// Drives Colyseus's state encoder with the swarm's values, which come on stdin as int16s, and prints its figures.
+// Drives Colyseus's state encoder with the swarm's values, which come on stdin as int16s. After them, each pair of int16s
+// orders a turn of so many ticks, of which the last so many are timed, and gets a line of figures.
 // Assigning the fields, where Colyseus tracks its changes, is not timed. That favours Colyseus.
-import { buffer } from "node:stream/consumers";
+import { readSync, writeSync } from "node:fs";
 import { schema, t, Encoder, Decoder, StateView } from "@colyseus/schema";
 
-const [entities, clients, warmUp, ticks] = process.argv.slice(1).map(Number);
-const trace = new Int16Array(new Uint8Array(await buffer(process.stdin)).buffer);
+const mode = process.argv[1];
+const [entities, clients, warmUp, ticks] = process.argv.slice(2).map(Number);
 const fields = 5;
+const trace = read((warmUp + ticks) * entities * fields);
+
+// read returns null once stdin has ended.
+function read(count) {
+  const bytes = new Uint8Array(2 * count);
+  for (let at = 0, got; at < bytes.length; at += got) {
+    if ((got = readSync(0, bytes, at, bytes.length - at)) === 0) return null;
+  }
+  return new Int16Array(bytes.buffer);
+}
 
 Encoder.BUFFER_SIZE = 64 * entities * (clients + 1) + 16384;
 
@@ -33,12 +44,13 @@ function verify(state, tick) {
   }
 }
 
-function medianMicroseconds(milliseconds) {
-  return 1000 * milliseconds.slice(warmUp).sort((a, b) => a - b)[ticks >> 1];
+function medianMicroseconds(milliseconds, counted) {
+  return 1000 * milliseconds.slice(-counted).sort((a, b) => a - b)[counted >> 1];
 }
 
-// play encodes every tick, and then decodes them all, as our own run does. encode returns the first client's patch.
-function play(State, prepare) {
+// player returns a function that plays a turn: it encodes every tick, and then decodes them all, as our own run does.
+// prepare returns a function that encodes a tick, and returns the first client's patch.
+function player(State, prepare) {
   const state = new State();
   const encoder = new Encoder(state);
   const bodies = Array.from({ length: entities }, () => new Body());
@@ -46,29 +58,29 @@ function play(State, prepare) {
   bodies.forEach((body, i) => state.bodies.set(String(i), body));
   const encode = prepare(encoder, bodies);
   const decoder = new Decoder(new State());
-  const patches = [], encoding = [], decoding = [];
-  let bytes = 0;
-  for (let tick = 0; tick < warmUp + ticks; tick++) {
-    assign(bodies, tick);
-    const start = performance.now();
-    const patch = encode();
-    encoder.discardChanges();
-    encoding.push(performance.now() - start);
-    patches.push(new Uint8Array(patch));
-    if (tick >= warmUp) bytes += patch.length;
-  }
-  patches.forEach((patch, tick) => {
-    const start = performance.now();
-    decoder.decode(patch);
-    decoding.push(performance.now() - start);
-    if ((patches.length - 1 - tick) % 20 === 0) verify(decoder.state, tick);
-  });
-  return { bytes: bytes / ticks, encode: medianMicroseconds(encoding), decode: medianMicroseconds(decoding) };
+  let played = 0, bytes = 0;
+  return (count, counted) => {
+    const patches = [], encoding = [], decoding = [];
+    for (const end = played + count; played < end; played++) {
+      assign(bodies, played);
+      const start = performance.now();
+      const patch = encode();
+      encoder.discardChanges();
+      encoding.push(performance.now() - start);
+      patches.push(new Uint8Array(patch));
+      if (played >= warmUp) bytes += patch.length;
+    }
+    for (const patch of patches) {
+      const start = performance.now();
+      decoder.decode(patch);
+      decoding.push(performance.now() - start);
+    }
+    verify(decoder.state, played - 1);
+    return { bytes: bytes / Math.max(1, played - warmUp), encode: medianMicroseconds(encoding, counted), decode: medianMicroseconds(decoding, counted) };
+  };
 }
 
-const shared = play(Shared, (encoder) => () => encoder.encode());
-
-const viewed = play(Viewed, (encoder, bodies) => {
+function withViews(encoder, bodies) {
   const views = Array.from({ length: clients }, () => new StateView());
   for (const view of views) bodies.forEach((body) => view.add(body));
   return () => {
@@ -77,6 +89,10 @@ const viewed = play(Viewed, (encoder, bodies) => {
     const sharedOffset = cursor.offset;
     return views.map((view) => encoder.encodeView(view, sharedOffset, cursor))[0];
   };
-});
+}
 
-console.log(JSON.stringify({ Bytes: shared.bytes, EncodeShared: shared.encode, Decode: shared.decode, EncodeViews: viewed.encode }));
+// A process plays one mode only, as V8 runs code more slowly that has seen both.
+const play = mode === "views" ? player(Viewed, withViews) : player(Shared, (encoder) => () => encoder.encode());
+for (let order; (order = read(2)); ) {
+  writeSync(1, JSON.stringify(play(...order)) + "\n");
+}

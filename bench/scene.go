@@ -3,7 +3,6 @@ package main
 import (
 	"bytes"
 	"hash/crc32"
-	"runtime/debug"
 	"slices"
 	"time"
 )
@@ -31,12 +30,13 @@ func (s scene) timeOf(tick int) time.Time {
 	return time.Unix(1e9, 0).Add(time.Duration(tick) * time.Second / time.Duration(s.tickRate))
 }
 
-// outcome is what a scene measured. Bytes are for each snapshot, and times are medians in microseconds.
+// outcome is what a scene measured. Bytes are for each snapshot.
 type outcome struct {
 	timedBytes, meanBytes, visible float64
-	encode, capture, acks, decode  float64
-	allocsPerTick, heapKB          float64
-	verified                       bool
+	times
+	recordings            []recording
+	allocsPerTick, heapKB float64
+	verified              bool
 }
 
 // recording is what the rehearsal saw of one client.
@@ -54,7 +54,9 @@ func (s scene) play() (outcome, error) {
 	if err != nil {
 		return result, err
 	}
-	return result, s.perform(recordings, &result)
+	result.recordings = recordings
+	err = s.perform(&result)
+	return result, err
 }
 
 func (s scene) rehearse(result *outcome) ([]recording, error) {
@@ -104,76 +106,4 @@ func (s scene) rehearse(result *outcome) ([]recording, error) {
 	}
 	result.visible /= float64(checked)
 	return recordings, nil
-}
-
-func (s scene) perform(recordings []recording, result *outcome) error {
-	room := func() timings { return make(timings, 0, warmUp+s.ticks) }
-	encode, capture, acks, decode := room(), room(), room(), room()
-	checksums, heapBefore := make([]uint32, s.clients), liveHeapKB()
-	server, err := s.newServer()
-	if err != nil {
-		return err
-	}
-	client, err := s.newClient(0)
-	if err != nil {
-		return err
-	}
-	serve := func(tick int) error {
-		server.move()
-		start := time.Now()
-		err := server.takeAcks(tick, recordings)
-		acks.since(start)
-		start = time.Now()
-		server.record(tick)
-		capture.since(start)
-		server.sender.Send(s.timeOf(tick))
-		encode.since(start)
-		for i := range checksums {
-			checksums[i] = crc32.Update(checksums[i], crc32.IEEETable, server.outboxes[i].bytes)
-			result.meanBytes += float64(len(server.outboxes[i].bytes))
-		}
-		result.timedBytes += float64(len(server.outboxes[0].bytes))
-		return err
-	}
-	apply := func(tick int) error {
-		start := time.Now()
-		_, err := client.receive(tick, &recordings[0].snapshots[tick])
-		decode.since(start)
-		client.ack(tick)
-		return err
-	}
-	playTicks := func(from, to int) (err error) {
-		for _, side := range [...]func(int) error{serve, apply} {
-			for tick := from; tick <= to && err == nil; tick++ {
-				err = side(tick)
-			}
-		}
-		return err
-	}
-	if err := playTicks(1, warmUp); err != nil {
-		return err
-	}
-	result.meanBytes, result.timedBytes = 0, 0
-	// The runtime allocates a little when it tidies up in the background, so it does that now.
-	debug.FreeOSMemory()
-	err = s.profile(func() error {
-		before := allocations()
-		err := playTicks(warmUp+1, warmUp+s.ticks)
-		result.allocsPerTick = float64(allocations()-before) / float64(s.ticks)
-		return err
-	})
-	if err != nil {
-		return err
-	}
-	result.heapKB = liveHeapKB() - heapBefore
-	result.timedBytes /= float64(s.ticks)
-	result.meanBytes /= float64(s.ticks * s.clients)
-	result.encode, result.capture = encode[warmUp:].medianMicroseconds(), capture[warmUp:].medianMicroseconds()
-	result.acks, result.decode = acks[warmUp:].medianMicroseconds(), decode[warmUp:].medianMicroseconds()
-	_, matches := client.verify(server, 0, warmUp+s.ticks)
-	for i, r := range recordings {
-		matches = matches && r.checksum == checksums[i]
-	}
-	result.verified = result.verified && matches
-	return nil
 }
