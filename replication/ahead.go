@@ -7,7 +7,7 @@ import (
 )
 
 // A large world does not fit the cache, so while one block is worked on, the next is fetched.
-// These are only hints: a wrong one changes no result. Each does nothing for a nil block.
+// These are only hints: a wrong one changes no result.
 
 // cachedBlocks is about how many blocks fit a processor's own cache, with their baselines. Hints for so few only cost.
 const cachedBlocks = 32
@@ -21,6 +21,14 @@ func (c *Capture) worthFetching(at int) *block {
 		return nil
 	}
 	return c.blocks[at]
+}
+
+func (b *block) fetchMembers() {
+	if b != nil {
+		prefetch.Slice(b.members)
+		prefetch.Value(&b.ids)
+		prefetch.Value(&b.addresses)
+	}
 }
 
 func (b *block) fetchWatches() {
@@ -65,7 +73,7 @@ func (b *block) fetchRows(tick, since int64) (lines uint64) {
 // fetchBaselines asks for those of the links after the first, which start with this block's. It takes three steps,
 // as each finds where the next must look.
 func (b *block) fetchBaselines(links []*blockLink, lines uint64) {
-	if b == nil || len(links) < 4 || links[1].base.edition == nil || links[2].base.edition == nil {
+	if len(links) < 4 || links[1].base.edition == nil || links[2].base.edition == nil {
 		return
 	}
 	prefetch.Value(links[3].base.edition)

@@ -111,7 +111,9 @@ func (f *flight) release() {
 }
 
 func (p *Peer) recycle(f *flight) {
-	f.release()
+	if !f.acked {
+		f.release()
+	}
 	p.flights.put(f)
 }
 

@@ -1,15 +1,12 @@
 package replication
 
-import (
-	"slices"
-
-	"github.com/archenet/archenet/wire"
-)
+import "github.com/archenet/archenet/wire"
 
 // Where everyone sees everything, a block is encoded against all the baselines in use at once, while it is in the cache.
 // One client for each age of baseline leads the way. What this misses is encoded when a client needs it.
 
-const maxLeads = 32
+// maxLeads is one more than the oldest age of a lead.
+const maxLeads = 64
 
 // lead is the first client whose baselines are of some tick.
 type lead struct {
@@ -22,16 +19,17 @@ type lead struct {
 
 func (s *Sender) findLeads() {
 	s.leads = s.leads[:0]
+	var ages uint64
 	for _, peer := range s.peers {
-		if peer.Away || peer.rationed || len(peer.links) == 0 || len(s.leads) == maxLeads {
+		if peer.Away || peer.rationed || len(peer.links) == 0 || peer.links[0].base.edition == nil {
 			continue
 		}
-		l := peer.links[0]
-		if base := l.base.edition; base != nil && !slices.ContainsFunc(s.leads, func(other *lead) bool { return other.tick == base.tick }) {
-			next := &s.leadRoom[len(s.leads)]
-			next.tick, next.links, next.plans = base.tick, peer.links, next.plans[:0]
+		tick := peer.links[0].base.edition.tick
+		if age := uint64(s.capture.tick - tick); age < maxLeads && ages>>age&1 == 0 {
+			next := &s.leadRoom[age]
+			next.tick, next.links, next.plans = tick, peer.links, next.plans[:0]
 			next.bodies.Reset()
-			s.leads = append(s.leads, next)
+			s.leads, ages = append(s.leads, next), ages|1<<age
 		}
 	}
 }
@@ -52,7 +50,10 @@ func (s *Sender) encodeLeads() {
 			for len(lead.links) > 0 && lead.links[0].number < b.number {
 				lead.links = lead.links[1:]
 			}
-			if next.fetchBaselines(lead.links, lines); len(lead.links) > 0 {
+			if next != nil {
+				next.fetchBaselines(lead.links, lines)
+			}
+			if len(lead.links) > 0 {
 				s.encodeLead(lead, b)
 			}
 		}

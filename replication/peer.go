@@ -70,6 +70,12 @@ type Peer struct {
 }
 
 func (p *Peer) search(number uint64) (int, bool) {
+	// Where everything is in sight, the numbers usually have no gap.
+	if len(p.links) > 0 {
+		if at := number - p.links[0].number; at < uint64(len(p.links)) && p.links[at].number == number {
+			return int(at), true
+		}
+	}
 	return slices.BinarySearchFunc(p.links, number, func(l *blockLink, n uint64) int { return cmp.Compare(l.number, n) })
 }
 

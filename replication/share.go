@@ -1,6 +1,9 @@
 package replication
 
-import "slices"
+import (
+	"slices"
+	"sort"
+)
 
 // Where everyone sees everything, most clients need just what an earlier one did, for many blocks in a row.
 // One plan stands for such a run, so that each of its blocks costs a check and a note that it was sent.
@@ -87,15 +90,9 @@ func (p *Peer) withoutRuns(plans []blockPlan) []blockPlan {
 func (p *Peer) cutRun(run *blockPlan, room int) (links []*blockLink, body span) {
 	links, body = p.linksOf(run), run.body
 	if body.bits > room {
-		n := 1
-		for body.bits = run.base.first.body.bits; n < len(links); n++ {
-			size := body.bits + links[n].base.edition.first.body.bits
-			if size > room {
-				break
-			}
-			body.bits = size
-		}
-		links = links[:n]
+		endOf := func(i int) int { return links[i].base.edition.first.body.end() }
+		n := max(1, sort.Search(len(links), func(i int) bool { return endOf(i) > body.at+room }))
+		links, body.bits = links[:n], endOf(n-1)-body.at
 	}
 	run.at, run.run, run.body = run.at+int32(len(links)), run.run-int32(len(links)), span{body.end(), run.body.bits - body.bits}
 	if run.run > 0 {

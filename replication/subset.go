@@ -14,23 +14,28 @@ func riceShift(count, n int) int { return max(0, bits.Len8(uint8(n-count)/uint8(
 
 func lowBits(n int) uint64 { return ^uint64(0) >> (64 - n) }
 
+// gammaOf returns what [wire.Writer.Gamma] writes for a value under 2^27, so that it can be joined to other codes.
+func gammaOf(v uint64) (code uint64, length uint) {
+	k := uint(bits.Len64(v+1)-1) & 31
+	return ((v+1)&^(1<<k)<<1 | 1) << k, 2*k + 1
+}
+
 // writeSubset writes a set of the first n bits as its size, then the gaps between its members,
 // or between the others if those are fewer. The empty set costs one bit.
 func writeSubset(w *wire.Writer, set uint64, n int) {
 	count := bits.OnesCount64(set)
-	w.Gamma(uint64(count))
+	pending, held := gammaOf(uint64(count))
 	if 2*count > n {
 		set, count = ^set&lowBits(n), n-count
 	}
-	if count == 0 {
-		return
+	shift := 0
+	if count > 0 {
+		if shift = riceShift(count, n); shift == 0 {
+			w.Bits(pending, int(held))
+			w.Bits(set, n)
+			return
+		}
 	}
-	shift := riceShift(count, n)
-	if shift == 0 {
-		w.Bits(set, n)
-		return
-	}
-	pending, held := uint64(0), uint(0)
 	for ; set != 0; set = set >> 1 >> (bits.TrailingZeros64(set) & 63) {
 		gap, k := uint(bits.TrailingZeros64(set)), uint(shift)&7
 		size := gap>>k + 1 + k

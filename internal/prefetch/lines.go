@@ -6,3 +6,6 @@ import "unsafe"
 
 //go:noescape
 func lines(p unsafe.Pointer, set uint64)
+
+//go:noescape
+func span(p unsafe.Pointer, bytes uintptr)

@@ -20,3 +20,16 @@ next:
 
 done:
 	RET
+
+// func span(p unsafe.Pointer, bytes uintptr)
+TEXT ·span(SB), NOSPLIT, $0-16
+	MOVQ p+0(FP), AX
+	MOVQ bytes+8(FP), BX
+
+next:
+	PREFETCHT0 (AX)
+	PREFETCHT0 64(AX)
+	ADDQ       $128, AX
+	SUBQ       $128, BX
+	JGT        next
+	RET

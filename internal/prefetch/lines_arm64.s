@@ -19,3 +19,16 @@ next:
 
 done:
 	RET
+
+// func span(p unsafe.Pointer, bytes uintptr)
+TEXT ·span(SB), NOSPLIT, $0-16
+	MOVD p+0(FP), R0
+	MOVD bytes+8(FP), R1
+
+next:
+	PRFM (R0), PLDL1KEEP
+	PRFM 64(R0), PLDL1KEEP
+	ADD  $128, R0
+	SUBS $128, R1
+	BGT  next
+	RET

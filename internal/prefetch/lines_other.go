@@ -5,3 +5,5 @@ package prefetch
 import "unsafe"
 
 func lines(unsafe.Pointer, uint64) {}
+
+func span(unsafe.Pointer, uintptr) {}

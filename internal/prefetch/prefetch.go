@@ -12,13 +12,14 @@ const LineBytes = 64
 // Lines fetches, for each bit i of set, the memory i lines after the start of s.
 func Lines[T any](s []T, set uint64) { lines(unsafe.Pointer(unsafe.SliceData(s)), set) }
 
-// Value fetches *p, up to its first 64 lines.
-func Value[T any](p *T) { lines(unsafe.Pointer(p), covering(unsafe.Sizeof(*p))) }
+// Value fetches *p.
+func Value[T any](p *T) { span(unsafe.Pointer(p), unsafe.Sizeof(*p)) }
 
-// Slice fetches the elements of s, up to their first 64 lines.
+// Slice fetches the elements of s, up to maxSpan bytes of them.
 func Slice[T any](s []T) {
 	p := unsafe.SliceData(s)
-	lines(unsafe.Pointer(p), covering(uintptr(len(s))*unsafe.Sizeof(*p)))
+	span(unsafe.Pointer(p), min(maxSpan, uintptr(len(s))*unsafe.Sizeof(*p)))
 }
 
-func covering(bytes uintptr) uint64 { return 1<<((bytes+LineBytes-1)/LineBytes) - 1 }
+// maxSpan is enough for the processor to see a stream, and go on by itself.
+const maxSpan = 4096
