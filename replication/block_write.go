@@ -24,7 +24,7 @@ const maxEncodings = 32
 
 // encode gives the plan its body, which is another client's if that one needed the same.
 func (s *Sender) encode(plan *blockPlan) {
-	if plan.source == nil || plan.now != plan.source.whole || plan.link.olderMask != 0 {
+	if plan.source == nil || plan.now != plan.source.whole || plan.link.hasOlder {
 		s.encodeAlone(plan)
 		return
 	}

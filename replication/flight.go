@@ -39,9 +39,10 @@ func (f *flight) carryRun(links []*blockLink) {
 		if f.runCount == len(f.runs) {
 			longest = links[:1]
 		}
-		for now := sent.edition; n < len(longest) && longest[n].serial+1 == sent.serial; now, n = now.neighbour, n+1 {
-			longest[n].serial++
-			now.holders++
+		for ; n < len(longest) && longest[n].serial+1 == sent.serial; n++ {
+			l := longest[n]
+			l.serial++
+			l.base.edition.next.holders++
 		}
 		if links = links[n:]; n == 1 {
 			f.blocks = append(f.blocks, blockFlight{first, sent})
@@ -54,16 +55,16 @@ func (f *flight) carryRun(links []*blockLink) {
 
 // carry notes the blocks as sent, and reports whether any has older baselines.
 func (f *flight) carry(plans []blockPlan) bool {
-	had, older := len(f.blocks), uint64(0)
+	had, older := len(f.blocks), false
 	f.blocks = slices.Grow(f.blocks, len(plans))[:had+len(plans)]
 	blocks := f.blocks[had:][:len(plans)]
 	for i := range plans {
 		l, now := plans[i].link, plans[i].now
 		l.serial++
 		now.holders++
-		blocks[i], older = blockFlight{l, issue{now, l.serial}}, older|l.olderMask
+		blocks[i], older = blockFlight{l, issue{now, l.serial}}, older || l.hasOlder
 	}
-	return older != 0
+	return older
 }
 
 // land makes baselines of what the packet carried.

@@ -38,28 +38,42 @@ func (e *edition) recycle() {
 // issue is an edition as one client was sent it. Whoever stores one holds its edition, which is nil for none.
 type issue struct {
 	edition *edition
-	// serial counts the versions sent of this block.
-	serial int64
+	// serial counts the versions sent of this block. It wraps, so only differences have meaning.
+	serial int32
 }
 
-// blockLink is what one client has of one block.
+// blockLink is what one client has of one block. There are very many, so what every snapshot reads fills just one line of the cache.
 type blockLink struct {
 	number uint64
-	serial int64
 	base   issue
 	// visible is who was present in this snapshot, and wasVisible in the one before. left have been absent since base.
 	visible, wasVisible, left uint64
-	// occupied is the newest tick at which any entity was present.
-	occupied int64
+	serial                    int32
 	// A block on the stream is not sent again until it is acknowledged.
 	onStream, closed bool
-	selfWaiting      float32
+	// hasOlder and hasPast say whether older and past have any.
+	hasOlder, hasPast bool
+	*linkExtras
+}
+
+// linkExtras is what a link needs for trends, a budget, or a block that has emptied.
+type linkExtras struct {
+	// emptied is the tick of the snapshot in which the last entity went.
+	emptied int64
 	// older has the baselines of the entities in olderMask, which base held back.
 	olderMask uint64
 	older     *[blockSize]issue
 	// past is the acknowledged versions before base, oldest first. They give a trend.
-	past    []issue
-	waiting *[blockSize]float32
+	past        []issue
+	waiting     *[blockSize]float32
+	selfWaiting float32
+}
+
+func prepareLinks(fresh []blockLink) {
+	extras := make([]linkExtras, len(fresh))
+	for i := range fresh {
+		fresh[i].linkExtras = &extras[i]
+	}
 }
 
 func (l *blockLink) usable(i issue) bool {
@@ -86,11 +100,12 @@ func (l *blockLink) dropPast(n int) {
 		i.edition.release()
 	}
 	l.past = l.past[:copy(l.past, l.past[n:])]
+	l.hasPast = len(l.past) > 0
 }
 
 // olderOf returns the baseline of an entity that base held back, or nil.
 func (l *blockLink) olderOf(bit uint64) *edition {
-	if l.olderMask&bit != 0 {
+	if l.hasOlder && l.olderMask&bit != 0 {
 		if i := l.older[bits.TrailingZeros64(bit)]; l.usable(i) {
 			return i.edition
 		}
@@ -103,18 +118,19 @@ func (l *blockLink) dropOlder(set uint64) {
 		l.older[bits.TrailingZeros64(rest)].edition.release()
 	}
 	l.olderMask &^= set
+	l.hasOlder = l.olderMask != 0
 }
 
 // acknowledge takes over an issue, and makes it the baseline unless a newer one is.
 func (l *blockLink) acknowledge(i issue) {
 	now, before := i.edition, l.base
-	if i.serial <= before.serial {
+	if i.serial-before.serial <= 0 {
 		now.release()
 		return
 	}
 	l.base = i
 	l.left &= now.present &^ now.returned
-	if l.olderMask != 0 {
+	if l.hasOlder {
 		l.dropOlder(now.sent | ^now.present)
 	}
 	if before.edition == nil {
@@ -126,7 +142,7 @@ func (l *blockLink) acknowledge(i issue) {
 		}
 		before.edition.holders++
 		l.older[bits.TrailingZeros64(rest)] = before
-		l.olderMask |= rest & -rest
+		l.olderMask, l.hasOlder = l.olderMask|rest&-rest, true
 	}
 	if before.edition.sent == 0 || before.edition.page.trending == 0 {
 		before.edition.release()
@@ -135,12 +151,12 @@ func (l *blockLink) acknowledge(i issue) {
 	if len(l.past) == cap(l.past) {
 		l.past = slices.Grow(l.past, 16)
 	}
-	l.past = append(l.past, before)
+	l.past, l.hasPast = append(l.past, before), true
 }
 
 // open starts the serial above that of any link before, given the snapshots sent so far. So an ack that was meant for one of those counts for nothing.
 func (l *blockLink) open(number uint64, sends int64) {
-	l.number, l.closed, l.serial, l.base.serial = number, false, sends, sends
+	l.number, l.closed, l.serial, l.base.serial = number, false, int32(sends), int32(sends)
 }
 
 // close empties the link for another block or client. Its serial runs on, so that acks still in flight count for nothing.
@@ -151,5 +167,6 @@ func (l *blockLink) close() {
 	if l.waiting != nil {
 		clear(l.waiting[:])
 	}
-	*l = blockLink{closed: true, serial: l.serial, base: issue{serial: l.serial}, older: l.older, past: l.past, waiting: l.waiting}
+	l.selfWaiting = 0
+	*l = blockLink{closed: true, serial: l.serial, base: issue{serial: l.serial}, linkExtras: l.linkExtras}
 }

@@ -116,10 +116,13 @@ func (s *Sender) planBlock(l *blockLink, source *block, visible, inPrivate uint6
 		l.left |= base.present &^ visible
 	}
 	if visible == 0 {
+		if l.wasVisible != 0 {
+			l.emptied = tick
+		}
 		s.planEmptyBlock(l)
 		return
 	}
-	if l.occupied = tick; l.onStream {
+	if l.onStream {
 		return
 	}
 	var now, earlier *edition
@@ -130,7 +133,7 @@ func (s *Sender) planBlock(l *blockLink, source *block, visible, inPrivate uint6
 	}
 	if !l.usable(l.base) || base.present == 0 {
 		base, s.unbased = nil, true
-	} else if len(l.past) > 0 {
+	} else if l.hasPast {
 		earlier = l.earlier(tick)
 	}
 	s.plans = append(s.plans, blockPlan{})
@@ -142,7 +145,7 @@ func (s *Sender) planBlock(l *blockLink, source *block, visible, inPrivate uint6
 func (s *Sender) planEmptyBlock(l *blockLink) {
 	switch base := l.base.edition; {
 	case l.onStream:
-	case base != nil && base.tick > l.occupied:
+	case base != nil && base.tick >= l.emptied:
 		l.close()
 		s.anyClosed = true
 	default:

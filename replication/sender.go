@@ -73,6 +73,7 @@ func NewSender(capture *Capture, interval time.Duration, maxDatagram int) *Sende
 		owned:    arche.All(w.IDs.Networked, w.IDs.Owner),
 		granted:  arche.All(w.IDs.Networked, predictors),
 		globals:  arche.All(w.IDs.Networked, w.IDs.Globals),
+		links:    pool[blockLink]{prepare: prepareLinks},
 		byPlayer: map[ecs.PlayerID]*Peer{},
 		rows:     rowWriter{components: len(w.Components)},
 	}

@@ -13,7 +13,7 @@ func (s *Sender) shares() bool { return !s.Interest.filters() && s.Meter == nil 
 
 // isSettled reports whether a link that has a baseline needs that and nothing else, if the same entities are still present.
 func (l *blockLink) isSettled() bool {
-	return (l.visible^l.base.edition.present)|l.left|l.olderMask|uint64(len(l.past)) == 0 && !l.onStream && l.serial-l.base.serial < usableVersions
+	return (l.visible^l.base.edition.present)|l.left == 0 && !l.onStream && !l.hasOlder && !l.hasPast && l.serial-l.base.serial < usableVersions
 }
 
 // blocksBefore returns the first of the blocks, up to a number.
@@ -42,16 +42,18 @@ func (s *Sender) planRun(links []*blockLink, blocks []*block, at int) (n int) {
 	if links = links[:min(len(links), len(blocks))]; len(links) == 0 {
 		return 0
 	}
-	first, tick := links[0].base.edition, s.capture.tick
+	first := links[0].base.edition
 	if first == nil || first.encodedAt != s.sends || first.source != blocks[0] {
 		return 0
 	}
-	for base := first; base != nil && n < len(links); base, n = base.following, n+1 {
+	// Each step reads its link's own baseline, so that it need not wait for the step before.
+	for expected := first; n < len(links); n++ {
 		l := links[n]
-		if l.base.edition != base || !l.isSettled() {
+		base := l.base.edition
+		if base != expected || base == nil || !l.isSettled() {
 			break
 		}
-		l.wasVisible, l.occupied = l.visible, tick
+		l.wasVisible, expected = l.visible, base.following
 	}
 	if n > 0 {
 		start, end := first.first.body.at, links[n-1].base.edition.first.body.end()
