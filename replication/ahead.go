@@ -6,18 +6,12 @@ import (
 	"github.com/archenet/archenet/internal/prefetch"
 )
 
-// A large world does not fit the cache, so while one block is worked on, the next is fetched.
+// A world and its baselines do not fit the cache, so while one block is worked on, the next is fetched.
 // These are only hints: a wrong one changes no result.
 
-// cachedBlocks is about how many blocks fit a processor's own cache, with their baselines. Hints for so few only cost.
-const cachedBlocks = 32
-
-// cachedPages is as many pages as those have.
-const cachedPages = 32 * cachedBlocks
-
-// worthFetching returns the block at an index, or nil.
-func (c *Capture) worthFetching(at int) *block {
-	if len(c.blocks) <= cachedBlocks || at >= len(c.blocks) || c.blocks[at].live == 0 {
+// occupiedAt returns the block at an index, or nil if there is none or it is empty.
+func (c *Capture) occupiedAt(at int) *block {
+	if at >= len(c.blocks) || c.blocks[at].live == 0 {
 		return nil
 	}
 	return c.blocks[at]
@@ -89,7 +83,7 @@ func (b *block) fetchBaselines(links []*blockLink, lines uint64) {
 
 // fetchBaseline asks for a version of the client's block at an index.
 func (c *Receiver) fetchBaseline(at int, tick int64) {
-	if len(c.blocks) <= cachedBlocks || at >= len(c.blocks) {
+	if at >= len(c.blocks) {
 		return
 	}
 	if base := c.blocks[at].versions.at(tick); base != nil && base.page != nil && base.page.moving != 0 {

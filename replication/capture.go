@@ -145,7 +145,7 @@ func (c *Capture) Update(tick int64) {
 		c.survey()
 	}
 	for at, b := range c.blocks {
-		next := c.worthFetching(at + 1)
+		next := c.occupiedAt(at + 1)
 		next.fetchWatches()
 		found := c.record(b, &b.public)
 		next.fetchHistory(tick)

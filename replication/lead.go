@@ -44,7 +44,7 @@ func (s *Sender) encodeLeads() {
 		oldest = min(oldest, lead.tick)
 	}
 	for at, b := range blocks {
-		next := s.capture.worthFetching(at + 1)
+		next := s.capture.occupiedAt(at + 1)
 		lines := next.fetchRows(s.capture.tick, oldest)
 		for _, lead := range s.leads {
 			for len(lead.links) > 0 && lead.links[0].number < b.number {

@@ -62,7 +62,7 @@ func (pp *pagePool) take(rows, words int) *page {
 	class := min(pageClasses-1, bits.Len(uint(max(0, (rows-1)/leastRows, (words-1)/leastWords))))
 	pages := pp.class(class)
 	p := pages.take()
-	if n := len(pages.free); n > 0 && pages.made > cachedPages {
+	if n := len(pages.free); n > 0 && class > 0 {
 		// Pages of one size tend to be taken in a row.
 		prefetch.Slice(pages.free[n-1].ownWords[:min(words, leastWords<<class)])
 	}

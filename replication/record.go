@@ -30,7 +30,7 @@ type group struct {
 // survey forgets the entities that are gone, regroups the blocks in which any has moved, and returns how many are left.
 func (c *Capture) survey() (count int) {
 	for at, b := range c.blocks {
-		if c.worthFetching(at + 1).fetchMembers(); !b.isInPlace(c.world.World, c.world.IDs.Networked) {
+		if c.occupiedAt(at + 1).fetchMembers(); !b.isInPlace(c.world.World, c.world.IDs.Networked) {
 			c.regroup(b)
 		}
 		count += len(b.members)
