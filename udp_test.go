@@ -6,7 +6,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"math/rand/v2"
-	"runtime/debug"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -19,6 +18,7 @@ import (
 
 	"github.com/archenet/archenet"
 	"github.com/archenet/archenet/internal/runner"
+	"github.com/archenet/archenet/internal/seeded"
 	"github.com/archenet/archenet/transport"
 	"github.com/archenet/archenet/wire"
 )
@@ -282,7 +282,7 @@ func TestAHundredClientsJoinAtOnceThroughTwentyPercentLoss(t *testing.T) {
 		t.Skip("a crowd on real sockets")
 	}
 	var limits transport.Limits
-	if build, ok := debug.ReadBuildInfo(); ok && slices.Contains(build.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+	if seeded.UnderRace() {
 		// Under the race detector, both ends of a hundred handshakes can take a busy machine longer than the default.
 		limits = transport.Limits{ConnectTimeout: time.Minute, Timeout: time.Minute}
 	}

@@ -7,13 +7,13 @@ import (
 	"math"
 	"os"
 	"path/filepath"
-	"runtime/debug"
-	"slices"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/archenet/archenet/internal/seeded"
 )
 
 // TestMain lets the test binary be the second process of sockets.
@@ -36,19 +36,19 @@ func figuresOf(t *testing.T, command string) map[string]any {
 
 // skipUnderRace is for tests that count allocations, which the race detector adds to.
 func skipUnderRace(t *testing.T) {
-	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+	if seeded.UnderRace() {
 		t.Skip("the race detector allocates")
 	}
 }
 
-// assertAllocates holds a count of allocations to a limit. The count is the whole process's: the library's share is the
-// same in every run, and the runtime adds to it now and then, so one run within the limit is proof.
-func assertAllocates(t *testing.T, command, key string, limit float64) {
+// assertAllocatesNothing takes a count of the whole process's allocations: the library's share is the same in every
+// run, and the runtime may add to it, so one run with none is proof.
+func assertAllocatesNothing(t *testing.T, command, key string) {
 	least := math.Inf(1)
-	for try := 0; try < 5 && least > limit; try++ {
+	for try := 0; try < 5 && least > 0; try++ {
 		least = min(least, figuresOf(t, command)[key].(float64))
 	}
-	assert.LessOrEqual(t, least, limit, "%s of %s", key, command)
+	assert.Zero(t, least, "%s of %s", key, command)
 }
 
 func TestSnapshotsStayAsSmallAsTheyAre(t *testing.T) {
@@ -65,9 +65,15 @@ func TestSnapshotsStayAsSmallAsTheyAre(t *testing.T) {
 
 func TestASteadyTickAllocatesNothing(t *testing.T) {
 	skipUnderRace(t)
-	for _, flags := range []string{"", "-moving 10%", "-hints=false"} {
-		assertAllocates(t, "swarm -entities 200 -clients 20 -ticks 200 "+flags, "allocs_per_tick", 0.025)
+	for _, flags := range []string{"", "-moving 10%", "-hints=false", "-loss 20%"} {
+		assertAllocatesNothing(t, "swarm -entities 200 -clients 20 -ticks 200 "+flags, "allocs_per_tick")
 	}
+}
+
+func TestAWorldIsComparedWithATenthOfIt(t *testing.T) {
+	figures := figuresOf(t, "swarm -entities 3000 -clients 10 -ticks 70 -growth")
+	assert.InDelta(t, 8, figures["heap_growth"], 4)
+	assert.Contains(t, figures, "encode_growth")
 }
 
 func TestEveryClientIsRightUnderLossAndABudget(t *testing.T) {
@@ -80,16 +86,17 @@ func TestACrowdsClientStaysAsCheapAsItIs(t *testing.T) {
 	figures := figuresOf(t, "crowd -clients 5 -ticks 100")
 	assert.LessOrEqual(t, figures["kbit_per_client"], 23.0)
 	assert.InDelta(t, 250, figures["visible_mean"], 50)
-	// Only a record count of entities in sight allocates.
-	assertAllocates(t, "crowd -clients 5 -ticks 100", "allocs_per_tick", 0.29)
+	for _, seed := range []string{"1", "2", "3"} {
+		assertAllocatesNothing(t, "crowd -clients 2 -seed "+seed, "allocs_per_tick")
+	}
 }
 
 func TestReconcilingAllocatesNothing(t *testing.T) {
 	skipUnderRace(t)
 	const command = "rollback -entities 100 -ticks 20"
 	assert.Equal(t, 0.0, figuresOf(t, command)["agree_steps"])
-	assertAllocates(t, command, "agree_allocs", 0)
-	assertAllocates(t, command, "resimulate_allocs", 0)
+	assertAllocatesNothing(t, command, "agree_allocs")
+	assertAllocatesNothing(t, command, "resimulate_allocs")
 }
 
 func TestAWrongValueFailsVerification(t *testing.T) {

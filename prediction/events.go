@@ -89,7 +89,7 @@ func (p *Predictor) alike(a, b *event) bool {
 	fields := p.world.Events[a.kind].Layout.Fields()
 	for i := range fields {
 		f := &fields[i]
-		if a.words[i] != b.words[i] && !isFloat(f) && !(f.Kind == layout.Ref && p.world.Context.SameRef(a.words[i], b.words[i])) {
+		if a.words[i] != b.words[i] && !f.IsFloat() && !(f.Kind == layout.Ref && p.world.Context.SameRef(a.words[i], b.words[i])) {
 			return false
 		}
 	}

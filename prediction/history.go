@@ -69,7 +69,7 @@ type cuts struct {
 }
 
 func (p *Predictor) cutsOf(v state.Value) cuts {
-	return cuts{uint8(p.teleportsIn(v)), v.Shape.Set.Has(p.frozen.Index)}
+	return cuts{uint8(p.world.TeleportsIn(v)), v.Shape.Set.Has(p.frozen.Index)}
 }
 
 // at returns the state at a tick, valid until the next call on any timeline.
@@ -179,7 +179,7 @@ func Moved[T any](p *Predictor, e arche.Entity) float64 {
 	settled, hasNow := after.Piece(c)
 	sum := 0.0
 	for i := 0; hadBefore && hasNow && i < len(c.Fields); i++ {
-		if f := &c.Fields[i]; isFloat(f) {
+		if f := &c.Fields[i]; f.IsFloat() {
 			gap := gapOf(f, f.Float(seen.Fixed[i], layout.Exact), f.Float(settled.Fixed[i], layout.Exact))
 			sum += gap * gap
 		}

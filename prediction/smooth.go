@@ -30,8 +30,6 @@ type layer struct {
 	drawn, offset, before []float64
 }
 
-func isFloat(f *layout.Field) bool { return f.Kind == layout.Float32 || f.Kind == layout.Float64 }
-
 // gapOf is a − b, the short way round for an angle, and zero if it is not a number.
 func gapOf(f *layout.Field, a, b float64) float64 {
 	gap := a - b
@@ -63,14 +61,6 @@ func (v *view) advance(p *Predictor, e arche.Entity) {
 	p.viewed.Load(&v.current, e)
 }
 
-func (p *Predictor) teleportsIn(v state.Value) uint64 {
-	if v.Shape == nil || !v.Shape.Set.Has(p.teleports.Index) {
-		return 0
-	}
-	piece, _ := v.Piece(p.teleports)
-	return piece.Fixed[0]
-}
-
 // layer returns the layer of the world's i-th viewed component, with its memory.
 func (v *view) layer(p *Predictor, i int) *layer {
 	if v.layers == nil {
@@ -87,12 +77,12 @@ func (v *view) layer(p *Predictor, i int) *layer {
 
 // work sets the layers to the state between the last two ticks.
 func (v *view) work(p *Predictor) {
-	teleports := p.teleportsIn(v.current)
+	teleports := p.world.TeleportsIn(v.current)
 	if teleports != v.teleports {
 		v.teleports = teleports
 		v.cut()
 	}
-	slides := p.teleportsIn(v.previous) == teleports
+	slides := p.world.TeleportsIn(v.previous) == teleports
 	for i, c := range p.world.Viewed {
 		now, found := v.current.Piece(c)
 		if !found {
@@ -120,7 +110,7 @@ func (l *layer) take(fields []layout.Field) {
 		if f := &fields[i]; f.Quaternion == 1 {
 			l.takeQuaternion(f, i)
 			i += 3
-		} else if isFloat(f) {
+		} else if f.IsFloat() {
 			l.drawn[i] = f.Float(l.words[i], layout.Exact)
 		}
 	}
@@ -176,7 +166,7 @@ func (v *view) afterRollback(p *Predictor) {
 		}
 		sum := 0.0
 		for j := range c.Fields {
-			if f := &c.Fields[j]; isFloat(f) {
+			if f := &c.Fields[j]; f.IsFloat() {
 				l.offset[j] += gapOf(f, l.before[j], l.drawn[j])
 				sum += l.offset[j] * l.offset[j]
 			}
@@ -233,7 +223,7 @@ func (l *layer) applyOffset(c *state.Component, elapsed time.Duration) {
 			}
 			scale = 1 / math.Sqrt(max(sum, negligible))
 		}
-		if isFloat(f) {
+		if f.IsFloat() {
 			l.words[i] = f.Word((l.drawn[i] + l.offset[i]) * scale)
 		}
 	}

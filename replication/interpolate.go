@@ -68,7 +68,7 @@ func (m *Mirror) sample(r *replica, tick int64, value state.Value) {
 			words = words[len(piece.Fixed):]
 		}
 	}
-	t.samples = slices.Insert(t.samples, at, sample{tick, teleportsIn(value, m.teleports)})
+	t.samples = slices.Insert(t.samples, at, sample{tick, m.world.TeleportsIn(value)})
 	t.words = slices.Insert(t.words, at*t.stride, m.words...)
 	if len(t.samples) > maxSamples {
 		t.drop(1)

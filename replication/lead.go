@@ -1,12 +1,19 @@
 package replication
 
-import "github.com/archenet/archenet/wire"
+import (
+	"slices"
+
+	"github.com/archenet/archenet/wire"
+)
 
 // Where everyone sees everything, a block is encoded against all the baselines in use at once, while it is in the cache.
 // One client for each age of baseline leads the way. What this misses is encoded when a client needs it.
 
-// maxLeads is one more than the oldest age of a lead.
-const maxLeads = 64
+const (
+	maxLeads = 32
+	// leadBlockBytes is room for a busy block.
+	leadBlockBytes = 192
+)
 
 // lead is the first client whose baselines are of some tick.
 type lead struct {
@@ -17,7 +24,21 @@ type lead struct {
 	plans  []blockPlan
 }
 
+// reserveLeads readies all of them, as loss makes their number wander.
+func (s *Sender) reserveLeads(blocks int) {
+	s.leads = slices.Grow(s.leads[:0], maxLeads)
+	for i := range s.leadRoom {
+		lead := &s.leadRoom[i]
+		lead.plans = make([]blockPlan, 0, blocks)
+		lead.bodies.Reset()
+		lead.bodies.Grow(blocks * leadBlockBytes)
+	}
+}
+
 func (s *Sender) findLeads() {
+	if n := len(s.capture.blocks); n > cap(s.leadRoom[0].plans) {
+		s.reserveLeads(n + n/2)
+	}
 	s.leads = s.leads[:0]
 	var ages uint64
 	for _, peer := range s.peers {
@@ -25,8 +46,8 @@ func (s *Sender) findLeads() {
 			continue
 		}
 		tick := peer.links[0].base.edition.tick
-		if age := uint64(s.capture.tick - tick); age < maxLeads && ages>>age&1 == 0 {
-			next := &s.leadRoom[age]
+		if age := uint64(s.capture.tick - tick); age < 64 && ages>>age&1 == 0 && len(s.leads) < maxLeads {
+			next := &s.leadRoom[len(s.leads)]
 			next.tick, next.links, next.plans = tick, peer.links, next.plans[:0]
 			next.bodies.Reset()
 			s.leads, ages = append(s.leads, next), ages|1<<age

@@ -53,7 +53,7 @@ type Mirror struct {
 	world    *state.World
 	roster   *Roster
 
-	key, origin, teleports *state.Component
+	key, origin *state.Component
 	// networked is what a new entity starts with. arche would move a list made for the call to the heap.
 	networked []arche.ID
 
@@ -79,7 +79,7 @@ func NewMirror(receiver *Receiver, roster *Roster) *Mirror {
 	w := receiver.world
 	m := &Mirror{
 		receiver: receiver, world: w, roster: roster, networked: []arche.ID{w.IDs.Networked},
-		key: state.ComponentOf[ecs.Key](w), origin: state.ComponentOf[ecs.Origin](w), teleports: state.ComponentOf[ecs.Teleports](w),
+		key: state.ComponentOf[ecs.Key](w), origin: state.ComponentOf[ecs.Origin](w),
 	}
 	m.replicas.prepare, m.replicas.batch = m.prepareReplicas, 1024
 	return m

@@ -109,6 +109,10 @@ type badLink struct {
 	streamFree    int64
 }
 
+func newBadLink(v *viewer, random *rand.Rand, loss float64, delay, jitter int) *badLink {
+	return &badLink{viewer: v, random: random, loss: loss, delay: delay, jitter: jitter, down: map[int64][]packet{}, up: map[int64][][]byte{}}
+}
+
 func (l *badLink) arrivals() (ticks []int64) {
 	for range 1 + l.random.IntN(20)/19 {
 		if l.random.Float64() >= l.loss {
@@ -184,11 +188,8 @@ func TestAnyWorldReachesAnyClientOverAnyLink(t *testing.T) {
 		for range rapid.IntRange(1, 3).Draw(t, "clients") {
 			v := r.join(rapid.SampledFrom([]int{unlimited, 20_000, 5000}).Draw(t, "budget"))
 			set(r, c.any(), ecs.Owner{Player: v.id})
-			links = append(links, &badLink{
-				viewer: v, random: random, down: map[int64][]packet{}, up: map[int64][][]byte{},
-				loss:  rapid.SampledFrom([]float64{0, 0.2, 0.5}).Draw(t, "loss"),
-				delay: rapid.IntRange(0, 6).Draw(t, "delay"), jitter: rapid.IntRange(0, 4).Draw(t, "jitter"),
-			})
+			loss := rapid.SampledFrom([]float64{0, 0.2, 0.5}).Draw(t, "loss")
+			links = append(links, newBadLink(v, random, loss, rapid.IntRange(0, 6).Draw(t, "delay"), rapid.IntRange(0, 4).Draw(t, "jitter")))
 		}
 		step := func() {
 			r.send()

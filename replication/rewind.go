@@ -70,18 +70,11 @@ func (c *Capture) sample(id ecs.NetID, component *state.Component, tick int64) (
 		return pastPiece{}, false
 	}
 	value := p.value(r)
-	teleports := teleportsIn(value, state.ComponentOf[ecs.Teleports](c.world))
+	teleports := c.world.TeleportsIn(value)
 	if c.secret.Has(component) {
 		p = b.secret.history[slot]
 		value = p.value(p.find(id))
 	}
 	piece, found := value.Piece(component)
 	return pastPiece{piece, value.Shape.Form, teleports}, found
-}
-
-func teleportsIn(v state.Value, teleports *state.Component) uint64 {
-	if piece, found := v.Piece(teleports); found {
-		return piece.Fixed[0]
-	}
-	return 0
 }

@@ -36,6 +36,16 @@ type (
 		// Push is the rate of a rate.
 		Push float32 `net:"min=-2,max=2,step=0.5"`
 	}
+	// Sail and Keel are guessed by rate alone.
+	Sail struct {
+		X      float32 `net:"min=-40,max=40,step=0.015625,rate=VX"`
+		Y      float32 `net:"min=-40,max=40,step=0.015625,rate=VY"`
+		VX, VY float32 `net:"min=-8,max=8,step=0.015625"`
+	}
+	Keel struct {
+		A, B float64 `net:"min=-2,max=2,step=0.01,rate=Rate"`
+		Rate float64 `net:"min=-2,max=2,step=0.001"`
+	}
 	Traits struct {
 		Lit    bool
 		Level  int8 `net:"min=-3,max=9"`
@@ -63,6 +73,8 @@ func bind(t require.TestingT) *state.World {
 	registry := ecs.NewRegistry()
 	ecs.Mark[Place](registry, mark.Options{Interpolate: true})
 	ecs.Mark[Speed](registry, mark.Options{})
+	ecs.Mark[Sail](registry, mark.Options{})
+	ecs.Mark[Keel](registry, mark.Options{})
 	ecs.Mark[Traits](registry, mark.Options{})
 	ecs.Mark[Limbs](registry, mark.Options{})
 	ecs.Mark[Label](registry, mark.Options{})

@@ -3,13 +3,12 @@ package wire_test
 import (
 	"errors"
 	"fmt"
-	"runtime/debug"
-	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/archenet/archenet/internal/seeded"
 	"github.com/archenet/archenet/wire"
 )
 
@@ -235,7 +234,7 @@ func TestABrokenCodecIsRefused(t *testing.T) {
 }
 
 func TestAnUnchangedValueTravelsWithoutAllocating(t *testing.T) {
-	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+	if seeded.UnderRace() {
 		t.Skip("the race detector empties pools at random")
 	}
 	codec, unit := unitCodec(t)

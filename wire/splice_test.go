@@ -40,6 +40,29 @@ func TestSplicingMatchesWritingBitByBit(t *testing.T) {
 	})
 }
 
+func TestAWriterMaySpliceItself(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		bits := rapid.SliceOfN(rapid.Bool(), 50, 300).Draw(t, "bits")
+		w, from := writerOf(bits), rapid.IntRange(0, 20).Draw(t, "from")
+		w.AppendFrom(w, from, len(bits)-from)
+		require.Equal(t, writerOf(append(bits, bits[from:]...)).Bytes(), w.Bytes())
+	})
+}
+
+func TestWritingWhatWasGrownForDoesNotAllocate(t *testing.T) {
+	var writers [2]wire.Writer
+	next := 0
+	for i := range writers {
+		writers[i].Grow(1000)
+	}
+	assert.Zero(t, testing.AllocsPerRun(1, func() {
+		for range 1000 {
+			writers[next].Bits(0xff, 8)
+		}
+		next++
+	}))
+}
+
 func TestSplicingPastTheEndPanics(t *testing.T) {
 	w := writerOf(make([]bool, 9))
 	assert.Panics(t, func() { w.Truncate(10) })

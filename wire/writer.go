@@ -10,6 +10,9 @@ import (
 // maxStep is the widest field that fits one 8-byte load or store at any bit offset, with a bit to spare.
 const maxStep = 56
 
+// spareBytes is enough for whole words to be stored past the last bit.
+const spareBytes = 24
+
 // Writer appends bits to a buffer that it grows. The zero value is ready. Do not copy one that is in use.
 type Writer struct {
 	buf          []byte // all of the capacity
@@ -52,6 +55,13 @@ func (w *Writer) bitsSlow(v uint64, n int) {
 		v, n = v>>32, n-32
 	}
 	w.Bits(v, n)
+}
+
+// Grow makes room for n more bytes, so that writing them does not allocate.
+func (w *Writer) Grow(n int) {
+	if need := int(w.bits>>3) + n + spareBytes; need > len(w.buf) {
+		w.grow(need)
+	}
 }
 
 func (w *Writer) grow(need int) {
@@ -111,9 +121,7 @@ func (w *Writer) AppendFrom(other *Writer, at, n int) {
 		src = slices.Clone(src)
 	}
 	to, used := int(w.bits>>3), w.bits&7
-	if to+n>>3+24 > len(w.buf) {
-		w.grow(to + n>>3 + 24)
-	}
+	w.Grow(n >> 3)
 	// The copy is one shift left, from the next byte if it would be a shift right.
 	by, over := (used-skip)&7, uint64(0)
 	if used < skip {
@@ -127,7 +135,6 @@ func (w *Writer) AppendFrom(other *Writer, at, n int) {
 	dst[last] &= 1<<(w.bits&7) - 1
 	w.partial = uint64(dst[last])
 }
-
 
 // shiftLeft copies whole words, with over in the bits that come free. A product gives both halves of a shift at once.
 //
@@ -149,7 +156,6 @@ func shiftLeft(dst, src []byte, by uint, over uint64) {
 		word(dst, src)
 	}
 }
-
 
 // Truncate takes back all but the first n bits. It leaves the count of clamps, and panics if there are fewer.
 func (w *Writer) Truncate(n int) {

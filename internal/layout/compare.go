@@ -64,7 +64,7 @@ func (c *comparison) wordsAgree(f *Field, a, b []uint64, i int) bool {
 		}
 		q := exactQuaternion(a)
 		return c.floatsAgree(f, q[n], exactQuaternion(b).facing(q)[n])
-	case f.isFloat():
+	case f.IsFloat():
 		return c.floatsAgree(f, f.Float(a[i], Exact), f.Float(b[i], Exact))
 	case f.Kind == Ref && c.context != nil && c.context.SameRef != nil:
 		return c.context.SameRef(a[i], b[i])

@@ -82,7 +82,7 @@ func (f *Field) Format(word uint64, form Form) string {
 		return strconv.FormatBool(word != 0)
 	case f.Kind == Ref:
 		return "#" + strconv.FormatUint(word, 10)
-	case f.isFloat():
+	case f.IsFloat():
 		return strconv.FormatFloat(f.Float(word, form), 'g', -1, f.Bits[Exact])
 	case f.signed(form):
 		return strconv.FormatInt(f.integer(word, form), 10)
@@ -90,7 +90,8 @@ func (f *Field) Format(word uint64, form Form) string {
 	return strconv.FormatUint(word, 10)
 }
 
-func (f *Field) isFloat() bool { return f.Kind == Float32 || f.Kind == Float64 }
+// IsFloat reports whether the field is a float of either width.
+func (f *Field) IsFloat() bool { return f.Kind == Float32 || f.Kind == Float64 }
 
 func (f *Field) packed(form Form) bool { return f.Ranged && form == Quantized }
 

@@ -16,7 +16,7 @@ func newField(kind Kind, width int, at place) Field {
 	if with := at.tags[keyWith]; with != nil && !f.Pulse {
 		f.With = with.use().text
 	}
-	if tolerance := at.tags[keyTolerance]; tolerance != nil && f.isFloat() {
+	if tolerance := at.tags[keyTolerance]; tolerance != nil && f.IsFloat() {
 		// Zero stands for the default, so tolerance=0 becomes the next best thing.
 		f.Tolerance = max(tolerance.use().number, math.SmallestNonzeroFloat64)
 	}

@@ -15,7 +15,7 @@ func (l *Layout) Mix(dst, a, b []uint64, t float64) {
 		case f.Quaternion == 1:
 			mixQuaternion(dst[i:i+4], a[i:i+4], b[i:i+4], held[i:i+4], t)
 		case f.Quaternion > 1:
-		case f.isFloat() && a[i] != b[i] && t != 0 && t != 1:
+		case f.IsFloat() && a[i] != b[i] && t != 0 && t != 1:
 			dst[i] = f.mix(a[i], b[i], held[i], t)
 		default:
 			dst[i] = held[i]

@@ -242,13 +242,12 @@ func (w *World) shape(set Set, form layout.Form) *Shape {
 
 func newSlot(f *layout.Field, form layout.Form) Slot {
 	width := f.Bits[form]
-	isFloat := f.Kind == layout.Float32 || f.Kind == layout.Float64
 	return Slot{
 		Field:      f,
 		Bits:       uint8(width),
 		LengthBits: uint8(bits.Len(uint(width - 1))),
 		Max:        f.Max[form],
-		Sparse:     width > 16 && !isFloat,
+		Sparse:     width > 16 && !f.IsFloat(),
 	}
 }
 

@@ -35,6 +35,7 @@ type World struct {
 	// Everything selects all marked components, exactly.
 	Everything *Selection
 
+	teleports   *Component
 	byType      map[reflect.Type]*Component
 	shapes      map[shapeKey]*Shape
 	add, remove []arche.ID
@@ -71,6 +72,7 @@ func Bind(w *arche.World, registry *ecs.Registry, tickRate int) (*World, error) 
 	for _, t := range registry.Components() {
 		s.bind(t)
 	}
+	s.teleports = ComponentOf[ecs.Teleports](s)
 	s.Everything = s.Select(layout.Exact, func(*Component) bool { return true })
 	return s, s.resolveRates()
 }
@@ -195,6 +197,14 @@ func (w *World) OwnerOf(e arche.Entity) ecs.PlayerID {
 func (w *World) TeleportsOf(e arche.Entity) uint8 {
 	if teleports := (*ecs.Teleports)(w.GetUnchecked(e, w.IDs.Teleports)); teleports != nil {
 		return teleports.Count
+	}
+	return 0
+}
+
+// TeleportsIn returns the teleport count in a value.
+func (w *World) TeleportsIn(v Value) uint64 {
+	if piece, found := v.Piece(w.teleports); found {
+		return piece.Fixed[0]
 	}
 	return 0
 }
