@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	arche "github.com/mlange-42/arche/ecs"
+
 	"github.com/archenet/archenet/ecs"
 	"github.com/archenet/archenet/inputlog"
 	"github.com/archenet/archenet/internal/audit"
@@ -116,6 +118,11 @@ func (g *Game[I]) Err() error {
 	err := errors.Join(g.mistake, g.registry.Err())
 	if at := slices.IndexFunc(g.registry.Components(), func(t *mark.Type) bool { return t.Blended }); at >= 0 && !g.blends {
 		err = errors.Join(err, fmt.Errorf("archenet: %s is Blended, but nothing advances it: call Blend with an Advance function", g.registry.Components()[at].Name))
+	}
+	if err == nil {
+		// A rate may name a type that is marked later, so only binding them all can check it.
+		scratch := arche.NewWorld(1)
+		_, err = state.Bind(&scratch, g.registry, g.tickRate)
 	}
 	return err
 }

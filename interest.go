@@ -25,7 +25,7 @@ func SeeWithin[P, I any](s *Server[I], sight Sight[P]) error {
 		sight.Hysteresis = sight.Radius / 10
 	}
 	if !(sight.Radius > 0 && sight.Hysteresis > 0) || math.IsInf(float64(sight.Radius+sight.Hysteresis), 0) || sight.Locate == nil {
-		return fmt.Errorf("archenet: Sight[%v] needs a positive Radius, a Hysteresis that is not negative, and a Locate function", reflect.TypeFor[P]())
+		return fmt.Errorf("archenet: Sight[%v] needs a positive, finite Radius, a Hysteresis that is not negative, and a Locate function", reflect.TypeFor[P]())
 	}
 	w, interest := s.world.World, &s.sender.Interest
 	id := arche.ComponentID[P](w)

@@ -108,6 +108,10 @@ func TestCoursesAndRunsChangeNoByte(t *testing.T) {
 				if tick == 40 {
 					links[len(links)-1].peer.SetBudget(budget)
 				}
+				// Some go out of sight for a moment, and are then sent as returned.
+				if f.sender.Interest.Rule = nil; tick == 20 {
+					f.sender.Interest.Rule = func(player ecs.PlayerID, e arche.Entity) bool { return player != 2 || e.ID()%100 != 0 }
+				}
 				f.sail(meddling)
 				f.send()
 				for _, l := range links {
@@ -170,4 +174,19 @@ func TestALateAckOfARunDoesNotReviveAClosedBlock(t *testing.T) {
 	assert.Zero(t, v.receiver.Stats.MissingBaselines)
 	f.sender.Leave(v.id)
 	assert.Zero(t, f.sender.EditionsInUse())
+}
+
+func TestABaselineOlderThanAnyCourseStillServes(t *testing.T) {
+	f := &fleet{rig: newRig(t), random: rand.New(rand.NewPCG(1, 2))}
+	for range 40 {
+		f.all = append(f.all, f.launch())
+	}
+	v := f.join(unlimited)
+	f.run(2)
+	for range 50 {
+		f.sail(0)
+		f.send()
+		v.receive(v.packets...)
+		v.requireInStep()
+	}
 }

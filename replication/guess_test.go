@@ -55,19 +55,23 @@ func TestABadRateHintFailsAtRegistration(t *testing.T) {
 		Plain   float32
 		Stepped float32 `net:"min=-1,max=1,step=0.1"`
 	}
+	type Secret Pace
 	type Spot struct{ X float32 }
 	for rate, complaint := range map[string]string{
-		"Pace.Missing": "no marked component has that field",
-		"Nothing.X":    "no marked component has that field",
-		"Pace.Plain":   "both must be quantised floats",
-		"Spot.X":       "names itself",
+		"Pace.Missing":   "no marked component has that field",
+		"Nothing.X":      "no marked component has that field",
+		"Pace.Plain":     "both must be quantised floats",
+		"Spot.X":         "names itself",
+		"Secret.Stepped": "watchers are not sent",
 	} {
 		g := archenet.NewGame[runner.Input]()
 		archenet.Replicate[Pace](g)
+		archenet.Replicate[Secret](g, archenet.OwnerOnly())
 		archenet.Replicate[Spot](g, archenet.Tags(map[string]string{"X": "min=-9,max=9,step=0.1,rate=" + rate}))
 		_, err := nettest.New(g, nettest.Config{})
 		assert.ErrorContains(t, err, "Spot.X")
 		assert.ErrorContains(t, err, complaint)
+		assert.ErrorContains(t, g.Err(), complaint)
 	}
 }
 

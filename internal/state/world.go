@@ -114,6 +114,8 @@ func (w *World) resolveRates() error {
 				return fmt.Errorf("archenet: %s has rate=%s, but no marked component has that field: name one as Type.Field", f.Name, f.Rate)
 			case f.Step == 0 || rate.component.Fields[rate.field].Step == 0:
 				return fmt.Errorf("archenet: %s has rate=%s, but both must be quantised floats: give each min, max and step", f.Name, f.Rate)
+			case c.Audience == mark.Everyone && (rate.component.Audience != mark.Everyone || rate.component.Resource != c.Resource):
+				return fmt.Errorf("archenet: %s has rate=%s, but watchers are not sent that with it: name a field of a component that everyone is sent, or drop the hint", f.Name, f.Rate)
 			case rate == fieldRef{c, i}:
 				return fmt.Errorf("archenet: %s names itself as its rate: name the field that holds its change per second", f.Name)
 			}
