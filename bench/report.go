@@ -6,8 +6,10 @@ import (
 	"io"
 	"math"
 	"runtime"
+	"runtime/debug"
 	"slices"
 	"strconv"
+	"sync"
 	"text/tabwriter"
 	"time"
 )
@@ -67,6 +69,23 @@ func allocations() uint64 {
 	var stats runtime.MemStats
 	runtime.ReadMemStats(&stats)
 	return stats.Mallocs
+}
+
+// quietenRuntime has the runtime do now what would otherwise count as allocations: start spare threads, and tidy up.
+func quietenRuntime() {
+	const spareThreads = 8
+	var started, done sync.WaitGroup
+	started.Add(spareThreads)
+	for range spareThreads {
+		done.Go(func() {
+			runtime.LockOSThread()
+			defer runtime.UnlockOSThread()
+			started.Done()
+			started.Wait()
+		})
+	}
+	done.Wait()
+	debug.FreeOSMemory()
 }
 
 func liveHeapKB() float64 {

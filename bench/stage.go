@@ -2,8 +2,6 @@ package main
 
 import (
 	"hash/crc32"
-	"runtime"
-	"runtime/debug"
 	"time"
 )
 
@@ -94,15 +92,12 @@ func (g *stage) isFaithful() bool {
 
 // perform measures a rehearsed scene by itself.
 func (s scene) perform(result *outcome) error {
-	// As in testing.AllocsPerRun: with one thread, the runtime starts no other, which would count as allocations.
-	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
 	heapBefore := liveHeapKB()
 	g, err := s.newStage(result.recordings)
 	if err != nil {
 		return err
 	}
-	// The runtime allocates a little when it tidies up in the background, so it does that now.
-	debug.FreeOSMemory()
+	quietenRuntime()
 	err = s.profile(func() error {
 		before := allocations()
 		err := g.play(s.ticks)

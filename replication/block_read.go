@@ -80,7 +80,7 @@ func (c *Receiver) baselinesAt(held versions, tick int64, age, gap uint64) basel
 // maxAge keeps the sums on an age from overflowing.
 const maxAge = 1 << 40
 
-// readBlock decodes what [Sender.writeBlock] wrote. The caller holds the version's page.
+// readBlock decodes what [blockWriter.writeBlock] wrote. The caller holds the version's page.
 func (c *Receiver) readBlock(number uint64, held versions, tick int64, against *baselines) version {
 	r, base := &c.reader, against.base
 	now := version{tick: tick, serial: 1, present: base.present}

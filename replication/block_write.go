@@ -3,6 +3,7 @@ package replication
 import (
 	"math/bits"
 
+	"github.com/archenet/archenet/internal/state"
 	"github.com/archenet/archenet/wire"
 )
 
@@ -55,9 +56,15 @@ func (s *Sender) encode(plan *blockPlan) {
 
 func (s *Sender) encodeAlone(plan *blockPlan) { plan.body = s.writeBody(&s.bodies, plan) }
 
-func (s *Sender) writeBody(w *wire.Writer, plan *blockPlan) span {
+// blockWriter codes blocks. It only reads what it is given, so several can work at once.
+type blockWriter struct {
+	rows            rowWriter
+	changes, oneRow wire.Writer
+}
+
+func (bw *blockWriter) writeBody(w *wire.Writer, plan *blockPlan) span {
 	start := w.BitLen()
-	s.writeBlock(w, plan)
+	bw.writeBlock(w, plan)
 	return span{start, w.BitLen() - start}
 }
 
@@ -69,18 +76,18 @@ func versionOf(e *edition) *version {
 }
 
 // writeBlock writes a set bit, who is present and sent, then the entities that the baseline has, then the rest.
-func (s *Sender) writeBlock(w *wire.Writer, plan *blockPlan) {
+func (bw *blockWriter) writeBlock(w *wire.Writer, plan *blockPlan) {
 	now, base := plan.now, versionOf(plan.base)
 	writeCast(w, &now.version, base)
 	if known := now.sent & base.sent; known != 0 {
-		s.changes.Reset()
-		changed := s.writeChanges(&s.changes, plan, known)
+		bw.changes.Reset()
+		changed := bw.writeChanges(&bw.changes, plan, known)
 		if writeSubset(w, extract(changed, known), bits.OnesCount64(known)); changed != 0 {
-			w.Append(&s.changes)
+			w.Append(&bw.changes)
 		}
 	}
 	for rest := now.sent &^ base.sent; rest != 0; rest &= rest - 1 {
-		s.writeUnknown(w, plan, rest&-rest)
+		bw.writeUnknown(w, plan, rest&-rest)
 	}
 }
 
@@ -98,8 +105,8 @@ func writeCast(w *wire.Writer, now, base *version) {
 }
 
 // writeChanges writes the known entities that are not as guessed, and returns them.
-func (s *Sender) writeChanges(w *wire.Writer, plan *blockPlan, known uint64) uint64 {
-	tick, base := s.capture.tick, plan.base
+func (bw *blockWriter) writeChanges(w *wire.Writer, plan *blockPlan, known uint64) uint64 {
+	tick, base := plan.now.tick, plan.base
 	against := newBaselines(tick, &base.version, versionOf(plan.earlier))
 	since := plan.source.changesOf(against.age)
 	suspects := since.changed | base.page.moving
@@ -109,21 +116,27 @@ func (s *Sender) writeChanges(w *wire.Writer, plan *blockPlan, known uint64) uin
 	if suspects &= known; suspects == 0 {
 		return 0
 	}
-	return s.rows.changes(w, plan.source, &against, suspects, since)
+	return bw.rows.changes(w, plan.source, &against, suspects, since)
 }
 
 // writeUnknown writes an entity that the block's baseline did not send: against an older version if there is one.
-func (s *Sender) writeUnknown(w *wire.Writer, plan *blockPlan, bit uint64) {
+func (bw *blockWriter) writeUnknown(w *wire.Writer, plan *blockPlan, bit uint64) {
 	p := plan.now.page
 	value, older := p.value(p.row(bit)), plan.link.olderOf(bit)
 	if older == nil {
 		w.Gamma(0)
-		s.rows.whole(w, value)
+		bw.rows.whole(w, value)
 		return
 	}
 	var b basis
 	against := newBaselines(plan.now.tick, &older.version, &noVersion)
 	against.of(&b, bit)
 	w.Gamma(uint64(against.age))
-	s.writeMaybeChanged(w, value, &b)
+	bw.writeMaybeChanged(w, value, &b)
+}
+
+func (bw *blockWriter) writeMaybeChanged(w *wire.Writer, v state.Value, b *basis) {
+	bw.oneRow.Reset()
+	w.Bool(bw.rows.change(&bw.oneRow, v, b))
+	w.Append(&bw.oneRow)
 }

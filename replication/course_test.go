@@ -2,6 +2,7 @@ package replication_test
 
 import (
 	"math/rand/v2"
+	"strings"
 	"testing"
 
 	arche "github.com/mlange-42/arche/ecs"
@@ -10,6 +11,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/archenet/archenet/ecs"
+	"github.com/archenet/archenet/replication"
 )
 
 // fleet is entities whose guesses are all by rate, so that they have courses and their blocks make runs.
@@ -64,6 +66,9 @@ func (f *fleet) meddle(i int) {
 		set(f.rig, e, Keel{Rate: float64(f.within(2))})
 	case 9:
 		ecs.Unset[Keel](f.World.World, e)
+		if f.random.IntN(4) == 0 {
+			set(f.rig, e, Label{strings.Repeat("a", f.random.IntN(9))})
+		}
 	case 10:
 		f.RemoveEntity(e)
 		f.all[i] = f.launch()
@@ -85,7 +90,9 @@ func (f *fleet) sink(block ecs.NetID) {
 }
 
 // The meter writes each row by itself from its baseline, for each client, so it is the plain way to the same bytes.
-func TestCoursesAndRunsChangeNoByte(t *testing.T) {
+func TestCoursesRunsAndCrewsChangeNoByte(t *testing.T) {
+	replication.UseCrewsAlways(t)
+	crews := 0
 	rapid.Check(t, func(t *rapid.T) {
 		seed, entities, meddling := rapid.Uint64().Draw(t, "seed"), rapid.IntRange(1, 500).Draw(t, "entities"), rapid.IntRange(0, 12).Draw(t, "meddling")
 		loss, jitter := rapid.SampledFrom([]float64{0, 0.2}).Draw(t, "loss"), rapid.IntRange(0, 2).Draw(t, "jitter")
@@ -119,6 +126,7 @@ func TestCoursesAndRunsChangeNoByte(t *testing.T) {
 					sent = append(sent, l.packets)
 				}
 			}
+			crews = max(crews, f.sender.Crews())
 			for _, l := range links {
 				f.sender.Leave(l.id)
 			}
@@ -130,6 +138,7 @@ func TestCoursesAndRunsChangeNoByte(t *testing.T) {
 			require.Equal(t, plain[i], packets, "tick %d, client %d", 1+i/len(delays), i%len(delays))
 		}
 	})
+	assert.Greater(t, crews, 1)
 }
 
 func TestAFleetReachesClientsThatShareRuns(t *testing.T) {

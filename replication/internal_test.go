@@ -2,6 +2,7 @@ package replication
 
 import (
 	"math"
+	"runtime"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -12,6 +13,18 @@ import (
 )
 
 func (s *Sender) EditionsInUse() int { return s.editions.made - len(s.editions.free) }
+
+// UseCrewsAlways has every snapshot encoded on several goroutines, until the test ends.
+func UseCrewsAlways(t interface{ Cleanup(func()) }) {
+	rows, cores := crewRows, runtime.GOMAXPROCS(maxCrews)
+	crewRows = 1
+	t.Cleanup(func() {
+		crewRows = rows
+		runtime.GOMAXPROCS(cores)
+	})
+}
+
+func (s *Sender) Crews() int { return len(s.crews) }
 
 func TestAPoolThatRanOutKeepsAReserve(t *testing.T) {
 	var p pool[int]

@@ -1,6 +1,7 @@
 package replication
 
 import (
+	"math/bits"
 	"slices"
 
 	"github.com/archenet/archenet/wire"
@@ -60,25 +61,14 @@ func (s *Sender) encodeLeads() {
 	if s.findLeads(); len(s.leads) == 0 {
 		return
 	}
-	blocks, oldest := s.capture.blocks, s.capture.tick
-	for _, lead := range s.leads {
-		oldest = min(oldest, lead.tick)
-	}
-	for at, b := range blocks {
-		next := s.capture.occupiedAt(at + 1)
-		lines := next.fetchRows(s.capture.tick, oldest)
-		for _, lead := range s.leads {
-			for len(lead.links) > 0 && lead.links[0].number < b.number {
-				lead.links = lead.links[1:]
-			}
-			if next != nil {
-				next.fetchBaselines(lead.links, lines)
-			}
-			if len(lead.links) > 0 {
-				s.encodeLead(lead, b)
-			}
+	busyRows := 0
+	for _, b := range s.capture.blocks {
+		if b.live != 0 {
+			s.whole(b)
+			busyRows += bits.OnesCount64(b.changes[0].changed)
 		}
 	}
+	s.shareOut(busyRows * len(s.leads))
 	for _, lead := range s.leads {
 		start := s.bodies.BitLen()
 		s.bodies.Append(&lead.bodies)
@@ -90,15 +80,38 @@ func (s *Sender) encodeLeads() {
 	}
 }
 
-func (s *Sender) encodeLead(lead *lead, b *block) {
+func (c *crew) encode() {
+	capture := c.sender.capture
+	oldest := capture.tick
+	for _, lead := range c.leads {
+		oldest = min(oldest, lead.tick)
+	}
+	for at, b := range capture.blocks {
+		next := capture.occupiedAt(at + 1)
+		lines := next.fetchRows(capture.tick, oldest)
+		for _, lead := range c.leads {
+			for len(lead.links) > 0 && lead.links[0].number < b.number {
+				lead.links = lead.links[1:]
+			}
+			if next != nil {
+				next.fetchBaselines(lead.links, lines)
+			}
+			if len(lead.links) > 0 {
+				c.encodeBlock(lead, b)
+			}
+		}
+	}
+}
+
+func (c *crew) encodeBlock(lead *lead, b *block) {
 	l := lead.links[0]
 	base := l.base.edition
-	if l.number != b.number || base == nil || base.encodedAt == s.sends || base.sent != b.live || b.live == 0 || !l.isSettled() {
+	// A baseline of another tick may be another lead's too.
+	if l.number != b.number || base == nil || base.tick != lead.tick || base.sent != b.live || b.live == 0 || !l.isSettled() {
 		return
 	}
-	base.encodedAt = s.sends
 	lead.plans = append(lead.plans, blockPlan{})
 	plan := &lead.plans[len(lead.plans)-1]
-	plan.link, plan.source, plan.now, plan.base = l, b, s.whole(b), base
-	plan.body = s.writeBody(&lead.bodies, plan)
+	plan.link, plan.source, plan.now, plan.base = l, b, b.whole, base
+	plan.body = c.writeBody(&lead.bodies, plan)
 }

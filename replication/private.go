@@ -7,7 +7,6 @@ import (
 
 	"github.com/archenet/archenet/ecs"
 	"github.com/archenet/archenet/internal/layout"
-	"github.com/archenet/archenet/internal/state"
 	"github.com/archenet/archenet/wire"
 )
 
@@ -110,12 +109,6 @@ func (s *Sender) writePrivate(w *wire.Writer, peer *Peer, now, base *version) {
 	}
 	w.Bool(false)
 	s.writeEvents(w, peer, now.tick)
-}
-
-func (s *Sender) writeMaybeChanged(w *wire.Writer, v state.Value, b *basis) {
-	s.oneRow.Reset()
-	w.Bool(s.rows.change(&s.oneRow, v, b))
-	w.Append(&s.oneRow)
 }
 
 // readPrivate decodes the private section. The caller holds the version's page.

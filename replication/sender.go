@@ -3,6 +3,7 @@ package replication
 import (
 	"cmp"
 	"slices"
+	"sync"
 	"time"
 
 	arche "github.com/mlange-42/arche/ecs"
@@ -45,19 +46,21 @@ type Sender struct {
 	silentSince time.Time
 
 	// The rest is scratch.
-	rows                    rowWriter
-	published               []*edition
-	bodies, changes, oneRow wire.Writer
-	packer                  packer
-	plans, streamPlans      []blockPlan
-	offered                 *edition
-	unbased, anyClosed      bool
-	encodings               []encoding
-	leads                   []*lead
-	leadRoom                [maxLeads]lead
-	candidates              candidates
-	portions                []portion
-	foci                    [][3]float32
+	blockWriter
+	published          []*edition
+	bodies             wire.Writer
+	packer             packer
+	plans, streamPlans []blockPlan
+	offered            *edition
+	unbased, anyClosed bool
+	encodings          []encoding
+	leads              []*lead
+	crews              []*crew
+	working            sync.WaitGroup
+	leadRoom           [maxLeads]lead
+	candidates         candidates
+	portions           []portion
+	foci               [][3]float32
 }
 
 // NewSender returns a sender of a snapshot every interval, in datagrams of at most maxDatagram bytes.
@@ -70,12 +73,12 @@ func NewSender(capture *Capture, interval time.Duration, maxDatagram int) *Sende
 		forGuest:   w.Select(layout.Exact, func(c *state.Component) bool { return c.Audience != mark.OwnerOnly && c.Audience != mark.Nobody }),
 		ownerOnly:  w.Select(layout.Exact, func(c *state.Component) bool { return capture.secret.Has(c) && c.Audience != mark.Nobody }),
 		predictors: predictors, alwaysVisible: arche.ComponentID[AlwaysVisible](w.World),
-		owned:    arche.All(w.IDs.Networked, w.IDs.Owner),
-		granted:  arche.All(w.IDs.Networked, predictors),
-		globals:  arche.All(w.IDs.Networked, w.IDs.Globals),
-		links:    pool[blockLink]{prepare: prepareLinks},
-		byPlayer: map[ecs.PlayerID]*Peer{},
-		rows:     rowWriter{components: len(w.Components)},
+		owned:       arche.All(w.IDs.Networked, w.IDs.Owner),
+		granted:     arche.All(w.IDs.Networked, predictors),
+		globals:     arche.All(w.IDs.Networked, w.IDs.Globals),
+		links:       pool[blockLink]{prepare: prepareLinks},
+		byPlayer:    map[ecs.PlayerID]*Peer{},
+		blockWriter: blockWriter{rows: rowWriter{components: len(w.Components)}},
 	}
 }
 
