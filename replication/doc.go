@@ -9,4 +9,7 @@
 // Entities are grouped by NetID into blocks of 64, so that any set of them is one word. A datagram is a chunk:
 // some blocks, and perhaps the private section. It names its baselines, stands alone and is acknowledged alone.
 // docs/snapshot-protocol.md specifies the bits.
+//
+// The plain way to those bits is one row at a time, for one client, as with a [Sender.Meter]. Courses, runs, leads
+// and crews are each a faster way to the same bits, and a property test holds them to it.
 package replication
