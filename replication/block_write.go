@@ -62,6 +62,13 @@ type blockWriter struct {
 	changes, oneRow wire.Writer
 }
 
+// prepare makes room for the largest block that is usual, so that a busier one than before does not allocate.
+func (bw *blockWriter) prepare(components int) {
+	bw.rows.components = components
+	bw.changes.Grow(4096)
+	bw.oneRow.Grow(256)
+}
+
 func (bw *blockWriter) writeBody(w *wire.Writer, plan *blockPlan) span {
 	start := w.BitLen()
 	bw.writeBlock(w, plan)

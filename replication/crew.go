@@ -23,7 +23,8 @@ func (s *Sender) shareOut(rows int) {
 		n = min(n, runtime.GOMAXPROCS(0))
 	}
 	for len(s.crews) < n {
-		c := &crew{blockWriter: blockWriter{rows: rowWriter{components: s.rows.components}}, sender: s}
+		c := &crew{sender: s}
+		c.prepare(s.rows.components)
 		c.run = func() {
 			defer s.working.Done()
 			c.encode()

@@ -67,19 +67,21 @@ type Sender struct {
 func NewSender(capture *Capture, interval time.Duration, maxDatagram int) *Sender {
 	w := capture.world
 	predictors := arche.ComponentID[Predictors](w.World)
-	return &Sender{
+	s := &Sender{
 		world: w, capture: capture, interval: interval.Seconds(), maxDatagram: maxDatagram,
 		forOwner:   w.Select(layout.Exact, func(c *state.Component) bool { return c.Audience != mark.Guests && c.Audience != mark.Nobody }),
 		forGuest:   w.Select(layout.Exact, func(c *state.Component) bool { return c.Audience != mark.OwnerOnly && c.Audience != mark.Nobody }),
 		ownerOnly:  w.Select(layout.Exact, func(c *state.Component) bool { return capture.secret.Has(c) && c.Audience != mark.Nobody }),
 		predictors: predictors, alwaysVisible: arche.ComponentID[AlwaysVisible](w.World),
-		owned:       arche.All(w.IDs.Networked, w.IDs.Owner),
-		granted:     arche.All(w.IDs.Networked, predictors),
-		globals:     arche.All(w.IDs.Networked, w.IDs.Globals),
-		links:       pool[blockLink]{prepare: prepareLinks},
-		byPlayer:    map[ecs.PlayerID]*Peer{},
-		blockWriter: blockWriter{rows: rowWriter{components: len(w.Components)}},
+		owned:    arche.All(w.IDs.Networked, w.IDs.Owner),
+		granted:  arche.All(w.IDs.Networked, predictors),
+		globals:  arche.All(w.IDs.Networked, w.IDs.Globals),
+		links:    pool[blockLink]{prepare: prepareLinks},
+		byPlayer: map[ecs.PlayerID]*Peer{},
 	}
+	s.prepare(len(w.Components))
+	s.packer.body.Grow(maxDatagram)
+	return s
 }
 
 // Join starts a client from nothing. Each of its packets begins with prefix.
