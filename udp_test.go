@@ -330,11 +330,12 @@ func TestAThousandJoinsAndLeavesLeaveNoGoroutineAndNoHeap(t *testing.T) {
 		m.await(func() bool { return m.server.Tick() > until })
 		return lobbyHeap()
 	}
-	before := churn(200)
+	// The pools of pages take some hundreds of joins to meet their record demand.
+	before := churn(1000)
 	running := goleak.IgnoreCurrent()
 	after := churn(1000)
 	t.Logf("heap %d bytes before, and %d after", before, after)
 	goleak.VerifyNone(t, running)
 	require.Less(t, after-before, 200<<10)
-	require.Equal(t, map[string]int64{"left": 1200}, m.server.Stats().Ends)
+	require.Equal(t, map[string]int64{"left": 2000}, m.server.Stats().Ends)
 }

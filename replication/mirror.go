@@ -113,7 +113,7 @@ func (m *Mirror) Apply() (changed bool, snapshot *Snapshot) {
 	if m.applies++; m.applies%settleEvery == 0 {
 		m.replicas.settle()
 		c.spareBlocks.settle()
-		c.pool.settle()
+		c.pool.settle(true)
 	}
 	return true, snapshot
 }

@@ -48,10 +48,10 @@ func (pp *pagePool) prepare(class int, fresh []page) {
 	}
 }
 
-// settle also readies the next class, which a block needs when more of it comes into sight.
-func (pp *pagePool) settle() {
+// settle can also ready the next class, which a client's block needs when more of it comes into sight.
+func (pp *pagePool) settle(readyNext bool) {
 	for class := pageClasses - 1; class >= 0; class-- {
-		if pages := &pp.classes[class]; pages.settle() && leastRows<<class < blockSize {
+		if pages := &pp.classes[class]; pages.settle() && readyNext && leastRows<<class < blockSize {
 			pp.class(class + 1).reserve(pages.peak / 4)
 		}
 	}

@@ -144,7 +144,7 @@ func (s *Sender) Send(now time.Time) {
 func (s *Sender) settle() {
 	s.links.settle()
 	s.editions.settle()
-	s.capture.pool.settle()
+	s.capture.pool.settle(false)
 	for _, peer := range s.peers {
 		peer.flights.settle()
 	}
