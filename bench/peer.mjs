@@ -91,7 +91,7 @@ function withViews(encoder, bodies) {
   };
 }
 
-// A process plays one mode only, as V8 runs code more slowly that has seen both.
+// A process plays one mode only, so that V8 optimises for that one.
 const play = mode === "views" ? player(Viewed, withViews) : player(Shared, (encoder) => () => encoder.encode());
 for (let order; (order = read(2)); ) {
   writeSync(1, JSON.stringify(play(...order)) + "\n");
