@@ -23,6 +23,14 @@ type fleet struct {
 	stuck map[arche.Entity]bool
 }
 
+func newFleet(t require.TestingT, source rand.Source, entities int) *fleet {
+	f := &fleet{rig: newRig(t), random: rand.New(source), stuck: map[arche.Entity]bool{}}
+	for range entities {
+		f.all = append(f.all, f.launch())
+	}
+	return f
+}
+
 func (f *fleet) within(limit float32) float32 { return limit * (2*f.random.Float32() - 1) }
 
 func (f *fleet) launch() arche.Entity {
@@ -99,11 +107,8 @@ func TestCoursesRunsAndCrewsChangeNoByte(t *testing.T) {
 		delays := rapid.SliceOfN(rapid.SampledFrom([]int{1, 1, 3, 15, 17}), 2, 3).Draw(t, "delays")
 		budget, owns := rapid.SampledFrom([]int{unlimited, 4000}).Draw(t, "last client's budget"), rapid.Bool().Draw(t, "first client owns")
 		play := func(meter map[string]int64) (sent [][]packet) {
-			f := &fleet{rig: newRig(t), random: rand.New(rand.NewPCG(seed, 1)), stuck: map[arche.Entity]bool{}}
+			f := newFleet(t, rand.NewPCG(seed, 1), entities)
 			f.sender.Meter = meter
-			for range entities {
-				f.all = append(f.all, f.launch())
-			}
 			var links []*badLink
 			for _, delay := range delays {
 				links = append(links, newBadLink(f.join(unlimited), f.random, loss, delay, jitter))
@@ -142,10 +147,7 @@ func TestCoursesRunsAndCrewsChangeNoByte(t *testing.T) {
 }
 
 func TestAFleetReachesClientsThatShareRuns(t *testing.T) {
-	f := &fleet{rig: newRig(t), random: rand.New(rand.NewPCG(1, 2)), stuck: map[arche.Entity]bool{}}
-	for range 3000 {
-		f.all = append(f.all, f.launch())
-	}
+	f := newFleet(t, rand.NewPCG(1, 2), 3000)
 	viewers := []*viewer{f.join(unlimited), f.join(unlimited), f.join(unlimited)}
 	set(f.rig, f.all[1500], ecs.Owner{Player: viewers[1].id})
 	for tick := range 12 {
@@ -163,10 +165,7 @@ func TestAFleetReachesClientsThatShareRuns(t *testing.T) {
 }
 
 func TestALateAckOfARunDoesNotReviveAClosedBlock(t *testing.T) {
-	f := &fleet{rig: newRig(t), random: rand.New(rand.NewPCG(1, 2))}
-	for range 250 {
-		f.all = append(f.all, f.launch())
-	}
+	f := newFleet(t, rand.NewPCG(1, 2), 250)
 	v := f.join(unlimited)
 	f.run(3)
 	f.send()
@@ -186,10 +185,7 @@ func TestALateAckOfARunDoesNotReviveAClosedBlock(t *testing.T) {
 }
 
 func TestABaselineOlderThanAnyCourseStillServes(t *testing.T) {
-	f := &fleet{rig: newRig(t), random: rand.New(rand.NewPCG(1, 2))}
-	for range 40 {
-		f.all = append(f.all, f.launch())
-	}
+	f := newFleet(t, rand.NewPCG(1, 2), 40)
 	v := f.join(unlimited)
 	f.run(2)
 	for range 50 {
