@@ -1,4 +1,7 @@
-// Package serial rebuilds counters that the wire shortens.
+// Package serial works with sequence numbers and ticks.
+//
+//   - To rebuild one that the wire has shortened, see [Nearest].
+//   - To remember which packets have arrived, see [Window].
 package serial
 
 // TickBits is how much of a tick the wire carries.

@@ -28,12 +28,12 @@ func (s *State) allow(now time.Time, size int) bool {
 	if s.err != nil {
 		return s.lingering && size == 0
 	}
-	reason, ok := s.datagramRate.take(now, size)
+	reason, ok := s.datagramRate.allow(now, size)
 	if ok {
 		return true
 	}
 	s.Drop(reason)
-	if reason, ok = s.excess.take(now, size); ok {
+	if reason, ok = s.excess.allow(now, size); ok {
 		return false
 	}
 	limit := fmt.Sprintf("sending faster than PacketsPerSecond, %d", s.Limits.PacketsPerSecond)
@@ -47,7 +47,7 @@ func (s *State) allow(now time.Time, size int) bool {
 // AllowStream charges one packet of the stream to the peer's rate. If it reports false, the
 // transport holds the packet back or has it sent again.
 func (s *State) AllowStream(now time.Time, size int) bool {
-	reason, ok := s.streamRate.take(now, size)
+	reason, ok := s.streamRate.allow(now, size)
 	if !ok {
 		s.tally.Drop(reason)
 	}

@@ -1,6 +1,10 @@
 package peer
 
-import "time"
+import (
+	"time"
+
+	"github.com/archenet/archenet/internal/ratelimit"
+)
 
 // Limits has the fields of transport.Limits, which explains them.
 type Limits struct {
@@ -52,38 +56,30 @@ func positiveOr[T int | time.Duration](value, fallback T) T {
 	return fallback
 }
 
-// rate is a pair of token buckets, for packets and for bytes.
-type rate struct {
-	packets, bytes bucket
-	last           time.Time
+// limiter limits both the packets and the bytes that arrive in a second.
+type limiter struct {
+	packets, bytes       ratelimit.Bucket
+	packetRate, byteRate ratelimit.Rate
 }
 
-type bucket struct{ tokens, perSecond, capacity float64 }
-
-func (b *bucket) fill(seconds float64) { b.tokens = min(b.tokens+seconds*b.perSecond, b.capacity) }
-
-// newRate refills at a share of the limits, and holds some seconds' worth of them.
-func newRate(limits Limits, share, seconds float64) rate {
-	full := func(limit int) bucket {
-		return bucket{tokens: float64(limit) * seconds, perSecond: float64(limit) * share, capacity: float64(limit) * seconds}
+// newLimiter returns a limiter that refills at a share of the limits, and holds burstSeconds' worth of them.
+func newLimiter(limits Limits, share, burstSeconds float64) limiter {
+	rate := func(limit int) ratelimit.Rate {
+		return ratelimit.Rate{PerSecond: float64(limit) * share, Burst: float64(limit) * burstSeconds}
 	}
-	return rate{packets: full(limits.PacketsPerSecond), bytes: full(limits.BytesPerSecond)}
+	return limiter{packetRate: rate(limits.PacketsPerSecond), byteRate: rate(limits.BytesPerSecond)}
 }
 
-// take lets the bytes go into debt, so that a packet larger than a second's worth still gets through.
-func (r *rate) take(now time.Time, size int) (Reason, bool) {
-	if elapsed := now.Sub(r.last); elapsed > 0 {
-		r.last = now
-		r.packets.fill(elapsed.Seconds())
-		r.bytes.fill(elapsed.Seconds())
-	}
-	if r.packets.tokens < 1 {
+// allow charges one packet, or says which limit refuses it. The bytes may go into debt, so that a packet
+// larger than a second's worth still gets through.
+func (l *limiter) allow(now time.Time, size int) (Reason, bool) {
+	if l.packets.Tokens(now, l.packetRate) < 1 {
 		return PacketRate, false
 	}
-	if r.bytes.tokens <= 0 {
+	if l.bytes.Tokens(now, l.byteRate) <= 0 {
 		return ByteRate, false
 	}
-	r.packets.tokens--
-	r.bytes.tokens -= float64(size)
+	l.packets.Take(1)
+	l.bytes.Take(float64(size))
 	return 0, true
 }

@@ -55,8 +55,8 @@ type State struct {
 	stats   Stats
 	inbox   inbox
 
-	datagramRate, streamRate rate
-	excess                   rate // datagrams that were dropped for their rate
+	datagramRate, streamRate limiter
+	excess                   limiter // datagrams that were dropped for their rate
 
 	opened    bool
 	err       error
@@ -74,7 +74,7 @@ func New(limits Limits, role Role, tally *Tally, remote string) *State {
 	return &State{
 		Limits: own, remote: remote, tally: tally, maxSend: limits.For(role.other()).MaxMessage,
 		inbox:        inbox{maxDatagrams: own.ReceiveQueue, maxMessage: own.MaxMessage},
-		datagramRate: newRate(own, 1, 1), streamRate: newRate(own, 1, 1), excess: newRate(own, 0.1, 3),
+		datagramRate: newLimiter(own, 1, 1), streamRate: newLimiter(own, 1, 1), excess: newLimiter(own, 0.1, 3),
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 	"encoding/binary"
 	"errors"
 
+	"github.com/archenet/archenet/internal/serial"
 	"github.com/archenet/archenet/transport/internal/packet"
 )
 
@@ -79,8 +80,8 @@ func (s *Sealer) Seal(buffer []byte, kind packet.Type, payload []byte) ([]byte, 
 // Opener is the receiving side of one direction.
 type Opener struct {
 	secret Secret
-	window window
-	keys   [3]key // by epoch: the window reaches into one behind the newest, and a packet may be one ahead
+	window serial.Window // the counters that have opened, to refuse replays
+	keys   [3]key        // by epoch: the window reaches into one behind the newest, and a packet may be one ahead
 }
 
 // NewOpener returns an opener that has seen no packet.
@@ -88,12 +89,13 @@ func NewOpener(secret Secret) *Opener { return &Opener{secret: secret} }
 
 // Open decrypts p, which was parsed from data, in place. Newest says that no later packet has opened.
 func (o *Opener) Open(data []byte, p *packet.Packet) (payload []byte, newest bool, err error) {
-	if !o.window.fresh(p.Counter) {
+	counter := int64(p.Counter)
+	if !o.window.IsNew(counter) {
 		return nil, false, ErrReplayed
 	}
 	// Refusing distant epochs keeps a forger from making us derive a key for each packet.
 	epoch := p.Counter >> epochBits
-	if epoch > o.window.next>>epochBits+1 {
+	if epoch > uint64(o.window.Newest()+1)>>epochBits+1 {
 		return nil, false, ErrForged
 	}
 	key := &o.keys[epoch%uint64(len(o.keys))]
@@ -101,5 +103,6 @@ func (o *Opener) Open(data []byte, p *packet.Packet) (payload []byte, newest boo
 	if payload, err = key.aead.Open(p.Body[:0], nonce, p.Body, data[:packet.SealedHeaderSize]); err != nil {
 		return nil, false, ErrForged
 	}
-	return payload, o.window.mark(p.Counter), nil
+	o.window.Add(counter)
+	return payload, counter == o.window.Newest(), nil
 }

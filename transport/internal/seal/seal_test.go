@@ -69,21 +69,26 @@ func TestCountersAreNeverReused(t *testing.T) {
 	assert.Empty(t, sealAt(packet.MaxCounter+1, ""))
 }
 
-func TestWindowAcceptsEachRecentCounterOnce(t *testing.T) {
+func TestEachOfTheLatest2048CountersOpensOnce(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		var w window
+		const window = 2048
+		opener := NewOpener(Secret{1})
 		var highest int
 		seen := map[int]bool{}
-		edges := rapid.SampledFrom([]int{-windowSize - 1, -windowSize, 1 - windowSize, windowSize - 1, windowSize, windowSize + 1})
+		edges := rapid.SampledFrom([]int{-window - 1, -window, 1 - window, window - 1, window, window + 1})
 		steps := rapid.OneOf(rapid.IntRange(-3, 3), rapid.IntRange(-5000, 5000), edges)
-		for _, step := range rapid.SliceOfN(steps, 50, 200).Draw(t, "steps") {
+		for _, step := range rapid.SliceOfN(steps, 20, 50).Draw(t, "steps") {
 			counter := max(highest+step, 0)
-			want := !seen[counter] && highest-counter < windowSize
-			require.Equal(t, want, w.fresh(uint64(counter)))
-			if want {
-				require.Equal(t, counter > highest || len(seen) == 0, w.mark(uint64(counter)))
-				seen[counter], highest = true, max(highest, counter)
+			sealed := sealAt(uint64(counter), "")
+			p, _ := packet.Parse(sealed)
+			_, newest, err := opener.Open(sealed, &p)
+			if seen[counter] || highest-counter >= window {
+				require.ErrorIs(t, err, ErrReplayed)
+				continue
 			}
+			require.NoError(t, err)
+			require.Equal(t, counter > highest || len(seen) == 0, newest)
+			seen[counter], highest = true, max(highest, counter)
 		}
 	})
 }
