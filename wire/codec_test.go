@@ -181,7 +181,8 @@ func TestAnOwnCodecDoesNotWriteThroughSharedMemory(t *testing.T) {
 	codec, err := wire.Compile[Flags]()
 	require.NoError(t, err)
 	var w wire.Writer
-	codec.Write(&w, new(flags(4)))
+	sent := flags(4)
+	codec.Write(&w, &sent)
 	original := flags(1)
 	shallow := original
 	require.NoError(t, codec.Read(wire.NewReader(w.Bytes()), &shallow))

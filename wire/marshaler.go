@@ -53,7 +53,8 @@ func declares(t reflect.Type, find methodFinder) bool {
 	if t.Kind() != reflect.Struct {
 		return true
 	}
-	for f := range t.Fields() {
+	for i := range t.NumField() {
+		f := t.Field(i)
 		_, onValue := find(f.Type)
 		_, onPointer := find(reflect.PointerTo(f.Type))
 		if f.Anonymous && (onValue || onPointer) {

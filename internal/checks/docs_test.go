@@ -64,7 +64,7 @@ func TestEveryCodeBlockInTheDocsIsCompiled(t *testing.T) {
 		for _, match := range goBlock.FindAllStringSubmatch(page, -1) {
 			block := squeezed(match[1])
 			quoted := slices.ContainsFunc(sources, func(source string) bool { return strings.Contains(source, block) })
-			assert.True(t, quoted, "%s has a block that is in no Go file; put it under docs/code:\n%s", path, match[1])
+			assert.True(t, quoted, "%s has a block that is in no Go file; put it under docs/code, or under examples if it draws:\n%s", path, match[1])
 			blocks++
 		}
 	}
@@ -88,7 +88,8 @@ func TestEveryLinkInTheDocsLeadsSomewhere(t *testing.T) {
 				target = filepath.Join(filepath.Dir(path), match[1])
 			}
 			_, err := os.Stat(target)
-			if assert.NoError(t, err, "a link in %s", path); match[2] == "" {
+			assert.NoError(t, err, "a link in %s", path)
+			if match[2] == "" {
 				continue
 			}
 			var anchors []string

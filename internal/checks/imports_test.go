@@ -52,7 +52,8 @@ func readImports(t *testing.T) importGraph {
 // of returns what a package imports, itself or through internal packages, which count with their importers.
 func (g importGraph) of(folder string) (imports []string) {
 	for _, path := range g[folder] {
-		if imports = append(imports, path); isInternal(path) && !slices.Contains(layers, path) {
+		imports = append(imports, path)
+		if isInternal(path) && !slices.Contains(layers, path) {
 			imports = append(imports, g.of(path)...)
 		}
 	}

@@ -175,7 +175,8 @@ func (c *compiler) isQuaternion(t reflect.Type, at place) bool {
 	case t.Kind() != reflect.Struct || t.NumField() != 4:
 		return false
 	}
-	for f := range t.Fields() {
+	for i := range t.NumField() {
+		f := t.Field(i)
 		if f.Type.Kind() != reflect.Float32 || !f.IsExported() || f.Tag.Get("net") != "" {
 			return false
 		}

@@ -60,7 +60,8 @@ func hasPointers(t reflect.Type) bool {
 	case reflect.Array:
 		return hasPointers(t.Elem())
 	case reflect.Struct:
-		for f := range t.Fields() {
+		for i := range t.NumField() {
+			f := t.Field(i)
 			if hasPointers(f.Type) {
 				return true
 			}

@@ -130,7 +130,8 @@ func (p *Pins) lastRow(e arche.Entity, mask arche.Mask) arche.Entity {
 func pointersIn(t reflect.Type, base uintptr, offsets []uintptr) []uintptr {
 	switch t.Kind() {
 	case reflect.Struct:
-		for field := range t.Fields() {
+		for i := range t.NumField() {
+			field := t.Field(i)
 			offsets = pointersIn(field.Type, base+field.Offset, offsets)
 		}
 	case reflect.Array:

@@ -18,7 +18,8 @@ func dialSocket(ctx context.Context, url string, client *http.Client) (socket, e
 	if err == nil {
 		return newNativeSocket(conn), nil
 	}
-	if untrusted, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+	var untrusted *tls.CertificateVerificationError
+	if errors.As(err, &untrusted) {
 		return nil, failure{transport.ErrUntrusted, untrusted.Error()}
 	}
 	switch {
