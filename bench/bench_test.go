@@ -100,7 +100,7 @@ func TestReconcilingAllocatesNothing(t *testing.T) {
 }
 
 func TestAWrongValueFailsVerification(t *testing.T) {
-	s := swarmScene(options{entities: 10, clients: 1, hints: true})
+	s := swarmScenario(options{entities: 10, clients: 1, hints: true})
 	server, err := s.newServer()
 	require.NoError(t, err)
 	client, err := s.newClient(0)
@@ -148,17 +148,17 @@ func TestABadCommandSaysWhatIsWrong(t *testing.T) {
 	}
 }
 
-// eachScene runs a benchmark whose operation is one tick.
-func eachScene(b *testing.B, benchmark func(*testing.B, scene)) {
+// eachScenario runs a benchmark whose operation is one tick.
+func eachScenario(b *testing.B, benchmark func(*testing.B, scenario)) {
 	swarm, fewMoving, crowd := workloads["swarm"].defaults, workloads["swarm"].defaults, workloads["crowd"].defaults
 	fewMoving.moving = 0.1
 	for _, named := range []struct {
 		name string
-		scene
-	}{{"Swarm", swarmScene(swarm)}, {"FewMoving", swarmScene(fewMoving)}, {"Crowd", crowdScene(crowd)}} {
+		scenario
+	}{{"Swarm", swarmScenario(swarm)}, {"FewMoving", swarmScenario(fewMoving)}, {"Crowd", crowdScenario(crowd)}} {
 		b.Run(named.name, func(b *testing.B) {
 			named.seed, named.ticks = 1, b.N
-			benchmark(b, named.scene)
+			benchmark(b, named.scenario)
 			b.ReportMetric(0, "ns/op")
 		})
 	}
@@ -166,7 +166,7 @@ func eachScene(b *testing.B, benchmark func(*testing.B, scene)) {
 
 // BenchmarkTick reports capturing, encoding, taking acks and applying, each by itself.
 func BenchmarkTick(b *testing.B) {
-	eachScene(b, func(b *testing.B, s scene) {
+	eachScenario(b, func(b *testing.B, s scenario) {
 		result, err := s.play()
 		require.NoError(b, err)
 		require.True(b, result.verified)

@@ -11,20 +11,21 @@ import (
 // BenchmarkSecondCore bounds what encoding on two cores could gain. One server with all the clients takes turns with
 // two that have half each, and half the lags, and so share nothing.
 func BenchmarkSecondCore(b *testing.B) {
-	eachScene(b, func(b *testing.B, whole scene) {
+	eachScenario(b, func(b *testing.B, whole scenario) {
 		half := whole
-		if half.clients /= 2; half.radius == 0 {
+		half.clients /= 2
+		if half.radius == 0 {
 			half.leastLag, half.lags = 6, 5
 		}
 		var ticks [3]func(tick int)
-		var servers [3]*sceneServer
-		for i, s := range []scene{whole, half, half} {
-			recordings, err := s.rehearse(&outcome{})
+		var servers [3]*scenarioServer
+		for i, s := range []scenario{whole, half, half} {
+			logs, err := s.runChecked(&outcome{})
 			require.NoError(b, err)
 			servers[i], err = s.newServer()
 			require.NoError(b, err)
 			ticks[i] = func(tick int) {
-				if err := servers[i].takeAcks(tick, recordings); err != nil {
+				if err := servers[i].takeAcks(tick, logs); err != nil {
 					b.Error(err)
 				}
 				servers[i].record(tick)

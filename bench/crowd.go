@@ -8,20 +8,20 @@ const (
 	crowdRadius = 128
 )
 
-// crowdScene keeps the density of the full crowd in a smaller one. A larger one gets denser, as positions have a range.
-func crowdScene(o options) scene {
+// crowdScenario keeps the density of the full crowd in a smaller one. A larger one gets denser, as positions have a range.
+func crowdScenario(o options) scenario {
 	extent := fullExtent * math.Sqrt(min(1, float64(o.entities)/crowdSize))
-	return scene{options: o, tickRate: 30, extent: float32(extent), radius: crowdRadius, leastLag: 2, lags: 5, timedLag: 4}
+	return scenario{options: o, tickRate: 30, extent: float32(extent), radius: crowdRadius, leastLag: 2, lags: 5, timedLag: 4}
 }
 
 // runCrowd measures clients that see what is near, and then a tenth of the world at the same density.
 func runCrowd(o options) (report, error) {
-	s := crowdScene(o)
+	s := crowdScenario(o)
 	whole, err := s.play()
 	if err != nil {
 		return nil, err
 	}
-	tenth, played, err := s.raceTenth(s.extent/float32(math.Sqrt(10)), &whole)
+	tenth, played, err := s.takeTurnsWithTenth(s.extent/float32(math.Sqrt(10)), &whole)
 	if err != nil {
 		return nil, err
 	}

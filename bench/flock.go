@@ -95,10 +95,12 @@ func (f *flock) move(dt float32) {
 }
 
 func advance(p *Position, v *Velocity, dt, extent float32) {
-	if p.X += v.X * dt; p.X*v.X > 0 && max(p.X, -p.X) > extent {
+	p.X += v.X * dt
+	if p.X*v.X > 0 && max(p.X, -p.X) > extent {
 		v.X = -v.X
 	}
-	if p.Y += v.Y * dt; p.Y*v.Y > 0 && max(p.Y, -p.Y) > extent {
+	p.Y += v.Y * dt
+	if p.Y*v.Y > 0 && max(p.Y, -p.Y) > extent {
 		v.Y = -v.Y
 	}
 }

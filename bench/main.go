@@ -1,8 +1,8 @@
 // Command bench measures archenet: go run ./bench WORKLOAD [flags]. See docs/performance.md for the method.
 //
-//   - For bytes and time with everything in sight, see swarm.go; with interest, crowd.go. Both play a [scene].
+//   - For bytes and time with everything in sight, see swarm.go; with interest, crowd.go. Both play a [scenario].
 //   - For prediction, see rollback.go; for the bit packer, wire.go; for real sockets, sockets.go.
-//   - For the comparison with Colyseus, see peer.go; for how two things are timed against each other, race.go.
+//   - For the comparison with Colyseus, see peer.go; for how two things are timed against each other, turns.go.
 package main
 
 import (

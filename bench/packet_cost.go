@@ -11,8 +11,8 @@ import (
 
 const inputBytes, snapshotBytes = 40, 200
 
-// exchange has every client send an input and get a snapshot.
-type exchange interface {
+// packetExchange has every client send an input and get a snapshot.
+type packetExchange interface {
 	send()
 	// collect returns how many packets have come since the last call.
 	collect() int
@@ -32,7 +32,7 @@ func packetCosts(clients int) (sealed, bare float64, err error) {
 	var spent [2]time.Duration
 	var delivered [2]int
 	for range rounds {
-		for i, e := range [...]exchange{overKCP, overUDP} {
+		for i, e := range [...]packetExchange{overKCP, overUDP} {
 			before := processCPU()
 			e.send()
 			time.Sleep(socketTick / 2)
@@ -70,7 +70,8 @@ func (e *sealedExchange) open(clients int) error {
 		for conn, ok := listener.Accept(); ok; conn, ok = listener.Accept() {
 			e.servers = append(e.servers, conn)
 		}
-		if e.collect(); time.Now().After(end) {
+		e.collect()
+		if time.Now().After(end) {
 			return errors.New("the connections for measuring a packet's cost did not open")
 		}
 	}

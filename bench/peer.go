@@ -28,7 +28,7 @@ type peerFigures struct{ Bytes, Encode, Decode float64 }
 // peerModes is Colyseus with one patch for all clients, and with a view for each.
 type peerModes struct{ shared, views peerFigures }
 
-func (s scene) racePeer(ours *outcome) (played turns[peerModes], err error) {
+func (s scenario) takeTurnsWithPeer(ours *outcome) (played turns[peerModes], err error) {
 	folder, err := installPeer()
 	if err != nil {
 		return nil, err
@@ -47,27 +47,29 @@ func (s scene) racePeer(ours *outcome) (played turns[peerModes], err error) {
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, views.stop()) }()
-	return race(s, ours, func(ticks, counted int) (both peerModes, err error) {
-		if both.shared, err = shared.turn(ticks, counted); err == nil {
+	return takeTurns(s, ours, func(ticks, counted int) (both peerModes, err error) {
+		both.shared, err = shared.turn(ticks, counted)
+		if err == nil {
 			both.views, err = views.turn(ticks, counted)
 		}
 		return both, err
 	})
 }
 
-// peerProcess is peer.mjs, which is given the very values that the scene has, tick by tick.
+// peerProcess is peer.mjs, which is given the very values that the scenario has, tick by tick.
 type peerProcess struct {
-	node    *exec.Cmd
-	orders  io.WriteCloser
-	answers *json.Decoder
+	node     *exec.Cmd
+	requests io.WriteCloser
+	answers  *json.Decoder
 }
 
-// startPeer returns one that has warmed up.
-func (s scene) startPeer(mode, folder string, values []byte) (p *peerProcess, err error) {
+// startPeer starts Node, sends it the values, and plays the warm-up.
+func (s scenario) startPeer(mode, folder string, values []byte) (p *peerProcess, err error) {
 	p = &peerProcess{node: exec.Command("node", "--input-type=module", "--eval", string(peerScript),
 		mode, strconv.Itoa(s.entities), strconv.Itoa(s.clients), strconv.Itoa(warmUp), strconv.Itoa(s.ticks))}
 	p.node.Dir, p.node.Stderr = folder, os.Stderr
-	if p.orders, err = p.node.StdinPipe(); err != nil {
+	p.requests, err = p.node.StdinPipe()
+	if err != nil {
 		return nil, err
 	}
 	printed, err := p.node.StdoutPipe()
@@ -78,7 +80,8 @@ func (s scene) startPeer(mode, folder string, values []byte) (p *peerProcess, er
 		return nil, fmt.Errorf("-peer could not run node: %w", err)
 	}
 	p.answers = json.NewDecoder(printed)
-	if _, err = p.orders.Write(values); err == nil {
+	_, err = p.requests.Write(values)
+	if err == nil {
 		_, err = p.turn(warmUp, 1)
 	}
 	if err != nil {
@@ -88,7 +91,8 @@ func (s scene) startPeer(mode, folder string, values []byte) (p *peerProcess, er
 }
 
 func (p *peerProcess) turn(ticks, counted int) (figures peerFigures, err error) {
-	if err = binary.Write(p.orders, binary.NativeEndian, []int16{int16(ticks), int16(counted)}); err == nil {
+	err = binary.Write(p.requests, binary.NativeEndian, []int16{int16(ticks), int16(counted)})
+	if err == nil {
 		err = p.answers.Decode(&figures)
 	}
 	if err != nil {
@@ -97,7 +101,7 @@ func (p *peerProcess) turn(ticks, counted int) (figures peerFigures, err error) 
 	return figures, err
 }
 
-func (p *peerProcess) stop() error { return errors.Join(p.orders.Close(), p.node.Wait()) }
+func (p *peerProcess) stop() error { return errors.Join(p.requests.Close(), p.node.Wait()) }
 
 // installPeer returns a folder of the user's cache that has the pinned package.
 func installPeer() (string, error) {
@@ -121,7 +125,7 @@ func installPeer() (string, error) {
 }
 
 // traceOf returns five int16s for each entity at each tick: position and velocity in steps, and health.
-func traceOf(s scene) ([]byte, error) {
+func traceOf(s scenario) ([]byte, error) {
 	server, err := s.newServer()
 	if err != nil {
 		return nil, err

@@ -54,7 +54,7 @@ func (r report) writeJSON(out io.Writer) error {
 	return encoder.Encode(object)
 }
 
-// timings are the durations of one piece of work. Their median shrugs off a busy machine.
+// timings are the durations of one piece of work. A busy machine disturbs their median less than their mean.
 type timings []time.Duration
 
 func (t *timings) since(start time.Time) { *t = append(*t, time.Since(start)) }
@@ -71,8 +71,8 @@ func allocations() uint64 {
 	return stats.Mallocs
 }
 
-// quietenRuntime has the runtime do now what would otherwise count as allocations: start spare threads, and tidy up.
-func quietenRuntime() {
+// settleRuntime has the runtime do now what would otherwise count as allocations: start spare threads, and tidy up.
+func settleRuntime() {
 	const spareThreads = 8
 	var started, done sync.WaitGroup
 	started.Add(spareThreads)

@@ -79,7 +79,8 @@ func newSocketServer(o options) (*socketServer, error) {
 		})
 	})
 	var err error
-	if s.Server, err = archenet.Listen("127.0.0.1:0", g, &world); err != nil {
+	s.Server, err = archenet.Listen("127.0.0.1:0", g, &world)
+	if err != nil {
 		return nil, err
 	}
 	places := rand.New(rand.NewPCG(o.seed, 2))
@@ -99,7 +100,8 @@ func (s *socketServer) serve(limit time.Duration, done func() bool) error {
 	for end := s.due.Add(limit); s.due.Before(end) && (done == nil || !done()); s.due = s.due.Add(socketTick) {
 		time.Sleep(time.Until(s.due))
 		start := time.Now()
-		if s.ticks++; start.Sub(s.due) < socketTick {
+		s.ticks++
+		if start.Sub(s.due) < socketTick {
 			s.onTime++
 		}
 		if err := s.Update(start); err != nil {
@@ -144,10 +146,12 @@ func runSockets(o options) (report, error) {
 	result, err := s.measure(o, emptyHeap)
 	exited := make(chan error, 1)
 	go func() { exited <- errors.Join(stop.Close(), child.Wait()) }()
-	if err = errors.Join(err, s.serve(joinLimit, func() bool { return len(exited) > 0 })); len(exited) == 0 {
+	err = errors.Join(err, s.serve(joinLimit, func() bool { return len(exited) > 0 }))
+	if len(exited) == 0 {
 		err = errors.Join(err, child.Process.Kill())
 	}
-	if err = errors.Join(err, <-exited); err != nil {
+	err = errors.Join(err, <-exited)
+	if err != nil {
 		return nil, fmt.Errorf("the clients' process: %w", err)
 	}
 	var theirs struct {

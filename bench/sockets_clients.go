@@ -73,7 +73,8 @@ func verifyWorlds(o options, worlds []arche.World) (visible int, verified bool) 
 		theirs, networked := bodiesOf(w), arche.ComponentID[archenet.Networked](w)
 		for query := w.Query(arche.All(networked)); query.Next(); visible++ {
 			if id := (*archenet.Networked)(query.Get(networked)).ID; int(id) <= o.entities {
-				if checked++; !f.matches(id, &theirs, query.Entity()) {
+				checked++
+				if !f.matches(id, &theirs, query.Entity()) {
 					wrong++
 				}
 			}

@@ -2,13 +2,13 @@ package main
 
 import "slices"
 
-func swarmScene(o options) scene {
-	return scene{options: o, tickRate: 60, extent: fullExtent, leastLag: 4, lags: 10, timedLag: 7}
+func swarmScenario(o options) scenario {
+	return scenario{options: o, tickRate: 60, extent: fullExtent, leastLag: 4, lags: 10, timedLag: 7}
 }
 
 // runSwarm measures clients that see everything.
 func runSwarm(o options) (report, error) {
-	s := swarmScene(o)
+	s := swarmScenario(o)
 	ours, err := s.play()
 	var growth, peer report
 	if err == nil && o.growth {
@@ -23,8 +23,8 @@ func runSwarm(o options) (report, error) {
 	}, growth, peer), err
 }
 
-func (s scene) againstTenth(ours *outcome) (report, error) {
-	tenth, played, err := s.raceTenth(s.extent, ours)
+func (s scenario) againstTenth(ours *outcome) (report, error) {
+	tenth, played, err := s.takeTurnsWithTenth(s.extent, ours)
 	if err != nil {
 		return nil, err
 	}
@@ -37,8 +37,8 @@ func (s scene) againstTenth(ours *outcome) (report, error) {
 }
 
 // againstPeer replaces our times with those taken by turns with the peer.
-func (s scene) againstPeer(ours *outcome) (report, error) {
-	played, err := s.racePeer(ours)
+func (s scenario) againstPeer(ours *outcome) (report, error) {
+	played, err := s.takeTurnsWithPeer(ours)
 	if err != nil {
 		return nil, err
 	}

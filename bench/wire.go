@@ -9,7 +9,7 @@ import (
 	"github.com/archenet/archenet/wire"
 )
 
-// plainPacker is the yardstick: it moves a byte at a time.
+// plainPacker is what the library is compared with: it moves a byte at a time.
 type plainPacker struct {
 	bytes []byte
 	at    int

@@ -67,7 +67,7 @@ func parse(c command, arguments []string) (*options, error) {
 	return o, nil
 }
 
-// limitTo gives the match a duration, unless the command line has.
+// limitTo gives the match a duration, unless the command line gave one.
 func (o *options) limitTo(duration time.Duration) {
 	if !o.timed {
 		o.Duration = duration
@@ -110,7 +110,7 @@ func linkFlags(o *options, f *flag.FlagSet) {
 	shareFlag(f, &o.Link.Duplicate, "dup", 0, 1, "packets that arrive twice")
 }
 
-func troubleFlags(o *options, f *flag.FlagSet) {
+func faultFlags(o *options, f *flag.FlagSet) {
 	timeFlag(f, &o.Stall, "stall", "halfway through, the first bot is not updated for this long")
 	timeFlag(f, &o.Outage, "outage", "halfway through, the first bot's link drops everything for this long")
 	shareFlag(f, &o.Drift, "drift", -0.5, 0.5, "how much the bots' clocks run fast, or slow if negative")

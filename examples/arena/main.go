@@ -49,12 +49,12 @@ var commands = []command{
 	},
 	{
 		name: "bots", summary: "Send bots to a server, and report.", operand: "ADDRESS",
-		flags: []flagGroup{gameFlags, botsFlags, linkFlags, troubleFlags, playerFlags, timeoutFlag, jsonFlag},
+		flags: []flagGroup{gameFlags, botsFlags, linkFlags, faultFlags, playerFlags, timeoutFlag, jsonFlag},
 		run:   bots,
 	},
 	{
 		name: "sim", summary: "Play a server and bots in one process, and report.",
-		flags: []flagGroup{gameFlags, matchFlags(1, 8), linkFlags, troubleFlags, simFlags, recordFlags, jsonFlag},
+		flags: []flagGroup{gameFlags, matchFlags(1, 8), linkFlags, faultFlags, simFlags, recordFlags, jsonFlag},
 		run:   sim,
 	},
 	{

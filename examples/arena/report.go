@@ -35,7 +35,8 @@ func bots(ctx context.Context, o *options) error {
 func report(o *options, play func() (match.Report, error)) error {
 	erase := showProgress(o)
 	r, err := play()
-	if erase(); err != nil {
+	erase()
+	if err != nil {
 		return err
 	}
 	if o.json {

@@ -49,7 +49,8 @@ func serveAlso(ctx context.Context, o *options, site *web.Site) error {
 	var scraped net.Listener
 	if o.metrics != "" {
 		var err error
-		if scraped, err = net.Listen("tcp", o.metrics); err != nil {
+		scraped, err = net.Listen("tcp", o.metrics)
+		if err != nil {
 			return fmt.Errorf("-metrics: %w", err)
 		}
 		defer scraped.Close()
@@ -75,7 +76,8 @@ func serveAlso(ctx context.Context, o *options, site *web.Site) error {
 
 func listen(o *options) (m *match.Match, err error) {
 	if o.identity != "" {
-		if o.Server.Identity, err = transport.LoadOrCreateIdentity(o.identity); err != nil {
+		o.Server.Identity, err = transport.LoadOrCreateIdentity(o.identity)
+		if err != nil {
 			return nil, err
 		}
 		identity, _ := os.Stat(o.identity)

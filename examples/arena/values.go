@@ -59,7 +59,8 @@ func parseShare(text string, least, most float64) (float64, error) {
 
 func countFlag(f *flag.FlagSet, to *int, name string, least, most int, usage string) {
 	f.Func(name, fmt.Sprintf("`N` from %d to %d: %s (default %d)", least, most, usage, *to), func(text string) (err error) {
-		if *to, err = strconv.Atoi(text); err != nil || *to < least || *to > most {
+		*to, err = strconv.Atoi(text)
+		if err != nil || *to < least || *to > most {
 			return fmt.Errorf("give a whole number from %d to %d", least, most)
 		}
 		return nil

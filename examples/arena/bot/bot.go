@@ -65,16 +65,19 @@ func (b *Bot) Input(now time.Duration) rules.Input {
 		b.turn(here)
 	}
 	input := b.held
-	if input.Jump = b.due(&b.nextJump, now, 1, 3); input.Jump {
+	input.Jump = b.due(&b.nextJump, now, 1, 3)
+	if input.Jump {
 		b.counts.Jumps++
 	}
 	if b.calm || len(b.rivals) == 0 {
 		return input
 	}
-	if input.Bolt = b.due(&b.nextBolt, now, 1, 3); input.Bolt {
+	input.Bolt = b.due(&b.nextBolt, now, 1, 3)
+	if input.Bolt {
 		input.BoltAt = b.nearest(here).Plus(b.scatter(1))
 	}
-	if input.Beam = b.due(&b.nextBeam, now, 2.5, 5); input.Beam {
+	input.Beam = b.due(&b.nextBeam, now, 2.5, 5)
+	if input.Beam {
 		input.BeamFrom, input.BeamAt = here, b.nearest(here).Plus(b.scatter(0.9))
 		b.noteBeam(rules.Aim(here, input.BeamAt))
 	}

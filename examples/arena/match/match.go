@@ -28,7 +28,7 @@ type Config struct {
 	Bots  int
 	// Duration is how long the match is measured for. To [Match.Run], zero is no limit.
 	Duration time.Duration
-	// Seed is behind the bots' choices and their links' losses and delays.
+	// Seed decides the bots' choices and their links' losses and delays.
 	Seed uint64
 	// Link is each bot's, in each direction.
 	Link transport.Link
@@ -73,7 +73,7 @@ type Match struct {
 	config Config
 	game   *archenet.Game[rules.Input]
 	world  *ecs.World
-	seats  []*seat
+	bots   []*botClient
 	// endRecording is nil unless the match is being recorded.
 	endRecording func() error
 
@@ -83,12 +83,12 @@ type Match struct {
 	ticker *time.Ticker
 	// halfway is when the stall and the outage begin, or zero until that is known.
 	halfway time.Duration
-	// resting bots have let go.
+	// resting says that the bots give no more input.
 	resting bool
 }
 
-// seat is one bot with its client and its link.
-type seat struct {
+// botClient is one bot with its client and its link.
+type botClient struct {
 	*archenet.Client[rules.Input]
 	bot    *bot.Bot
 	shaper *transport.Shaper
@@ -129,7 +129,7 @@ func (m *Match) Close() (err error) {
 		err, m.endRecording = m.endRecording(), nil
 	}
 	var goodbyes sync.WaitGroup
-	for _, s := range m.seats {
+	for _, s := range m.bots {
 		goodbyes.Go(s.Close)
 	}
 	goodbyes.Wait()
@@ -166,7 +166,7 @@ func (m *Match) serveMemory() error {
 	if err := m.open(server, &world); err != nil {
 		return err
 	}
-	return m.seatBots(func(shaper *transport.Shaper) (transport.Dialer, error) { return network.Dialer(shaper), nil })
+	return m.joinBots(func(shaper *transport.Shaper) (transport.Dialer, error) { return network.Dialer(shaper), nil })
 }
 
 func (m *Match) open(server *archenet.Server[rules.Input], world *ecs.World) error {
@@ -177,12 +177,12 @@ func (m *Match) open(server *archenet.Server[rules.Input], world *ecs.World) err
 
 func (m *Match) dialKCP(address string) error {
 	client := m.config.Client
-	return m.seatBots(func(shaper *transport.Shaper) (transport.Dialer, error) {
+	return m.joinBots(func(shaper *transport.Shaper) (transport.Dialer, error) {
 		return transport.KCPDialer(address, transport.KCPConfig{Shaper: shaper, Insecure: client.Insecure, Limits: client.Limits})
 	})
 }
 
-func (m *Match) seatBots(dial func(*transport.Shaper) (transport.Dialer, error)) error {
+func (m *Match) joinBots(dial func(*transport.Shaper) (transport.Dialer, error)) error {
 	for number := 1; number <= m.config.Bots; number++ {
 		seed := m.config.Seed<<20 + uint64(number)
 		shaper := transport.NewShaper(m.config.Link, seed)
@@ -196,7 +196,7 @@ func (m *Match) seatBots(dial func(*transport.Shaper) (transport.Dialer, error))
 		if err != nil {
 			return err
 		}
-		m.seats = append(m.seats, &seat{Client: client, bot: bot.New(client, &world, seed, m.config.Rules.Calm), shaper: shaper})
+		m.bots = append(m.bots, &botClient{Client: client, bot: bot.New(client, &world, seed, m.config.Rules.Calm), shaper: shaper})
 	}
 	return nil
 }
@@ -204,7 +204,7 @@ func (m *Match) seatBots(dial func(*transport.Shaper) (transport.Dialer, error))
 // frame is one tick, or a sixtieth of a second if that is shorter.
 func (m *Match) frame() time.Duration { return min(m.game.TickLength(), time.Second/60) }
 
-// step lets one frame pass, and returns the server's error. A bot keeps its own; see dropped.
+// step lets one frame pass, and returns the server's error. For a bot's error, see dropped.
 func (m *Match) step() error {
 	if m.ticker == nil {
 		m.elapsed += m.frame()
@@ -218,9 +218,9 @@ func (m *Match) step() error {
 		}
 	}
 	drifted := m.elapsed + time.Duration(float64(m.elapsed)*m.config.Drift)
-	for i, s := range m.seats {
-		s.shaper.SetOutage(i == 0 && m.within(m.config.Outage))
-		if i == 0 && m.within(m.config.Stall) {
+	for i, s := range m.bots {
+		s.shaper.SetOutage(i == 0 && m.isDuring(m.config.Outage))
+		if i == 0 && m.isDuring(m.config.Stall) {
 			continue
 		}
 		var input rules.Input
@@ -233,14 +233,14 @@ func (m *Match) step() error {
 	return nil
 }
 
-// within reports whether a trouble that began halfway through is still going on.
-func (m *Match) within(trouble time.Duration) bool {
-	return m.halfway > 0 && m.elapsed >= m.halfway && m.elapsed < m.halfway+trouble
+// isDuring reports whether a stall or an outage of this length, which began halfway through, is still going on.
+func (m *Match) isDuring(length time.Duration) bool {
+	return m.halfway > 0 && m.elapsed >= m.halfway && m.elapsed < m.halfway+length
 }
 
 // dropped returns why the first bot that has closed did so, or nil.
 func (m *Match) dropped() error {
-	for i, s := range m.seats {
+	for i, s := range m.bots {
 		if s.Err() == nil {
 			continue
 		}

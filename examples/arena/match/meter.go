@@ -12,23 +12,23 @@ import (
 // It reads the worlds of a server and of clients that share its goroutine, and changes nothing.
 type meter struct {
 	on bool
-	// jumps are counted even while the meter is off, because a press lands some time after it is made.
-	jumps, sprintTicks int64
-	stride, ownError   mean
+	// jumps are counted even while the meter is off, because a press reaches the server some time after it is made.
+	jumps, sprintTicks   int64
+	stepLength, ownError mean
 	// last is where each player who was on their feet stood on the server, a tick ago.
 	last map[archenet.PlayerID]rules.Point
 	// unpaired holds where one side put a player, until the other side reaches that tick.
-	unpaired map[moment]rules.Point
+	unpaired map[playerTick]rules.Point
 }
 
-type moment struct {
+type playerTick struct {
 	player archenet.PlayerID
 	tick   int64
 }
 
 // newMeter adds a meter's systems to the game.
 func newMeter(game *archenet.Game[rules.Input]) *meter {
-	m := &meter{last: map[archenet.PlayerID]rules.Point{}, unpaired: map[moment]rules.Point{}}
+	m := &meter{last: map[archenet.PlayerID]rules.Point{}, unpaired: map[playerTick]rules.Point{}}
 	game.RunOnServer(m.watchServer)
 	game.RunOnClient(m.watchClient)
 	return m
@@ -44,12 +44,13 @@ func (m *meter) watchServer() archenet.System {
 			}
 			m.pair(w, owner.Player, position.Point)
 			if last, wasUp := m.last[owner.Player]; m.on && wasUp {
-				m.stride.add(float64(position.Minus(last).Length()))
+				m.stepLength.add(float64(position.Minus(last).Length()))
 				if stamina.Sprinting {
 					m.sprintTicks++
 				}
 			}
-			if m.last[owner.Player] = position.Point; fighter.Health == 0 {
+			m.last[owner.Player] = position.Point
+			if fighter.Health == 0 {
 				delete(m.last, owner.Player)
 			}
 		}
@@ -68,13 +69,14 @@ func (m *meter) watchClient() archenet.System {
 
 // pair notes where one side has a player on this tick, and measures the gap once both sides have said.
 func (m *meter) pair(w *ecs.World, player archenet.PlayerID, place rules.Point) {
-	at := moment{player, ecs.GetResource[archenet.Tick](w).Number}
+	at := playerTick{player, ecs.GetResource[archenet.Tick](w).Number}
 	other, found := m.unpaired[at]
 	if !found {
 		m.unpaired[at] = place
 		return
 	}
-	if delete(m.unpaired, at); m.on {
+	delete(m.unpaired, at)
+	if m.on {
 		m.ownError.add(float64(place.Minus(other).Length()))
 	}
 }
@@ -83,9 +85,9 @@ func (m *meter) pair(w *ecs.World, player archenet.PlayerID, place rules.Point) 
 func (m *meter) report(earlyJumps int64) *ServerSide {
 	return &ServerSide{
 		PulsesApplied: m.jumps - earlyJumps,
-		DistanceMoved: m.stride.sum,
+		DistanceMoved: m.stepLength.sum,
 		SprintTicks:   m.sprintTicks,
-		OwnErrorTicks: ratio(m.ownError.value(), m.stride.value()),
+		OwnErrorTicks: ratio(m.ownError.value(), m.stepLength.value()),
 	}
 }
 

@@ -15,7 +15,7 @@ import (
 const (
 	joinLimit = time.Minute
 	warmUp    = 2 * time.Second
-	// In the cool-down the bots let go for settle, so that their last presses land, and then every body is halted.
+	// In the cool-down the bots give no input for settle, so that their last presses arrive, and then every body is halted.
 	coolDown, settle = 10 * time.Second, 2 * time.Second
 )
 
@@ -47,7 +47,7 @@ func (m *Match) simulate(ctx context.Context) (Report, error) {
 	m.Server.MeterBandwidth(m.config.Bandwidth)
 	before, earlyJumps := m.Server.Stats(), m.botCounts().Jumps
 	meter.on = true
-	clients, err := m.measure(ctx, carryOn)
+	clients, err := m.measure(ctx, noCheck)
 	if err != nil {
 		return Report{}, err
 	}
@@ -80,10 +80,10 @@ func Visit(ctx context.Context, address string, config Config) (Report, error) {
 	if err != nil {
 		return Report{}, err
 	}
-	// The verdict on the last beam is still on its way.
+	// The server's result for the last beam is still on its way.
 	m.resting = true
-	if stats := m.seats[0].Stats(); !config.Rules.Calm {
-		err = m.pass(ctx, min(settle, 2*(stats.RoundTrip+stats.InterpolationDelay)), carryOn)
+	if stats := m.bots[0].Stats(); !config.Rules.Calm {
+		err = m.pass(ctx, min(settle, 2*(stats.RoundTrip+stats.InterpolationDelay)), noCheck)
 	}
 	report := Report{ClientSide: clients}
 	report.addBots(m.botCounts())
@@ -100,10 +100,10 @@ func (m *Match) pass(ctx context.Context, length time.Duration, each func() erro
 	return nil
 }
 
-func carryOn() error { return nil }
+func noCheck() error { return nil }
 
 func (m *Match) warmUp(ctx context.Context) error {
-	for slices.ContainsFunc(m.seats, func(s *seat) bool { return s.State() != archenet.Playing }) {
+	for slices.ContainsFunc(m.bots, func(s *botClient) bool { return s.State() != archenet.Playing }) {
 		if m.elapsed > joinLimit {
 			return fmt.Errorf("the bots had not all joined after %v", joinLimit)
 		}
@@ -116,7 +116,7 @@ func (m *Match) warmUp(ctx context.Context) error {
 
 // measure lets Duration pass, and returns what the clients counted meanwhile. An error from check ends it.
 func (m *Match) measure(ctx context.Context, check func() error) (ClientSide, error) {
-	for _, s := range m.seats {
+	for _, s := range m.bots {
 		s.bot.ResetCounts()
 	}
 	began, before := m.elapsed, m.clientStats()
@@ -124,7 +124,7 @@ func (m *Match) measure(ctx context.Context, check func() error) (ClientSide, er
 	var delay mean
 	err := m.pass(ctx, m.config.Duration, func() error {
 		// One bot on each frame, in turn.
-		delay.add(m.seats[delay.count%len(m.seats)].Stats().InterpolationDelay.Seconds())
+		delay.add(m.bots[delay.count%len(m.bots)].Stats().InterpolationDelay.Seconds())
 		if m.config.Progress != nil {
 			m.config.Progress(m.elapsed - began)
 		}
@@ -137,27 +137,28 @@ func (m *Match) measure(ctx context.Context, check func() error) (ClientSide, er
 
 // coolDown brings the match to rest, and returns how a client still differs from the server, or nil.
 func (m *Match) coolDown(ctx context.Context) (difference, err error) {
-	const look = 100 * time.Millisecond
+	const checkInterval = 100 * time.Millisecond
 	end := m.elapsed + coolDown
 	m.resting = true
-	if err := m.pass(ctx, settle, carryOn); err != nil {
+	if err := m.pass(ctx, settle, noCheck); err != nil {
 		return nil, err
 	}
 	rules.Halt(m.world)
 	for {
-		if err := m.pass(ctx, look, carryOn); err != nil {
+		if err := m.pass(ctx, checkInterval, noCheck); err != nil {
 			return nil, err
 		}
-		if difference = m.difference(); difference == nil || m.elapsed+look > end {
+		difference = m.difference()
+		if difference == nil || m.elapsed+checkInterval > end {
 			return difference, nil
 		}
 	}
 }
 
 func (m *Match) difference() error {
-	for i, s := range m.seats {
+	for i, s := range m.bots {
 		if err := m.Server.Compare(s.Client); err != nil {
-			if i == 0 && m.within(m.config.Stall) {
+			if i == 0 && m.isDuring(m.config.Stall) {
 				err = errors.New("its stall outlasted the match")
 			}
 			return cmp.Or(m.dropped(), fmt.Errorf("bot %d: %w", i+1, err))

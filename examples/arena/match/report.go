@@ -35,7 +35,7 @@ type ClientSide struct {
 	Explain archenet.Summary   `json:"explain,omitzero"`
 }
 
-// ServerSide is what takes the server's word too.
+// ServerSide is the part of a report that needs the server's own counts.
 type ServerSide struct {
 	PulsesApplied  int64   `json:"pulses_applied"`
 	Ticks          int64   `json:"ticks"`
@@ -56,14 +56,14 @@ type ServerSide struct {
 }
 
 func (m *Match) clientStats() (stats []archenet.ClientStats) {
-	for _, s := range m.seats {
+	for _, s := range m.bots {
 		stats = append(stats, s.Stats())
 	}
 	return stats
 }
 
 func (m *Match) botCounts() (total bot.Counts) {
-	for _, s := range m.seats {
+	for _, s := range m.bots {
 		counts := s.bot.Counts()
 		total.Jumps += counts.Jumps
 		total.BeamsOnTarget += counts.BeamsOnTarget
@@ -79,7 +79,7 @@ func (m *Match) addTools(r *ClientSide) {
 	if m.Server != nil {
 		findings = m.Server.Findings()
 	}
-	for _, s := range m.seats {
+	for _, s := range m.bots {
 		findings, summary = slices.Concat(findings, s.Findings()), summary.Merge(s.Summary())
 	}
 	if m.config.Explain {
@@ -99,7 +99,7 @@ func (m *Match) addTools(r *ClientSide) {
 }
 
 func newClientSide(before, after []archenet.ClientStats, length time.Duration, delaySeconds float64) ClientSide {
-	gain := func(count func(archenet.ClientStats) int64) (sum int64) {
+	increase := func(count func(archenet.ClientStats) int64) (sum int64) {
 		for i := range after {
 			sum += count(after[i]) - count(before[i])
 		}
@@ -108,17 +108,17 @@ func newClientSide(before, after []archenet.ClientStats, length time.Duration, d
 	type stats = archenet.ClientStats
 	clientSeconds := length.Seconds() * float64(len(after))
 	return ClientSide{
-		Snapshots:        gain(func(s stats) int64 { return s.Snapshots }),
-		Confirmed:        gain(func(s stats) int64 { return s.Confirmed }),
-		Mispredictions:   gain(func(s stats) int64 { return s.Mispredictions }),
-		LostHistory:      gain(func(s stats) int64 { return s.LostHistory }),
-		PredictedTicks:   gain(func(s stats) int64 { return s.PredictedTicks }),
-		ResimulatedTicks: gain(func(s stats) int64 { return s.ResimulatedTicks }),
+		Snapshots:        increase(func(s stats) int64 { return s.Snapshots }),
+		Confirmed:        increase(func(s stats) int64 { return s.Confirmed }),
+		Mispredictions:   increase(func(s stats) int64 { return s.Mispredictions }),
+		LostHistory:      increase(func(s stats) int64 { return s.LostHistory }),
+		PredictedTicks:   increase(func(s stats) int64 { return s.PredictedTicks }),
+		ResimulatedTicks: increase(func(s stats) int64 { return s.ResimulatedTicks }),
 		DelayMillis:      1000 * delaySeconds,
 		// An arena's snapshot fits one packet, and little else comes down.
-		SnapshotBytes: ratio(gain(func(s stats) int64 { return s.BytesReceived }), gain(func(s stats) int64 { return s.PacketsReceived })),
-		UpBytes:       ratio(gain(func(s stats) int64 { return s.BytesSent }), clientSeconds),
-		UpPackets:     ratio(gain(func(s stats) int64 { return s.PacketsSent }), clientSeconds),
+		SnapshotBytes: ratio(increase(func(s stats) int64 { return s.BytesReceived }), increase(func(s stats) int64 { return s.PacketsReceived })),
+		UpBytes:       ratio(increase(func(s stats) int64 { return s.BytesSent }), clientSeconds),
+		UpPackets:     ratio(increase(func(s stats) int64 { return s.PacketsSent }), clientSeconds),
 	}
 }
 

@@ -58,7 +58,8 @@ func run(p *Position, v *Velocity, stamina *Stamina, input Input, dt float32) {
 	force := push.Times(runForce / max(1, push.Length()))
 
 	stamina.Value = min(MaxStamina, stamina.Value+regain*dt)
-	if stamina.Sprinting = input.Sprint && stamina.Value >= sprintCost*dt; stamina.Sprinting {
+	stamina.Sprinting = input.Sprint && stamina.Value >= sprintCost*dt
+	if stamina.Sprinting {
 		stamina.Value -= sprintCost * dt
 		force = force.Times(sprintBoost)
 	}

@@ -11,8 +11,8 @@ const (
 	MaxHealth = 100
 	// KnockOutTime is the seconds that a player stays down.
 	KnockOutTime = 2
-	// lastGasp is how long after a fall a beam still fires.
-	lastGasp = 0.4
+	// lateShotTime is how long after a fall a beam still fires.
+	lateShotTime = 0.4
 
 	// A flail shoves if it moves at shoveSpeed, and then rests for shoveRest.
 	shoveSpeed, shoveRest  = 4, 0.7
@@ -31,7 +31,7 @@ type referee struct {
 	rewinds                 bool
 	fighters, flails, bolts ecs.Filter
 	// Blows are judged in a fixed order, so that the same inputs give the same match.
-	roll, turns archenet.Ordered
+	playerOrder, weaponOrder archenet.Ordered
 	// players is listed afresh on each tick.
 	players []ecs.Entity
 }
@@ -44,14 +44,14 @@ func (r *referee) Initialize(w *ecs.World) {
 }
 
 func (r *referee) Update(w *ecs.World) {
-	r.players = r.roll.Entities(w, r.fighters)
+	r.players = r.playerOrder.Entities(w, r.fighters)
 	for _, player := range r.players {
 		r.judgeBeam(w, player)
 	}
-	for _, bolt := range r.turns.Entities(w, r.bolts) {
+	for _, bolt := range r.weaponOrder.Entities(w, r.bolts) {
 		r.judgeBolt(w, bolt)
 	}
-	for _, flail := range r.turns.Entities(w, r.flails) {
+	for _, flail := range r.weaponOrder.Entities(w, r.flails) {
 		if holder := archenet.Get[Flail](w, flail).Holder; isUp(w, holder) {
 			r.judgeFlail(w, holder, flail)
 		} else {
@@ -91,7 +91,7 @@ func (r *referee) judgeBeam(w *ecs.World, shooter ecs.Entity) {
 	}
 	beam := beamOf(input, archenet.Get[Position](w, shooter).Point)
 	// A frozen player does not fire, but one who pressed before the news of their fall reached them still gets the shot.
-	if !isUp(w, shooter) && r.since(archenet.Get[LastBlow](w, shooter).Tick) < lastGasp && r.since(weapons.LastBeam) >= BeamReload {
+	if !isUp(w, shooter) && r.since(archenet.Get[LastBlow](w, shooter).Tick) < lateShotTime && r.since(weapons.LastBeam) >= BeamReload {
 		weapons.LastBeam = r.tick.Number
 		archenet.Emit(r.commands, shooter, beam)
 	}

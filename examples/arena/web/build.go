@@ -53,7 +53,8 @@ func compile(ctx context.Context, folder string) (built program, err error) {
 	if err != nil {
 		return program{}, err
 	}
-	if built.loader, err = os.ReadFile(filepath.Join(root, "lib", "wasm", "wasm_exec.js")); err != nil {
+	built.loader, err = os.ReadFile(filepath.Join(root, "lib", "wasm", "wasm_exec.js"))
+	if err != nil {
 		return program{}, fmt.Errorf("the browser's client needs a script that this Go installation lacks: %w", err)
 	}
 	built.wasm, err = os.ReadFile(output)

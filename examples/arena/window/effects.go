@@ -13,7 +13,7 @@ const maxEffects = 256
 
 // effect is a beam or a shower of sparks.
 type effect struct {
-	// heard is the news that started it.
+	// heard identifies the event that started it.
 	heard archenet.Heard
 	born  time.Time
 	life  time.Duration
@@ -26,10 +26,10 @@ type effect struct {
 
 // effects plays the game's events.
 type effects struct {
-	scene   *scene
-	lens    *lens
-	now     time.Time
-	playing []effect
+	scene       *scene
+	drawOptions *drawOptions
+	now         time.Time
+	playing     []effect
 }
 
 func (fx *effects) hearBeam(beam rules.Beam, heard archenet.Heard) {
@@ -54,7 +54,7 @@ func (fx *effects) hearHit(hit rules.Hit, heard archenet.Heard) {
 // play starts an effect once, and stops it if the server cancels it. With prediction off it waits for the server.
 func (fx *effects) play(e effect) {
 	starts := e.heard.Status.New()
-	if !fx.lens.prediction {
+	if !fx.drawOptions.prediction {
 		starts = e.heard.Status == archenet.Confirmed || e.heard.Status == archenet.Received
 	}
 	switch {

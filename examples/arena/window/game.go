@@ -11,8 +11,8 @@ import (
 	"github.com/archenet/archenet/examples/arena/rules"
 )
 
-// farewell is how long the window stays to say why the client has ended.
-const farewell = 4 * time.Second
+// endNoticeTime is how long the window stays to say why the client has ended.
+const endNoticeTime = 4 * time.Second
 
 // game is the ebiten.Game of a live match.
 type game struct {
@@ -37,10 +37,10 @@ func newGame(config Config) *game {
 	return g
 }
 
-// listen starts afresh on the current client.
+// listen sets up the scene and the event handlers for the current client.
 func (g *game) listen() {
 	g.admitted, g.scene, g.graphs = false, newScene(g.World, g.Client), graphs{}
-	g.effects.scene, g.effects.lens = &g.scene, &g.panel.lens
+	g.effects.scene, g.effects.drawOptions = &g.scene, &g.panel.drawOptions
 	archenet.OnEvent(g.Client, g.effects.hearBeam)
 	archenet.OnEvent(g.Client, g.effects.hearBurst)
 	archenet.OnEvent(g.Client, g.effects.hearHit)
@@ -84,12 +84,12 @@ func (g *game) advance(now time.Time) bool {
 		g.ended = now
 	}
 	g.admitted = g.admitted || g.Client.Player() != 0
-	g.scene.update(now, g.panel.lens)
+	g.scene.update(now, g.panel.drawOptions)
 	if g.graphs.due(now) {
 		g.graphs.add(now, g.Client.Stats())
 	}
 
-	if !g.ended.IsZero() && (inBrowser || now.Sub(g.ended) >= farewell) { // a page says why itself
+	if !g.ended.IsZero() && (inBrowser || now.Sub(g.ended) >= endNoticeTime) { // a page says why itself
 		return false
 	}
 	return !isClosed(g.Done) && (g.Duration <= 0 || now.Sub(g.opened) < g.Duration)
@@ -111,7 +111,7 @@ func (g *game) rejoin(cause error) bool {
 
 func (g *game) Draw(screen *ebiten.Image) {
 	p := g.drawArena(screen, g.controls.aim)
-	if g.panel.lens.ghosts {
+	if g.panel.drawOptions.ghosts {
 		g.scene.drawGhosts(p)
 	}
 	g.drawVitals(p)

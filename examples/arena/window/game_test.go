@@ -87,7 +87,7 @@ func TestPredictionShowsAPressAtOnce(t *testing.T) {
 	} {
 		wait := func(prediction bool) int {
 			tb := sitDown(t)
-			tb.panel.lens.prediction = prediction
+			tb.panel.drawOptions.prediction = prediction
 			from := tb.scene.me.at
 			tb.steer(c.input)
 			return tb.framesUntil(func() bool { return c.shown(tb, from) })
@@ -100,7 +100,7 @@ func TestPredictionShowsAPressAtOnce(t *testing.T) {
 func TestSmoothingEasesAShoveIn(t *testing.T) {
 	step := func(smoothing bool) float32 {
 		tb := sitDown(t)
-		tb.panel.lens.smoothing = smoothing
+		tb.panel.drawOptions.smoothing = smoothing
 		archenet.Get[rules.Velocity](tb.Match.World, tb.Server.Owned(tb.Server.Players()[0])[0]).X = 16
 		return tb.longestStep(tb.scene.me)
 	}
@@ -111,7 +111,7 @@ func TestSmoothingEasesAShoveIn(t *testing.T) {
 func TestInterpolationFillsTheFramesBetweenSnapshots(t *testing.T) {
 	step := func(interpolation bool) float32 {
 		tb := sitDown(t)
-		tb.panel.lens.interpolation = interpolation
+		tb.panel.drawOptions.interpolation = interpolation
 		other, err := tb.Join()
 		require.NoError(t, err)
 		tb.frames(120)
@@ -124,7 +124,7 @@ func TestInterpolationFillsTheFramesBetweenSnapshots(t *testing.T) {
 }
 
 func TestAnEffectPlaysOnceAndStopsIfItIsCancelled(t *testing.T) {
-	fx := effects{scene: &scene{}, lens: &everythingOn}
+	fx := effects{scene: &scene{}, drawOptions: &everythingOn}
 	hear := func(id uint32, status archenet.EventStatus) {
 		fx.play(effect{heard: archenet.Heard{ID: id, Status: status}})
 	}
@@ -214,7 +214,7 @@ func TestAKickIsExplainedBeforeTheWindowClosesAndIsFinal(t *testing.T) {
 	tb.framesUntil(func() bool { return tb.headline() == "Disconnected" })
 	_, detail := tb.notice()
 	assert.Contains(t, detail, "enough")
-	assert.InDelta(t, 60*farewell.Seconds(), tb.framesUntil(func() bool { return !tb.open }), 1)
+	assert.InDelta(t, 60*endNoticeTime.Seconds(), tb.framesUntil(func() bool { return !tb.open }), 1)
 }
 
 func TestAWindowThatSleptTooLongJoinsAgain(t *testing.T) {

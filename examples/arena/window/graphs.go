@@ -42,7 +42,7 @@ func (g *graphs) add(now time.Time, stats archenet.ClientStats) {
 	g.samples = append(slices.DeleteFunc(g.samples, func(old sample) bool { return now.Sub(old.when) > graphSpan }), s)
 }
 
-// newest needs a sample to have been added.
+// newest returns the last sample. There must be one.
 func (g *graphs) newest() sample { return g.samples[len(g.samples)-1] }
 
 func graphBox(row float32) rules.Box {

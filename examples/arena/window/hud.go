@@ -47,10 +47,10 @@ func drawScoreLabels(p *painter, top float32) {
 }
 
 // drawScores lists the leaders. This player takes the last line if they are not among them.
-func drawScores(p *painter, top float32, ranking []standing) {
+func drawScores(p *painter, top float32, ranking []scoreLine) {
 	const pitch = 20
 	lines := int(screenHeight-top) / pitch
-	mine := slices.IndexFunc(ranking, func(s standing) bool { return s.mine })
+	mine := slices.IndexFunc(ranking, func(s scoreLine) bool { return s.mine })
 	for line := range min(lines, len(ranking)) {
 		rank := line
 		if line == lines-1 {

@@ -28,7 +28,8 @@ type painter struct {
 func newPainter() (*painter, error) {
 	p := &painter{zoom: 1}
 	var err error
-	if p.regular, err = text.NewGoTextFaceSource(bytes.NewReader(goregular.TTF)); err == nil {
+	p.regular, err = text.NewGoTextFaceSource(bytes.NewReader(goregular.TTF))
+	if err == nil {
 		p.bold, err = text.NewGoTextFaceSource(bytes.NewReader(gobold.TTF))
 	}
 	if err != nil {

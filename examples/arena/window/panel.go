@@ -37,12 +37,12 @@ var switches = [...]struct {
 	key  ebiten.Key
 	// off says what the player is looking at with the switch off.
 	off   string
-	state func(*lens) *bool
+	state func(*drawOptions) *bool
 }{
-	{"Prediction", ebiten.Key1, "you lag", func(l *lens) *bool { return &l.prediction }},
-	{"Smoothing", ebiten.Key2, "shoves snap", func(l *lens) *bool { return &l.smoothing }},
-	{"Interpolation", ebiten.Key3, "others stutter", func(l *lens) *bool { return &l.interpolation }},
-	{"Ghosts", ebiten.Key4, "", func(l *lens) *bool { return &l.ghosts }},
+	{"Prediction", ebiten.Key1, "you lag", func(l *drawOptions) *bool { return &l.prediction }},
+	{"Smoothing", ebiten.Key2, "shoves snap", func(l *drawOptions) *bool { return &l.smoothing }},
+	{"Interpolation", ebiten.Key3, "others stutter", func(l *drawOptions) *bool { return &l.interpolation }},
+	{"Ghosts", ebiten.Key4, "", func(l *drawOptions) *bool { return &l.ghosts }},
 }
 
 const sliderPitch, switchPitch = 36, 25
@@ -57,14 +57,14 @@ func switchBox(i int) rules.Box {
 
 // panel is the sliders and the switches.
 type panel struct {
-	shaper *transport.Shaper
-	lens   lens
+	shaper      *transport.Shaper
+	drawOptions drawOptions
 	// dragged is the slider that the mouse holds.
 	dragged *slider
 }
 
 func newPanel(shaper *transport.Shaper) panel {
-	return panel{shaper: shaper, lens: everythingOn}
+	return panel{shaper: shaper, drawOptions: everythingOn}
 }
 
 func (pn *panel) readKeys() {
@@ -86,7 +86,7 @@ func (pn *panel) readMouse(cursor point) {
 }
 
 func (pn *panel) flip(i int) {
-	on := switches[i].state(&pn.lens)
+	on := switches[i].state(&pn.drawOptions)
 	*on = !*on
 }
 
@@ -149,7 +149,7 @@ func (pn *panel) draw(p *painter) {
 	for i, s := range switches {
 		left := xy(panelLeft+22, switchesTop+float32(i)*switchPitch)
 		right := left.Plus(xy(14, 0))
-		if *s.state(&pn.lens) {
+		if *s.state(&pn.drawOptions) {
 			p.pill(left, right, 16, blue.toward(black, 0.25))
 			p.disc(right, 6, white)
 		} else {

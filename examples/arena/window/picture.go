@@ -26,7 +26,8 @@ func (pic *picture) run(game ebiten.Game, title string) (err error) {
 	if err := Available(); err != nil {
 		return err
 	}
-	if pic.paint, err = newPainter(); err != nil {
+	pic.paint, err = newPainter()
+	if err != nil {
 		return err
 	}
 	ebiten.SetWindowTitle(title)
@@ -77,7 +78,7 @@ func (pic *picture) Layout(width, height int) (int, int) {
 	return int(math.Round(screenWidth * zoom)), int(math.Round(screenHeight * zoom))
 }
 
-// DrawFinalScreen is cheaper than Ebitengine's own, which counts with no GPU.
+// DrawFinalScreen is cheaper than Ebitengine's own, which matters on a machine with no GPU.
 func (pic *picture) DrawFinalScreen(screen ebiten.FinalScreen, picture *ebiten.Image, fit ebiten.GeoM) {
 	options := &ebiten.DrawImageOptions{GeoM: fit, Blend: ebiten.BlendCopy}
 	if math.Abs(fit.Element(0, 0)-1) > 0.002 {

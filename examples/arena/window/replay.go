@@ -68,7 +68,7 @@ func newViewer(config ReplayConfig) *viewer {
 		drawKeys(p, replayKeys, replayHint)
 		drawScoreLabels(p, graphsTop)
 	}
-	v.effects.scene, v.effects.lens = &v.scene, &everythingOn
+	v.effects.scene, v.effects.drawOptions = &v.scene, &everythingOn
 	archenet.OnPlayedEvent(v.Playback, v.effects.hearBeam)
 	archenet.OnPlayedEvent(v.Playback, v.effects.hearBurst)
 	archenet.OnPlayedEvent(v.Playback, v.effects.hearHit)
@@ -113,7 +113,8 @@ func (v *viewer) readKeys() {
 
 func (v *viewer) readMouse(cursor point) {
 	clicked := inpututil.IsMouseButtonJustPressed(ebiten.MouseButtonLeft) && grown(timeline, 8).Contains(cursor)
-	if v.scrubbing = clicked || v.scrubbing && ebiten.IsMouseButtonPressed(ebiten.MouseButtonLeft); v.scrubbing {
+	v.scrubbing = clicked || v.scrubbing && ebiten.IsMouseButtonPressed(ebiten.MouseButtonLeft)
+	if v.scrubbing {
 		v.seekShare(float64((cursor.X - timeline.Min.X) / (timeline.Max.X - timeline.Min.X)))
 	}
 }
@@ -130,7 +131,8 @@ func (v *viewer) advance(now time.Time) bool {
 
 // togglePause starts again from the beginning if the recording has ended.
 func (v *viewer) togglePause() {
-	if v.paused = !v.paused; v.Playback.Done() {
+	v.paused = !v.paused
+	if v.Playback.Done() {
 		v.paused = false
 		v.seekShare(0)
 	}

@@ -12,10 +12,10 @@ import (
 	"github.com/archenet/archenet/examples/arena/rules"
 )
 
-// lens chooses what is drawn. The client goes on predicting, smoothing and interpolating whatever it says.
-type lens struct{ prediction, smoothing, interpolation, ghosts bool }
+// drawOptions chooses what is drawn. The client goes on predicting, smoothing and interpolating whatever it says.
+type drawOptions struct{ prediction, smoothing, interpolation, ghosts bool }
 
-var everythingOn = lens{prediction: true, smoothing: true, interpolation: true, ghosts: true}
+var everythingOn = drawOptions{prediction: true, smoothing: true, interpolation: true, ghosts: true}
 
 // body is a player, a flail or a bolt, as it is drawn on this frame.
 type body struct {
@@ -23,26 +23,26 @@ type body struct {
 	at     rules.Position
 	tint   tint
 	mine   bool
-	trail  []footprint
+	trail  []trailPoint
 	facing rules.Point
 	// seen and struck are when it was last in the scene, and last hit.
 	seen, struck time.Time
 }
 
-type footprint struct {
+type trailPoint struct {
 	at   point
 	when time.Time
 }
 
 const (
 	trailTime = 350 * time.Millisecond
-	// longestStride is the step in one frame beyond which a body has teleported, and leaves no trail.
-	longestStride = 4 * unit
+	// longestStep is the step in one frame beyond which a body has teleported, and leaves no trail.
+	longestStep = 4 * unit
 )
 
 // scene reads the world once a frame.
 type scene struct {
-	// client is nil in a replay, whose lens has everything on.
+	// client is nil in a replay, where every option is on.
 	client *archenet.Client[rules.Input]
 	world  *ecs.World
 	placed *generic.Filter1[rules.Position]
@@ -71,7 +71,7 @@ func read[T any](s *scene, b *body) (component T) {
 }
 
 // place returns where to draw e. It reports false for a predicted spawn while prediction is off.
-func (s *scene) place(e ecs.Entity, l lens) (rules.Position, bool) {
+func (s *scene) place(e ecs.Entity, l drawOptions) (rules.Position, bool) {
 	predicted := has[archenet.Simulated](s, e)
 	if predicted && !l.prediction || !predicted && !l.interpolation {
 		return archenet.Latest[rules.Position](s.client, e) // the last snapshot: late, and in steps
@@ -83,7 +83,7 @@ func (s *scene) place(e ecs.Entity, l lens) (rules.Position, bool) {
 	return view.Value, true // what a game draws
 }
 
-func (s *scene) update(now time.Time, l lens) {
+func (s *scene) update(now time.Time, l drawOptions) {
 	s.now, s.me = now, nil
 	s.players, s.flails, s.bolts = s.players[:0], s.flails[:0], s.bolts[:0]
 	for _, e := range s.ordered.Entities(s.world, s.placed.Filter(s.world)) {
@@ -100,7 +100,8 @@ func (s *scene) update(now time.Time, l lens) {
 		b.move(at, now)
 		switch {
 		case has[rules.Fighter](s, e):
-			if s.players = append(s.players, b); b.mine {
+			s.players = append(s.players, b)
+			if b.mine {
 				s.me = b
 			}
 		case has[rules.Flail](s, e):
@@ -117,19 +118,19 @@ func (s *scene) update(now time.Time, l lens) {
 }
 
 func (b *body) move(to rules.Position, now time.Time) {
-	if lifted(to).Minus(lifted(b.at)).Length() > longestStride {
+	if lifted(to).Minus(lifted(b.at)).Length() > longestStep {
 		b.trail = b.trail[:0]
 	}
-	b.trail = slices.DeleteFunc(b.trail, func(f footprint) bool { return now.Sub(f.when) > trailTime || !f.when.Before(now) })
-	b.trail = append(b.trail, footprint{lifted(to), now})
+	b.trail = slices.DeleteFunc(b.trail, func(f trailPoint) bool { return now.Sub(f.when) > trailTime || !f.when.Before(now) })
+	b.trail = append(b.trail, trailPoint{lifted(to), now})
 	if to.Minus(b.at.Point).Length() > 0.02 {
 		b.facing = b.at.Toward(to.Point)
 	}
 	b.at, b.seen = to, now
 }
 
-// standing is one player's line on the scoreboard.
-type standing struct {
+// scoreLine is one player's line on the scoreboard.
+type scoreLine struct {
 	rules.Fighter
 	name string
 	tint tint
@@ -137,12 +138,12 @@ type standing struct {
 }
 
 // ranking lists the players, the best first.
-func (s *scene) ranking() []standing {
-	ranking := make([]standing, len(s.players))
+func (s *scene) ranking() []scoreLine {
+	ranking := make([]scoreLine, len(s.players))
 	for i, b := range s.players {
-		ranking[i] = standing{read[rules.Fighter](s, b), archenet.PlainText(read[rules.Name](s, b).Text), b.tint, b.mine}
+		ranking[i] = scoreLine{read[rules.Fighter](s, b), archenet.PlainText(read[rules.Name](s, b).Text), b.tint, b.mine}
 	}
-	slices.SortStableFunc(ranking, func(a, b standing) int {
+	slices.SortStableFunc(ranking, func(a, b scoreLine) int {
 		return cmp.Or(cmp.Compare(b.Score, a.Score), cmp.Compare(a.Falls, b.Falls))
 	})
 	return ranking

@@ -57,7 +57,7 @@ var (
 	page, card, groove       = rgb(0x0c1018), rgb(0x151b28), rgb(0x2a3449)
 	ink, dimInk              = rgb(0xe6ebf5), rgb(0x8793ab)
 	blue, green, amber, pink = rgb(0x4cc2ff), rgb(0x5fe08a), rgb(0xffc14d), rgb(0xff5d8f)
-	// The ghosts' colours are nobody's.
+	// No player has the ghosts' colours.
 	serverGhost, predictedGhost = white, rgb(0xfff04d)
 
 	playerTints = []tint{

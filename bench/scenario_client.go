@@ -12,9 +12,9 @@ import (
 	"github.com/archenet/archenet/wire"
 )
 
-// sceneClient is the replication of a game's client, behind a link that may lose datagrams.
-type sceneClient struct {
-	scene
+// scenarioClient is the replication of a game's client, behind a link that may lose datagrams.
+type scenarioClient struct {
+	scenario
 	world    *state.World
 	registry *ecs.Registry
 	bodies   bodies
@@ -23,26 +23,26 @@ type sceneClient struct {
 	roster   *replication.Roster
 	writer   wire.Writer
 	losses   *rand.Rand
-	// wholeAt is the newest tick, if none of its datagrams was lost.
+	// wholeAt is the newest tick received, or zero if one of its datagrams was lost.
 	wholeAt int
 }
 
-func (s scene) newClient(index int) (*sceneClient, error) {
+func (s scenario) newClient(index int) (*scenarioClient, error) {
 	world, registry, err := bindWorld(s.tickRate, s.hints)
 	if err != nil {
 		return nil, err
 	}
-	c := &sceneClient{
-		scene: s, world: world, registry: registry, bodies: bodiesOf(world.World), losses: rand.New(rand.NewPCG(s.seed, uint64(2+index))),
+	c := &scenarioClient{
+		scenario: s, world: world, registry: registry, bodies: bodiesOf(world.World), losses: rand.New(rand.NewPCG(s.seed, uint64(2+index))),
 		receiver: replication.NewReceiver(world, math.MaxInt), roster: replication.NewRoster(world),
 	}
 	c.mirror = replication.NewMirror(c.receiver, c.roster)
 	return c, nil
 }
 
-func (c *sceneClient) isLost() bool { return c.losses.Float64() < float64(c.loss) }
+func (c *scenarioClient) isLost() bool { return c.losses.Float64() < float64(c.loss) }
 
-func (c *sceneClient) receive(tick int, out *outbox) (snapshot *replication.Snapshot, err error) {
+func (c *scenarioClient) receive(tick int, out *outbox) (snapshot *replication.Snapshot, err error) {
 	from, now := 0, c.timeOf(tick)
 	c.wholeAt = tick
 	for _, p := range out.packets {
@@ -54,7 +54,8 @@ func (c *sceneClient) receive(tick int, out *outbox) (snapshot *replication.Snap
 		default:
 			_, _, err = c.receiver.Datagram(packet, int64(tick), now)
 		}
-		if from = p.end; err != nil {
+		from = p.end
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -63,17 +64,19 @@ func (c *sceneClient) receive(tick int, out *outbox) (snapshot *replication.Snap
 	return snapshot, nil
 }
 
-// ack returns nil for one that is lost.
-func (c *sceneClient) ack(tick int) []byte {
+// ack returns this tick's acknowledgement, or nil if the link loses it.
+func (c *scenarioClient) ack(tick int) []byte {
 	c.writer.Reset()
-	if c.receiver.WriteAck(&c.writer, c.timeOf(tick)); c.isLost() {
+	c.receiver.WriteAck(&c.writer, c.timeOf(tick))
+	if c.isLost() {
 		return nil
 	}
 	return c.writer.Bytes()
 }
 
-// verify counts the client's entities, and checks each that this tick's snapshot reached. If it came whole, that must be all in sight.
-func (c *sceneClient) verify(server *sceneServer, index, tick int) (visible int, matches bool) {
+// verify counts the client's entities, and compares with the server's each one that this tick's snapshot updated.
+// If none of the snapshot was lost, the client must also have every entity that is in its sight.
+func (c *scenarioClient) verify(server *scenarioServer, index, tick int) (visible int, matches bool) {
 	peer, networked := server.peers[index], arche.All(c.world.IDs.Networked)
 	isWhole := c.wholeAt == tick && c.budget == 0
 	matches = c.receiver.Stats.MissingBaselines == 0

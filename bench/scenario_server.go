@@ -33,9 +33,9 @@ func (o *outbox) add(packet []byte, onStream bool) {
 	o.packets = append(o.packets, packetEnd{len(o.bytes), onStream})
 }
 
-// sceneServer is the replication of a game's server.
-type sceneServer struct {
-	scene
+// scenarioServer is the replication of a game's server.
+type scenarioServer struct {
+	scenario
 	world    *arche.World
 	flock    *flock
 	capture  *replication.Capture
@@ -45,20 +45,20 @@ type sceneServer struct {
 	reader   wire.Reader
 }
 
-func (s scene) newServer() (*sceneServer, error) {
+func (s scenario) newServer() (*scenarioServer, error) {
 	world, _, err := bindWorld(s.tickRate, s.hints)
 	if err != nil {
 		return nil, err
 	}
 	// Half a second of captures is what a server keeps by default.
-	server := &sceneServer{scene: s, world: world.World, capture: replication.NewCapture(world, s.tickRate/2), outboxes: make([]outbox, s.clients)}
+	server := &scenarioServer{scenario: s, world: world.World, capture: replication.NewCapture(world, s.tickRate/2), outboxes: make([]outbox, s.clients)}
 	server.flock = newFlock(world.World, s.seed, s.entities, s.moving, s.extent)
 	for _, e := range server.flock.entities {
 		server.capture.Register(e)
 	}
 	server.sender = replication.NewSender(server.capture, time.Second/time.Duration(s.tickRate), transport.MaxDatagram)
 	for i := range server.outboxes {
-		// A transport's buffers do not grow with each record size either.
+		// The buffers start large, like a transport's, so that their growth is not counted as the library's allocation.
 		server.outboxes[i] = outbox{make([]byte, 0, 16*s.entities+transport.MaxDatagram), make([]packetEnd, 0, 16+s.entities/32)}
 		server.peers = append(server.peers, server.sender.Join(ecs.PlayerID(i+1), &server.outboxes[i], 0, cmp.Or(s.budget, math.MaxInt32), s.timeOf(0)))
 	}
@@ -79,15 +79,16 @@ func (s scene) newServer() (*sceneServer, error) {
 	return server, nil
 }
 
-func (s *sceneServer) emptyOutboxes() {
+func (s *scenarioServer) emptyOutboxes() {
 	for i := range s.outboxes {
 		out := &s.outboxes[i]
 		out.bytes, out.packets = out.bytes[:0], out.packets[:0]
 	}
 }
 
-func (s *sceneServer) move() {
-	if s.emptyOutboxes(); s.random {
+func (s *scenarioServer) move() {
+	s.emptyOutboxes()
+	if s.random {
 		s.flock.scramble()
 	} else {
 		s.flock.move(1 / float32(s.tickRate))
@@ -95,17 +96,17 @@ func (s *sceneServer) move() {
 }
 
 // takeAcks delivers the acks that make each client's baseline as old as its lag.
-func (s *sceneServer) takeAcks(tick int, recordings []recording) error {
+func (s *scenarioServer) takeAcks(tick int, logs []clientLog) error {
 	now := s.timeOf(tick)
 	for i := range s.peers {
-		if err := s.takeAck(i, recordings[i].acks[max(0, tick-s.lagOf(i))], now); err != nil {
+		if err := s.takeAck(i, logs[i].acks[max(0, tick-s.lagOf(i))], now); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (s *sceneServer) takeAck(client int, ack []byte, now time.Time) error {
+func (s *scenarioServer) takeAck(client int, ack []byte, now time.Time) error {
 	if ack == nil {
 		return nil
 	}
@@ -117,7 +118,7 @@ func (s *sceneServer) takeAck(client int, ack []byte, now time.Time) error {
 	return err
 }
 
-func (s *sceneServer) record(tick int) {
+func (s *scenarioServer) record(tick int) {
 	s.capture.Prepare()
 	s.capture.Update(int64(tick))
 }

@@ -10,17 +10,17 @@ import (
 
 const turnTicks = 60
 
-// racer plays a turn of so many ticks, and returns its times for the last few.
-type racer[T any] func(ticks, counted int) (T, error)
+// turnPlayer plays a turn of so many ticks, and returns its times for the last few.
+type turnPlayer[T any] func(ticks, counted int) (T, error)
 
-func (g *stage) turn(ticks, counted int) (times, error) {
-	if err := g.play(ticks); err != nil {
+func (timed *timedRun) turn(ticks, counted int) (times, error) {
+	if err := timed.play(ticks); err != nil {
 		return times{}, err
 	}
-	return g.timesOf(counted), nil
+	return timed.timesOf(counted), nil
 }
 
-// turn is the times of both sides.
+// turn holds both sides' times for one turn.
 type turn[T any] struct {
 	ours   times
 	theirs T
@@ -28,9 +28,9 @@ type turn[T any] struct {
 
 type turns[T any] []turn[T]
 
-// race plays a rehearsed scene by turns with another racer.
-func race[T any](s scene, result *outcome, other racer[T]) (turns[T], error) {
-	g, err := s.newStage(result.recordings)
+// takeTurns times a scenario after its checked run, in turns with other.
+func takeTurns[T any](s scenario, result *outcome, other turnPlayer[T]) (turns[T], error) {
+	timed, err := s.newTimedRun(result.logs)
 	if err != nil {
 		return nil, err
 	}
@@ -39,15 +39,17 @@ func race[T any](s scene, result *outcome, other racer[T]) (turns[T], error) {
 	for left := s.ticks; left > 0; left -= turnTicks {
 		var t turn[T]
 		ticks := min(left, turnTicks)
-		if t.ours, err = g.turn(ticks, (ticks+1)/2); err != nil {
+		t.ours, err = timed.turn(ticks, (ticks+1)/2)
+		if err != nil {
 			return nil, err
 		}
-		if t.theirs, err = other(ticks, (ticks+1)/2); err != nil {
+		t.theirs, err = other(ticks, (ticks+1)/2)
+		if err != nil {
 			return nil, err
 		}
 		played = append(played, t)
 	}
-	result.verified = result.verified && g.isFaithful()
+	result.verified = result.verified && timed.matchesCheckedRun()
 	return played, nil
 }
 
@@ -60,7 +62,7 @@ func (ts turns[T]) median(of func(turn[T]) float64) float64 {
 	return (values[(len(values)-1)/2] + values[len(values)/2]) / 2
 }
 
-// ours is the medians of our side's turns.
+// ours returns the median of each of our times over the turns.
 func (ts turns[T]) ours() times {
 	return times{
 		ts.median(func(t turn[T]) float64 { return t.ours.encode }), ts.median(func(t turn[T]) float64 { return t.ours.capture }),
@@ -68,18 +70,19 @@ func (ts turns[T]) ours() times {
 	}
 }
 
-// raceTenth plays a scene with a tenth of the entities, by itself and then by turns with the whole.
-func (s scene) raceTenth(extent float32, whole *outcome) (tenth outcome, played turns[times], err error) {
+// takeTurnsWithTenth plays a scenario with a tenth of the entities, by itself and then by turns with the whole.
+func (s scenario) takeTurnsWithTenth(extent float32, whole *outcome) (tenth outcome, played turns[times], err error) {
 	small := s
 	small.entities, small.extent, small.cpuProfile, small.heapProfile = (s.entities+9)/10, extent, "", ""
-	if tenth, err = small.play(); err != nil {
-		return tenth, nil, err
-	}
-	g, err := small.newStage(tenth.recordings)
+	tenth, err = small.play()
 	if err != nil {
 		return tenth, nil, err
 	}
-	played, err = race(s, whole, g.turn)
-	whole.verified = whole.verified && err == nil && tenth.verified && g.isFaithful()
+	timed, err := small.newTimedRun(tenth.logs)
+	if err != nil {
+		return tenth, nil, err
+	}
+	played, err = takeTurns(s, whole, timed.turn)
+	whole.verified = whole.verified && err == nil && tenth.verified && timed.matchesCheckedRun()
 	return tenth, played, err
 }
