@@ -15,24 +15,25 @@ import (
 	"github.com/archenet/archenet/transport/internal/packet"
 	"github.com/archenet/archenet/transport/internal/peer"
 	"github.com/archenet/archenet/transport/internal/seal"
+	"github.com/archenet/archenet/transport/internal/socket"
 )
 
 // recorder is a socket that sends nothing anywhere.
 type recorder struct {
 	mu    sync.Mutex
-	bytes map[netip.AddrPort]int
+	bytes map[socket.Path]int
 }
 
 func (r *recorder) Close() error { return nil }
 
-func (r *recorder) Send(data []byte, to netip.AddrPort) bool {
+func (r *recorder) Send(data []byte, to socket.Path) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.bytes[to] += len(data)
 	return true
 }
 
-func newRecorder() *recorder { return &recorder{bytes: map[netip.AddrPort]int{}} }
+func newRecorder() *recorder { return &recorder{bytes: map[socket.Path]int{}} }
 
 // offlineListener is fed by calls to route.
 func offlineListener(t testing.TB, limits Limits) (*KCPListener, *recorder) {
@@ -44,8 +45,8 @@ func offlineListener(t testing.TB, limits Limits) (*KCPListener, *recorder) {
 	return l, sent
 }
 
-func host(n byte) netip.AddrPort {
-	return netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, 0, 0, n}), 9)
+func host(n byte) socket.Path {
+	return socket.Path{Remote: netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, 0, 0, n}), 9)}
 }
 
 // kcpPush is the first segment of a conversation.
@@ -55,8 +56,8 @@ func kcpPush(data []byte) []byte {
 	return append(header, data...)
 }
 
-func returnCookie(l *KCPListener, id uint64, from netip.AddrPort, tls []byte) {
-	p := packet.Packet{Type: packet.Handshake, ID: id, Cookie: l.cookies.Make(time.Now(), id, from), Body: kcpPush(tls)}
+func returnCookie(l *KCPListener, id uint64, from socket.Path, tls []byte) {
+	p := packet.Packet{Type: packet.Handshake, ID: id, Cookie: l.cookies.Make(time.Now(), id, from.Remote), Body: kcpPush(tls)}
 	l.route(p.Append(nil), from)
 }
 
@@ -67,7 +68,7 @@ func TestOneHostCannotHoldEveryHandshake(t *testing.T) {
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		for _, a := range l.arrivals.byID {
-			hosts = append(hosts, a.from.Addr().As4()[3])
+			hosts = append(hosts, a.path.Remote.Addr().As4()[3])
 		}
 		return slices.Sorted(slices.Values(hosts))
 	}
@@ -106,7 +107,7 @@ func FuzzSealedPackets(f *testing.F) {
 	f.Add([]byte{byte(packet.Datagram), 1, 1, 'x', byte(packet.Response), 8, 1, 0, 0, 0, 0, 0, 0, 0, 0, byte(packet.GoodbyeAck), 0, 0})
 	f.Fuzz(func(t *testing.T, input []byte) {
 		sent := newRecorder()
-		c := &kcpConn{role: peer.Server, socket: sent, remote: host(0), release: func() {}}
+		c := &kcpConn{role: peer.Server, socket: sent, path: host(0), release: func() {}}
 		c.locked = locked{new(sync.Mutex), peer.New(peer.Limits{MaxMessage: 100}, peer.Server, new(peer.Tally), "")}
 		c.setKeys(1, seal.Secret{1}, seal.Secret{2})
 		defer c.end(func() { c.state.End(ErrClosed) })
@@ -123,7 +124,7 @@ func FuzzSealedPackets(f *testing.F) {
 			}
 			input = input[3+size:]
 		}
-		c.end(func() { assert.Equal(t, host(0), c.remote, "it moved to an address that never answered") })
+		c.end(func() { assert.Equal(t, host(0), c.path, "it moved to an address that never answered") })
 	})
 }
 

@@ -6,12 +6,13 @@ import (
 	"time"
 
 	"github.com/archenet/archenet/transport/internal/handshake"
+	"github.com/archenet/archenet/transport/internal/socket"
 )
 
 // arrival is a client that has returned its cookie and is in its TLS handshake.
 type arrival struct {
 	id      uint64
-	from    netip.AddrPort
+	path    socket.Path
 	began   time.Time
 	pipe    *handshake.Pipe
 	abandon context.CancelFunc
@@ -27,13 +28,13 @@ func newArrivals() arrivals { return arrivals{map[uint64]*arrival{}, map[netip.P
 
 func (s arrivals) add(a *arrival) {
 	s.byID[a.id] = a
-	s.held[network(a.from)]++
+	s.held[network(a.path.Remote)]++
 }
 
 func (s arrivals) remove(a *arrival) {
 	delete(s.byID, a.id)
-	if s.held[network(a.from)]--; s.held[network(a.from)] == 0 {
-		delete(s.held, network(a.from))
+	if s.held[network(a.path.Remote)]--; s.held[network(a.path.Remote)] == 0 {
+		delete(s.held, network(a.path.Remote))
 	}
 }
 
@@ -52,7 +53,7 @@ func (s arrivals) evictFor(from netip.AddrPort) bool {
 	}
 	var oldest *arrival
 	for _, a := range s.byID {
-		if network(a.from) == greediest && (oldest == nil || a.began.Before(oldest.began)) {
+		if network(a.path.Remote) == greediest && (oldest == nil || a.began.Before(oldest.began)) {
 			oldest = a
 		}
 	}

@@ -28,7 +28,7 @@ type kcpConn struct {
 	locked
 	role   peer.Role
 	socket socket.Socket
-	remote netip.AddrPort
+	path   socket.Path
 	name   string // what RemoteAddress says
 
 	sealer *seal.Sealer // nil until the handshake has made keys
@@ -60,15 +60,15 @@ func (c *kcpConn) setKeys(id uint64, own, peers seal.Secret) {
 	c.stream = arq.New(func(segments []byte) { c.send(packet.Stream, segments) })
 }
 
-func (c *kcpConn) send(kind packet.Type, payload []byte) { c.sendTo(c.remote, kind, payload) }
+func (c *kcpConn) send(kind packet.Type, payload []byte) { c.sendTo(c.path, kind, payload) }
 
-func (c *kcpConn) sendTo(to netip.AddrPort, kind packet.Type, payload []byte) {
+func (c *kcpConn) sendTo(to socket.Path, kind packet.Type, payload []byte) {
 	if sealed, ok := c.sealer.Seal(c.buffer[:], kind, payload); ok {
 		c.transmit(sealed, to)
 	}
 }
 
-func (c *kcpConn) transmit(data []byte, to netip.AddrPort) {
+func (c *kcpConn) transmit(data []byte, to socket.Path) {
 	if c.socket.Send(data, to) {
 		c.state.CountSent(len(data))
 	} else {
@@ -77,7 +77,7 @@ func (c *kcpConn) transmit(data []byte, to netip.AddrPort) {
 }
 
 // hear takes a sealed packet that bears this connection's ID. The caller holds the lock.
-func (c *kcpConn) hear(data []byte, p *packet.Packet, from netip.AddrPort) {
+func (c *kcpConn) hear(data []byte, p *packet.Packet, from socket.Path) {
 	if c.opener == nil || c.finished {
 		c.state.Drop(peer.UnknownConnection)
 		return
@@ -97,14 +97,18 @@ func (c *kcpConn) hear(data []byte, p *packet.Packet, from netip.AddrPort) {
 		c.state.Open()
 		c.send(packet.Ping, nil)
 	}
-	if c.role == peer.Server && from != c.remote && newest {
-		c.challenge(now, from)
+	if c.role == peer.Server && newest {
+		if from.Remote == c.path.Remote {
+			c.path.Local = from.Local
+		} else {
+			c.challenge(now, from)
+		}
 	}
 	c.handle(now, p.Type, payload, from)
 	c.work()
 }
 
-func (c *kcpConn) handle(now time.Time, kind packet.Type, payload []byte, from netip.AddrPort) {
+func (c *kcpConn) handle(now time.Time, kind packet.Type, payload []byte, from socket.Path) {
 	switch kind {
 	case packet.Datagram:
 		c.state.HearDatagram(now, payload)
@@ -127,19 +131,19 @@ func (c *kcpConn) handle(now time.Time, kind packet.Type, payload []byte, from n
 			c.send(packet.Response, payload)
 		}
 	case packet.Response:
-		if c.state.HearControl(now, false) && from == c.candidate.address && [packet.TokenSize]byte(payload) == c.candidate.token {
-			c.remote, c.name, c.candidate = from, from.String(), candidate{}
+		if c.state.HearControl(now, false) && from.Remote == c.candidate.address && [packet.TokenSize]byte(payload) == c.candidate.token {
+			c.path, c.name, c.candidate = from, from.Remote.String(), candidate{}
 		}
 	}
 }
 
 // challenge asks a new address to prove that the client is there. Until it does, it gets nothing else.
-func (c *kcpConn) challenge(now time.Time, from netip.AddrPort) {
+func (c *kcpConn) challenge(now time.Time, from socket.Path) {
 	if now.Sub(c.candidate.asked) < challengeInterval {
 		return
 	}
-	if c.candidate.address != from {
-		c.candidate.address = from
+	if c.candidate.address != from.Remote {
+		c.candidate.address = from.Remote
 		rand.Read(c.candidate.token[:])
 	}
 	c.candidate.asked = now

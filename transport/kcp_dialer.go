@@ -137,10 +137,10 @@ func (c *kcpClient) awaitCookie(ctx context.Context) *handshake.Pipe {
 		c.mu.Lock()
 		if c.hasCookie {
 			defer c.mu.Unlock()
-			c.pipe = handshake.NewPipe(ctx, c.remote, c.sendHandshake)
+			c.pipe = handshake.NewPipe(ctx, c.path.Remote, c.sendHandshake)
 			return c.pipe
 		}
-		c.remote = c.hosts[c.hellos%len(c.hosts)]
+		c.path.Remote = c.hosts[c.hellos%len(c.hosts)]
 		c.sendHello()
 		c.mu.Unlock()
 		select {
@@ -154,7 +154,7 @@ func (c *kcpClient) awaitCookie(ctx context.Context) *handshake.Pipe {
 
 func (c *kcpClient) sendHello() {
 	c.hellos, c.lastHello = c.hellos+1, time.Now()
-	c.transmit((&packet.Packet{Type: packet.Hello, ID: c.id, Version: peer.Version}).Append(c.buffer[:0]), c.remote)
+	c.transmit((&packet.Packet{Type: packet.Hello, ID: c.id, Version: peer.Version}).Append(c.buffer[:0]), c.path)
 }
 
 func (c *kcpClient) sendHandshake(segments []byte) {
@@ -164,11 +164,11 @@ func (c *kcpClient) sendHandshake(segments []byte) {
 		c.sendHello()
 	}
 	p := packet.Packet{Type: packet.Handshake, ID: c.id, Cookie: c.cookie, Body: segments}
-	c.transmit(p.Append(c.buffer[:0]), c.remote)
+	c.transmit(p.Append(c.buffer[:0]), c.path)
 }
 
 // route trusts the connection ID and not the source, as a server with several addresses may answer from any.
-func (c *kcpClient) route(data []byte, from netip.AddrPort) {
+func (c *kcpClient) route(data []byte, from socket.Path) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	p, ok := packet.Parse(data)
@@ -182,7 +182,7 @@ func (c *kcpClient) route(data []byte, from netip.AddrPort) {
 		if c.hear(data, &p, from); connecting && !c.state.Connecting() {
 			c.connected()
 		}
-	case connecting && c.hearHandshake(&p, from):
+	case connecting && c.hearHandshake(&p, from.Remote):
 		c.state.CountReceived(len(data))
 	default:
 		c.state.Drop(peer.Replayed)
@@ -200,11 +200,11 @@ func (c *kcpClient) hearHandshake(p *packet.Packet, from netip.AddrPort) bool {
 		c.work()
 	case p.Type == packet.Retry && !c.hasCookie:
 		if slices.Contains(c.hosts, from) {
-			c.remote = from
+			c.path.Remote = from
 		}
 		c.cookie, c.hasCookie = p.Cookie, true
 		close(c.gotCookie)
-	case p.Type == packet.Retry && !c.answered && (from == c.remote || !slices.Contains(c.hosts, from)):
+	case p.Type == packet.Retry && !c.answered && (from == c.path.Remote || !slices.Contains(c.hosts, from)):
 		c.cookie = p.Cookie
 	default:
 		return false

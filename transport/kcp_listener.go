@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/tls"
 	"net"
-	"net/netip"
 	"sync"
 	"time"
 
@@ -109,7 +108,7 @@ func (l *KCPListener) shutDown() error {
 }
 
 // route applies the rejection rules, in the order of the protocol's specification.
-func (l *KCPListener) route(data []byte, from netip.AddrPort) {
+func (l *KCPListener) route(data []byte, from socket.Path) {
 	p, ok := packet.Parse(data)
 	if ok && p.Type.Sealed() {
 		l.mu.Lock()
@@ -143,10 +142,10 @@ func (l *KCPListener) route(data []byte, from netip.AddrPort) {
 }
 
 // answerHello keeps nothing, and replies with a tenth of the hello's size.
-func (l *KCPListener) answerHello(hello *packet.Packet, from netip.AddrPort) {
+func (l *KCPListener) answerHello(hello *packet.Packet, from socket.Path) {
 	answer := packet.Packet{Type: packet.Refusal, ID: hello.ID, Version: peer.Version}
 	if hello.Version == peer.Version {
-		answer.Type, answer.Cookie = packet.Retry, l.cookies.Make(time.Now(), hello.ID, from)
+		answer.Type, answer.Cookie = packet.Retry, l.cookies.Make(time.Now(), hello.ID, from.Remote)
 	} else {
 		l.tally.Drop(peer.WrongVersion)
 	}
@@ -154,7 +153,7 @@ func (l *KCPListener) answerHello(hello *packet.Packet, from netip.AddrPort) {
 	l.transmit(l.reply, from)
 }
 
-func (l *KCPListener) transmit(data []byte, to netip.AddrPort) {
+func (l *KCPListener) transmit(data []byte, to socket.Path) {
 	if l.socket.Send(data, to) {
 		l.tally.CountSent(len(data))
 	} else {
@@ -162,14 +161,14 @@ func (l *KCPListener) transmit(data []byte, to netip.AddrPort) {
 	}
 }
 
-func (l *KCPListener) continueHandshake(p *packet.Packet, from netip.AddrPort) (peer.Reason, bool) {
+func (l *KCPListener) continueHandshake(p *packet.Packet, from socket.Path) (peer.Reason, bool) {
 	a := l.arrivals.byID[p.ID]
 	switch {
 	case l.conns[p.ID] != nil:
 		return peer.Replayed, false
-	case a != nil && a.from != from, a == nil && !l.cookies.Valid(time.Now(), p.ID, from, p.Cookie):
+	case a != nil && a.path.Remote != from.Remote, a == nil && !l.cookies.Valid(time.Now(), p.ID, from.Remote, p.Cookie):
 		return peer.BadCookie, false
-	case a == nil && len(l.arrivals.byID)+l.waiting.Len() >= l.own.Handshakes && !l.arrivals.evictFor(from):
+	case a == nil && len(l.arrivals.byID)+l.waiting.Len() >= l.own.Handshakes && !l.arrivals.evictFor(from.Remote):
 		return peer.HandshakeLimit, false
 	case a == nil:
 		a = l.startHandshake(p.ID, p.Cookie, from)
@@ -177,11 +176,11 @@ func (l *KCPListener) continueHandshake(p *packet.Packet, from netip.AddrPort) (
 	return peer.ReceiveQueue, a.pipe.Input(p.Body)
 }
 
-func (l *KCPListener) startHandshake(id uint64, cookie packet.Cookie, from netip.AddrPort) *arrival {
+func (l *KCPListener) startHandshake(id uint64, cookie packet.Cookie, from socket.Path) *arrival {
 	ctx, cancel := context.WithTimeout(context.Background(), l.own.ConnectTimeout)
 	var buffer []byte
-	a := &arrival{id: id, from: from, began: time.Now(), abandon: cancel}
-	a.pipe = handshake.NewPipe(ctx, from, func(segments []byte) {
+	a := &arrival{id: id, path: from, began: time.Now(), abandon: cancel}
+	a.pipe = handshake.NewPipe(ctx, from.Remote, func(segments []byte) {
 		buffer = (&packet.Packet{Type: packet.Handshake, ID: id, Cookie: cookie, Body: segments}).Append(buffer[:0])
 		l.transmit(buffer, from)
 	})
@@ -208,10 +207,10 @@ func (l *KCPListener) finishHandshake(id uint64, a *arrival, secrets handshake.S
 	if !ok || l.closed {
 		return nil
 	}
-	name := a.from.String()
+	name := a.path.Remote.String()
 	conn := &kcpConn{
 		locked: locked{new(sync.Mutex), peer.New(l.limits, peer.Server, &l.tally, name)},
-		role:   peer.Server, socket: l.socket, remote: a.from, name: name,
+		role:   peer.Server, socket: l.socket, path: a.path, name: name,
 		welcomesLeft: welcomes, done: make(chan struct{}),
 	}
 	conn.release = func() {

@@ -113,6 +113,24 @@ func TestPlayGoesOnWhenTheClientsAddressChanges(t *testing.T) {
 	}
 }
 
+func TestServerOnEveryAddressAnswersFromTheOneThatWasDialled(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("other systems choose the source of a reply themselves")
+	}
+	for _, shaper := range []*transport.Shaper{nil, transport.NewShaper(transport.Link{Latency: ms}, 1)} {
+		listener, err := transport.ListenKCP(":0", transport.KCPConfig{PublicHost: "127.0.0.2", Shaper: shaper})
+		require.NoError(t, err)
+		r := newRelay(t, listener)
+		m := conformance.NewMatch(t, conformance.Network{Listener: listener})
+		client, server := m.JoinBy(r.dialer())
+		m.Play(client, server)
+
+		moved := r.rebind()
+		m.Play(client, server)
+		assert.Equal(t, moved, server.RemoteAddress())
+	}
+}
+
 func TestAddressThatDoesNotAnswerGetsOnlyAChallenge(t *testing.T) {
 	m, r := relayedMatch(t)
 	client, server := m.JoinBy(r.dialer())

@@ -39,6 +39,7 @@ func socketAddress(listener transport.Listener) netip.AddrPort {
 	return netip.MustParseAddrPort(hostPort)
 }
 
+// newRelay returns a relay to the listener's Address. Like a NAT, it drops replies that come from anywhere else.
 func newRelay(t *testing.T, listener transport.Listener) *relay {
 	r := &relay{t: t, server: socketAddress(listener)}
 	t.Cleanup(r.running.Wait)
@@ -69,8 +70,8 @@ func (r *relay) rebind() string {
 	defer r.mu.Unlock()
 	outside := loopbackSocket(r.t)
 	r.outside = outside
-	r.forward(outside, func(data []byte, _ netip.AddrPort) {
-		if r.outside == outside {
+	r.forward(outside, func(data []byte, from netip.AddrPort) {
+		if r.outside == outside && from == r.server {
 			r.down = append(r.down, data)
 			_, _ = r.inside.WriteToUDPAddrPort(data, r.client)
 		}

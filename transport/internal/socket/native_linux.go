@@ -35,15 +35,17 @@ type messages struct {
 	list      []message
 	vectors   []unix.Iovec
 	addresses []unix.RawSockaddrInet6 // each has room for either family
+	controls  []controlBuffer
 }
 
 func newMessages(n int) *messages {
-	m := &messages{make([]message, n), make([]unix.Iovec, n), make([]unix.RawSockaddrInet6, n)}
+	m := &messages{make([]message, n), make([]unix.Iovec, n), make([]unix.RawSockaddrInet6, n), make([]controlBuffer, n)}
 	for i := range m.list {
 		header := &m.list[i].header
 		header.Name, header.Namelen = (*byte)(unsafe.Pointer(&m.addresses[i])), unix.SizeofSockaddrInet6
 		header.Iov = &m.vectors[i]
 		header.SetIovlen(1)
+		header.Control = &m.controls[i].bytes[0]
 	}
 	return m
 }
@@ -62,7 +64,7 @@ func transfer(call, fd uintptr, list []message) (int, syscall.Errno) {
 	}
 }
 
-func native(conn *net.UDPConn, batchSize int) system {
+func native(conn *net.UDPConn, batchSize int, shared bool) system {
 	raw, err := conn.SyscallConn()
 	if err != nil {
 		return portable{conn}
@@ -74,6 +76,9 @@ func native(conn *net.UDPConn, batchSize int) system {
 		return portable{conn}
 	}
 	b := &batched{raw: raw, ipv6: family == unix.AF_INET6, in: newMessages(batchSize), out: newMessages(batchSize)}
+	if shared && conn.LocalAddr().(*net.UDPAddr).IP.IsUnspecified() {
+		_ = raw.Control(func(fd uintptr) { askForLocalAddresses(int(fd), b.ipv6) }) // fails only if the socket is closed
+	}
 	b.waitSend, b.trySend = b.send, func(fd uintptr) { b.send(fd) }
 	return b
 }
@@ -82,6 +87,7 @@ func (b *batched) read(handler Handler) {
 	buffers := make([]byte, len(b.in.list)*readSize)
 	for i := range b.in.list {
 		b.in.point(i, buffers[i*readSize:][:readSize])
+		b.in.list[i].header.SetControllen(controlSize)
 	}
 	receive := func(fd uintptr) (again bool) {
 		n, errno := transfer(unix.SYS_RECVMMSG, fd, b.in.list)
@@ -89,7 +95,10 @@ func (b *batched) read(handler Handler) {
 			return errno != unix.EAGAIN
 		}
 		for i := range n {
-			handler(buffers[i*readSize:][:b.in.list[i].size], decode(&b.in.addresses[i]))
+			m := &b.in.list[i]
+			from := Path{Remote: decode(&b.in.addresses[i]), Local: b.in.controls[i].localAddress(int(m.header.Controllen))}
+			m.header.SetControllen(controlSize) // the kernel replaced it with the length that it used
+			handler(buffers[i*readSize:][:m.size], from)
 		}
 		// A short batch emptied the socket, so wait at once and save the call that would say so.
 		return n == len(b.in.list)
@@ -102,8 +111,7 @@ func (b *batched) write(queue *batch) {
 	for packets := queue.packets; len(packets) > 0; {
 		n := min(len(packets), len(b.out.list))
 		for i, q := range packets[:n] {
-			b.out.point(i, queue.data[q.start:q.end])
-			b.encode(&b.out.addresses[i], q.to)
+			b.prepare(i, queue.data[q.start:q.end], q.to)
 		}
 		b.unsent, packets = b.out.list[:n], packets[n:]
 		if b.raw.Write(b.waitSend) != nil {
@@ -112,11 +120,17 @@ func (b *batched) write(queue *batch) {
 	}
 }
 
-func (b *batched) tryWrite(data []byte, to netip.AddrPort) bool {
-	b.out.point(0, data)
-	b.encode(&b.out.addresses[0], to)
+func (b *batched) tryWrite(data []byte, to Path) bool {
+	b.prepare(0, data, to)
 	b.unsent = b.out.list[:1]
 	return b.raw.Control(b.trySend) == nil && len(b.unsent) == 0
+}
+
+// prepare fills in the ith outgoing message.
+func (b *batched) prepare(i int, data []byte, to Path) {
+	b.out.point(i, data)
+	b.encode(&b.out.addresses[i], to.Remote)
+	b.out.list[i].header.SetControllen(b.out.controls[i].setSource(to))
 }
 
 // send reports false if the socket has no room for the rest.

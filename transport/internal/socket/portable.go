@@ -18,7 +18,7 @@ func (p portable) read(handler Handler) {
 		case errors.Is(err, net.ErrClosed):
 			return
 		case err == nil || n > 0: // Windows reports an oversized packet as an error
-			handler(buffer[:n], netip.AddrPortFrom(from.Addr().Unmap(), from.Port()))
+			handler(buffer[:n], Path{Remote: netip.AddrPortFrom(from.Addr().Unmap(), from.Port())})
 		default:
 			time.Sleep(time.Millisecond) // an error that lasts must not take a whole core
 		}
@@ -27,6 +27,6 @@ func (p portable) read(handler Handler) {
 
 func (p portable) write(b *batch) {
 	for _, q := range b.packets {
-		_, _ = p.conn.WriteToUDPAddrPort(b.data[q.start:q.end], q.to) // a failed send is a lost packet
+		_, _ = p.conn.WriteToUDPAddrPort(b.data[q.start:q.end], q.to.Remote) // a failed send is a lost packet
 	}
 }

@@ -2,7 +2,6 @@ package socket
 
 import (
 	"net"
-	"net/netip"
 	"sync"
 	"time"
 )
@@ -26,11 +25,11 @@ type shaped struct {
 func StartShaped(conn *net.UDPConn, options Options, handler Handler, in, out Link) Socket {
 	s := &shaped{in: startDelay(in, handler)}
 	s.inner = Start(conn, options, s.in.hold)
-	s.out = startDelay(out, func(data []byte, to netip.AddrPort) { s.inner.Send(data, to) })
+	s.out = startDelay(out, func(data []byte, to Path) { s.inner.Send(data, to) })
 	return s
 }
 
-func (s *shaped) Send(data []byte, to netip.AddrPort) bool {
+func (s *shaped) Send(data []byte, to Path) bool {
 	s.out.hold(data, to)
 	return true
 }
@@ -41,7 +40,7 @@ func (s *shaped) Close() error {
 	return s.inner.Close()
 }
 
-// delay runs one link. Each packet travels with its address in front.
+// delay runs one link. Each packet travels with its path in front.
 type delay struct {
 	mu      sync.Mutex
 	link    Link
@@ -57,18 +56,33 @@ func startDelay(link Link, deliver Handler) *delay {
 	return d
 }
 
-func (d *delay) hold(data []byte, address netip.AddrPort) {
+func (d *delay) hold(data []byte, path Path) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if !d.stopAt.IsZero() {
 		return
 	}
-	d.scratch, _ = address.AppendBinary(append(d.scratch[:0], 0)) // never fails
-	d.scratch[0] = byte(len(d.scratch))
-	d.scratch = append(d.scratch, data...)
+	d.scratch = append(appendPath(d.scratch[:0], path), data...)
 	if d.link.Send(time.Now(), d.scratch) {
 		d.signal()
 	}
+}
+
+// appendPath writes two offsets, of the local address and of the packet, and then both addresses. The buffer is empty.
+func appendPath(buffer []byte, path Path) []byte {
+	buffer, _ = path.Remote.AppendBinary(append(buffer, 0, 0)) // never fails
+	buffer[0] = byte(len(buffer))
+	buffer, _ = path.Local.AppendBinary(buffer)
+	buffer[1] = byte(len(buffer))
+	return buffer
+}
+
+// cutPath splits a packet from the path that appendPath put in front of it.
+func cutPath(held []byte) (data []byte, path Path) {
+	localAt, dataAt := held[0], held[1]
+	_ = path.Remote.UnmarshalBinary(held[2:localAt]) // these are the bytes that AppendBinary wrote
+	_ = path.Local.UnmarshalBinary(held[localAt:dataAt])
+	return held[dataAt:], path
 }
 
 func (d *delay) signal() {
@@ -89,10 +103,7 @@ func (d *delay) run(deliver Handler) {
 		d.mu.Unlock()
 		switch {
 		case due:
-			var address netip.AddrPort
-			if address.UnmarshalBinary(held[1:held[0]]) == nil {
-				deliver(held[held[0]:], address)
-			}
+			deliver(cutPath(held))
 			continue
 		case !stopAt.IsZero() && (!pending || next.After(stopAt)):
 			return

@@ -22,21 +22,31 @@ const (
 	maxQueuedPackets = 32 << 10
 )
 
+// Path is the two ends of a packet's trip. To answer a packet, send on the path that it came by.
+type Path struct {
+	Remote netip.AddrPort
+	// Local is the address of this machine that the peer sent to. A NAT lets in only replies that come from it.
+	// It is known only on Linux, for a shared socket that is bound to every address. Otherwise it is zero,
+	// and the kernel chooses.
+	Local netip.Addr
+}
+
 // Handler is given each packet, on one goroutine. It may change the bytes but not keep them, and it
 // must not close the socket.
-type Handler func(data []byte, from netip.AddrPort)
+type Handler func(data []byte, from Path)
 
 // Socket sends packets. Any goroutine may use it.
 type Socket interface {
 	// Send copies a packet. It reports false if there was no room for it.
-	Send(data []byte, to netip.AddrPort) bool
+	Send(data []byte, to Path) bool
 	// Close sends what is queued, for a bounded time, and waits for the socket's goroutines.
 	Close() error
 }
 
 // Options suit a socket to its load.
 type Options struct {
-	// Shared is for a socket that serves many peers: its sends are queued and leave in batches.
+	// Shared is for a socket that serves many peers: its sends are queued and leave in batches,
+	// and it reports [Path.Local].
 	Shared bool
 	// Portable uses only the net package, as systems other than Linux always do.
 	Portable bool
@@ -52,7 +62,7 @@ type system interface {
 
 // immediate is a system that can send without ever waiting.
 type immediate interface {
-	tryWrite(data []byte, to netip.AddrPort) bool
+	tryWrite(data []byte, to Path) bool
 }
 
 type batch struct {
@@ -62,7 +72,7 @@ type batch struct {
 
 type queued struct {
 	start, end int
-	to         netip.AddrPort
+	to         Path
 }
 
 type udp struct {
@@ -90,7 +100,7 @@ func Start(conn *net.UDPConn, options Options, handler Handler) Socket {
 	s.wake.L = &s.mu
 	var sys system = portable{conn}
 	if !options.Portable {
-		sys = native(conn, batchSize)
+		sys = native(conn, batchSize, options.Shared)
 	}
 	if direct, ok := sys.(immediate); ok && !options.Shared {
 		s.immediate = direct
@@ -101,7 +111,7 @@ func Start(conn *net.UDPConn, options Options, handler Handler) Socket {
 	return s
 }
 
-func (s *udp) Send(data []byte, to netip.AddrPort) bool {
+func (s *udp) Send(data []byte, to Path) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	b := s.pending

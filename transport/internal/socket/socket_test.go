@@ -22,7 +22,7 @@ func start(t *testing.T, bind string, options Options) (Socket, uint16, chan arr
 		t.Skipf("this machine cannot bind %s: %v", bind, err)
 	}
 	arrivals := make(chan arrival, 200)
-	s := Start(conn, options, func(data []byte, from netip.AddrPort) { arrivals <- arrival{string(data), from} })
+	s := Start(conn, options, func(data []byte, from Path) { arrivals <- arrival{string(data), from.Remote} })
 	t.Cleanup(func() { _ = s.Close() })
 	return s, conn.LocalAddr().(*net.UDPAddr).AddrPort().Port(), arrivals
 }
@@ -39,10 +39,10 @@ func TestEveryKindOfSocketCarriesBurstsAndAddresses(t *testing.T) {
 					want = append(want, fmt.Sprint(i))
 				}
 				for _, data := range want {
-					require.True(t, sender.Send([]byte(data), netip.AddrPortFrom(host, port)))
+					require.True(t, sender.Send([]byte(data), Path{Remote: netip.AddrPortFrom(host, port)}))
 				}
 				require.NoError(t, sender.Close(), "which sends what is queued")
-				assert.False(t, sender.Send(nil, netip.AddrPortFrom(host, port)))
+				assert.False(t, sender.Send(nil, Path{Remote: netip.AddrPortFrom(host, port)}))
 				for _, data := range want {
 					select {
 					case got := <-arrivals:
