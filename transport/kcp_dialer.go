@@ -17,6 +17,7 @@ import (
 	"github.com/archenet/archenet/transport/internal/handshake"
 	"github.com/archenet/archenet/transport/internal/packet"
 	"github.com/archenet/archenet/transport/internal/peer"
+	"github.com/archenet/archenet/transport/internal/seal"
 	"github.com/archenet/archenet/transport/internal/socket"
 )
 
@@ -32,7 +33,11 @@ type kcpDialer struct {
 // KCPDialer returns a dialer for host:port#fingerprint, as a listener's Address gives it. A bare
 // host:port needs [KCPConfig.TLS] or [KCPConfig.Insecure]. Each connection has a socket of its own
 // until it ends, so close those that are no longer wanted.
+// Under GODEBUG=fips140=only it fails with errors.ErrUnsupported.
 func KCPDialer(address string, config KCPConfig) (Dialer, error) {
+	if err := seal.CheckAllowed(); err != nil {
+		return nil, err
+	}
 	target, err := parseAddress(address)
 	if err != nil {
 		return nil, err

@@ -41,7 +41,11 @@ type KCPListener struct {
 }
 
 // ListenKCP serves on a UDP address such as ":7777". Port 0 picks a free one.
+// Under GODEBUG=fips140=only it fails with errors.ErrUnsupported.
 func ListenKCP(address string, config KCPConfig) (*KCPListener, error) {
+	if err := seal.CheckAllowed(); err != nil {
+		return nil, err
+	}
 	tlsConfig, fingerprint, err := serverTLS(&config)
 	if err != nil {
 		return nil, err

@@ -2,9 +2,11 @@ package transport_test
 
 import (
 	"crypto/ed25519"
+	"crypto/fips140"
 	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
+	"errors"
 	"net"
 	"net/netip"
 	"strings"
@@ -15,6 +17,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/archenet/archenet/transport"
+	"github.com/archenet/archenet/transport/internal/conformance"
 )
 
 func certificate(t *testing.T) (tls.Certificate, *x509.CertPool) {
@@ -111,4 +114,23 @@ func TestServerThatChoosesItsCertificateHasABareAddress(t *testing.T) {
 	}}})
 	assert.NotContains(t, m.Listener.Address(), "#")
 	m.Play(m.JoinBy(kcpDialer(t, m.Listener.Address(), transport.KCPConfig{TLS: &tls.Config{RootCAs: pool}})))
+}
+
+func TestFIPSOnlyModeIsRefusedAtStartUpUnlessTheCallerLiftsIt(t *testing.T) {
+	conformance.UnderFIPSOnly(t, func() {
+		_, listenErr := transport.ListenKCP("127.0.0.1:0", transport.KCPConfig{})
+		_, dialErr := transport.KCPDialer("127.0.0.1:1", transport.KCPConfig{Insecure: true})
+		for _, err := range []error{listenErr, dialErr} {
+			assert.ErrorIs(t, err, errors.ErrUnsupported)
+			assert.ErrorContains(t, err, "GODEBUG=fips140=only")
+		}
+
+		var m *conformance.Match
+		var dialer transport.Dialer
+		fips140.WithoutEnforcement(func() {
+			m = kcpMatch(t, transport.KCPConfig{})
+			dialer = m.Dialer(nil)
+		})
+		m.Play(m.JoinBy(dialer))
+	})
 }

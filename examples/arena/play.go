@@ -67,7 +67,10 @@ func join(ctx context.Context, o *options) error {
 // checkAddress refuses an address that cannot be dialled, and consents with a warning to one that has no fingerprint.
 func (o *options) checkAddress() error {
 	o.Client.Insecure = !strings.Contains(o.operand, "#")
-	if _, err := transport.KCPDialer(o.operand, transport.KCPConfig{Insecure: o.Client.Insecure}); err != nil {
+	_, err := transport.KCPDialer(o.operand, transport.KCPConfig{Insecure: o.Client.Insecure})
+	if errors.Is(err, errors.ErrUnsupported) {
+		return err // the address is not at fault
+	} else if err != nil {
 		return usagef("bad ADDRESS: %w", err)
 	}
 	if o.Client.Insecure {

@@ -9,6 +9,7 @@ import (
 	"syscall/js"
 
 	"github.com/archenet/archenet/transport"
+	"github.com/archenet/archenet/transport/internal/peer"
 )
 
 // browserSocket is the browser's own WebSocket. coder/websocket's wrapper of it does not suit a game:
@@ -38,7 +39,7 @@ func catch(call func()) (err error) {
 	return nil
 }
 
-func dialSocket(ctx context.Context, url string, _ *http.Client) (socket, error) {
+func dialSocket(ctx context.Context, url string, _ *http.Client, _ peer.Limits) (socket, error) {
 	s := &browserSocket{messages: make(chan []byte, maxUnread), opened: make(chan struct{}), closed: make(chan struct{})}
 	if err := catch(func() { s.ws = js.Global().Get("WebSocket").New(url) }); err != nil {
 		return nil, failure{transport.ErrNoAnswer, err.Error()}

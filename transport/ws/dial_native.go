@@ -3,18 +3,34 @@
 package ws
 
 import (
+	"cmp"
 	"context"
+	"crypto/fips140"
 	"crypto/tls"
 	"errors"
+	"io"
 	"net/http"
 
 	"github.com/coder/websocket"
 
 	"github.com/archenet/archenet/transport"
+	"github.com/archenet/archenet/transport/internal/peer"
 )
 
-func dialSocket(ctx context.Context, url string, client *http.Client) (socket, error) {
-	conn, response, err := websocket.Dial(ctx, url, &websocket.DialOptions{HTTPClient: client})
+func dialSocket(ctx context.Context, url string, client *http.Client, limits peer.Limits) (socket, error) {
+	throttled := *cmp.Or(client, http.DefaultClient)
+	if throttled.Transport == nil {
+		throttled.Transport = http.DefaultTransport
+	}
+	throttled.Transport = throttlingTransport{throttled.Transport, limits}
+	var conn *websocket.Conn
+	var response *http.Response
+	var err error
+	// The upgrade checks a SHA-1 that protects nothing, and GODEBUG=fips140=only would panic at it.
+	// TLS still negotiates only approved algorithms.
+	fips140.WithoutEnforcement(func() {
+		conn, response, err = websocket.Dial(ctx, url, &websocket.DialOptions{HTTPClient: &throttled})
+	})
 	if err == nil {
 		return newNativeSocket(conn), nil
 	}
@@ -34,4 +50,26 @@ func dialSocket(ctx context.Context, url string, client *http.Client) (socket, e
 		return nil, failure{transport.ErrLimit, "it is at its limit of Handshakes"}
 	}
 	return nil, failure{transport.ErrNoAnswer, "it answered " + response.Status}
+}
+
+// throttlingTransport puts a throttle on the connection that an upgrade returns as its body.
+type throttlingTransport struct {
+	inner  http.RoundTripper
+	limits peer.Limits
+}
+
+func (t throttlingTransport) RoundTrip(request *http.Request) (*http.Response, error) {
+	response, err := t.inner.RoundTrip(request)
+	if err != nil || response.StatusCode != http.StatusSwitchingProtocols {
+		return response, err
+	}
+	if body, ok := response.Body.(io.ReadWriteCloser); ok {
+		response.Body = throttledBody{newThrottle(body, body, t.limits, new(peer.Tally)), body}
+	}
+	return response, nil
+}
+
+type throttledBody struct {
+	*throttle
+	io.Writer
 }

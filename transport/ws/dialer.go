@@ -60,7 +60,7 @@ func (d dialer) run(ctx context.Context, c *conn, target string) error {
 	})
 	defer stop()
 
-	s, err := dialSocket(patience, target, d.config.HTTPClient)
+	s, err := dialSocket(patience, target, d.config.HTTPClient, c.state.Limits)
 	if err == nil {
 		if d.config.Shaper != nil {
 			s = shape(s, d.config.Shaper)

@@ -10,8 +10,6 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/coder/websocket"
-
 	"github.com/archenet/archenet/transport"
 	"github.com/archenet/archenet/transport/internal/peer"
 )
@@ -119,14 +117,8 @@ func (l *Listener) arrive() (status int) {
 
 // greet returns a socket whose client has said a good hello, or nil.
 func (l *Listener) greet(w http.ResponseWriter, r *http.Request) socket {
-	answer := &statusWriter{ResponseWriter: w}
-	upgraded, err := websocket.Accept(answer, r, &websocket.AcceptOptions{OriginPatterns: l.config.Origins})
-	if err != nil {
-		if answer.status == http.StatusForbidden {
-			l.tally.Drop(peer.Origin)
-		} else {
-			l.tally.Drop(peer.Malformed)
-		}
+	upgraded := l.upgrade(w, r)
+	if upgraded == nil {
 		return nil
 	}
 	s := newNativeSocket(upgraded)
@@ -166,23 +158,3 @@ func (l *Listener) admit(c *conn, greeted bool) bool {
 	l.waiting.Push(c)
 	return true
 }
-
-// statusWriter shows why the library refused a request, which its error does not.
-type statusWriter struct {
-	http.ResponseWriter
-	status int
-}
-
-func (w *statusWriter) WriteHeader(status int) {
-	w.status = status
-	w.ResponseWriter.WriteHeader(status)
-}
-
-// WriteHeaderNow passes on the call that the library makes for Gin, which holds headers back.
-func (w *statusWriter) WriteHeaderNow() {
-	if held, ok := w.ResponseWriter.(interface{ WriteHeaderNow() }); ok {
-		held.WriteHeaderNow()
-	}
-}
-
-func (w *statusWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }

@@ -185,6 +185,16 @@ func TestSilentHandshakesAreLimitedAndExpire(t *testing.T) {
 	m.Play(m.Join(nil))
 }
 
+func TestWebSocketsWorkInFIPSOnlyMode(t *testing.T) {
+	conformance.UnderFIPSOnly(t, func() {
+		listener := NewListener(Config{})
+		server := httptest.NewTLSServer(listener)
+		t.Cleanup(server.Close)
+		m := conformance.NewMatch(t, conformance.Network{Listener: listener})
+		m.Play(m.JoinBy(Dialer(server.URL, Config{HTTPClient: server.Client()})))
+	})
+}
+
 func TestTLSComesFromTheHTTPServer(t *testing.T) {
 	listener := NewListener(Config{})
 	server := httptest.NewUnstartedServer(listener)

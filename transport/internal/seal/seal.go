@@ -7,10 +7,12 @@ package seal
 import (
 	"crypto/aes"
 	"crypto/cipher"
+	"crypto/fips140"
 	"crypto/hkdf"
 	"crypto/sha256"
 	"encoding/binary"
 	"errors"
+	"fmt"
 
 	"github.com/archenet/archenet/internal/serial"
 	"github.com/archenet/archenet/transport/internal/packet"
@@ -28,6 +30,14 @@ var (
 	ErrReplayed = errors.New("packet is a replay, or too old to tell")
 )
 
+// CheckAllowed returns an error if this process may not seal packets. Call it at start-up.
+func CheckAllowed() error {
+	if fips140.Enforced() {
+		return fmt.Errorf("%w: GODEBUG=fips140=only forbids the AES-GCM nonces that seal KCP packets: use fips140=on, or a WebSocket", errors.ErrUnsupported)
+	}
+	return nil
+}
+
 type key struct {
 	aead      cipher.AEAD
 	epoch     uint64
@@ -39,7 +49,9 @@ func (k *key) use(secret *Secret, counter uint64) []byte {
 	if epoch := counter >> epochBits; k.aead == nil || k.epoch != epoch {
 		info := binary.LittleEndian.AppendUint32([]byte("archenet key"), uint32(epoch))
 		material := must(hkdf.Expand(sha256.New, secret[:], string(info), 16+len(k.iv)))
-		k.aead, k.epoch = must(cipher.NewGCM(must(aes.NewCipher(material[:16])))), epoch
+		// A caller can get past CheckAllowed with fips140.WithoutEnforcement, which does not reach other goroutines.
+		fips140.WithoutEnforcement(func() { k.aead = must(cipher.NewGCM(must(aes.NewCipher(material[:16])))) })
+		k.epoch = epoch
 		copy(k.iv[:], material[16:])
 	}
 	k.nonce = k.iv

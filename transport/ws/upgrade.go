@@ -1,0 +1,97 @@
+package ws
+
+import (
+	"bufio"
+	"bytes"
+	"crypto/fips140"
+	"io"
+	"net"
+	"net/http"
+
+	"github.com/coder/websocket"
+
+	"github.com/archenet/archenet/transport/internal/peer"
+)
+
+// upgrade turns a request into a WebSocket behind a throttle. If it cannot, it answers and counts the request, and returns nil.
+func (l *Listener) upgrade(w http.ResponseWriter, r *http.Request) *websocket.Conn {
+	answer := &statusWriter{ResponseWriter: w}
+	w = answer
+	if hijacker := findHijacker(answer); hijacker != nil {
+		w = throttlingWriter{statusWriter: answer, hijacker: hijacker, listener: l}
+	}
+	var upgraded *websocket.Conn
+	var err error
+	// The upgrade echoes a SHA-1 that protects nothing, and GODEBUG=fips140=only would panic at it.
+	fips140.WithoutEnforcement(func() {
+		upgraded, err = websocket.Accept(w, r, &websocket.AcceptOptions{OriginPatterns: l.config.Origins})
+	})
+	switch {
+	case err == nil:
+		return upgraded
+	case answer.status == http.StatusForbidden:
+		l.tally.Drop(peer.Origin)
+	default:
+		l.tally.Drop(peer.Malformed)
+	}
+	return nil
+}
+
+// findHijacker looks through middleware's wrappers as http.ResponseController does, but without hijacking.
+func findHijacker(w http.ResponseWriter) http.Hijacker {
+	switch w := w.(type) {
+	case http.Hijacker:
+		return w
+	case interface{ Unwrap() http.ResponseWriter }:
+		return findHijacker(w.Unwrap())
+	}
+	return nil
+}
+
+// throttlingWriter puts a throttle on the connection that the library hijacks.
+type throttlingWriter struct {
+	*statusWriter
+	hijacker http.Hijacker
+	listener *Listener
+}
+
+func (w throttlingWriter) Hijack() (net.Conn, *bufio.ReadWriter, error) {
+	conn, buffers, err := w.hijacker.Hijack()
+	if err != nil {
+		return nil, nil, err
+	}
+	// Frames that came right behind the request are already in the buffer, and must pass the throttle too.
+	early, _ := buffers.Peek(buffers.Reader.Buffered()) // never fails for what is buffered
+	source := io.MultiReader(bytes.NewReader(bytes.Clone(early)), conn)
+	throttled := throttledConn{conn, newThrottle(source, conn, w.listener.limits, &w.listener.tally)}
+	buffers.Reader.Reset(throttled)
+	return throttled, buffers, nil
+}
+
+type throttledConn struct {
+	net.Conn
+	throttle *throttle
+}
+
+func (c throttledConn) Read(buffer []byte) (int, error) { return c.throttle.Read(buffer) }
+func (c throttledConn) Close() error                    { return c.throttle.Close() }
+
+// statusWriter shows why the library refused a request, which its error does not.
+type statusWriter struct {
+	http.ResponseWriter
+	status int
+}
+
+func (w *statusWriter) WriteHeader(status int) {
+	w.status = status
+	w.ResponseWriter.WriteHeader(status)
+}
+
+// WriteHeaderNow passes on the call that the library makes for Gin, which holds headers back.
+func (w *statusWriter) WriteHeaderNow() {
+	if held, ok := w.ResponseWriter.(interface{ WriteHeaderNow() }); ok {
+		held.WriteHeaderNow()
+	}
+}
+
+func (w *statusWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
