@@ -144,12 +144,26 @@ func FuzzAddress(f *testing.F) {
 	})
 }
 
+func FuzzPublicHost(f *testing.F) {
+	f.Add("[::1]:7777")
+	f.Add(" 'play.example.com' ")
+	f.Fuzz(func(t *testing.T, text string) {
+		public, err := parsePublicHost(text)
+		if err != nil {
+			require.False(t, strings.ContainsFunc(err.Error(), unicode.IsControl))
+			return
+		}
+		_, err = parseAddress(joinAddress(host(1).Remote, public, ""))
+		require.NoError(t, err, "the server would give an address that cannot be dialled")
+	})
+}
+
 func FuzzIdentity(f *testing.F) {
 	sample, err := identityFromSeed(make([]byte, 32))
 	require.NoError(f, err)
 	f.Add(sample.text())
 	f.Fuzz(func(t *testing.T, text string) {
-		if identity, err := parseIdentity(text); err == nil {
+		if identity, err := parseIdentity([]byte(text)); err == nil {
 			require.Equal(t, sample.Fingerprint(), identity.Fingerprint(), "a changed key passed for whole")
 		} else {
 			require.False(t, strings.ContainsFunc(err.Error(), unicode.IsControl))

@@ -15,6 +15,8 @@ import (
 	"time"
 
 	"github.com/pkg/errors"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 const (
@@ -84,7 +86,7 @@ func readIdentityFile(path string) (*Identity, error) {
 	if err != nil {
 		return nil, err
 	}
-	return parseIdentity(string(text))
+	return parseIdentity(text)
 }
 
 var (
@@ -92,8 +94,13 @@ var (
 	errDamagedIdentity = errors.New("it is damaged: restore it, or remove it to get a new address")
 )
 
-func parseIdentity(text string) (*Identity, error) {
-	words := strings.Fields(text)
+func parseIdentity(content []byte) (*Identity, error) {
+	// An editor may have saved the file again with a byte order mark, or as UTF-16.
+	text, _, err := transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), content)
+	if err != nil {
+		return nil, errNotIdentity
+	}
+	words := strings.Fields(strings.ToLower(string(text)))
 	switch {
 	case len(words) < 2 || words[0] != identityMagic:
 		return nil, errNotIdentity

@@ -1,6 +1,7 @@
 package transport_test
 
 import (
+	"encoding/binary"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -21,6 +22,34 @@ func TestVersionOneIdentityKeepsItsAddress(t *testing.T) {
 	m := kcpMatch(t, transport.KCPConfig{Identity: identity})
 	assert.Equal(t, socketAddress(m.Listener).String()+"#a050837d85070582ccf7394b0988847c", m.Listener.Address())
 	m.Play(m.Join(nil))
+}
+
+func TestIdentitySavedAgainByAnEditorKeepsItsFingerprint(t *testing.T) {
+	sample, err := os.ReadFile("testdata/identity-v1")
+	require.NoError(t, err)
+	good := string(sample)
+	asUTF16 := func(order binary.AppendByteOrder) string {
+		var encoded []byte
+		for _, r := range "\ufeff" + good {
+			encoded = order.AppendUint16(encoded, uint16(r))
+		}
+		return string(encoded)
+	}
+	for name, text := range map[string]string{
+		"Windows line ends":    strings.ReplaceAll(good, "\n", "\r\n"),
+		"no last line end":     strings.TrimSpace(good),
+		"byte order mark":      "\ufeff" + good,
+		"UTF-16 little-endian": asUTF16(binary.LittleEndian),
+		"UTF-16 big-endian":    asUTF16(binary.BigEndian),
+		"non-breaking spaces":  strings.ReplaceAll(good, " ", "\u00a0"),
+		"capitals":             strings.ToUpper(good),
+	} {
+		path := filepath.Join(t.TempDir(), "identity")
+		require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
+		identity, err := transport.LoadOrCreateIdentity(path)
+		require.NoError(t, err, name)
+		assert.Equal(t, "a050837d85070582ccf7394b0988847c", identity.Fingerprint(), name)
+	}
 }
 
 func TestServersThatStartTogetherShareOnePrivateIdentityFile(t *testing.T) {

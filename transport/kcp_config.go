@@ -24,7 +24,8 @@ type KCPConfig struct {
 	// the path can pose as it. A fingerprint or a TLS configuration is still checked.
 	Insecure bool
 
-	// PublicHost is the host in a server's Address, for a server behind NAT or with a name.
+	// PublicHost is the host in a server's Address, for a server behind NAT or with a name. It is a name or
+	// an IP address, and may have a port if the public one is not the one listened on: "example.com:30777".
 	// Default: the host that it listens on or, if that is all interfaces, one of theirs.
 	PublicHost string
 

@@ -32,7 +32,7 @@ type kcpDialer struct {
 
 // KCPDialer returns a dialer for host:port#fingerprint, as a listener's Address gives it. A bare
 // host:port needs [KCPConfig.TLS] or [KCPConfig.Insecure]. Each connection has a socket of its own
-// until it ends, so close those that are no longer wanted.
+// until it ends, so close those that are no longer wanted. Spaces and quotes round the address are ignored.
 // Under GODEBUG=fips140=only it fails with errors.ErrUnsupported.
 func KCPDialer(address string, config KCPConfig) (Dialer, error) {
 	if err := seal.CheckAllowed(); err != nil {

@@ -50,13 +50,16 @@ func ListenKCP(address string, config KCPConfig) (*KCPListener, error) {
 	if err != nil {
 		return nil, err
 	}
-	conn, err := net.ListenPacket("udp", address)
+	public, err := parsePublicHost(config.PublicHost)
 	if err != nil {
-		return nil, errors.Wrapf(rootCause(err), "cannot listen on %q", address)
+		return nil, errors.Wrapf(err, "bad PublicHost %q", config.PublicHost)
 	}
-	udp := conn.(*net.UDPConn)
+	udp, err := listenUDP(address)
+	if err != nil {
+		return nil, errors.Wrapf(err, "cannot listen on %q", address)
+	}
 	l := &KCPListener{
-		address: joinAddress(udp.LocalAddr().(*net.UDPAddr).AddrPort(), config.PublicHost, fingerprint),
+		address: joinAddress(udp.LocalAddr().(*net.UDPAddr).AddrPort(), public, fingerprint),
 		limits:  peer.Limits(config.Limits), own: peer.Limits(config.Limits).For(peer.Server),
 		tls: tlsConfig, cookies: seal.NewCookies(time.Now()),
 		conns: map[uint64]*kcpConn{}, arrivals: newArrivals(),

@@ -60,6 +60,15 @@ func TestAUsageErrorExitsWithTwoAndHelpWithZero(t *testing.T) {
 	assert.Contains(t, ended.stdout, "arena bots [flags] ADDRESS")
 }
 
+func TestPastedAddressesAreTrimmed(t *testing.T) {
+	address := "127.0.0.1:1#" + strings.Repeat("0", 32)
+	c := command{operand: "ADDRESS", flags: []flagGroup{gameFlags, listenFlag("listen", ""), metricsFlag}}
+	o, err := parse(c, []string{"-listen", "\ufeff:7777\r\n", "-metrics", "“[::1]:9100”\u00a0", " '" + address + "'\n"})
+	require.NoError(t, err)
+	require.NoError(t, o.checkAddress())
+	assert.Equal(t, []string{":7777", "[::1]:9100", address}, []string{o.listen, o.metrics, o.operand})
+}
+
 func TestFlagsMayStandOnEitherSideOfTheAddress(t *testing.T) {
 	c := command{operand: "ADDRESS", flags: []flagGroup{gameFlags, linkFlags}}
 	o, err := parse(c, strings.Fields("-loss 5% -input held host:1 -dup 0.01 -latency 50ms"))

@@ -66,6 +66,7 @@ func join(ctx context.Context, o *options) error {
 
 // checkAddress refuses an address that cannot be dialled, and consents with a warning to one that has no fingerprint.
 func (o *options) checkAddress() error {
+	o.operand = trimPasted(o.operand)
 	o.Client.Insecure = !strings.Contains(o.operand, "#")
 	_, err := transport.KCPDialer(o.operand, transport.KCPConfig{Insecure: o.Client.Insecure})
 	if errors.Is(err, errors.ErrUnsupported) {

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode"
 )
 
 // longestTime keeps sums of times far from overflowing.
@@ -77,11 +78,19 @@ func choiceFlag(f *flag.FlagSet, name, usage string, choose func(string), choice
 	})
 }
 
+// trimPasted removes the white space, quotes and invisible characters that come with a pasted address.
+func trimPasted(text string) string {
+	return strings.TrimFunc(text, func(r rune) bool {
+		return unicode.In(r, unicode.White_Space, unicode.Quotation_Mark, unicode.Cf) || strings.ContainsRune("`<>", r)
+	})
+}
+
 func addressFlag(f *flag.FlagSet, to *string, name, usage string) {
 	if *to != "" {
 		usage += " (default " + *to + ")"
 	}
 	f.Func(name, "`host:port`: "+usage, func(text string) error {
+		text = trimPasted(text)
 		_, port, err := net.SplitHostPort(text)
 		if _, badPort := strconv.ParseUint(port, 10, 16); err != nil || badPort != nil {
 			return errors.New("give host:port, such as 127.0.0.1:7777 or :7777")

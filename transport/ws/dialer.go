@@ -6,8 +6,11 @@ import (
 	"fmt"
 	"net/url"
 	"slices"
+	"strings"
+	"unicode"
 
 	"github.com/archenet/archenet/transport"
+	"github.com/archenet/archenet/transport/internal/pasted"
 	"github.com/archenet/archenet/transport/internal/peer"
 )
 
@@ -18,7 +21,7 @@ type dialer struct {
 
 // Dialer returns a dialer for a ws:// or wss:// URL; http:// and https:// mean the same. It works
 // natively and on js/wasm. A browser does not say why a connection failed, so there a refused origin
-// or certificate shows as transport.ErrNoAnswer.
+// or certificate shows as transport.ErrNoAnswer. Spaces and quotes round the URL are ignored.
 func Dialer(url string, config Config) transport.Dialer { return dialer{url, config} }
 
 func (d dialer) Dial() transport.Conn {
@@ -36,7 +39,13 @@ func (d dialer) Dial() transport.Conn {
 
 // parseURL also returns a name for errors, without the password or query that the URL may hold.
 func parseURL(text string) (target, name string, err error) {
-	u, err := url.Parse(text)
+	cleaned := pasted.Trim(text)
+	// The query is left out, because it may hold any text, and a secret that an error should not repeat.
+	place, _, _ := strings.Cut(cleaned, "?")
+	if err := pasted.Check(place, func(r rune) bool { return unicode.IsPrint(r) && !strings.ContainsRune("\"`“”<>", r) }); err != nil {
+		return "", "", fmt.Errorf("%w: bad URL %q: %w", transport.ErrNoAnswer, place, err)
+	}
+	u, err := url.Parse(cleaned)
 	if err != nil || u.Host == "" || !slices.Contains([]string{"ws", "wss", "http", "https"}, u.Scheme) {
 		return "", "", fmt.Errorf("%w: %q is not a URL like ws://host:port/path", transport.ErrNoAnswer, text)
 	}

@@ -11,6 +11,7 @@ import (
 	"sync"
 
 	"github.com/archenet/archenet/transport"
+	"github.com/archenet/archenet/transport/internal/pasted"
 	"github.com/archenet/archenet/transport/internal/peer"
 )
 
@@ -53,7 +54,7 @@ func (l *Listener) Accept() (transport.Conn, bool) {
 }
 
 // Address returns [Config.URL].
-func (l *Listener) Address() string { return l.config.URL }
+func (l *Listener) Address() string { return pasted.Trim(l.config.URL) }
 
 // Stats implements transport.Listener.
 func (l *Listener) Stats() transport.ListenerStats {

@@ -206,6 +206,15 @@ func TestTLSComesFromTheHTTPServer(t *testing.T) {
 	assert.ErrorIs(t, m.Ended(m.Dial(Dialer(server.URL, Config{}))), transport.ErrUntrusted)
 }
 
+func TestPastedURLJoinsOrGetsItsTrueReason(t *testing.T) {
+	m := match(t, Config{})
+	for _, form := range conformance.PastedForms {
+		m.JoinBy(Dialer(fmt.Sprintf(form, m.Listener.Address()), Config{}))
+	}
+	assert.ErrorContains(t, m.Ended(m.Dial(Dialer(m.Listener.Address()+"/\u200bplay", Config{}))), "it has the character U+200B in it")
+	assert.ErrorContains(t, m.Ended(m.Dial(Dialer(m.Listener.Address()+`/play"`, Config{}))), "it has a stray quote")
+}
+
 func TestFailedDialIsOnePlainLineWithoutTheQuery(t *testing.T) {
 	m := match(t, Config{})
 	website := httptest.NewServer(http.NotFoundHandler())

@@ -271,3 +271,9 @@ func bursts(t *testing.T, m *Match) {
 		m.Until("the whole burst arrives", func() bool { return len(client.Datagrams) == 64*burst })
 	}
 }
+
+// PastedForms are formats for an address as it comes out of a chat, a page, a shell or a file.
+var PastedForms = []string{
+	" %s ", "\t%s\r\n", "\ufeff%s\n", "\u00a0%s\u00a0", "\u202a%s\u202c", "%s\u200b",
+	`"%s"`, "'%s'", "`%s`", "```\n%s\n```", "“%s”", "« %s »", "<%s>", "\ufeff\" %s \"\r\n",
+}
