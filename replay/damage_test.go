@@ -58,6 +58,67 @@ func TestACutAnywhereOpensUpToTheLastWholeBlock(t *testing.T) {
 	assert.GreaterOrEqual(t, ticks, int64(180))
 }
 
+// zeroedFrom returns content with zeros from an offset on, and some more after its end.
+func zeroedFrom(content []byte, offset, more int) []byte {
+	return slices.Concat(content[:offset], make([]byte, len(content)-offset+more))
+}
+
+func TestAnEndFilledWithZerosOpensLikeACutThere(t *testing.T) {
+	content := shortRecording(t)
+	for offset := 1; offset < len(content); offset++ {
+		if content[offset] == 0 {
+			continue // the same file as when the zeros start a byte later
+		}
+		want, wantErr := replay.Open(bytes.NewReader(content[:offset]))
+		got, err := replay.Open(bytes.NewReader(zeroedFrom(content, offset, []int{0, 3, 40_000}[offset%3])))
+		require.Equal(t, wantErr, err, "zeros from %d", offset)
+		if err == nil {
+			require.True(t, got.Cut())
+			require.Equal(t, want.LastTick(), got.LastTick(), "zeros from %d", offset)
+		}
+	}
+	verified, err := verify(zeroedFrom(content, blockAt(content, 4)+headerBytes+5, 0))
+	require.NoError(t, err)
+	assert.EqualValues(t, 120, verified.Ticks)
+
+	assert.False(t, open(t, zeroedFrom(content, len(content), 4096)).Cut(), "zeros after the end block lose nothing")
+	_, err = verify(zeroedFrom(content, 0, 0))
+	assert.ErrorIs(t, err, replay.ErrEmpty)
+	assert.ErrorContains(t, err, "only zeros")
+}
+
+func TestABlockWhoseChecksumEndsWithZeroIsWholeAndItsDamageIsSeen(t *testing.T) {
+	var out bytes.Buffer
+	for n := uint32(0); !bytes.HasSuffix(out.Bytes(), []byte{0}); n++ {
+		out.Reset()
+		w := replay.NewWriter(&out)
+		require.NoError(t, w.Begin(nil, nil))
+		require.NoError(t, w.Write(replay.Block{Ticks: 1, Key: true, Content: binary.LittleEndian.AppendUint32(nil, n)}))
+	}
+	content := zeroedFrom(out.Bytes(), out.Len(), 100)
+	_, err := open(t, content).Block(0)
+	assert.NoError(t, err)
+
+	content[blockAt(content, 2)+headerBytes] ^= 1
+	_, err = open(t, content).Block(0)
+	assert.ErrorIs(t, err, replay.ErrDamaged)
+}
+
+func TestDamageBeforeTrailingZerosIsStillDamage(t *testing.T) {
+	content := shortRecording(t)
+	third, fourth := blockAt(content, 3), blockAt(content, 4)
+	for name, damage := range map[string]func([]byte){
+		"a header":            func(b []byte) { b[third+2] ^= 1 },
+		"the last whole body": func(b []byte) { b[fourth-10] ^= 1 },
+		"a hole of zeros":     func(b []byte) { clear(b[third-5 : third+headerBytes+5]) },
+	} {
+		damaged := zeroedFrom(content, fourth, 0)
+		damage(damaged)
+		_, err := verify(damaged)
+		assert.ErrorIs(t, err, replay.ErrDamaged, name)
+	}
+}
+
 func TestAnyDamagedByteIsAnErrorAndNeverACut(t *testing.T) {
 	content := shortRecording(t)
 	for i := range content {
@@ -111,7 +172,7 @@ func TestEachWrongFileSaysWhatItIs(t *testing.T) {
 		"it is version 2, and this program reads": newer,
 		"a block's size is impossible":            huge,
 		"a block is missing":                      slices.Concat(content[:blockAt(content, 3)], content[blockAt(content, 4):]),
-		"bytes after its end":                     append(slices.Clone(content), 0),
+		"bytes after its end":                     append(slices.Clone(content), 0, 1),
 	} {
 		_, err := verify(file)
 		assert.ErrorContains(t, err, wanted)

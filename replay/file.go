@@ -5,6 +5,7 @@ import (
 	"compress/flate"
 	"fmt"
 	"io"
+	"slices"
 	"sort"
 	"strings"
 
@@ -22,7 +23,7 @@ type File struct {
 	index          []indexed
 	cut            bool
 
-	sealed   []byte
+	body     []byte
 	inflater io.ReadCloser
 	content  bytes.Buffer
 }
@@ -33,17 +34,22 @@ type indexed struct {
 }
 
 // Open reads a recording's header, and indexes its blocks without reading them.
-// One that was cut short opens up to its last whole block; see [File.Cut].
+// One that was cut short opens up to its last whole block; see [File.Cut]. So does one whose end was
+// filled with zeros, as a file system may leave it after a power cut.
 func Open(source io.ReadSeeker) (*File, error) {
 	size, err := source.Seek(0, io.SeekEnd)
 	if err != nil {
 		return nil, errors.Wrap(err, "reading the recording")
 	}
 	f := &File{source: source, inflater: flate.NewReader(nil)}
-	if err := f.checkPreamble(size); err != nil {
+	zerosAt, err := f.findTrailingZeros(size)
+	if err != nil {
 		return nil, err
 	}
-	if err := f.scan(size); err != nil {
+	if err := f.checkPreamble(size, zerosAt); err != nil {
+		return nil, err
+	}
+	if err := f.scan(size, zerosAt); err != nil {
 		return nil, err
 	}
 	if len(f.index) < 3 {
@@ -68,18 +74,52 @@ func (f *File) readAt(b []byte, offset int64) error {
 	return errors.Wrap(err, "reading the recording")
 }
 
-func (f *File) checkPreamble(size int64) error {
+// findTrailingZeros returns the offset from which the file holds only zeros. That is its size if it ends with another byte.
+func (f *File) findTrailingZeros(size int64) (int64, error) {
+	buffer := make([]byte, 32<<10)
+	// Most files end with no zeros, so the reads start small.
+	for end, step := size, 16; end > 0; step = min(2*step, len(buffer)) {
+		start := max(0, end-int64(step))
+		chunk := buffer[:end-start]
+		if err := f.readAt(chunk, start); err != nil {
+			return 0, err
+		}
+		if data := bytes.TrimRight(chunk, "\x00"); len(data) > 0 {
+			return start + int64(len(data)), nil
+		}
+		end = start
+	}
+	return 0, nil
+}
+
+// lostToZeros reports whether the file's trailing zeros explain a wrong checksum at the end of part, whose first
+// kept bytes come before those zeros. They do not if they start inside the checksum, and what is left of it is wrong.
+func lostToZeros(part []byte, kept int64) bool {
+	if kept >= int64(len(part)) || intact(part) {
+		return false
+	}
+	checksumAt := len(part) - checksumBytes
+	if kept <= int64(checksumAt) {
+		return true
+	}
+	return bytes.HasPrefix(seal(bytes.Clone(part[:checksumAt]), 0), part[:kept])
+}
+
+func (f *File) checkPreamble(size, zerosAt int64) error {
 	if size == 0 {
 		return ErrEmpty
+	}
+	if zerosAt == 0 {
+		return fmt.Errorf("%w: it holds only zeros", ErrEmpty)
 	}
 	b := make([]byte, min(size, int64(preambleBytes)))
 	if err := f.readAt(b, 0); err != nil {
 		return err
 	}
 	switch {
-	case !strings.HasPrefix(magic, string(b[:min(len(b), len(magic))])):
+	case !strings.HasPrefix(magic, string(b[:min(zerosAt, int64(len(magic)))])):
 		return ErrNotRecording
-	case len(b) < preambleBytes:
+	case len(b) < preambleBytes || lostToZeros(b, zerosAt):
 		return ErrNoTicks
 	case !intact(b):
 		return damagedAt(0, "its version has a wrong checksum")
@@ -97,14 +137,16 @@ func damagedAt(offset int64, what string) error {
 	return fmt.Errorf("%w at byte %d: %s", ErrDamaged, offset, what)
 }
 
-func (f *File) scan(size int64) error {
+// scan indexes the whole blocks, and notes whether the recording was cut.
+func (f *File) scan(size, zerosAt int64) error {
+	f.cut = true // until the end block is found
 	var b [headerBytes]byte
-	for offset := int64(preambleBytes); ; {
-		if f.cut = size-offset < headerBytes; f.cut {
-			return nil
-		}
+	for offset := int64(preambleBytes); offset+headerBytes <= size; {
 		if err := f.readAt(b[:], offset); err != nil {
 			return err
+		}
+		if lostToZeros(b[:], zerosAt-offset) {
+			return nil
 		}
 		if !intact(b[:]) {
 			return damagedAt(offset, "a block's header has a wrong checksum")
@@ -113,19 +155,29 @@ func (f *File) scan(size int64) error {
 		if problem := f.misplaced(block.header); problem != "" {
 			return damagedAt(offset, problem)
 		}
-		offset += headerBytes + int64(block.deflated) + checksumBytes
-		if f.cut = offset > size; f.cut {
+		bodyAt := offset + headerBytes
+		offset = bodyAt + int64(block.deflated) + checksumBytes
+		if offset > size || bodyAt >= zerosAt {
 			return nil
 		}
+		if offset > zerosAt {
+			// The zeros reach into this block, but its checksum may end with some by chance.
+			body, err := f.readBody(block)
+			if err != nil || lostToZeros(body, zerosAt-bodyAt) {
+				return err
+			}
+		}
 		if block.kind == endBlock {
-			if offset < size {
+			if offset < zerosAt {
 				return damagedAt(offset, "there are bytes after its end")
 			}
+			f.cut = false
 			_, err := f.read(block)
 			return err
 		}
 		f.index = append(f.index, block)
 	}
+	return nil
 }
 
 // misplaced says why a header cannot come next, or returns "".
@@ -144,21 +196,25 @@ func (f *File) misplaced(h header) string {
 	return ""
 }
 
+// readBody returns a block's deflated content and its checksum, valid until the next call.
+func (f *File) readBody(block indexed) ([]byte, error) {
+	size := int(block.deflated) + checksumBytes
+	f.body = slices.Grow(f.body[:0], size)[:size]
+	return f.body, f.readAt(f.body, block.offset+headerBytes)
+}
+
+// read checks and inflates a block. The content is valid until the next call.
 func (f *File) read(block indexed) ([]byte, error) {
-	if need := int(block.deflated) + checksumBytes; cap(f.sealed) < need {
-		f.sealed = make([]byte, need)
-	} else {
-		f.sealed = f.sealed[:need]
-	}
-	if err := f.readAt(f.sealed, block.offset+headerBytes); err != nil {
+	body, err := f.readBody(block)
+	if err != nil {
 		return nil, err
 	}
-	if !intact(f.sealed) {
+	if !intact(body) {
 		return nil, damagedAt(block.offset, "a block has a wrong checksum")
 	}
 	// The buffer grows with what really comes out, never by what the header claims.
 	f.content.Reset()
-	err := f.inflater.(flate.Resetter).Reset(bytes.NewReader(f.sealed[:block.deflated]), nil)
+	err = f.inflater.(flate.Resetter).Reset(bytes.NewReader(body[:block.deflated]), nil)
 	if err == nil {
 		_, err = f.content.ReadFrom(io.LimitReader(f.inflater, int64(block.content)+1))
 	}
