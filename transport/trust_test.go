@@ -2,7 +2,6 @@ package transport_test
 
 import (
 	"crypto/ed25519"
-	"crypto/fips140"
 	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
@@ -18,6 +17,7 @@ import (
 
 	"github.com/archenet/archenet/transport"
 	"github.com/archenet/archenet/transport/internal/conformance"
+	"github.com/archenet/archenet/transport/internal/fips"
 )
 
 func certificate(t *testing.T) (tls.Certificate, *x509.CertPool) {
@@ -125,9 +125,12 @@ func TestFIPSOnlyModeIsRefusedAtStartUpUnlessTheCallerLiftsIt(t *testing.T) {
 			assert.ErrorContains(t, err, "GODEBUG=fips140=only")
 		}
 
+		if !fips.CanExempt {
+			return
+		}
 		var m *conformance.Match
 		var dialer transport.Dialer
-		fips140.WithoutEnforcement(func() {
+		fips.Exempt(func() {
 			m = kcpMatch(t, transport.KCPConfig{})
 			dialer = m.Dialer(nil)
 		})

@@ -5,7 +5,6 @@ package ws
 import (
 	"cmp"
 	"context"
-	"crypto/fips140"
 	"crypto/tls"
 	"errors"
 	"io"
@@ -14,6 +13,7 @@ import (
 	"github.com/coder/websocket"
 
 	"github.com/archenet/archenet/transport"
+	"github.com/archenet/archenet/transport/internal/fips"
 	"github.com/archenet/archenet/transport/internal/peer"
 )
 
@@ -28,7 +28,7 @@ func dialSocket(ctx context.Context, url string, client *http.Client, limits pee
 	var err error
 	// The upgrade checks a SHA-1 that protects nothing, and GODEBUG=fips140=only would panic at it.
 	// TLS still negotiates only approved algorithms.
-	fips140.WithoutEnforcement(func() {
+	fips.Exempt(func() {
 		conn, response, err = websocket.Dial(ctx, url, &websocket.DialOptions{HTTPClient: &throttled})
 	})
 	if err == nil {

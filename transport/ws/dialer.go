@@ -1,6 +1,7 @@
 package ws
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -26,6 +27,7 @@ func Dialer(url string, config Config) transport.Dialer { return dialer{url, con
 
 func (d dialer) Dial() transport.Conn {
 	target, name, err := parseURL(d.url)
+	err = cmp.Or(err, checkUpgradeAllowed())
 	ctx, hangUp := context.WithCancel(context.Background())
 	c := newConn(peer.New(peer.Limits(d.config.Limits), peer.Client, new(peer.Tally), name), name, hangUp)
 	c.helloDue = true

@@ -31,8 +31,12 @@ type Listener struct {
 	open     map[*conn]struct{}
 }
 
-// NewListener returns a listener to mount on an http.Server. It panics if an origin is not a valid pattern.
+// NewListener returns a listener to mount on an http.Server. It panics if an origin is not a valid pattern,
+// and under GODEBUG=fips140=only before Go 1.26.
 func NewListener(config Config) *Listener {
+	if err := checkUpgradeAllowed(); err != nil {
+		panic("ws: " + err.Error())
+	}
 	for _, origin := range config.Origins {
 		if _, err := path.Match(origin, ""); err != nil {
 			panic(fmt.Sprintf(`ws: Config.Origins has %q, which is not a pattern for path.Match: write it like "*.example.com"`, origin))

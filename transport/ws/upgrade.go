@@ -3,15 +3,25 @@ package ws
 import (
 	"bufio"
 	"bytes"
-	"crypto/fips140"
+	"errors"
+	"fmt"
 	"io"
 	"net"
 	"net/http"
 
 	"github.com/coder/websocket"
 
+	"github.com/archenet/archenet/transport/internal/fips"
 	"github.com/archenet/archenet/transport/internal/peer"
 )
+
+// checkUpgradeAllowed returns an error if this process would panic at the SHA-1 in an upgrade.
+func checkUpgradeAllowed() error {
+	if !fips.CanExempt && fips.Enforced() {
+		return fmt.Errorf("%w: GODEBUG=fips140=only forbids the SHA-1 in a WebSocket upgrade: use fips140=on, or Go 1.26 or later", errors.ErrUnsupported)
+	}
+	return nil
+}
 
 // upgrade turns a request into a WebSocket behind a throttle. If it cannot, it answers and counts the request, and returns nil.
 func (l *Listener) upgrade(w http.ResponseWriter, r *http.Request) *websocket.Conn {
@@ -23,7 +33,7 @@ func (l *Listener) upgrade(w http.ResponseWriter, r *http.Request) *websocket.Co
 	var upgraded *websocket.Conn
 	var err error
 	// The upgrade echoes a SHA-1 that protects nothing, and GODEBUG=fips140=only would panic at it.
-	fips140.WithoutEnforcement(func() {
+	fips.Exempt(func() {
 		upgraded, err = websocket.Accept(w, r, &websocket.AcceptOptions{OriginPatterns: l.config.Origins})
 	})
 	switch {

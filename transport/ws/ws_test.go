@@ -21,6 +21,7 @@ import (
 
 	"github.com/archenet/archenet/transport"
 	"github.com/archenet/archenet/transport/internal/conformance"
+	"github.com/archenet/archenet/transport/internal/fips"
 	"github.com/archenet/archenet/transport/internal/peer"
 )
 
@@ -185,8 +186,13 @@ func TestSilentHandshakesAreLimitedAndExpire(t *testing.T) {
 	m.Play(m.Join(nil))
 }
 
-func TestWebSocketsWorkInFIPSOnlyMode(t *testing.T) {
+func TestWebSocketsWorkInFIPSOnlyModeOrSayWhyNot(t *testing.T) {
 	conformance.UnderFIPSOnly(t, func() {
+		if !fips.CanExempt {
+			assert.PanicsWithValue(t, "ws: "+checkUpgradeAllowed().Error(), func() { NewListener(Config{}) })
+			assert.ErrorContains(t, Dialer("ws://127.0.0.1:1", Config{}).Dial().Err(), "GODEBUG=fips140=only")
+			return
+		}
 		listener := NewListener(Config{})
 		server := httptest.NewTLSServer(listener)
 		t.Cleanup(server.Close)

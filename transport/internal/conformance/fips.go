@@ -1,7 +1,6 @@
 package conformance
 
 import (
-	"crypto/fips140"
 	"os"
 	"os/exec"
 	"testing"
@@ -12,7 +11,7 @@ import (
 // UnderFIPSOnly runs test under GODEBUG=fips140=only. That can be set only when a process starts, so it
 // starts the test binary again for t alone.
 func UnderFIPSOnly(t *testing.T, test func()) {
-	if fips140.Enforced() {
+	if os.Getenv("GODEBUG") == "fips140=only" {
 		test()
 		return
 	}

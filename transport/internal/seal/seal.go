@@ -7,7 +7,6 @@ package seal
 import (
 	"crypto/aes"
 	"crypto/cipher"
-	"crypto/fips140"
 	"crypto/hkdf"
 	"crypto/sha256"
 	"encoding/binary"
@@ -15,6 +14,7 @@ import (
 	"fmt"
 
 	"github.com/archenet/archenet/internal/serial"
+	"github.com/archenet/archenet/transport/internal/fips"
 	"github.com/archenet/archenet/transport/internal/packet"
 )
 
@@ -32,8 +32,8 @@ var (
 
 // CheckAllowed returns an error if this process may not seal packets. Call it at start-up.
 func CheckAllowed() error {
-	if fips140.Enforced() {
-		return fmt.Errorf("%w: GODEBUG=fips140=only forbids the AES-GCM nonces that seal KCP packets: use fips140=on, or a WebSocket", errors.ErrUnsupported)
+	if fips.Enforced() {
+		return fmt.Errorf("%w: GODEBUG=fips140=only forbids the AES-GCM nonces that seal KCP packets: use fips140=on", errors.ErrUnsupported)
 	}
 	return nil
 }
@@ -50,7 +50,7 @@ func (k *key) use(secret *Secret, counter uint64) []byte {
 		info := binary.LittleEndian.AppendUint32([]byte("archenet key"), uint32(epoch))
 		material := must(hkdf.Expand(sha256.New, secret[:], string(info), 16+len(k.iv)))
 		// A caller can get past CheckAllowed with fips140.WithoutEnforcement, which does not reach other goroutines.
-		fips140.WithoutEnforcement(func() { k.aead = must(cipher.NewGCM(must(aes.NewCipher(material[:16])))) })
+		fips.Exempt(func() { k.aead = must(cipher.NewGCM(must(aes.NewCipher(material[:16])))) })
 		k.epoch = epoch
 		copy(k.iv[:], material[16:])
 	}
