@@ -12,7 +12,7 @@ require (
 	github.com/xtaci/kcp-go/v5 v5.6.73
 	go.uber.org/goleak v1.3.0
 	golang.org/x/sys v0.45.0
-	golang.org/x/text v0.37.0
+	golang.org/x/text v0.41.0
 	pgregory.net/rapid v1.3.0
 )
 
