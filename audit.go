@@ -14,7 +14,7 @@ import (
 
 // Finding is a mistake that the [Audit] has found. Its String says what is wrong and what to do.
 type Finding struct {
-	// Kind is unreconciled, unsent, unrepeatable, order, watched, clamped or unaudited.
+	// Kind is unreconciled, unsent, unrepeatable, order, rebuild, watched, clamped or unaudited.
 	Kind string `json:"kind"`
 	// Type is the component or resource. Field is empty if the finding is about the type as a whole.
 	Type  string `json:"type"`
@@ -28,11 +28,12 @@ type Finding struct {
 func (f Finding) String() string { return f.Problem + ": " + f.Advice }
 
 // Audit checks every tick for state that affects the prediction and is not reconciled. It is for development and tests:
-// it runs new instances of the shared systems on copies of the whole world, with [Tick].Resimulating set, which is slow.
+// it runs new instances of the shared systems on copies of the world, with [Tick].Resimulating set, which is slow.
 // Findings are logged as warnings, and listed by [Server.Findings] and [Client.Findings].
 func Audit() GameOption { return func(s *settings) { s.audit = true } }
 
-// Local declares that each side keeps the component or resource T for itself on purpose, so that the [Audit] leaves it alone.
+// Local declares that each side keeps the component or resource T for itself on purpose, so that the [Audit] reports
+// nothing about it, and seldom copies it if it is large.
 func Local[T, I any](g *Game[I]) { g.local[reflect.TypeFor[T]()] = true }
 
 // Findings returns what the [Audit] has found on the server, each once.

@@ -1,8 +1,9 @@
-// Package audit finds the state that a prediction depends on and that is not reconciled. It copies the whole world,
-// runs the tick again on the copies under different conditions, and compares. The live world is only read.
 package audit
 
-import "fmt"
+import (
+	"fmt"
+	"strings"
+)
 
 // The kinds of finding.
 const (
@@ -10,6 +11,7 @@ const (
 	unsent         = "unsent"
 	unrepeatable   = "unrepeatable"
 	orderDependent = "order"
+	lossyRebuild   = "rebuild"
 	watchedWrite   = "watched"
 	clamped        = "clamped"
 	unaudited      = "unaudited"
@@ -18,7 +20,7 @@ const (
 // Finding is one mistake.
 type Finding struct{ Kind, Type, Field, System, Problem, Advice string }
 
-// subject names a field, such as "Stamina.Value".
+// subject is what a finding is about: a field such as "Stamina.Value", or a whole type.
 type subject struct{ typeName, field string }
 
 func (s subject) String() string {
@@ -28,18 +30,34 @@ func (s subject) String() string {
 	return s.typeName + "." + s.field
 }
 
+// parseSubject splits a name such as "Position.X".
+func parseSubject(name string) subject {
+	prefix := ""
+	if rest, builtin := strings.CutPrefix(name, "archenet."); builtin {
+		prefix, name = "archenet.", rest
+	}
+	typeName, field, _ := strings.Cut(name, ".")
+	return subject{prefix + typeName, field}
+}
+
 type findingKey struct {
 	kind string
 	subject
 	system string
 }
 
+// maxFindings bounds a client's memory, since the server's dependencies could name any number of types.
+const maxFindings = 1024
+
+// isConfirmed is [Auditor.confirmed] for one finding. One that has been reported needs no confirming again.
+func (a *Auditor) isConfirmed(kind string, about subject, system string) bool {
+	return a.reported[findingKey{kind, about, system}] || a.confirmed()
+}
+
 // report adds a finding, unless it has been made before.
 func (a *Auditor) report(kind string, about subject, system, problem, advice string) {
 	key := findingKey{kind, about, system}
-	// A server's questions could name any number of things.
-	const most = 1024
-	if a.reported[key] || len(a.reported) == most {
+	if a.reported[key] || len(a.reported) == maxFindings {
 		return
 	}
 	a.reported[key] = true
@@ -60,7 +78,7 @@ func (a *Auditor) reportUnreconciled(about subject, system string, t *typeInfo, 
 	case t.marked != nil:
 		advice = fmt.Sprintf("mark it with archenet.%s instead, or write it from a system added with RunOnServer", mark)
 	}
-	a.written[t.reflected] = true
+	a.unreconciledTypes[t.reflected] = true
 	a.report(unreconciled, about, system, problem, advice)
 }
 
@@ -70,17 +88,39 @@ func (a *Auditor) reportWatched(about subject, system string) {
 		"write only to entities with archenet.Simulated, or have the server grant this one with Predict")
 }
 
-func (a *Auditor) reportUnrepeatable(about subject, system string) {
-	a.unrepeatable[system] = true
+func (a *Auditor) reportUnrepeatable(d divergence) {
+	about, system := d.about, d.system
+	if !a.isConfirmed(unrepeatable, about, system) {
+		return
+	}
+	a.unrepeatableSystems[system] = true
 	a.report(unrepeatable, about, system,
 		fmt.Sprintf("%s gave another %v when it ran again on the same state", system, about),
 		"keep its state in reconciled components and not in its fields or a global, read archenet.Tick and not the wall clock, draw from Commands.Random and not math/rand, and do not range over a map")
 }
 
-func (a *Auditor) reportOrder(about subject, system string) {
+func (a *Auditor) reportOrder(d divergence) {
+	about, system := d.about, d.system
+	if !a.isConfirmed(orderDependent, about, system) {
+		return
+	}
 	a.report(orderDependent, about, system,
 		fmt.Sprintf("%s gives another %v when its query meets the entities in another order, as it will on a client", system, about),
 		"walk them with archenet.Ordered")
+}
+
+func (a *Auditor) reportLossyRebuild(system string, about subject) {
+	a.lossyRebuilders[system] = true
+	a.report(lossyRebuild, about, system,
+		fmt.Sprintf("a tick gives another %v if %s's Rebuild runs before it, as it does on a client and not on the server", about, system),
+		"move what it carries from one tick to the next into a reconciled component or resource, and keep in the system only what Rebuild can work out from the world")
+}
+
+func (a *Auditor) reportPanic(system string, cause any) {
+	if a.isConfirmed(unaudited, subject{}, system) {
+		a.report(unaudited, subject{}, system, fmt.Sprintf("%s panicked on a copy of the world (%v)", system, cause),
+			"have its factory return a new system that reaches the world only through its arguments")
+	}
 }
 
 func (a *Auditor) reportClamped(about subject, system string) {

@@ -1,11 +1,13 @@
 package audit
 
 import (
+	"bytes"
 	"fmt"
 	"hash/fnv"
 	"math"
 	"reflect"
 	"strings"
+	"sync"
 	"unsafe"
 
 	arche "github.com/mlange-42/arche/ecs"
@@ -16,40 +18,57 @@ const maxDepth = 64
 
 var entityType = reflect.TypeFor[arche.Entity]()
 
-// isFlat reports whether a value of t is just its own bytes.
+// flatStructs caches isFlat, by struct type.
+var flatStructs sync.Map
+
+// isFlat reports whether a value of t holds no pointers, so that its bytes are all there is to it.
 func isFlat(t reflect.Type) bool {
 	switch t.Kind() {
 	case reflect.Array:
 		return isFlat(t.Elem())
 	case reflect.Struct:
-		for i := range t.NumField() {
-			if !isFlat(t.Field(i).Type) {
-				return false
-			}
+		if flat, ok := flatStructs.Load(t); ok {
+			return flat.(bool)
 		}
-		return true
+		flat := true
+		for i := range t.NumField() {
+			flat = flat && isFlat(t.Field(i).Type)
+		}
+		flatStructs.Store(t, flat)
+		return flat
 	}
 	return t.Kind() <= reflect.Complex128
 }
 
-func bytesAt(p unsafe.Pointer, t reflect.Type) []byte { return unsafe.Slice((*byte)(p), t.Size()) }
+func bytesAt(p unsafe.Pointer, size int) []byte { return unsafe.Slice((*byte)(p), size) }
+
+func sameBytes(a, b unsafe.Pointer, size int) bool {
+	return bytes.Equal(bytesAt(a, size), bytesAt(b, size))
+}
+
+// stepCost is the number of bytes that could be copied in the time that a walker takes to visit one value.
+const stepCost = 64
 
 // walker copies and compares values of one root type, unexported fields included. It follows a pointer only to
 // the game's own data: anything else may be a socket, a lock or the world itself, and stays shared.
 type walker struct {
-	home string
+	// rootPackage is the package of the root type.
+	rootPackage string
+	// seen has the pointers that have been followed, so that a cycle ends.
 	seen map[unsafe.Pointer]reflect.Value
+	// cost is the bytes that unshare has copied, plus stepCost for each value that it has visited.
+	cost int
 }
 
-func newWalker(root reflect.Type) *walker { return &walker{home: root.PkgPath()} }
+func newWalker(root reflect.Type) *walker { return &walker{rootPackage: root.PkgPath()} }
 
 func (w *walker) follows(pointer reflect.Value) bool {
 	pkg := pointer.Type().Elem().PkgPath()
-	return !pointer.IsNil() && (pkg == "" || pkg == w.home || strings.HasPrefix(pkg, "math/"))
+	return !pointer.IsNil() && (pkg == "" || pkg == w.rootPackage || strings.HasPrefix(pkg, "math/"))
 }
 
-// visit notes a pointer, and returns what was noted with it before.
-func (w *walker) visit(pointer, with reflect.Value) (reflect.Value, bool) {
+// remember stores a value for a pointer, and returns it. If the pointer has one already, it returns that and true.
+func (w *walker) remember(pointer, with reflect.Value) (reflect.Value, bool) {
 	if before, found := w.seen[pointer.UnsafePointer()]; found && before.Type() == with.Type() {
 		return before, true
 	}
@@ -60,12 +79,13 @@ func (w *walker) visit(pointer, with reflect.Value) (reflect.Value, bool) {
 	return with, false
 }
 
-// field returns a field of an addressable struct as if it were exported.
-func field(v reflect.Value, i int) reflect.Value {
+// settableField returns a field of an addressable struct as if it were exported.
+func settableField(v reflect.Value, i int) reflect.Value {
 	f := v.Field(i)
 	return reflect.NewAt(f.Type(), f.Addr().UnsafePointer()).Elem()
 }
 
+// addressable returns a shallow copy of v whose address can be taken.
 func addressable(v reflect.Value) reflect.Value {
 	held := reflect.New(v.Type()).Elem()
 	held.Set(v)
@@ -74,21 +94,27 @@ func addressable(v reflect.Value) reflect.Value {
 
 // unshare gives v, a shallow copy, memory of its own.
 func (w *walker) unshare(v reflect.Value, depth int) {
-	if depth++; depth > maxDepth || isFlat(v.Type()) {
+	w.cost += stepCost
+	depth++
+	if depth > maxDepth || isFlat(v.Type()) {
 		return
 	}
 	switch v.Kind() {
 	case reflect.Struct:
 		for i := range v.NumField() {
-			w.unshare(field(v, i), depth)
+			w.unshare(settableField(v, i), depth)
 		}
 	case reflect.Slice, reflect.Array:
 		if v.Kind() == reflect.Slice && !v.IsNil() {
 			own := reflect.MakeSlice(v.Type(), v.Len(), v.Len())
 			reflect.Copy(own, v)
 			v.Set(own)
+			w.cost += v.Len() * int(v.Type().Elem().Size())
 		}
-		for i := 0; i < v.Len() && !isFlat(v.Type().Elem()); i++ {
+		if isFlat(v.Type().Elem()) {
+			return
+		}
+		for i := range v.Len() {
 			w.unshare(v.Index(i), depth)
 		}
 	case reflect.Map:
@@ -100,28 +126,31 @@ func (w *walker) unshare(v reflect.Value, depth int) {
 			value = addressable(value)
 			w.unshare(value, depth)
 			own.SetMapIndex(key, value)
+			w.cost += int(value.Type().Size())
 		}
 		v.Set(own)
 	case reflect.Pointer:
 		if !w.follows(v) {
 			return
 		}
-		own, again := w.visit(v, reflect.New(v.Type().Elem()))
+		own, again := w.remember(v, reflect.New(v.Type().Elem()))
 		if !again {
 			own.Elem().Set(v.Elem())
+			w.cost += int(v.Type().Elem().Size())
 			w.unshare(own.Elem(), depth)
 		}
 		v.Set(own)
 	case reflect.Interface:
 		if !v.IsNil() {
 			own := addressable(v.Elem())
+			w.cost += int(own.Type().Size())
 			w.unshare(own, depth)
 			v.Set(own)
 		}
 	}
 }
 
-func join(path, name string) string {
+func joinPath(path, name string) string {
 	if path == "" {
 		return name
 	}
@@ -130,7 +159,8 @@ func join(path, name string) string {
 
 // differences calls found with the path of each field in which the addressable a and b differ. Elements are not told apart.
 func (w *walker) differences(a, b reflect.Value, path string, depth int, found func(path string)) {
-	if depth++; depth > maxDepth {
+	depth++
+	if depth > maxDepth {
 		return
 	}
 	same := true
@@ -141,29 +171,31 @@ func (w *walker) differences(a, b reflect.Value, path string, depth int, found f
 			break
 		}
 		for i := range a.NumField() {
-			w.differences(field(a, i), field(b, i), join(path, a.Type().Field(i).Name), depth, found)
+			w.differences(settableField(a, i), settableField(b, i), joinPath(path, a.Type().Field(i).Name), depth, found)
 		}
 	case reflect.Slice, reflect.Array:
 		same = a.Len() == b.Len()
-		for i := 0; same && i < a.Len(); i++ {
-			w.differences(a.Index(i), b.Index(i), path, depth, found)
+		if same {
+			w.elementDifferences(a, b, path, depth, found)
 		}
 	case reflect.Map:
 		same = a.Len() == b.Len()
 		for key, value := range a.Seq2() {
 			other := b.MapIndex(key)
-			if same = same && other.IsValid(); same {
+			same = same && other.IsValid()
+			if same {
 				w.differences(addressable(value), addressable(other), path, depth, found)
 			}
 		}
 	case reflect.Pointer:
 		if !w.follows(a) || b.IsNil() {
 			same = a.UnsafePointer() == b.UnsafePointer()
-		} else if _, again := w.visit(a, a); !again {
+		} else if _, again := w.remember(a, a); !again {
 			w.differences(a.Elem(), b.Elem(), path, depth, found)
 		}
 	case reflect.Interface:
-		if same = a.IsNil() == b.IsNil() && (a.IsNil() || a.Elem().Type() == b.Elem().Type()); same && !a.IsNil() {
+		same = a.IsNil() == b.IsNil() && (a.IsNil() || a.Elem().Type() == b.Elem().Type())
+		if same && !a.IsNil() {
 			w.differences(addressable(a.Elem()), addressable(b.Elem()), path, depth, found)
 		}
 	case reflect.Float32, reflect.Float64:
@@ -177,9 +209,26 @@ func (w *walker) differences(a, b reflect.Value, path string, depth int, found f
 	}
 }
 
+// elementDifferences is differences for two slices or arrays of one length. It skips the stretches whose bytes are equal.
+func (w *walker) elementDifferences(a, b reflect.Value, path string, depth int, found func(path string)) {
+	const stretchBytes = 4096
+	flat, size := isFlat(a.Type().Elem()), int(a.Type().Elem().Size())
+	stretch := max(1, stretchBytes/max(1, size))
+	for from := 0; from < a.Len(); from += stretch {
+		to := min(from+stretch, a.Len())
+		if flat && sameBytes(a.Index(from).Addr().UnsafePointer(), b.Index(from).Addr().UnsafePointer(), (to-from)*size) {
+			continue
+		}
+		for i := from; i < to; i++ {
+			w.differences(a.Index(i), b.Index(i), path, depth, found)
+		}
+	}
+}
+
 // fingerprint hashes a value so that two processes agree on it. Entity handles differ between worlds, and are left out.
 func (w *walker) fingerprint(v reflect.Value, depth int) (sum uint64) {
-	if depth++; depth > maxDepth || v.Type() == entityType {
+	depth++
+	if depth > maxDepth || v.Type() == entityType {
 		return 0
 	}
 	const prime = 1099511628211
@@ -198,7 +247,7 @@ func (w *walker) fingerprint(v reflect.Value, depth int) (sum uint64) {
 		}
 	case reflect.Pointer:
 		if w.follows(v) {
-			if _, again := w.visit(v, v); !again {
+			if _, again := w.remember(v, v); !again {
 				sum = w.fingerprint(v.Elem(), depth)
 			}
 		}
@@ -222,6 +271,6 @@ func eachField(v reflect.Value, path string, visit func(path string, v reflect.V
 		return
 	}
 	for i := range v.NumField() {
-		eachField(field(v, i), join(path, v.Type().Field(i).Name), visit)
+		eachField(settableField(v, i), joinPath(path, v.Type().Field(i).Name), visit)
 	}
 }
