@@ -85,7 +85,7 @@ func (a *Auditor) checkRuns() bool {
 		a.reportPanic(base.systemAt(len(base.steps)), base.panicked)
 		return false
 	}
-	if a.comparing && a.repeats(base, nil) {
+	if a.comparing && a.repeats(base, 1) {
 		a.checkOrder(base)
 		a.checkRebuilders()
 	}

@@ -56,15 +56,18 @@ func (m clientModel) findDependencies(ask func(Dependency)) {
 		d, differs := complete.divergence(m.shadow(liveOrder).run(runOptions{prepare: prepare}))
 		return d, differs && !m.unrepeatableSystems[d.system]
 	}
-	if _, differs := diverges(m.without(suspects...)); !differs || !m.repeats(complete, m.without()) {
+	if _, differs := diverges(m.without(suspects...)); !differs || !m.repeats(complete, 1) {
 		return
 	}
 	for _, t := range suspects {
 		d, differs := diverges(m.without(t))
 		key := playerAndType{m.player, t.reflected}
 		_, askedBefore := m.askedAt[key]
-		if !differs || !askedBefore && !m.confirmed() {
+		if !differs {
 			continue
+		}
+		if !askedBefore && (!m.confirmed() || !m.repeats(complete, repeatsBeforeBlame)) {
+			return
 		}
 		m.askedAt[key] = m.ticks
 		dependency := Dependency{

@@ -101,9 +101,6 @@ func (a *Auditor) reportUnrepeatable(d divergence) {
 
 func (a *Auditor) reportOrder(d divergence) {
 	about, system := d.about, d.system
-	if !a.isConfirmed(orderDependent, about, system) {
-		return
-	}
 	a.report(orderDependent, about, system,
 		fmt.Sprintf("%s gives another %v when its query meets the entities in another order, as it will on a client", system, about),
 		"walk them with archenet.Ordered")

@@ -31,17 +31,11 @@ func (a *Auditor) checkRebuilders() {
 	diverges := func(systems ...int) (divergence, bool) { return uninterrupted.divergence(runRebuilding(systems...)) }
 
 	d, differs := diverges(suspects...)
-	if !differs || a.unrepeatableSystems[d.system] || !a.confirmed() {
+	if !differs || a.unrepeatableSystems[d.system] || !a.confirmed() || !a.repeats(uninterrupted, repeatsBeforeBlame) {
 		return
 	}
 	for _, system := range suspects {
-		d, differs := diverges(system)
-		if !differs {
-			continue
-		}
-		// A system that is unrepeatable on a later tick also differs, so both kinds of run must give their result again.
-		_, unrepeatable := diverges()
-		if again, _ := diverges(system); !unrepeatable && again == d {
+		if d, differs := diverges(system); differs {
 			a.reportLossyRebuild(names[system], d.about)
 		}
 	}

@@ -28,7 +28,8 @@ const afterRebuild = -1
 
 // result is what one run produced.
 type result struct {
-	shadow *shadow
+	shadow  *shadow
+	options runOptions
 	// steps has the reconciled state after each system of each tick.
 	steps [][]entityState
 	// panicked is what the system after the last step panicked with, or nil.
@@ -44,7 +45,7 @@ type entityState struct {
 
 // run makes the shadow a copy of the live world, and runs the shared systems on it.
 func (s *shadow) run(options runOptions) (r result) {
-	r.shadow = s
+	r.shadow, r.options = s, options
 	defer func() {
 		r.panicked = recover()
 		if r.panicked != nil {
