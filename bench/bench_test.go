@@ -44,14 +44,20 @@ func skipUnderRace(t *testing.T) {
 // assertAllocatesNothing takes a count of the whole process's allocations: the library's share is the same in every
 // run, and the runtime may add to it, so one run with none is proof.
 func assertAllocatesNothing(t *testing.T, command, key string) {
+	assert.Zero(t, leastOfFive(func() float64 { return figuresOf(t, command)[key].(float64) }), "%s of %s", key, command)
+}
+
+// leastOfFive stops early at a count of zero.
+func leastOfFive(count func() float64) float64 {
 	least := math.Inf(1)
 	for try := 0; try < 5 && least > 0; try++ {
-		least = min(least, figuresOf(t, command)[key].(float64))
+		least = min(least, count())
 	}
-	assert.Zero(t, least, "%s of %s", key, command)
+	return least
 }
 
 func TestSnapshotsStayAsSmallAsTheyAre(t *testing.T) {
+	t.Parallel()
 	for flags, most := range map[string]float64{
 		"":                  955,
 		"-moving 10%":       136,
@@ -65,7 +71,7 @@ func TestSnapshotsStayAsSmallAsTheyAre(t *testing.T) {
 
 func TestASteadyTickAllocatesNothing(t *testing.T) {
 	skipUnderRace(t)
-	for _, flags := range []string{"", "-moving 10%", "-hints=false", "-loss 20%"} {
+	for _, flags := range []string{"", "-moving 10%", "-hints=false", "-views", "-loss 20%"} {
 		assertAllocatesNothing(t, "swarm -entities 200 -clients 20 -ticks 200 "+flags, "allocs_per_tick")
 	}
 }
@@ -77,6 +83,7 @@ func TestAWorldIsComparedWithATenthOfIt(t *testing.T) {
 }
 
 func TestEveryClientIsRightUnderLossAndABudget(t *testing.T) {
+	t.Parallel()
 	figures := figuresOf(t, "swarm -entities 300 -clients 5 -ticks 120 -loss 20% -budget 6000")
 	assert.InEpsilon(t, 100, figures["bytes_per_snapshot"], 0.02)
 }
@@ -86,8 +93,16 @@ func TestACrowdsClientStaysAsCheapAsItIs(t *testing.T) {
 	figures := figuresOf(t, "crowd -clients 5 -ticks 100")
 	assert.LessOrEqual(t, figures["kbit_per_client"], 23.0)
 	assert.InDelta(t, 250, figures["visible_mean"], 50)
-	for _, seed := range []string{"1", "2", "3"} {
-		assertAllocatesNothing(t, "crowd -clients 2 -seed "+seed, "allocs_per_tick")
+	// The whole command would also play a tenth of the crowd, and both again in turns.
+	o := workloads["crowd"].defaults
+	o.clients = 2
+	for o.seed = 1; o.seed <= 3; o.seed++ {
+		assert.Zero(t, leastOfFive(func() float64 {
+			result, err := crowdScenario(o).play()
+			require.NoError(t, err)
+			require.True(t, result.verified)
+			return result.allocsPerTick
+		}), "seed %d", o.seed)
 	}
 }
 
@@ -118,10 +133,24 @@ func TestAWrongValueFailsVerification(t *testing.T) {
 	assert.False(t, matches)
 }
 
+func TestViewsAtTheWrongTimeFailVerification(t *testing.T) {
+	s := swarmScenario(options{entities: 10, clients: 1, ticks: 5, moving: 1, hints: true, views: true})
+	logs, err := s.runChecked(&outcome{})
+	require.NoError(t, err)
+	timed, err := s.newTimedRun(logs)
+	require.NoError(t, err)
+	require.NoError(t, timed.play(s.ticks))
+	require.True(t, timed.matchesCheckedRun())
+
+	timed.client.refreshViews(timed.played + 1)
+	assert.False(t, timed.matchesCheckedRun())
+}
+
 func TestClientsInASecondProcessSeeTheFlock(t *testing.T) {
 	if testing.Short() {
 		t.Skip("it runs in real time")
 	}
+	t.Parallel()
 	assert.Equal(t, 0.0, figuresOf(t, "sockets -clients 3 -entities 200 -duration 1s")["dropped_clients"])
 }
 

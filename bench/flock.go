@@ -32,9 +32,9 @@ type Velocity struct {
 type Health struct{ Value uint8 }
 
 // bindWorld returns a new world with the three components marked.
-func bindWorld(tickRate int, hints bool) (*state.World, *ecs.Registry, error) {
-	registry, position := ecs.NewRegistry(), mark.Options{Reconciled: true}
-	if !hints {
+func (s scenario) bindWorld() (*state.World, *ecs.Registry, error) {
+	registry, position := ecs.NewRegistry(), mark.Options{Reconciled: true, Interpolate: s.views}
+	if !s.hints {
 		const plain = "min=-512,max=512,step=0.015625"
 		position.Tags = map[string]string{"X": plain, "Y": plain}
 	}
@@ -42,7 +42,7 @@ func bindWorld(tickRate int, hints bool) (*state.World, *ecs.Registry, error) {
 	ecs.Mark[Velocity](registry, mark.Options{Reconciled: true})
 	ecs.Mark[Health](registry, mark.Options{Reconciled: true})
 	w := arche.NewWorld(worldCapacity)
-	world, err := state.Bind(&w, registry, tickRate)
+	world, err := state.Bind(&w, registry, s.tickRate)
 	return world, registry, err
 }
 

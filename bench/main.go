@@ -25,7 +25,7 @@ type options struct {
 	seed                     uint64
 	entities, clients, ticks int
 	moving, loss             share
-	hints, random            bool
+	hints, views, random     bool
 	peer, growth             bool
 	budget                   int
 	duration                 time.Duration
@@ -43,7 +43,7 @@ type workload struct {
 }
 
 var workloads = map[string]workload{
-	"swarm":    {runSwarm, options{entities: 1000, clients: 100, ticks: 600, moving: 1, hints: true}, "entities clients ticks moving loss hints random budget peer growth"},
+	"swarm":    {runSwarm, options{entities: 1000, clients: 100, ticks: 600, moving: 1, hints: true}, "entities clients ticks moving loss hints views random budget peer growth"},
 	"crowd":    {runCrowd, options{entities: 5000, clients: 100, ticks: 600, moving: 0.2, hints: true}, "entities clients ticks moving loss hints budget"},
 	"rollback": {runRollback, options{entities: 1000, ticks: 600}, "entities ticks"},
 	"wire":     {runWire, options{}, ""},
@@ -96,6 +96,7 @@ func (w workload) parse(name string, args []string) (options, error) {
 	optional.Var(&o.moving, "moving", "the `share` of entities that move, as 0.1 or 10%")
 	optional.Var(&o.loss, "loss", "the `share` of datagrams lost in each direction, as 0.2 or 20%")
 	optional.BoolVar(&o.hints, "hints", o.hints, "declare Velocity the rate of Position")
+	optional.BoolVar(&o.views, "views", false, "interpolate Position, and time one refresh of the views with each decoding")
 	optional.BoolVar(&o.random, "random", false, "give every field a random value on every tick")
 	optional.BoolVar(&o.peer, "peer", false, "also run "+peerPackage+", which needs node and npm")
 	optional.BoolVar(&o.growth, "growth", false, "also run a tenth of the entities, and print how time and memory grow")

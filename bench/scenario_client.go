@@ -28,7 +28,7 @@ type scenarioClient struct {
 }
 
 func (s scenario) newClient(index int) (*scenarioClient, error) {
-	world, registry, err := bindWorld(s.tickRate, s.hints)
+	world, registry, err := s.bindWorld()
 	if err != nil {
 		return nil, err
 	}
@@ -61,6 +61,9 @@ func (c *scenarioClient) receive(tick int, out *outbox) (snapshot *replication.S
 	}
 	_, snapshot = c.mirror.Apply()
 	c.roster.Announce()
+	if c.views {
+		c.refreshViews(tick)
+	}
 	return snapshot, nil
 }
 
@@ -85,6 +88,9 @@ func (c *scenarioClient) verify(server *scenarioServer, index, tick int) (visibl
 		if isWhole || c.mirror.SentAt(id) == int64(tick) {
 			matches = matches && peer.Sees(id) && server.flock.matches(id, &c.bodies, query.Entity())
 		}
+	}
+	if c.views && c.loss == 0 && c.budget == 0 {
+		matches = matches && c.viewsMatch(server)
 	}
 	if !isWhole {
 		return visible, matches

@@ -43,10 +43,12 @@ type scenarioServer struct {
 	peers    []*replication.Peer
 	outboxes []outbox
 	reader   wire.Reader
+	// recent has the flock's positions on the last few ticks, newest first, if there are views to check.
+	recent [viewDelay + 2][]Position
 }
 
 func (s scenario) newServer() (*scenarioServer, error) {
-	world, _, err := bindWorld(s.tickRate, s.hints)
+	world, _, err := s.bindWorld()
 	if err != nil {
 		return nil, err
 	}
@@ -92,6 +94,9 @@ func (s *scenarioServer) move() {
 		s.flock.scramble()
 	} else {
 		s.flock.move(1 / float32(s.tickRate))
+	}
+	if s.views {
+		s.rememberPositions()
 	}
 }
 
