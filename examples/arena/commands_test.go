@@ -31,7 +31,7 @@ var (
 	}
 	clientKeys = strings.Fields(`snapshots confirmed mispredictions lost_history predicted_ticks resimulated_ticks
 		interpolation_delay_ms down_payload_bytes_per_snapshot up_payload_bytes_per_second up_packets_per_second
-		beams_on_target beams_hit pulses_sent`)
+		beams_on_target beams_hit beams_hit_off_target pulses_sent`)
 	serverKeys = strings.Fields(`pulses_applied ticks late_inputs missing_inputs input_wait_ticks distance_moved
 		sprint_ticks own_error_ticks converged state_hash`)
 )

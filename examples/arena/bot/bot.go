@@ -18,6 +18,8 @@ type Counts struct {
 	Jumps int64
 	// BeamsOnTarget were fired at a player as drawn. BeamsHit are those of them that the server counted.
 	BeamsOnTarget, BeamsHit int64
+	// BeamsHitOffTarget counts the server's hits on players who were not drawn in the beam's line.
+	BeamsHitOffTarget int64
 }
 
 // Bot decides one player's input.
@@ -35,8 +37,8 @@ type Bot struct {
 	rivals []rules.Point
 
 	counts Counts
-	// unjudged has the ticks of the beams on target that the server has yet to count.
-	unjudged []int64
+	// shots are the latest beams, oldest first.
+	shots []shot
 }
 
 // New returns a bot for a client and its world. The same seed makes the same choices. A calm bot does not fight.
@@ -53,7 +55,12 @@ func New(client *archenet.Client[rules.Input], world *ecs.World, seed uint64, ca
 func (b *Bot) Counts() Counts { return b.counts }
 
 // ResetCounts starts the counts again. A beam fired before now no longer counts if it hits.
-func (b *Bot) ResetCounts() { b.counts, b.unjudged = Counts{}, nil }
+func (b *Bot) ResetCounts() {
+	b.counts = Counts{}
+	for i := range b.shots {
+		b.shots[i].uncounted = true
+	}
+}
 
 // Input returns what to give the client's SetInput, at a time since any fixed moment. Call it once before each Update.
 func (b *Bot) Input(now time.Duration) rules.Input {
@@ -139,28 +146,4 @@ func (b *Bot) nearest(here rules.Point) rules.Point {
 func (b *Bot) scatter(radius float32) rules.Point {
 	sin, cos := math.Sincos(2 * math.Pi * b.random.Float64())
 	return rules.Point{X: float32(cos), Y: float32(sin)}.Times(radius * float32(math.Sqrt(b.random.Float64())))
-}
-
-func (b *Bot) noteBeam(beam rules.Beam) {
-	for _, rival := range b.rivals {
-		if beam.Touches(rival) {
-			b.counts.BeamsOnTarget++
-			b.unjudged = append(b.unjudged, b.client.Tick())
-			return
-		}
-	}
-}
-
-// hearHit matches the server's verdict with the beam that was fired at about that tick. Beams are a reload apart.
-func (b *Bot) hearHit(hit rules.Hit, heard archenet.Heard) {
-	if hit.By != b.me || hit.Weapon != rules.ByBeam {
-		return
-	}
-	slack := int64(rules.BeamReload / 2 / ecs.GetResource[archenet.Tick](b.world).Delta)
-	for len(b.unjudged) > 0 && b.unjudged[0] <= heard.Tick+slack {
-		if b.unjudged[0] >= heard.Tick-slack-1 {
-			b.counts.BeamsHit++
-		}
-		b.unjudged = b.unjudged[1:]
-	}
 }

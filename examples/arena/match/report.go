@@ -16,19 +16,20 @@ type Report struct {
 
 // ClientSide is what the bots can tell by themselves.
 type ClientSide struct {
-	Snapshots        int64   `json:"snapshots"`
-	Confirmed        int64   `json:"confirmed"`
-	Mispredictions   int64   `json:"mispredictions"`
-	LostHistory      int64   `json:"lost_history"`
-	PredictedTicks   int64   `json:"predicted_ticks"`
-	ResimulatedTicks int64   `json:"resimulated_ticks"`
-	DelayMillis      float64 `json:"interpolation_delay_ms"`
-	SnapshotBytes    float64 `json:"down_payload_bytes_per_snapshot"`
-	UpBytes          float64 `json:"up_payload_bytes_per_second"`
-	UpPackets        float64 `json:"up_packets_per_second"`
-	BeamsOnTarget    int64   `json:"beams_on_target"`
-	BeamsHit         int64   `json:"beams_hit"`
-	PulsesSent       int64   `json:"pulses_sent"`
+	Snapshots         int64   `json:"snapshots"`
+	Confirmed         int64   `json:"confirmed"`
+	Mispredictions    int64   `json:"mispredictions"`
+	LostHistory       int64   `json:"lost_history"`
+	PredictedTicks    int64   `json:"predicted_ticks"`
+	ResimulatedTicks  int64   `json:"resimulated_ticks"`
+	DelayMillis       float64 `json:"interpolation_delay_ms"`
+	SnapshotBytes     float64 `json:"down_payload_bytes_per_snapshot"`
+	UpBytes           float64 `json:"up_payload_bytes_per_second"`
+	UpPackets         float64 `json:"up_packets_per_second"`
+	BeamsOnTarget     int64   `json:"beams_on_target"`
+	BeamsHit          int64   `json:"beams_hit"`
+	BeamsHitOffTarget int64   `json:"beams_hit_off_target"`
+	PulsesSent        int64   `json:"pulses_sent"`
 
 	// Audit and Explain are nil unless Config asked for them. They cover the warm-up too.
 	Audit   []archenet.Finding `json:"audit,omitzero"`
@@ -68,6 +69,7 @@ func (m *Match) botCounts() (total bot.Counts) {
 		total.Jumps += counts.Jumps
 		total.BeamsOnTarget += counts.BeamsOnTarget
 		total.BeamsHit += counts.BeamsHit
+		total.BeamsHitOffTarget += counts.BeamsHitOffTarget
 	}
 	return total
 }
@@ -124,6 +126,7 @@ func newClientSide(before, after []archenet.ClientStats, length time.Duration, d
 
 func (r *Report) addBots(counts bot.Counts) {
 	r.PulsesSent, r.BeamsOnTarget, r.BeamsHit = counts.Jumps, counts.BeamsOnTarget, counts.BeamsHit
+	r.BeamsHitOffTarget = counts.BeamsHitOffTarget
 }
 
 func (r *Report) addServer(before, after archenet.ServerStats) {
