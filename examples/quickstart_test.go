@@ -28,6 +28,7 @@ func TestQuickstartRunsAheadOfTheServerAndThenAgrees(t *testing.T) {
 	if testing.Short() {
 		t.Skip("builds a program and plays in real time")
 	}
+	t.Parallel()
 	output, err := exec.CommandContext(t.Context(), "go", "run", "./quickstart").CombinedOutput()
 	require.NoError(t, err, "%s", output)
 	lines := strings.Split(strings.TrimSpace(string(output)), "\n")
@@ -48,6 +49,7 @@ func TestQuickstartRunsAheadOfTheServerAndThenAgrees(t *testing.T) {
 }
 
 func TestQuickstartLinksNeitherEbitengineNorPrometheus(t *testing.T) {
+	t.Parallel()
 	output, err := exec.CommandContext(t.Context(), "go", "list", "-deps", "./quickstart").CombinedOutput()
 	require.NoError(t, err, "%s", output)
 	assert.Contains(t, string(output), "kcp-go")

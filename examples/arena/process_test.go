@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"flag"
 	"os"
 	"os/exec"
 	"strings"
@@ -20,6 +21,10 @@ const asArena = "ARENA_TEST_RUN_MAIN"
 func TestMain(m *testing.M) {
 	if os.Getenv(asArena) != "" {
 		main()
+	}
+	// The parallel tests mostly wait for real time to pass, so more of them fit than there are cores. -parallel overrides this.
+	if err := flag.Set("test.parallel", "6"); err != nil {
+		panic(err)
 	}
 	os.Exit(m.Run())
 }

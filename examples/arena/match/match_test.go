@@ -3,6 +3,7 @@ package match_test
 import (
 	"context"
 	"fmt"
+	"os"
 	"testing"
 	"time"
 
@@ -33,9 +34,15 @@ var (
 	allModels      = []rules.Model{rules.EveryTick, rules.Held, rules.Blend}
 )
 
-// eightBots is a minute's match, or a few seconds with four bots in a short run.
+// long asks for the matches behind the figures in docs/arena.md: a minute each, and ten seeds for the table. CI sets it.
+var long = os.Getenv("ARENA_TEST_LONG") != ""
+
+// eightBots is a match of 20 seconds, or of a minute in a long run. In a short run it is a few seconds with four bots.
 func eightBots(on row, settings rules.Settings) match.Config {
-	config := match.Config{Rules: settings, Bots: 8, Duration: time.Minute, Seed: 1, Link: on.link}
+	config := match.Config{Rules: settings, Bots: 8, Duration: 20 * time.Second, Seed: 1, Link: on.link}
+	if long {
+		config.Duration = time.Minute
+	}
 	if testing.Short() {
 		config.Bots, config.Duration = 4, 8*time.Second
 	}
@@ -90,9 +97,13 @@ func skipIfShort(t *testing.T) {
 
 func TestCalmBotsMeetTheTableOnEveryLink(t *testing.T) {
 	skipIfShort(t)
+	seeds := uint64(1)
+	if long {
+		seeds = 10
+	}
 	for _, model := range rollbackModels {
 		for _, on := range rows {
-			for seed := uint64(1); seed <= 10; seed++ {
+			for seed := uint64(1); seed <= seeds; seed++ {
 				inParallel(t, fmt.Sprintf("%s/%s/seed%d", model, on.name, seed), func(t *testing.T) {
 					config := eightBots(on, rules.Settings{Model: model, Calm: true})
 					config.Seed = seed
@@ -117,10 +128,12 @@ func TestFightsConvergeOnEveryLink(t *testing.T) {
 				r := converge(t, config)
 				assertSound(t, config, r)
 				assert.Positive(t, r.BeamsHit)
+				assert.LessOrEqual(t, r.BeamsHitOffTarget, int64(1))
 				if model == rules.Blend {
 					assert.Zero(t, r.ResimulatedTicks)
 				} else {
 					assert.Positive(t, r.Mispredictions)
+					assert.Less(t, float64(r.Mispredictions), 0.025*float64(r.Snapshots))
 					assert.Positive(t, r.ResimulatedTicks)
 				}
 			})
@@ -194,15 +207,21 @@ func TestBlendKeepsAPlayerWithinATickAndAHalfOfTheServer(t *testing.T) {
 func TestBeamsOnTargetHitOnlyWithRewinding(t *testing.T) {
 	skipIfShort(t)
 	t.Parallel()
-	shareThatHit := func(settings rules.Settings) float64 {
+	// Both results are shares of the beams on target.
+	play := func(settings rules.Settings) (hit, hitOffTarget float64) {
 		config := eightBots(poor, settings)
-		config.Duration = 200 * time.Second
+		config.Duration = config.Duration * 10 / 3
 		r := converge(t, config)
-		require.GreaterOrEqual(t, r.BeamsOnTarget, int64(200))
-		return float64(r.BeamsHit) / float64(r.BeamsOnTarget)
+		require.GreaterOrEqual(t, float64(r.BeamsOnTarget), config.Duration.Seconds())
+		return float64(r.BeamsHit) / float64(r.BeamsOnTarget), float64(r.BeamsHitOffTarget) / float64(r.BeamsOnTarget)
 	}
-	assert.InDelta(t, 1, shareThatHit(rules.Settings{}), 0.02)
-	assert.LessOrEqual(t, shareThatHit(rules.Settings{NoRewind: true}), 0.8)
+	hit, hitOffTarget := play(rules.Settings{})
+	assert.InDelta(t, 1, hit, 0.02)
+	assert.LessOrEqual(t, hitOffTarget, 0.01)
+
+	hit, hitOffTarget = play(rules.Settings{NoRewind: true})
+	assert.LessOrEqual(t, hit, 0.8)
+	assert.Greater(t, hitOffTarget, 0.15)
 }
 
 func TestACalmSnapshotTakesAtMostAHundredBytes(t *testing.T) {
