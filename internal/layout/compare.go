@@ -7,7 +7,7 @@ import (
 	"strconv"
 )
 
-// The default tolerance covers what fused multiply-adds change between builds.
+// The default tolerance allows for builds that round differently, because some fuse a multiply and an add.
 const (
 	absoluteTolerance = 1e-4
 	relativeTolerance = 1e-6
@@ -24,30 +24,31 @@ func (l *Layout) Agree(aFixed, aTail, bFixed, bTail []uint64, tolerance float64,
 	return cmp.fixed(l, l.name, aFixed, bFixed) && cmp.tail(l, l.name, &aTail, &bTail)
 }
 
-// Differences lists every leaf that keeps [Layout.Agree] from holding. Slices of different lengths are one difference.
+// Differences lists every leaf on which [Layout.Agree] would fail. Slices of different lengths are one difference.
 func (l *Layout) Differences(aFixed, aTail, bFixed, bTail []uint64, tolerance float64, c *Context) []Difference {
-	cmp := comparison{tolerance: tolerance, context: c, listing: true}
+	cmp := comparison{tolerance: tolerance, context: c, collectAll: true}
 	cmp.fixed(l, l.name, aFixed, bFixed)
 	cmp.tail(l, l.name, &aTail, &bTail)
 	return cmp.found
 }
 
-// A comparison stops at the first difference, by returning false, unless it is listing them.
-// Its methods take the value's name, which unlike its layout's has the indices filled in.
+// comparison compares the words of two values. Its methods return false to stop at the first difference, unless
+// collectAll is set. They take the name of the value, such as "Bag.Items[3]", since a layout only knows "Bag.Items[]".
 type comparison struct {
-	tolerance float64
-	context   *Context
-	listing   bool
-	found     []Difference
+	tolerance  float64
+	context    *Context
+	collectAll bool
+	found      []Difference
 }
 
+// fixed compares the fixed words at the front of a and b.
 func (c *comparison) fixed(l *Layout, name string, a, b []uint64) bool {
 	for i := range l.fields {
 		f := &l.fields[i]
 		if a[i] == b[i] && f.Kind != Ref && f.Quaternion == 0 || c.wordsAgree(f, a, b, i) {
 			continue
 		}
-		if !c.listing {
+		if !c.collectAll {
 			return false
 		}
 		c.found = append(c.found, Difference{name + f.Name[len(l.name):], f.Format(a[i], Exact), f.Format(b[i], Exact)})
@@ -55,15 +56,17 @@ func (c *comparison) fixed(l *Layout, name string, a, b []uint64) bool {
 	return true
 }
 
+// wordsAgree compares word i of a and b. It takes all the words, because a quaternion is compared as a whole.
 func (c *comparison) wordsAgree(f *Field, a, b []uint64, i int) bool {
 	switch {
 	case f.Quaternion > 0:
 		n := f.Quaternion - 1
-		if a, b = a[i-n:][:4], b[i-n:][:4]; slices.Equal(a, b) {
+		a, b = a[i-n:][:4], b[i-n:][:4]
+		if slices.Equal(a, b) {
 			return true
 		}
 		q := exactQuaternion(a)
-		return c.floatsAgree(f, q[n], exactQuaternion(b).facing(q)[n])
+		return c.floatsAgree(f, q[n], exactQuaternion(b).alignedWith(q)[n])
 	case f.IsFloat():
 		return c.floatsAgree(f, f.Float(a[i], Exact), f.Float(b[i], Exact))
 	case f.Kind == Ref && c.context != nil && c.context.SameRef != nil:
@@ -73,7 +76,7 @@ func (c *comparison) wordsAgree(f *Field, a, b []uint64, i int) bool {
 }
 
 func (c *comparison) floatsAgree(f *Field, a, b float64) bool {
-	if !finite(a) || !finite(b) {
+	if !isFinite(a) || !isFinite(b) {
 		return a == b || math.IsNaN(a) && math.IsNaN(b)
 	}
 	gap := a - b
@@ -92,61 +95,62 @@ func (c *comparison) floatsAgree(f *Field, a, b float64) bool {
 // tail compares the tails at the front of a and b, and moves both past them.
 func (c *comparison) tail(l *Layout, name string, a, b *[]uint64) bool {
 	for i := range l.tail {
-		p, partName := &l.tail[i], ""
-		if c.listing {
-			partName = name + p.name[len(l.name):]
+		tf, fieldName := &l.tail[i], ""
+		if c.collectAll {
+			fieldName = name + tf.name[len(l.name):]
 		}
-		if p.unit() == 0 && (*a)[0] == (*b)[0] {
-			if !c.elements(p, partName, a, b) {
+		if tf.bitsPerCount() == 0 && (*a)[0] == (*b)[0] {
+			if !c.elements(tf, fieldName, a, b) {
 				return false
 			}
 			continue
 		}
-		aRest, bRest := p.walk(*a, nil), p.walk(*b, nil)
+		aRest, bRest := tf.skip(*a, nil), tf.skip(*b, nil)
 		aWords, bWords := (*a)[:len(*a)-len(aRest)], (*b)[:len(*b)-len(bRest)]
 		if !slices.Equal(aWords, bWords) {
-			if !c.listing {
+			if !c.collectAll {
 				return false
 			}
-			c.found = append(c.found, Difference{partName, p.format(aWords), p.format(bWords)})
+			c.found = append(c.found, Difference{fieldName, tf.format(aWords), tf.format(bWords)})
 		}
 		*a, *b = aRest, bRest
 	}
 	return true
 }
 
-func (c *comparison) elements(p *part, name string, a, b *[]uint64) bool {
-	count, fixed := int((*a)[0]), len(p.element.fields)
+// elements compares two slices or arrays of the same length, and moves a and b past them.
+func (c *comparison) elements(tf *tailField, name string, a, b *[]uint64) bool {
+	count, fixed := int((*a)[0]), len(tf.element.fields)
 	*a, *b = (*a)[1:], (*b)[1:]
 	for i := range count {
 		elementName := ""
-		if c.listing {
+		if c.collectAll {
 			elementName = name + "[" + strconv.Itoa(i) + "]"
 		}
 		aFixed, bFixed := *a, *b
 		*a, *b = aFixed[fixed:], bFixed[fixed:]
-		if !c.fixed(p.element, elementName, aFixed, bFixed) || !c.tail(p.element, elementName, a, b) {
+		if !c.fixed(tf.element, elementName, aFixed, bFixed) || !c.tail(tf.element, elementName, a, b) {
 			return false
 		}
 	}
 	return true
 }
 
-// format quotes text, so that a player's string stays text in a log.
-func (p *part) format(words []uint64) string {
-	const shown = 64
-	count, packed, _ := p.split(words)
-	if p.unit() == 0 {
+// format returns a tail field's value as text. A string is quoted, so that a player cannot forge a line of a log with it.
+func (tf *tailField) format(words []uint64) string {
+	const maxShown = 64
+	count, packed, _ := tf.split(words)
+	if tf.bitsPerCount() == 0 {
 		return fmt.Sprintf("%d elements", count)
 	}
-	size := (count*p.unit() + 7) / 8
-	b := make([]byte, min(size, shown))
+	size := (count*tf.bitsPerCount() + 7) / 8
+	b := make([]byte, min(size, maxShown))
 	UnpackBytes(b, packed)
 	s := fmt.Sprintf("0x%x", b)
-	if p.shape == text || size == 0 {
+	if tf.kind == stringKind || size == 0 {
 		s = strconv.Quote(string(b))
 	}
-	if size > shown {
+	if size > maxShown {
 		s += fmt.Sprintf("... (%d bytes)", size)
 	}
 	return s

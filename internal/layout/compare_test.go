@@ -8,7 +8,7 @@ import (
 	"github.com/archenet/archenet/internal/layout"
 )
 
-// differences also checks that Agree says the same, without allocating.
+// differences returns the differences of a and b. It also checks that Agree says the same, and does not allocate.
 func (l typed[T]) differences(t *testing.T, a, b T, tolerance float64) []layout.Difference {
 	x, y, n := l.words(a, layout.Exact), l.words(b, layout.Exact), len(l.Fields())
 	found := l.Differences(x[:n], x[n:], y[:n], y[n:], tolerance, nil)
@@ -69,7 +69,7 @@ func TestDifferencesNameEveryLeaf(t *testing.T) {
 	assert.Empty(t, compile[Everything](t, "").differences(t, a, a, -1))
 }
 
-func TestMixBlendsFloatsAndHoldsTheRest(t *testing.T) {
+func TestMixInterpolatesFloatsAndSwitchesTheRestAtTheEnd(t *testing.T) {
 	type Pose struct {
 		X       float64
 		Heading float32    `net:"angle=360"`

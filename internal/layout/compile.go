@@ -10,30 +10,35 @@ import (
 	"strings"
 )
 
-// maxUnrolled is the most leaves that an array may add to the fixed words. A longer one goes in the tail.
+// maxUnrolled is the most leaves that an array may have and still be flattened. A longer one goes in the tail.
 const maxUnrolled = 64
 
-// Options tell [Compile] what a type's own tags cannot.
+// Options is what [Compile] needs to know besides the type and its own tags.
 type Options struct {
-	// Tags replace the net tags of the fields at these paths, which have no indices. The path "" is the whole type.
+	// Tags replace the net tags of the fields at these paths, which are written without array indexes.
+	// The path "" is the whole type.
 	Tags map[string]string
 	// References are types of 8 bytes, without pointers, that name something outside the value.
 	References []reflect.Type
-	// Ignored are types whose fields are skipped.
+	// Ignored are types that add no words, as if they were tagged net:"-".
 	Ignored []reflect.Type
-	// OwnCodec returns the codec that a type brings, or nil. Its error continues a sentence that names the field.
+	// OwnCodec returns the codec that a type has of its own, or nil. Its error is put after the field's name, so it
+	// should start with a verb.
 	OwnCodec func(reflect.Type) (OwnCodec, error)
 }
 
+// compiler walks a type, and adds each leaf that it finds to a layout.
 type compiler struct {
 	Options
-	seen map[string]bool // paths that Tags could name
-	open []reflect.Type  // slices being compiled: the only way to recurse without a pointer
+	// taggablePaths are the paths that Options.Tags may name.
+	taggablePaths map[string]bool
+	// enclosingSlices are the slices being compiled. Pointers are refused, so a type can only contain itself through one.
+	enclosingSlices []reflect.Type
 }
 
 // Compile builds the layout of t. An error names the field, the cause and the fix.
 func Compile(t reflect.Type, options Options) (*Layout, error) {
-	root := place{root: t.Name()}
+	root := location{root: t.Name()}
 	if root.root == "" {
 		root.root = t.String()
 	}
@@ -42,15 +47,15 @@ func Compile(t reflect.Type, options Options) (*Layout, error) {
 			return nil, root.errorf("cannot use %v as a reference: use a type of 8 bytes that holds no pointer", r)
 		}
 	}
-	c := compiler{Options: options, seen: map[string]bool{}}
+	c := compiler{Options: options, taggablePaths: map[string]bool{}}
 	l := &Layout{name: root.root, typ: t}
-	if err := c.tagged(l, t, root, "", true); err != nil {
+	if err := c.compileTagged(l, t, root, "", true); err != nil {
 		return nil, err
 	}
 	for _, path := range slices.Sorted(maps.Keys(c.Tags)) {
-		if !c.seen[path] {
+		if !c.taggablePaths[path] {
 			return nil, fmt.Errorf("%s is given a tag, but is not a field that can take one: use one of %q",
-				join(l.name, path), slices.Sorted(maps.Keys(c.seen)))
+				joinPath(l.name, path), slices.Sorted(maps.Keys(c.taggablePaths)))
 		}
 	}
 	for _, f := range l.fields {
@@ -61,18 +66,20 @@ func Compile(t reflect.Type, options Options) (*Layout, error) {
 	return l, nil
 }
 
-// tagged compiles a struct field, or the whole type, under its tag.
-func (c *compiler) tagged(l *Layout, t reflect.Type, at place, tag string, visible bool) error {
+// compileTagged compiles a struct field, or the whole type. Its tag applies to every leaf within it, and each item of
+// the tag must suit at least one.
+func (c *compiler) compileTagged(l *Layout, t reflect.Type, at location, tag string, exported bool) error {
 	for _, path := range at.tagPaths() {
-		c.seen[path] = true
+		c.taggablePaths[path] = true
 		if given, ok := c.Tags[path]; ok {
 			tag = given
 		}
 	}
-	if tag = strings.TrimSpace(tag); tag == "-" || slices.Contains(c.Ignored, t) {
+	tag = strings.TrimSpace(tag)
+	if tag == "-" || slices.Contains(c.Ignored, t) {
 		return nil
 	}
-	if !visible {
+	if !exported {
 		return at.errorf(`is unexported, so it cannot be sent: export it, tag it net:"-", or give its struct MarshalWire and UnmarshalWire methods`)
 	}
 	own, err := parseTag(tag)
@@ -81,21 +88,23 @@ func (c *compiler) tagged(l *Layout, t reflect.Type, at place, tag string, visib
 	}
 	for k, s := range own {
 		if s != nil {
-			s.depth, s.hides, at.tags[k] = at.depth, at.tags[k], s
+			s.depth, s.overrides = at.depth, at.tags[k]
+			at.tags[k] = s
 		}
 	}
-	if err := c.value(l, t, at); err != nil {
+	if err := c.compileValue(l, t, at); err != nil {
 		return err
 	}
 	for k, s := range own {
 		if s != nil && !s.used {
-			return at.errorf("has the tag %q, which applies to nothing in a %v: remove it, or put it on %s", s.item, t, keys[k].needs)
+			return at.errorf("has the tag %q, which applies to nothing in a %v: remove it, or put it on %s", s.source, t, keys[k].needs)
 		}
 	}
 	return nil
 }
 
-func (c *compiler) value(l *Layout, t reflect.Type, at place) error {
+// compileValue adds the leaves of a value of type t to l.
+func (c *compiler) compileValue(l *Layout, t reflect.Type, at location) error {
 	if slices.Contains(c.Ignored, t) {
 		return nil
 	}
@@ -109,7 +118,7 @@ func (c *compiler) value(l *Layout, t reflect.Type, at place) error {
 			return at.errorf("%w", err)
 		}
 		if codec != nil {
-			return l.addPart(at, part{shape: opaque, codec: codec, memory: newMemory(t)})
+			return l.addTailField(at, tailField{kind: codecKind, codec: codec, memory: newTypedMemory(t)})
 		}
 	}
 	if c.isQuaternion(t, at) {
@@ -130,21 +139,22 @@ func (c *compiler) value(l *Layout, t reflect.Type, at place) error {
 		return l.addFloat(Float64, t, at)
 	case reflect.String:
 		limit := defaultStringLength
-		if s := at.tags[keyMaxLen]; s != nil && s != at.sliceLimit {
-			limit = int(s.use().number)
+		if s := at.tags[keyMaxLen]; s != nil && s != at.sliceMaxLen {
+			limit = int(s.markUsed().number)
 		}
-		return l.addPart(at, part{shape: text, limit: limit})
+		return l.addTailField(at, tailField{kind: stringKind, limit: limit})
 	case reflect.Struct:
-		return c.structure(l, t, at)
+		return c.compileStruct(l, t, at)
 	case reflect.Array:
-		return c.array(l, t, at)
+		return c.compileArray(l, t, at)
 	case reflect.Slice:
-		return c.slice(l, t, at)
+		return c.compileSlice(l, t, at)
 	}
-	return at.errorf(`%s, or tag it net:"-"`, refusal(t))
+	return at.errorf(`%s, or tag it net:"-"`, whyUnsupported(t))
 }
 
-func refusal(t reflect.Type) string {
+// whyUnsupported returns the text of an error that says why t cannot be sent, and what to use instead.
+func whyUnsupported(t reflect.Type) string {
 	switch t.Kind() {
 	case reflect.Map:
 		return `is a map, which has no fixed order on the wire: use a slice with net:"maxlen=N"`
@@ -158,14 +168,16 @@ func refusal(t reflect.Type) string {
 	return fmt.Sprintf("is a %v, which is not data: move it elsewhere", t.Kind())
 }
 
-// isReference also accepts a type defined from a reference, if unexported fields prove that it was.
+// isReference reports whether t is one of Options.References, or is defined from one, as in "type Target ecs.Entity".
+// Only a struct with unexported fields can be recognised so, because no unrelated type converts to it.
 func (c *compiler) isReference(t reflect.Type) bool {
 	return slices.ContainsFunc(c.References, func(r reflect.Type) bool {
 		return t == r || r.Kind() == reflect.Struct && !r.Field(0).IsExported() && t.Kind() == reflect.Struct && t.ConvertibleTo(r)
 	})
 }
 
-func (c *compiler) isQuaternion(t reflect.Type, at place) bool {
+// isQuaternion reports whether t is four float32 values under a quat tag, with no step tag further in.
+func (c *compiler) isQuaternion(t reflect.Type, at location) bool {
 	quat, step := at.tags[keyQuat], at.tags[keyStep]
 	switch {
 	case quat == nil || step != nil && step.depth > quat.depth:
@@ -184,85 +196,87 @@ func (c *compiler) isQuaternion(t reflect.Type, at place) bool {
 	return true
 }
 
-// nearTag matches what was meant as a net tag, such as net:min=0 or Net: "min=0", which reflect passes over in silence.
-var nearTag = regexp.MustCompile(`(?i)(^|["\s,;])net\s*[:=]`)
+// malformedTag matches what was meant as a net tag, such as net:min=0 or Net: "min=0". reflect would ignore those.
+var malformedTag = regexp.MustCompile(`(?i)(^|["\s,;])net\s*[:=]`)
 
-func (c *compiler) structure(l *Layout, t reflect.Type, at place) error {
+func (c *compiler) compileStruct(l *Layout, t reflect.Type, at location) error {
 	for i := range t.NumField() {
 		f, inner := t.Field(i), at.field(t, i)
 		if f.Name == "_" {
 			continue
 		}
 		tag, ok := f.Tag.Lookup("net")
-		if !ok && nearTag.MatchString(string(f.Tag)) {
+		if !ok && malformedTag.MatchString(string(f.Tag)) {
 			return inner.errorf("has the malformed tag `%s`: write net:\"...\", with a space between it and other tags", f.Tag)
 		}
 		// The exported fields of an embedded struct are visible even if its type is not.
-		visible := f.IsExported() || f.Anonymous && f.Type.Kind() == reflect.Struct
-		if err := c.tagged(l, f.Type, inner, tag, visible); err != nil {
+		exported := f.IsExported() || f.Anonymous && f.Type.Kind() == reflect.Struct
+		if err := c.compileTagged(l, f.Type, inner, tag, exported); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (c *compiler) array(l *Layout, t reflect.Type, at place) error {
-	p, err := c.sequence(t, at)
-	if err != nil || p.element.leaves() == 0 {
+func (c *compiler) compileArray(l *Layout, t reflect.Type, at location) error {
+	tf, err := c.compileElement(t, at)
+	if err != nil || tf.element.leafCount() == 0 {
 		return err
 	}
-	if t.Len()*p.element.leaves() > maxUnrolled {
-		p.shape, p.limit = array, t.Len()
-		return l.addPart(at, p)
+	if t.Len()*tf.element.leafCount() > maxUnrolled {
+		tf.kind, tf.limit = arrayKind, t.Len()
+		return l.addTailField(at, tf)
 	}
 	for i := range t.Len() {
-		if err := c.value(l, t.Elem(), at.element(strconv.Itoa(i), at.offset+uintptr(i)*t.Elem().Size())); err != nil {
+		if err := c.compileValue(l, t.Elem(), at.element(strconv.Itoa(i), at.offset+uintptr(i)*t.Elem().Size())); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (c *compiler) slice(l *Layout, t reflect.Type, at place) error {
-	if slices.Contains(c.open, t) {
+func (c *compiler) compileSlice(l *Layout, t reflect.Type, at location) error {
+	if slices.Contains(c.enclosingSlices, t) {
 		return at.errorf(`is recursive, so its size has no bound: use a flat slice with indices, or tag it net:"-"`)
 	}
-	if at.sliceLimit = at.tags[keyMaxLen].use(); at.sliceLimit == nil {
+	at.sliceMaxLen = at.tags[keyMaxLen].markUsed()
+	if at.sliceMaxLen == nil {
 		return at.errorf(`is a slice with no bound on its length: tag it net:"maxlen=N", or net:"-"`)
 	}
-	c.open = append(c.open, t)
-	p, err := c.sequence(t, at)
-	c.open = c.open[:len(c.open)-1]
+	c.enclosingSlices = append(c.enclosingSlices, t)
+	tf, err := c.compileElement(t, at)
+	c.enclosingSlices = c.enclosingSlices[:len(c.enclosingSlices)-1]
 	if err != nil {
 		return err
 	}
 	// Every element must cost a bit, so that a short packet cannot claim a long slice.
-	if p.element.leaves() == 0 {
+	if tf.element.leafCount() == 0 {
 		return at.errorf(`is a slice whose elements send nothing: use a count, or tag it net:"-"`)
 	}
-	p.shape, p.limit = slice, int(at.sliceLimit.number)
-	return l.addPart(at, p)
+	tf.kind, tf.limit = sliceKind, int(at.sliceMaxLen.number)
+	return l.addTailField(at, tf)
 }
 
-// sequence compiles the element of an array or a slice into a layout of its own.
-func (c *compiler) sequence(t reflect.Type, at place) (part, error) {
+// compileElement returns the tail field of an array or a slice, whose element gets a layout of its own.
+func (c *compiler) compileElement(t reflect.Type, at location) (tailField, error) {
 	at = at.element("", 0)
 	element := &Layout{name: at.name(), typ: t.Elem()}
-	err := c.value(element, t.Elem(), at)
+	err := c.compileValue(element, t.Elem(), at)
 	bytes := t.Elem().Kind() == reflect.Uint8 && len(element.fields) == 1 && !element.fields[0].Ranged
-	return part{typ: t, element: element, bytes: bytes, memory: newMemory(t.Elem())}, err
+	return tailField{typ: t, element: element, bytes: bytes, memory: newTypedMemory(t.Elem())}, err
 }
 
-func (l *Layout) addPart(at place, p part) error {
-	p.name, p.offset = at.name(), at.offset
+// addTailField appends tf to the tail. It refuses the tags that only work on fixed words.
+func (l *Layout) addTailField(at location, tf tailField) error {
+	tf.name, tf.offset = at.name(), at.offset
 	misplaced := at.tags[keyWith] != nil
-	if p.element != nil {
-		l.hasRefs = l.hasRefs || p.element.hasRefs
-		misplaced = misplaced || slices.ContainsFunc(p.element.fields, func(f Field) bool { return f.Pulse || f.With != "" || f.Rate != "" })
+	if tf.element != nil {
+		l.hasRefs = l.hasRefs || tf.element.hasRefs
+		misplaced = misplaced || slices.ContainsFunc(tf.element.fields, func(f Field) bool { return f.Pulse || f.With != "" || f.Rate != "" })
 	}
 	if misplaced {
 		return at.errorf("cannot hold a pulse, with or rate tag: use plain fields, or an array of at most %d values", maxUnrolled)
 	}
-	l.tail = append(l.tail, p)
+	l.tail = append(l.tail, tf)
 	return nil
 }

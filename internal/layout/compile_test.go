@@ -12,6 +12,7 @@ import (
 	"github.com/archenet/archenet/internal/layout"
 )
 
+// handle stands in for an entity handle.
 type handle struct{ id, generation uint32 }
 
 type Vec struct{ X, Y float32 }
@@ -23,7 +24,7 @@ func tryCompile[T any](tag string) (*layout.Layout, error) {
 	})
 }
 
-// typed is a layout with the unsafe calls wrapped.
+// typed is a layout of T, with methods that take a T instead of an unsafe.Pointer.
 type typed[T any] struct{ *layout.Layout }
 
 func compile[T any](t require.TestingT, tag string) typed[T] {
@@ -94,7 +95,7 @@ func TestDescribeListsEveryLeafWithItsTags(t *testing.T) {
 	assert.True(t, l.HasTail())
 }
 
-func TestScalarsAndMarkersAreTypesToo(t *testing.T) {
+func TestAScalarOrAnEmptyStructCanBeCompiled(t *testing.T) {
 	type Health uint8
 	type Marker struct{}
 	assert.Equal(t, []string{"Health uint8 min=0 max=100"}, compile[Health](t, "min=0,max=100").Describe())
@@ -104,7 +105,8 @@ func TestScalarsAndMarkersAreTypesToo(t *testing.T) {
 
 type Box[T any] struct{ V T }
 
-func refusal[T any](tag string) error {
+// compileError returns the error for a struct whose one field, V, is a T with this tag.
+func compileError[T any](tag string) error {
 	_, err := layout.Compile(reflect.TypeFor[Box[T]](), layout.Options{Tags: map[string]string{"V": tag}})
 	return err
 }
@@ -116,46 +118,46 @@ func TestWhatCannotBeSentIsRefusedByName(t *testing.T) {
 
 	type Tree struct{ Children []Tree }
 	for want, err := range map[string]error{
-		".V is a pointer":                       refusal[*int](""),
-		".V is an interface":                    refusal[any](""),
-		".V is a chan":                          refusal[chan int](""),
-		".V[] is a complex number":              refusal[[2]complex64](""),
-		".V.wall is unexported":                 refusal[time.Time](""),
-		".V.Children[].Children is recursive":   refusal[Tree]("maxlen=2"),
-		".V is a slice with no bound":           refusal[[]int](""),
-		".V is a slice whose elements send no":  refusal[[]struct{}]("maxlen=2"),
-		`.V has the unknown tag "stpe"`:         refusal[float32]("min=0,max=1,stpe=0.1"),
-		`.V has the unknown tag "-"`:            refusal[float32]("-,angle"),
-		".V has min twice":                      refusal[int]("min=0,min=1"),
-		`.V has the bad tag "min=NaN"`:          refusal[float32]("min=NaN,max=1,step=0.1"),
-		`.V has the bad tag "step=0"`:           refusal[float32]("min=0,max=1,step=0"),
-		`.V has the bad tag "maxlen=1048577"`:   refusal[string]("maxlen=1048577"),
-		`.V has the bad tag "quat=21"`:          refusal[[4]float32]("quat=21"),
-		`.V has the bad tag "angle=0"`:          refusal[float32]("angle=0"),
-		`.V has the bad tag "tolerance=-1"`:     refusal[float32]("tolerance=-1"),
-		`.V has the bad tag "pulse=false"`:      refusal[bool]("pulse=false"),
-		".V is a float with an incomplete":      refusal[float32]("min=0,max=1"),
-		".V is an integer with an incomplete":   refusal[int]("max=1"),
-		".V is an integer, which takes no step": refusal[int]("min=0,max=10,step=2"),
-		".V has the empty range 1..1":           refusal[int]("min=1,max=1"),
-		".V has the empty range 2..1":           refusal[float64]("min=2,max=1,step=1"),
-		"whole numbers in 0..255":               refusal[uint8]("min=0,max=256"),
-		"whole numbers in -128..127":            refusal[int8]("min=0.5,max=3"),
-		"does not fit a float32":                refusal[float32]("min=0,max=1e40,step=1e38"),
-		"over 2^48 steps":                       refusal[float64]("min=0,max=1,step=1e-300"),
-		"fewer than two values":                 refusal[float64]("min=0,max=1,step=2"),
-		`"pulse", which applies to nothing`:     refusal[int]("pulse"),
-		`"quat", which applies to nothing`:      refusal[[4]float64]("quat"),
-		`"min=0", which applies to nothing`:     refusal[Vec]("min=0,max=1"),
-		`"rate=A.B", which applies to nothing`:  refusal[float32]("rate=A.B"),
-		"with=Fire, which names no pulse":       refusal[int]("with=Fire"),
-		".V cannot hold a pulse":                refusal[[]bool]("maxlen=2,pulse"),
+		".V is a pointer":                       compileError[*int](""),
+		".V is an interface":                    compileError[any](""),
+		".V is a chan":                          compileError[chan int](""),
+		".V[] is a complex number":              compileError[[2]complex64](""),
+		".V.wall is unexported":                 compileError[time.Time](""),
+		".V.Children[].Children is recursive":   compileError[Tree]("maxlen=2"),
+		".V is a slice with no bound":           compileError[[]int](""),
+		".V is a slice whose elements send no":  compileError[[]struct{}]("maxlen=2"),
+		`.V has the unknown tag "stpe"`:         compileError[float32]("min=0,max=1,stpe=0.1"),
+		`.V has the unknown tag "-"`:            compileError[float32]("-,angle"),
+		".V has min twice":                      compileError[int]("min=0,min=1"),
+		`.V has the bad tag "min=NaN"`:          compileError[float32]("min=NaN,max=1,step=0.1"),
+		`.V has the bad tag "step=0"`:           compileError[float32]("min=0,max=1,step=0"),
+		`.V has the bad tag "maxlen=1048577"`:   compileError[string]("maxlen=1048577"),
+		`.V has the bad tag "quat=21"`:          compileError[[4]float32]("quat=21"),
+		`.V has the bad tag "angle=0"`:          compileError[float32]("angle=0"),
+		`.V has the bad tag "tolerance=-1"`:     compileError[float32]("tolerance=-1"),
+		`.V has the bad tag "pulse=false"`:      compileError[bool]("pulse=false"),
+		".V is a float with an incomplete":      compileError[float32]("min=0,max=1"),
+		".V is an integer with an incomplete":   compileError[int]("max=1"),
+		".V is an integer, which takes no step": compileError[int]("min=0,max=10,step=2"),
+		".V has the empty range 1..1":           compileError[int]("min=1,max=1"),
+		".V has the empty range 2..1":           compileError[float64]("min=2,max=1,step=1"),
+		"whole numbers in 0..255":               compileError[uint8]("min=0,max=256"),
+		"whole numbers in -128..127":            compileError[int8]("min=0.5,max=3"),
+		"does not fit a float32":                compileError[float32]("min=0,max=1e40,step=1e38"),
+		"over 2^48 steps":                       compileError[float64]("min=0,max=1,step=1e-300"),
+		"fewer than two values":                 compileError[float64]("min=0,max=1,step=2"),
+		`"pulse", which applies to nothing`:     compileError[int]("pulse"),
+		`"quat", which applies to nothing`:      compileError[[4]float64]("quat"),
+		`"min=0", which applies to nothing`:     compileError[Vec]("min=0,max=1"),
+		`"rate=A.B", which applies to nothing`:  compileError[float32]("rate=A.B"),
+		"with=Fire, which names no pulse":       compileError[int]("with=Fire"),
+		".V cannot hold a pulse":                compileError[[]bool]("maxlen=2,pulse"),
 	} {
 		assert.ErrorContains(t, err, want)
 	}
 }
 
-func TestAMalformedStructTagIsNotPassedOver(t *testing.T) {
+func TestAMalformedStructTagIsRefused(t *testing.T) {
 	for tag, refused := range map[reflect.StructTag]bool{`net:min=0`: true, `Net:"-"`: true, `json:"x",net:"-"`: true, `subnet:"a" json:"net"`: false} {
 		_, err := layout.Compile(reflect.StructOf([]reflect.StructField{{Name: "X", Type: reflect.TypeFor[int](), Tag: tag}}), layout.Options{})
 		assert.Equal(t, refused, err != nil, tag)

@@ -6,29 +6,35 @@ import (
 	"unsafe"
 )
 
+// opcode says how a field is converted between its memory and its word.
 type opcode uint8
 
 const (
+	// These copy a value of that many bits as it is.
 	op8 opcode = iota
 	op16
 	op32
 	op64
 	opBool
-	opGrid32
-	opGrid64
+	// These round a float32 or a float64 to a multiple of its step.
+	opQuantize32
+	opQuantize64
+	// opRanged turns an integer into its distance from its min.
 	opRanged
 	opRef
-	opQuaternion // moves its own word and the next three
+	// opQuaternion handles its own word and the next three, whose op is opNone.
+	opQuaternion
 	opNone
 )
 
-// An op moves one field between memory and its word.
+// op is the instruction that loads and stores one field.
 type op struct {
-	code   opcode
-	offset uintptr
-	grid   *grid
+	code      opcode
+	offset    uintptr
+	quantizer *quantizer
 }
 
+// rawOp returns the opcode that copies a value of this many bits.
 func rawOp(width int) opcode {
 	switch width {
 	case 8:
@@ -45,9 +51,9 @@ func rawOp(width int) opcode {
 func (l *Layout) Load(fixed []uint64, p unsafe.Pointer, form Form, c *Context) {
 	ops := l.ops[form]
 	fixed = fixed[:len(ops)]
-	// The inner loop makes no call, so that it keeps everything in registers.
+	// The inner loop makes no call, so that its variables stay in registers. It breaks out for a field that needs one.
 	for i := 0; i < len(ops); i++ {
-	common:
+	fastPath:
 		for ; uint(i) < uint(len(ops)); i++ {
 			o := &ops[i]
 			at := unsafe.Add(p, o.offset)
@@ -60,38 +66,40 @@ func (l *Layout) Load(fixed []uint64, p unsafe.Pointer, form Form, c *Context) {
 				fixed[i] = uint64(*(*uint32)(at))
 			case op64:
 				fixed[i] = *(*uint64)(at)
-			case opGrid32:
-				v, g := float64(*(*float32)(at)), o.grid
-				if !(v >= g.first && v <= g.last) {
-					break common
+			case opQuantize32:
+				v, q := float64(*(*float32)(at)), o.quantizer
+				if !(v >= q.first && v <= q.last) {
+					break fastPath
 				}
-				fixed[i] = uint64(g.index(v) - g.lowest)
-			case opGrid64:
-				v, g := *(*float64)(at), o.grid
-				if !(v >= g.first && v <= g.last) {
-					break common
+				fixed[i] = uint64(q.index(v) - q.lowest)
+			case opQuantize64:
+				v, q := *(*float64)(at), o.quantizer
+				if !(v >= q.first && v <= q.last) {
+					break fastPath
 				}
-				fixed[i] = uint64(g.index(v) - g.lowest)
+				fixed[i] = uint64(q.index(v) - q.lowest)
 			case opNone:
 			default:
-				break common
+				break fastPath
 			}
 		}
 		if i < len(ops) {
-			l.loadRare(fixed, i, &ops[i], p, c)
+			l.loadSlow(fixed, i, &ops[i], p, c)
 		}
 	}
 }
 
-func (l *Layout) loadRare(fixed []uint64, i int, o *op, p unsafe.Pointer, c *Context) (clamped bool) {
+// loadSlow loads field i in the cases that need a call: a float outside its range, a ranged integer, a quaternion or
+// a reference.
+func (l *Layout) loadSlow(fixed []uint64, i int, o *op, p unsafe.Pointer, c *Context) (clamped bool) {
 	at, f := unsafe.Add(p, o.offset), &l.fields[i]
 	switch o.code {
-	case opGrid32:
-		fixed[i], clamped = o.grid.outside(float64(*(*float32)(at)))
-	case opGrid64:
-		fixed[i], clamped = o.grid.outside(*(*float64)(at))
+	case opQuantize32:
+		fixed[i], clamped = o.quantizer.quantizeOutOfRange(float64(*(*float32)(at)))
+	case opQuantize64:
+		fixed[i], clamped = o.quantizer.quantizeOutOfRange(*(*float64)(at))
 	case opRanged:
-		fixed[i], clamped = f.packRange(loadRaw(at, f.Bits[Exact]))
+		fixed[i], clamped = f.quantizeRanged(loadRaw(at, f.Bits[Exact]))
 	case opQuaternion:
 		clamped = packQuaternion(fixed[i:], *(*[4]float32)(at), l.fields[i+1].Max[Quantized])
 	case opRef:
@@ -107,8 +115,8 @@ func (l *Layout) loadRare(fixed []uint64, i int, o *op, p unsafe.Pointer, c *Con
 	return clamped
 }
 
-// packRange turns a ranged integer's Exact word into its Quantized one.
-func (f *Field) packRange(exact uint64) (word uint64, clamped bool) {
+// quantizeRanged turns a ranged integer's Exact word into its Quantized one.
+func (f *Field) quantizeRanged(exact uint64) (word uint64, clamped bool) {
 	v := int64(exact)
 	if f.Kind == Int {
 		v = f.integer(exact, Exact)
@@ -127,7 +135,7 @@ func (l *Layout) Store(p unsafe.Pointer, fixed []uint64, form Form, c *Context) 
 	ops := l.ops[form]
 	fixed = fixed[:len(ops)]
 	for i := 0; i < len(ops); i++ {
-	common:
+	fastPath:
 		for ; uint(i) < uint(len(ops)); i++ {
 			o, word := &ops[i], fixed[i]
 			at := unsafe.Add(p, o.offset)
@@ -142,22 +150,23 @@ func (l *Layout) Store(p unsafe.Pointer, fixed []uint64, form Form, c *Context) 
 				*(*uint32)(at) = uint32(word)
 			case op64:
 				*(*uint64)(at) = word
-			case opGrid32:
-				*(*float32)(at) = float32(o.grid.value(word))
-			case opGrid64:
-				*(*float64)(at) = o.grid.value(word)
+			case opQuantize32:
+				*(*float32)(at) = float32(o.quantizer.value(word))
+			case opQuantize64:
+				*(*float64)(at) = o.quantizer.value(word)
 			case opNone:
 			default:
-				break common
+				break fastPath
 			}
 		}
 		if i < len(ops) {
-			l.storeRare(p, fixed, i, &ops[i], c)
+			l.storeSlow(p, fixed, i, &ops[i], c)
 		}
 	}
 }
 
-func (l *Layout) storeRare(p unsafe.Pointer, fixed []uint64, i int, o *op, c *Context) {
+// storeSlow stores field i if it is a ranged integer, a quaternion or a reference.
+func (l *Layout) storeSlow(p unsafe.Pointer, fixed []uint64, i int, o *op, c *Context) {
 	at, f := unsafe.Add(p, o.offset), &l.fields[i]
 	switch o.code {
 	case opRanged:
@@ -173,14 +182,15 @@ func (l *Layout) storeRare(p unsafe.Pointer, fixed []uint64, i int, o *op, c *Co
 	}
 }
 
-// Dequantize fills exact with the fixed words of the value that Store makes from quantized. They may be one slice.
+// Dequantize converts fixed words from the Quantized form to the Exact one, as a Store and then a Load would.
+// exact and quantized may be the same slice.
 func (l *Layout) Dequantize(exact, quantized []uint64) {
 	for i, o := range l.ops[Quantized] {
 		switch o.code {
-		case opGrid32:
-			exact[i] = uint64(math.Float32bits(float32(o.grid.value(quantized[i]))))
-		case opGrid64:
-			exact[i] = math.Float64bits(o.grid.value(quantized[i]))
+		case opQuantize32:
+			exact[i] = uint64(math.Float32bits(float32(o.quantizer.value(quantized[i]))))
+		case opQuantize64:
+			exact[i] = math.Float64bits(o.quantizer.value(quantized[i]))
 		case opRanged:
 			exact[i] = (quantized[i] + uint64(l.fields[i].Lowest)) & l.fields[i].Max[Exact]
 		case opQuaternion:

@@ -75,7 +75,7 @@ func TestRangedIntegersClampOnlyWhenQuantised(t *testing.T) {
 	assert.Equal(t, -100.0, l.Fields()[0].Float(0xff9c, layout.Exact))
 }
 
-func TestAQuantisedValueIsNearAndStaysPut(t *testing.T) {
+func TestQuantisingMovesAValueByHalfAStepAtMostAndOnlyOnce(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		step, turn := rapid.Float64Range(0.001, 2).Draw(t, "step"), rapid.SampledFrom([]float64{0, 2 * math.Pi, 360}).Draw(t, "turn")
 		tag := fmt.Sprintf("min=-600,max=600,step=%v", step)

@@ -1,16 +1,3 @@
-// Package layout flattens a value to uint64 words, on which captures, history and deltas all work.
-//
-// A value is its fixed words, one per scalar leaf with arrays unrolled, and then its tail: self-delimiting
-// words for strings, slices, long arrays and types with their own codec. Equal values give equal words.
-//
-//   - To build a layout from a type and its tags, see [Compile]. [Layout.Describe] lists the result.
-//   - To turn a value into words, see [Layout.Load], [Layout.AppendTail] and [Layout.Append].
-//   - To turn words into a value, see [Layout.Store], [Layout.StoreTail] and [Layout.StoreAll].
-//   - To send words, see [Layout.Write] and [Layout.Read].
-//   - To compare and interpolate, see [Layout.Agree], [Layout.Differences] and [Layout.Mix].
-//
-// Only Read and ReadTail validate. Every other method trusts that its words came from this layout in the
-// same form, and that its pointer points to a value of the layout's type.
 package layout
 
 import (
@@ -27,14 +14,14 @@ const (
 	Quantized
 )
 
-// Context connects a call to the world around the value. A nil Context, and any nil field, is valid.
+// Context holds what a call needs to know of the world that the value is in. A nil Context, and any nil field, is valid.
 type Context struct {
 	// ToWord and FromWord translate the reference at p. Default: its raw 8 bytes.
 	ToWord   func(p unsafe.Pointer) uint64
 	FromWord func(p unsafe.Pointer, word uint64)
 	// SameRef compares references for Agree and Differences. Default: ==.
 	SameRef func(a, b uint64) bool
-	// Clamped is told the name of a field that a Quantized load clamped, or that either form cut at maxlen.
+	// Clamped is called with the name of a field that a Quantized load clamped, or that a load in either form cut at maxlen.
 	Clamped func(field string)
 }
 
@@ -44,13 +31,14 @@ func (c *Context) clamped(field string) {
 	}
 }
 
-// Layout is the compiled shape of one type. It is immutable, and safe for concurrent use.
+// Layout says how the values of one type become words. It is immutable, and safe for concurrent use.
 type Layout struct {
-	name    string
-	typ     reflect.Type
-	fields  []Field
-	ops     [2][]op // by Form, one per field
-	tail    []part
+	name   string
+	typ    reflect.Type
+	fields []Field
+	// ops has, for each Form, one op per field.
+	ops     [2][]op
+	tail    []tailField
 	hasRefs bool
 }
 
@@ -71,7 +59,7 @@ func (l *Layout) HasRefs() bool { return l.hasRefs }
 
 // Describe returns one stable line per leaf, with everything about it that affects the wire.
 func (l *Layout) Describe() []string {
-	lines := make([]string, 0, l.leaves())
+	lines := make([]string, 0, l.leafCount())
 	for i := range l.fields {
 		lines = append(lines, l.fields[i].describe())
 	}
@@ -81,17 +69,19 @@ func (l *Layout) Describe() []string {
 	return lines
 }
 
-func (l *Layout) leaves() int { return len(l.fields) + len(l.tail) }
+// leafCount returns the number of fixed words plus the number of tail fields.
+func (l *Layout) leafCount() int { return len(l.fields) + len(l.tail) }
 
-// EachRef visits every reference in words, which are fixed words and then the tail. visit may change it.
+// EachRef calls visit with every reference in a whole value's words. visit may change the word.
 func (l *Layout) EachRef(words []uint64, form Form, visit func(word *uint64)) {
 	if l.hasRefs {
-		l.walk(words, visit)
+		l.skip(words, visit)
 	}
 }
 
-// walk passes over one value and returns the words after it. Both forms have the same shape.
-func (l *Layout) walk(words []uint64, visitRef func(word *uint64)) []uint64 {
+// skip returns what follows one value at the front of words, in either form. It calls visitRef, if that is not nil,
+// with each reference on the way.
+func (l *Layout) skip(words []uint64, visitRef func(word *uint64)) []uint64 {
 	if l.hasRefs && visitRef != nil {
 		for i := range l.fields {
 			if l.fields[i].Kind == Ref {
@@ -101,7 +91,7 @@ func (l *Layout) walk(words []uint64, visitRef func(word *uint64)) []uint64 {
 	}
 	words = words[len(l.fields):]
 	for i := range l.tail {
-		words = l.tail[i].walk(words, visitRef)
+		words = l.tail[i].skip(words, visitRef)
 	}
 	return words
 }

@@ -8,7 +8,7 @@ func widen(q [4]float32) quaternion {
 	return quaternion{float64(q[0]), float64(q[1]), float64(q[2]), float64(q[3])}
 }
 
-// exactQuaternion reads four Exact words.
+// exactQuaternion returns the quaternion in four Exact words.
 func exactQuaternion(words []uint64) (q quaternion) {
 	for i := range q {
 		q[i] = float64(math.Float32frombits(uint32(words[i])))
@@ -24,13 +24,13 @@ func putExactQuaternion(words []uint64, q [4]float32) {
 
 func (q quaternion) dot(r quaternion) (sum float64) {
 	for i := range q {
-		sum += float64(q[i] * r[i]) // never fused, so every build gets the same words
+		sum += float64(q[i] * r[i]) // the conversion forbids a fused multiply-add, so every build gets the same words
 	}
 	return sum
 }
 
-// facing returns whichever of q and -q, which are the same rotation, is nearer to r.
-func (q quaternion) facing(r quaternion) quaternion {
+// alignedWith returns whichever of q and -q, which are the same rotation, is nearer to r.
+func (q quaternion) alignedWith(r quaternion) quaternion {
 	if q.dot(r) < 0 {
 		return quaternion{-q[0], -q[1], -q[2], -q[3]}
 	}
@@ -39,7 +39,7 @@ func (q quaternion) facing(r quaternion) quaternion {
 
 func (q quaternion) length() float64 { return math.Sqrt(q.dot(q)) }
 
-func (q quaternion) unit() (u [4]float32) {
+func (q quaternion) normalized() (u [4]float32) {
 	length := q.length()
 	for i := range q {
 		u[i] = float32(q[i] / length)
@@ -47,13 +47,14 @@ func (q quaternion) unit() (u [4]float32) {
 	return u
 }
 
-// packQuaternion writes the index of the largest component, then the others over ±1/√2 as 0..largestWord.
-// What is no rotation becomes 0,0,0,1, which for the zero value does not count as a clamp.
+// packQuaternion writes four Quantized words, in the "smallest three" encoding: the index of the largest component,
+// and then the other three, with -1/√2..1/√2 mapped to 0..largestWord. A value that is zero or not finite becomes
+// 0,0,0,1. Any length that is not near 1 counts as clamped, except zero: that is a field which was never set.
 func packQuaternion(words []uint64, value [4]float32, largestWord uint64) (clamped bool) {
 	q := widen(value)
 	length := q.length()
 	clamped = length != 0 && !(math.Abs(length-1) <= 0.01)
-	if length == 0 || !finite(length) {
+	if length == 0 || !isFinite(length) {
 		q, length = quaternion{3: 1}, 1
 	}
 	largest := 0
@@ -73,7 +74,7 @@ func packQuaternion(words []uint64, value [4]float32, largestWord uint64) (clamp
 	return clamped
 }
 
-// unpackQuaternion gives a unit quaternion for any valid words, even those that no rotation packs to.
+// unpackQuaternion undoes packQuaternion. It returns a unit quaternion for any words in range, even if no rotation gives them.
 func unpackQuaternion(words []uint64, largestWord uint64) [4]float32 {
 	var q quaternion
 	half := float64(largestWord / 2)
@@ -84,5 +85,5 @@ func unpackQuaternion(words []uint64, largestWord uint64) [4]float32 {
 		}
 	}
 	q[largest] = math.Sqrt(max(0, 1-q.dot(q)))
-	return q.unit()
+	return q.normalized()
 }

@@ -14,6 +14,7 @@ const (
 	maxQuaternionBits     = 20
 )
 
+// key is what comes before the "=" in a tag's item.
 type key uint8
 
 const (
@@ -30,7 +31,7 @@ const (
 	keyCount
 )
 
-// keys gives each key's spelling, and what it applies to.
+// keys has each key's name, and the kind of field that it needs, as errors say it.
 var keys = [keyCount]struct{ name, needs string }{
 	keyMin:       {"min", "a float with max and step, or an integer with max and no step"},
 	keyMax:       {"max", "a float with min and step, or an integer with min and no step"},
@@ -44,29 +45,33 @@ var keys = [keyCount]struct{ name, needs string }{
 	keyRate:      {"rate", "a quantised number, which has min and max"},
 }
 
-// A setting is one item of a tag, such as step=0.01.
-type setting struct {
-	item   string // as written
-	text   string // after the =
-	number float64
-	depth  int      // of the struct field that carries the tag
-	hides  *setting // the outer setting that this one overrides
-	used   bool
+// tagItem is one item of a net tag, such as step=0.01.
+type tagItem struct {
+	// source is the item as it was written, text what follows its "=", and number the value of that.
+	source, text string
+	number       float64
+	// depth is the location.depth of the struct field that has the tag.
+	depth int
+	// overrides is the item with the same key on a struct around that field, or nil.
+	overrides *tagItem
+	// used is true once the item has applied to a leaf. One that applies to none is a mistake.
+	used bool
 }
 
-// use records that the setting reached a leaf that it fits. The settings that it overrides were not mistakes either.
-func (s *setting) use() *setting {
-	for outer := s; outer != nil; outer = outer.hides {
+// markUsed records that the item has applied to a leaf, and returns it. The items that it overrides count as used too.
+// s may be nil.
+func (s *tagItem) markUsed() *tagItem {
+	for outer := s; outer != nil; outer = outer.overrides {
 		outer.used = true
 	}
 	return s
 }
 
-// settings holds nil for each key that is absent.
-type settings [keyCount]*setting
+// tagItems has the item for each key, or nil.
+type tagItems [keyCount]*tagItem
 
-func parseTag(tag string) (settings, error) {
-	var parsed settings
+func parseTag(tag string) (tagItems, error) {
+	var parsed tagItems
 	if tag == "" {
 		return parsed, nil
 	}
@@ -80,7 +85,7 @@ func parseTag(tag string) (settings, error) {
 		if parsed[k] != nil {
 			return parsed, fmt.Errorf("has %s twice in its tag: keep one", keys[k].name)
 		}
-		s := &setting{item: item, text: strings.TrimSpace(text)}
+		s := &tagItem{source: item, text: strings.TrimSpace(text)}
 		if fix := s.parseValue(k, hasValue); fix != "" {
 			return parsed, fmt.Errorf("has the bad tag %q: %s", item, fix)
 		}
@@ -92,24 +97,25 @@ func parseTag(tag string) (settings, error) {
 func findKey(name string) (key, error) {
 	names := make([]string, keyCount)
 	for k := range keyCount {
-		if names[k] = keys[k].name; names[k] == name {
+		names[k] = keys[k].name
+		if names[k] == name {
 			return k, nil
 		}
 	}
 	return 0, fmt.Errorf(`has the unknown tag %q: use %s, separated by commas, or "-" alone`, name, strings.Join(names, ", "))
 }
 
-// parseValue sets number, and returns the fix if the value does not suit the key.
-func (s *setting) parseValue(k key, hasValue bool) (fix string) {
+// parseValue sets s.number. If the value does not suit the key, it returns advice for the error.
+func (s *tagItem) parseValue(k key, hasValue bool) (fix string) {
 	n, err := strconv.ParseFloat(s.text, 64)
-	if err != nil || !finite(n) {
+	if err != nil || !isFinite(n) {
 		n = math.NaN() // fails every test below
 	}
 	whole := n == math.Trunc(n)
 	var ok bool
 	switch k {
 	case keyMin, keyMax:
-		ok, fix = finite(n), "give a finite number"
+		ok, fix = isFinite(n), "give a finite number"
 	case keyStep:
 		ok, fix = n > 0, "give a number above zero"
 	case keyTolerance:
@@ -133,14 +139,15 @@ func (s *setting) parseValue(k key, hasValue bool) (fix string) {
 	case keyRate:
 		ok, fix = s.text != "", "name a component's field, as in rate=Velocity.X"
 	}
-	if s.number = n; ok {
+	s.number = n
+	if ok {
 		return ""
 	}
 	return fix
 }
 
 // integer returns the value if it is a whole number that fits an int64.
-func (s *setting) integer() (int64, bool) {
+func (s *tagItem) integer() (int64, bool) {
 	if n, err := strconv.ParseInt(s.text, 10, 64); err == nil {
 		return n, true
 	}

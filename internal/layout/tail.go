@@ -29,59 +29,61 @@ func (l *Layout) StoreAll(p unsafe.Pointer, words []uint64, form Form, c *Contex
 	l.storeValue(p, words, form, c)
 }
 
-// StoreTail sets what the tail holds of the value at p. A string or a slice that changes gets new memory,
+// StoreTail sets the fields of the value at p that are in the tail. A string or a slice that changes gets new memory,
 // since copies of the value may share the old. An empty slice and a nil one are the same.
 func (l *Layout) StoreTail(p unsafe.Pointer, tail []uint64, form Form, c *Context) {
-	l.storeParts(p, tail, form, c)
+	l.storeTailFields(p, tail, form, c)
 }
 
+// storeValue stores the value at the front of words, and returns the words after it.
 func (l *Layout) storeValue(p unsafe.Pointer, words []uint64, form Form, c *Context) (rest []uint64) {
 	l.Store(p, words, form, c)
-	return l.storeParts(p, words[len(l.fields):], form, c)
+	return l.storeTailFields(p, words[len(l.fields):], form, c)
 }
 
-func (l *Layout) storeParts(p unsafe.Pointer, words []uint64, form Form, c *Context) (rest []uint64) {
+func (l *Layout) storeTailFields(p unsafe.Pointer, words []uint64, form Form, c *Context) (rest []uint64) {
 	for i := range l.tail {
 		words = l.tail[i].store(unsafe.Add(p, l.tail[i].offset), words, form, c)
 	}
 	return words
 }
 
-func (p *part) load(dst []uint64, at unsafe.Pointer, form Form, c *Context) []uint64 {
-	count := p.limit
-	switch p.shape {
-	case opaque:
-		words, bits, clamped := p.codec.Encode(append(dst, 0), at)
+// load appends the words of the field whose address is at.
+func (tf *tailField) load(dst []uint64, at unsafe.Pointer, form Form, c *Context) []uint64 {
+	count := tf.limit
+	switch tf.kind {
+	case codecKind:
+		words, bits, clamped := tf.codec.Encode(append(dst, 0), at)
 		words[len(dst)] = uint64(bits)
 		if clamped && form == Quantized {
-			c.clamped(p.name)
+			c.clamped(tf.name)
 		}
 		return words
-	case text:
+	case stringKind:
 		s := *(*string)(at)
-		if len(s) > p.limit {
-			s = cutAtRune(s, p.limit)
-			c.clamped(p.name)
+		if len(s) > tf.limit {
+			s = cutAtRune(s, tf.limit)
+			c.clamped(tf.name)
 		}
 		at, count = unsafe.Pointer(unsafe.StringData(s)), len(s)
-	case slice:
+	case sliceKind:
 		header := (*sliceHeader)(at)
-		if header.len > p.limit {
-			c.clamped(p.name)
+		if header.len > tf.limit {
+			c.clamped(tf.name)
 		}
-		at, count = header.data, min(header.len, p.limit)
+		at, count = header.data, min(header.len, tf.limit)
 	}
 	dst = append(dst, uint64(count))
-	if p.unit() > 0 {
+	if tf.bitsPerCount() > 0 {
 		return PackBytes(dst, unsafe.Slice((*byte)(at), count))
 	}
 	for i := range count {
-		dst = p.element.Append(dst, p.memory.index(at, i), form, c)
+		dst = tf.element.Append(dst, tf.memory.element(at, i), form, c)
 	}
 	return dst
 }
 
-// cutAtRune shortens s, which is longer than limit.
+// cutAtRune shortens s to at most limit bytes, without splitting a character. s must be longer than that.
 func cutAtRune(s string, limit int) string {
 	for end := limit; end >= 0 && end > limit-utf8.UTFMax; end-- {
 		if utf8.RuneStart(s[end]) {
@@ -91,64 +93,66 @@ func cutAtRune(s string, limit int) string {
 	return s[:limit]
 }
 
-func (p *part) store(at unsafe.Pointer, words []uint64, form Form, c *Context) (rest []uint64) {
-	count, packed, rest := p.split(words)
-	switch p.shape {
-	case opaque:
-		// Starting from zero, the codec cannot write through shared memory, and does just what it did for ReadTail.
-		p.memory.clear(at)
-		_ = p.codec.Decode(at, packed, count)
+// store sets the field whose address is at from the front of words, and returns the words after it.
+func (tf *tailField) store(at unsafe.Pointer, words []uint64, form Form, c *Context) (rest []uint64) {
+	count, packed, rest := tf.split(words)
+	switch tf.kind {
+	case codecKind:
+		// The value is cleared first, so that the codec cannot write to memory that a copy of it shares.
+		// The error is ignored, since these bits came from Encode, or ReadTail has decoded them once already.
+		tf.memory.clear(at)
+		_ = tf.codec.Decode(at, packed, count)
 		return rest
-	case text:
+	case stringKind:
 		if s := (*string)(at); len(*s) != count || !sameBytes(unsafe.Slice(unsafe.StringData(*s), count), packed) {
 			b := make([]byte, count)
 			UnpackBytes(b, packed)
 			*s = unsafe.String(unsafe.SliceData(b), count)
 		}
 		return rest
-	case slice:
+	case sliceKind:
 		header := (*sliceHeader)(at)
-		if after, ok := p.startsWith(*header, words, form, c); ok {
+		if after, ok := tf.startsWith(*header, words, form, c); ok {
 			header.truncate(count)
 			return after
 		}
-		p.reallocate(header, count)
+		tf.reallocate(header, count)
 		at = header.data
 	}
-	if p.bytes {
+	if tf.bytes {
 		UnpackBytes(unsafe.Slice((*byte)(at), count), packed)
 		return rest
 	}
 	for i := range count {
-		rest = p.element.storeValue(p.memory.index(at, i), rest, form, c)
+		rest = tf.element.storeValue(tf.memory.element(at, i), rest, form, c)
 	}
 	return rest
 }
 
-// startsWith reports whether storing words would leave the slice's first elements as they are. It stores into a
-// copy of each and compares memory: comparing words would miss a value that only quantises to the same word.
-func (p *part) startsWith(s sliceHeader, words []uint64, form Form, c *Context) (rest []uint64, same bool) {
-	count, packed, rest := p.split(words)
+// startsWith reports whether the slice already starts with the elements in words. It stores each into a scratch copy and
+// compares the memory, because two different values can have the same Quantized words.
+func (tf *tailField) startsWith(s sliceHeader, words []uint64, form Form, c *Context) (rest []uint64, same bool) {
+	count, packed, rest := tf.split(words)
 	switch {
 	case count == 0 || count > s.len:
 		return rest, count == 0
-	case p.bytes:
+	case tf.bytes:
 		return rest, sameBytes(unsafe.Slice((*byte)(s.data), count), packed)
 	}
-	m := p.memory
-	trial := m.borrow()
-	defer m.release(trial)
+	m := tf.memory
+	scratch := m.borrow()
+	defer m.release(scratch)
 	for i := range count {
-		m.copy(trial, m.index(s.data, i))
-		rest = p.element.storeValue(trial, rest, form, c)
-		if !bytes.Equal(m.bytes(trial), m.bytes(m.index(s.data, i))) {
+		m.copy(scratch, m.element(s.data, i))
+		rest = tf.element.storeValue(scratch, rest, form, c)
+		if !bytes.Equal(m.bytes(scratch), m.bytes(m.element(s.data, i))) {
 			return nil, false
 		}
 	}
 	return rest, true
 }
 
-// truncate also cuts the capacity, so that a later append cannot overwrite what a longer copy still holds.
+// truncate shortens the slice. It cuts the capacity too, so that an append cannot overwrite what a longer copy still holds.
 func (s *sliceHeader) truncate(count int) {
 	switch count {
 	case s.len:
@@ -159,15 +163,15 @@ func (s *sliceHeader) truncate(count int) {
 	}
 }
 
-// reallocate gives the slice new memory. It keeps the old elements for the sake of their skipped fields.
-func (p *part) reallocate(s *sliceHeader, count int) {
+// reallocate gives the slice new memory for count elements. It copies the old ones, to keep their fields tagged net:"-".
+func (tf *tailField) reallocate(s *sliceHeader, count int) {
 	old := *s
 	*s = sliceHeader{}
-	reflect.NewAt(p.typ, unsafe.Pointer(s)).Elem().Grow(count)
+	reflect.NewAt(tf.typ, unsafe.Pointer(s)).Elem().Grow(count)
 	s.len = count
-	if !p.bytes {
+	if !tf.bytes {
 		for i := range min(old.len, count) {
-			p.memory.copy(p.memory.index(s.data, i), p.memory.index(old.data, i))
+			tf.memory.copy(tf.memory.element(s.data, i), tf.memory.element(old.data, i))
 		}
 	}
 }

@@ -71,7 +71,7 @@ func TestAnyValueSurvivesWordsAndTheWire(t *testing.T) {
 	})
 }
 
-func TestOverlongValuesAreCutAndNamed(t *testing.T) {
+func TestValuesOverMaxlenAreCutAndReported(t *testing.T) {
 	type Chat struct {
 		Line  string
 		Marks []int8
@@ -130,7 +130,7 @@ func TestReferencesAreTranslatedWhereverTheyAre(t *testing.T) {
 	assert.True(t, compile[[]handle](t, "maxlen=1").HasRefs())
 }
 
-func TestReadRefusesWhatNoWriterWrites(t *testing.T) {
+func TestReadRefusesLengthsAndWordsOutOfRange(t *testing.T) {
 	for want, c := range map[string]struct {
 		layout *layout.Layout
 		varint uint64
@@ -149,7 +149,8 @@ func TestReadRefusesWhatNoWriterWrites(t *testing.T) {
 	}
 }
 
-// FuzzRead checks that Exact words that pass validation are those of some value, and that Quantized ones store.
+// FuzzRead checks whatever Read accepts. Exact words must survive a store and a load, and Quantized ones must give a
+// value that is within its ranges.
 func FuzzRead(f *testing.F) {
 	l := compile[Everything](f, "")
 	for _, form := range []layout.Form{layout.Exact, layout.Quantized} {

@@ -23,7 +23,7 @@ type watched struct {
 	Lean   [4]float32 `net:"quat"`
 }
 
-func TestAWatchGivesWhatLoadingAfreshWould(t *testing.T) {
+func TestAWatchGivesTheSameWordsAsLoad(t *testing.T) {
 	l := compile[watched](t, "").Layout
 	stride := len(l.Fields())
 	rapid.Check(t, func(t *rapid.T) {
@@ -56,7 +56,8 @@ func TestAWatchGivesWhatLoadingAfreshWould(t *testing.T) {
 					wantChanged[i%stride] |= 1 << (i / stride)
 				}
 			}
-			if clear(changed); watch.Poll() {
+			clear(changed)
+			if watch.Poll() {
 				watch.Reload(words, stride, changed, &layout.Context{Clamped: func(f string) { clamps = append(clamps, f) }})
 			}
 			require.Equal(t, want, words)

@@ -1,25 +1,27 @@
-// Package prefetch asks the processor for memory before it is needed. A large world's baselines outgrow the cache,
-// and are visited in an order that the processor cannot foresee.
+// Package prefetch asks the processor to load memory into its cache before the program reads it. The snapshot encoder
+// needs that in a large world: its baselines do not fit in the cache, and it visits them in an order that the
+// processor cannot predict.
 //
-// A hint reads nothing and cannot fault. On other processors than amd64 and arm64 it does nothing.
+// A prefetch is only a hint. It changes nothing and cannot fault, whatever the address. It is written in assembly for
+// amd64 and arm64. On other processors, or with the purego build tag, it does nothing.
 package prefetch
 
 import "unsafe"
 
-// LineBytes is the unit of a hint.
+// LineBytes is the size of a cache line, which is what one hint loads.
 const LineBytes = 64
 
-// Lines fetches, for each bit i of set, the memory i lines after the start of s.
-func Lines[T any](s []T, set uint64) { lines(unsafe.Pointer(unsafe.SliceData(s)), set) }
+// Lines prefetches some cache lines of s. Bit i of set stands for the line that is i*LineBytes after its start.
+func Lines[T any](s []T, set uint64) { prefetchLines(unsafe.Pointer(unsafe.SliceData(s)), set) }
 
-// Value fetches *p.
-func Value[T any](p *T) { span(unsafe.Pointer(p), unsafe.Sizeof(*p)) }
+// Value prefetches *p.
+func Value[T any](p *T) { prefetchRange(unsafe.Pointer(p), unsafe.Sizeof(*p)) }
 
-// Slice fetches the elements of s, up to maxSpan bytes of them.
+// Slice prefetches the elements of s, up to maxSliceBytes of them.
 func Slice[T any](s []T) {
 	p := unsafe.SliceData(s)
-	span(unsafe.Pointer(p), min(maxSpan, uintptr(len(s))*unsafe.Sizeof(*p)))
+	prefetchRange(unsafe.Pointer(p), min(maxSliceBytes, uintptr(len(s))*unsafe.Sizeof(*p)))
 }
 
-// maxSpan is enough for the processor to see a stream, and go on by itself.
-const maxSpan = 4096
+// maxSliceBytes is enough for the processor to notice a sequential read, and prefetch the rest by itself.
+const maxSliceBytes = 4096

@@ -8,7 +8,7 @@ import (
 	"github.com/archenet/archenet/internal/prefetch"
 )
 
-func TestAHintOfAnyAddressIsHarmless(t *testing.T) {
+func TestPrefetchingAnyAddressIsHarmless(t *testing.T) {
 	words := []uint64{1, 2, 3}
 	allocations := testing.AllocsPerRun(10, func() {
 		var local [100]uint64

@@ -22,21 +22,22 @@ func Zigzag(v int64) uint64 { return uint64(v<<1) ^ uint64(v>>63) }
 // Unzigzag undoes [Zigzag].
 func Unzigzag(v uint64) int64 { return int64(v>>1) ^ -int64(v&1) }
 
-// varint reports whether the field travels as a varint: wide integers usually hold small numbers.
-func (f *Field) varint(form Form) bool {
-	return f.Kind == Ref || (f.Kind == Int || f.Kind == Uint) && f.Bits[Exact] > 16 && !f.packed(form)
+// isVarint reports whether the field is written as a varint. References and wide integers are, as they are usually small.
+func (f *Field) isVarint(form Form) bool {
+	return f.Kind == Ref || (f.Kind == Int || f.Kind == Uint) && f.Bits[Exact] > 16 && !f.isOffset(form)
 }
 
 // Write writes a whole value: words are its fixed words and then its tail.
 func (l *Layout) Write(w BitWriter, words []uint64, form Form) { l.writeValue(w, words, form) }
 
 // WriteTail writes a value's tail.
-func (l *Layout) WriteTail(w BitWriter, tail []uint64, form Form) { l.writeParts(w, tail, form) }
+func (l *Layout) WriteTail(w BitWriter, tail []uint64, form Form) { l.writeTailFields(w, tail, form) }
 
+// writeValue writes the value at the front of words, and returns the words after it.
 func (l *Layout) writeValue(w BitWriter, words []uint64, form Form) (rest []uint64) {
 	for i := range l.fields {
 		switch f := &l.fields[i]; {
-		case !f.varint(form):
+		case !f.isVarint(form):
 			w.Bits(words[i], f.Bits[form])
 		case f.Kind == Int:
 			w.Uvarint(Zigzag(f.integer(words[i], form)))
@@ -44,22 +45,23 @@ func (l *Layout) writeValue(w BitWriter, words []uint64, form Form) (rest []uint
 			w.Uvarint(words[i])
 		}
 	}
-	return l.writeParts(w, words[len(l.fields):], form)
+	return l.writeTailFields(w, words[len(l.fields):], form)
 }
 
-func (l *Layout) writeParts(w BitWriter, words []uint64, form Form) (rest []uint64) {
+func (l *Layout) writeTailFields(w BitWriter, words []uint64, form Form) (rest []uint64) {
 	for i := range l.tail {
-		p := &l.tail[i]
-		count, packed, rest := p.split(words)
-		if p.shape != array {
+		tf := &l.tail[i]
+		count, packed, rest := tf.split(words)
+		if tf.kind != arrayKind {
 			w.Uvarint(uint64(count))
 		}
 		for j, word := range packed {
-			w.Bits(word, min(64, count*p.unit()-64*j))
+			w.Bits(word, min(64, count*tf.bitsPerCount()-64*j))
 		}
-		if words = rest; p.unit() == 0 {
+		words = rest
+		if tf.bitsPerCount() == 0 {
 			for range count {
-				words = p.element.writeValue(w, words, form)
+				words = tf.element.writeValue(w, words, form)
 			}
 		}
 	}
@@ -72,16 +74,16 @@ func (l *Layout) Read(r BitReader, dst []uint64, form Form) ([]uint64, error) {
 	for i := range l.fields {
 		f := &l.fields[i]
 		var word uint64
-		if f.varint(form) {
+		if f.isVarint(form) {
 			word = r.Uvarint()
 		} else {
 			word = r.Bits(f.Bits[form])
 		}
-		// An integer that fits its width has a zigzag that does too.
+		// This check also suits a signed varint: an integer fits its width exactly when its zigzag does.
 		if word > f.Max[form] {
 			return dst[:start], fmt.Errorf("%s has the code %d, above its largest, %d", f.Name, word, f.Max[form])
 		}
-		if f.Kind == Int && f.varint(form) {
+		if f.Kind == Int && f.isVarint(form) {
 			word = uint64(Unzigzag(word)) & f.Max[form]
 		}
 		dst = append(dst, word)
@@ -98,7 +100,8 @@ func (l *Layout) ReadTail(r BitReader, dst []uint64, form Form) ([]uint64, error
 	start := len(dst)
 	for i := range l.tail {
 		var err error
-		if dst, err = l.tail[i].read(r, dst, form); err != nil {
+		dst, err = l.tail[i].read(r, dst, form)
+		if err != nil {
 			return dst[:start], err
 		}
 	}
@@ -108,40 +111,42 @@ func (l *Layout) ReadTail(r BitReader, dst []uint64, form Form) ([]uint64, error
 	return dst, nil
 }
 
-func (p *part) read(r BitReader, dst []uint64, form Form) ([]uint64, error) {
-	claimed := uint64(p.limit)
-	if p.shape != array {
+// read appends one tail field's words. It checks the count against the bits that are left before it appends anything,
+// so that a short packet cannot make it allocate much.
+func (tf *tailField) read(r BitReader, dst []uint64, form Form) ([]uint64, error) {
+	claimed := uint64(tf.limit)
+	if tf.kind != arrayKind {
 		claimed = r.Uvarint()
 	}
 	if err := r.Err(); err != nil {
-		return dst, fmt.Errorf("reading %s: %w", p.name, err)
+		return dst, fmt.Errorf("reading %s: %w", tf.name, err)
 	}
-	if p.shape != opaque && claimed > uint64(p.limit) {
-		return dst, fmt.Errorf("%s has length %d, above its maxlen of %d", p.name, claimed, p.limit)
+	if tf.kind != codecKind && claimed > uint64(tf.limit) {
+		return dst, fmt.Errorf("%s has length %d, above its maxlen of %d", tf.name, claimed, tf.limit)
 	}
-	leastBits := p.unit()
+	leastBits := tf.bitsPerCount()
 	if leastBits == 0 {
-		leastBits = p.element.leaves()
+		leastBits = tf.element.leafCount()
 	}
 	if left := r.BitsLeft(); claimed > uint64(left/leastBits) {
-		return dst, fmt.Errorf("%s has length %d, more than the %d bits left can hold", p.name, claimed, left)
+		return dst, fmt.Errorf("%s has length %d, more than the %d bits left can hold", tf.name, claimed, left)
 	}
 	count := int(claimed)
 	dst = append(dst, claimed)
 	start := len(dst)
-	for bits := count * p.unit(); bits > 0; bits -= 64 {
+	for bits := count * tf.bitsPerCount(); bits > 0; bits -= 64 {
 		dst = append(dst, r.Bits(min(64, bits)))
 	}
-	if p.shape == opaque {
-		trial := p.memory.borrow()
-		defer p.memory.release(trial)
-		if err := p.codec.Decode(trial, dst[start:], count); err != nil {
-			return dst, fmt.Errorf("reading %s: %w", p.name, err)
+	if tf.kind == codecKind {
+		scratch := tf.memory.borrow()
+		defer tf.memory.release(scratch)
+		if err := tf.codec.Decode(scratch, dst[start:], count); err != nil {
+			return dst, fmt.Errorf("reading %s: %w", tf.name, err)
 		}
 	}
 	var err error
-	for i := 0; p.unit() == 0 && i < count && err == nil; i++ {
-		dst, err = p.element.Read(r, dst, form)
+	for i := 0; tf.bitsPerCount() == 0 && i < count && err == nil; i++ {
+		dst, err = tf.element.Read(r, dst, form)
 	}
 	return dst, err
 }

@@ -6,8 +6,8 @@ type unsigned interface {
 	uint8 | uint16 | uint32 | uint64
 }
 
-// StoreEach is [Layout.Store] for many values, a field at a time, which is several times faster.
-// The words of values[k] start at rows[k][from].
+// StoreEach is [Layout.Store] for many values. It sets one field of them all before the next, which is several times
+// faster. The words of values[k] start at rows[k][from].
 func (l *Layout) StoreEach(values []unsafe.Pointer, rows [][]uint64, from int, form Form, c *Context) {
 	for i := range l.ops[form] {
 		switch o := &l.ops[form][i]; o.code {
@@ -19,20 +19,21 @@ func (l *Layout) StoreEach(values []unsafe.Pointer, rows [][]uint64, from int, f
 			storeColumn[uint32](values, o.offset, rows, from+i)
 		case op64:
 			storeColumn[uint64](values, o.offset, rows, from+i)
-		case opGrid32:
+		case opQuantize32:
 			dequantizeColumn[float32](values, o, rows, from+i)
-		case opGrid64:
+		case opQuantize64:
 			dequantizeColumn[float64](values, o, rows, from+i)
 		case opNone:
 		default:
 			for k, p := range values {
-				l.storeRare(p, rows[k][from:], i, o, c)
+				l.storeSlow(p, rows[k][from:], i, o, c)
 			}
 		}
 	}
 }
 
-// The column loops are not inlined, so that each has the registers to itself.
+// storeColumn sets one field of every value. It and dequantizeColumn are not inlined, so that their loops keep all
+// their variables in registers.
 //
 //go:noinline
 func storeColumn[T unsigned](values []unsafe.Pointer, offset uintptr, rows [][]uint64, at int) {
@@ -44,7 +45,7 @@ func storeColumn[T unsigned](values []unsafe.Pointer, offset uintptr, rows [][]u
 
 //go:noinline
 func dequantizeColumn[T float32 | float64](values []unsafe.Pointer, o *op, rows [][]uint64, at int) {
-	lowest, step, offset := o.grid.lowest, o.grid.step, o.offset
+	lowest, step, offset := o.quantizer.lowest, o.quantizer.step, o.offset
 	rows = rows[:len(values)]
 	for k, p := range values {
 		*(*T)(unsafe.Add(p, offset)) = T(float64(int64(rows[k][at])+lowest) * step)

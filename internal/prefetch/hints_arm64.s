@@ -2,8 +2,8 @@
 
 #include "textflag.h"
 
-// func lines(p unsafe.Pointer, set uint64)
-TEXT ·lines(SB), NOSPLIT, $0-16
+// func prefetchLines(p unsafe.Pointer, set uint64)
+TEXT ·prefetchLines(SB), NOSPLIT, $0-16
 	MOVD p+0(FP), R0
 	MOVD set+8(FP), R1
 	CBZ  R1, done
@@ -20,8 +20,8 @@ next:
 done:
 	RET
 
-// func span(p unsafe.Pointer, bytes uintptr)
-TEXT ·span(SB), NOSPLIT, $0-16
+// func prefetchRange(p unsafe.Pointer, bytes uintptr)
+TEXT ·prefetchRange(SB), NOSPLIT, $0-16
 	MOVD p+0(FP), R0
 	MOVD bytes+8(FP), R1
 

@@ -2,15 +2,15 @@
 
 #include "textflag.h"
 
-// func lines(p unsafe.Pointer, set uint64)
-TEXT ·lines(SB), NOSPLIT, $0-16
+// func prefetchLines(p unsafe.Pointer, set uint64)
+TEXT ·prefetchLines(SB), NOSPLIT, $0-16
 	MOVQ  p+0(FP), AX
 	MOVQ  set+8(FP), BX
 	TESTQ BX, BX
 	JZ    done
 
 next:
-	// A processor without TZCNT runs it as BSF, which gives the same.
+	// An older processor runs TZCNT as BSF, which gives the same result when BX is not zero.
 	TZCNTQ     BX, CX
 	SHLQ       $6, CX
 	PREFETCHT0 (AX)(CX*1)
@@ -21,8 +21,8 @@ next:
 done:
 	RET
 
-// func span(p unsafe.Pointer, bytes uintptr)
-TEXT ·span(SB), NOSPLIT, $0-16
+// func prefetchRange(p unsafe.Pointer, bytes uintptr)
+TEXT ·prefetchRange(SB), NOSPLIT, $0-16
 	MOVQ p+0(FP), AX
 	MOVQ bytes+8(FP), BX
 
