@@ -36,7 +36,8 @@ func (r *Rule) Update(w *ecs.World) {
 	for query := filter.Query(w); query.Next(); {
 		entities = append(entities, query.Entity())
 	}
-	if r.previous = 0; r.ordered {
+	r.previous = 0
+	if r.ordered {
 		entities = r.order.Entities(w, filter.Filter(w))
 	}
 	for _, e := range entities {
@@ -44,27 +45,31 @@ func (r *Rule) Update(w *ecs.World) {
 	}
 }
 
-func rule(g *game, each func(r *Rule, w *ecs.World, e ecs.Entity, p *runner.Position)) {
+// addRule adds a shared system that calls each for every simulated runner.
+func addRule(g *game, each func(r *Rule, w *ecs.World, e ecs.Entity, p *runner.Position)) {
 	g.Simulate(func() archenet.System { return &Rule{each: each} })
 }
 
 type finding struct{ kind, typeName, field, system string }
 
-// play runs two wandering players. setUp is given each runner on the server, and on the clients too if onClients is true.
+// play runs a match of two wandering players, and returns the findings. load builds the level in every world.
+// setUp is called with each runner on the server, and on the clients too if onClients is true.
 func play(t *testing.T, g *game, load func(*ecs.World), setUp func(*ecs.World, ecs.Entity), onClients bool) (found []finding) {
 	t.Helper()
 	m, err := nettest.New(g, nettest.Config{Link: nettest.Good, Load: load})
 	require.NoError(t, err)
 	m.Server.OnJoin(func(p archenet.Player) {
 		e := runner.Spawn(m.World)
-		if m.Server.Own(p, e); setUp != nil {
+		m.Server.Own(p, e)
+		if setUp != nil {
 			setUp(m.World, e)
 		}
 	})
 	for i := range uint64(2) {
 		c, err := m.Join()
 		require.NoError(t, err)
-		if c.Script = runner.Wander(i); onClients {
+		c.Script = runner.Wander(i)
+		if onClients {
 			c.OnAppear(func(e ecs.Entity) { setUp(c.World, e) })
 		}
 	}
@@ -79,15 +84,15 @@ func play(t *testing.T, g *game, load func(*ecs.World), setUp func(*ecs.World, e
 	return found
 }
 
-func audited() *game { return runner.NewGame(archenet.Audit()) }
+func newAuditedGame() *game { return runner.NewGame(archenet.Audit()) }
 
 type Heat struct{ Limit, Level float32 }
 
 func TestAWrittenComponentMustBeReconciled(t *testing.T) {
 	run := func(mark func(*game)) []finding {
-		g := audited()
+		g := newAuditedGame()
 		mark(g)
-		rule(g, func(_ *Rule, w *ecs.World, e ecs.Entity, _ *runner.Position) { archenet.Get[Heat](w, e).Level++ })
+		addRule(g, func(_ *Rule, w *ecs.World, e ecs.Entity, _ *runner.Position) { archenet.Get[Heat](w, e).Level++ })
 		return play(t, g, nil, func(w *ecs.World, e ecs.Entity) { archenet.Set(w, e, Heat{}) }, true)
 	}
 	wanted := []finding{{"unreconciled", "Heat", "Level", "Rule"}}
@@ -105,8 +110,8 @@ type Ledger struct {
 type Clock struct{ Ticks int32 }
 
 func TestWritesAreFoundInResourcesBehindMapsAndPointers(t *testing.T) {
-	g := audited()
-	rule(g, func(_ *Rule, w *ecs.World, e ecs.Entity, _ *runner.Position) {
+	g := newAuditedGame()
+	addRule(g, func(_ *Rule, w *ecs.World, e ecs.Entity, _ *runner.Position) {
 		ledger := ecs.GetResource[Ledger](w)
 		ledger.visits[e] = append(ledger.visits[e], 1)
 		ledger.inner.Level++
@@ -114,7 +119,8 @@ func TestWritesAreFoundInResourcesBehindMapsAndPointers(t *testing.T) {
 	var server *Ledger
 	found := play(t, g, func(w *ecs.World) {
 		ledger := &Ledger{visits: map[ecs.Entity][]int{}, inner: &Heat{}}
-		if ecs.AddResource(w, ledger); server == nil {
+		ecs.AddResource(w, ledger)
+		if server == nil {
 			server = ledger
 		}
 	}, nil, false)
@@ -126,7 +132,7 @@ func TestWritesAreFoundInResourcesBehindMapsAndPointers(t *testing.T) {
 }
 
 func TestAReconciledResourceIsFine(t *testing.T) {
-	g := audited()
+	g := newAuditedGame()
 	archenet.ReconcileResource[Clock](g)
 	g.Simulate(func() archenet.System {
 		return archenet.SystemFunc(func(w *ecs.World) { ecs.GetResource[Clock](w).Ticks++ })
@@ -135,8 +141,8 @@ func TestAReconciledResourceIsFine(t *testing.T) {
 }
 
 func TestAComponentAddedByCommandMustBeReconciled(t *testing.T) {
-	g := audited()
-	rule(g, func(_ *Rule, w *ecs.World, e ecs.Entity, _ *runner.Position) {
+	g := newAuditedGame()
+	addRule(g, func(_ *Rule, w *ecs.World, e ecs.Entity, _ *runner.Position) {
 		if archenet.Get[Heat](w, e) == nil {
 			archenet.Add(ecs.GetResource[archenet.Commands](w), e, Heat{})
 		}
@@ -148,9 +154,9 @@ type Boots struct{ Colour, Boost float32 }
 
 func TestWhatThePredictionReadsMustBeSent(t *testing.T) {
 	run := func(mark func(*game), onClients bool) []finding {
-		g := audited()
+		g := newAuditedGame()
 		mark(g)
-		rule(g, func(_ *Rule, w *ecs.World, e ecs.Entity, p *runner.Position) {
+		addRule(g, func(_ *Rule, w *ecs.World, e ecs.Entity, p *runner.Position) {
 			if boots := archenet.Get[Boots](w, e); boots != nil {
 				p.X += boots.Boost
 			}
@@ -166,9 +172,9 @@ type Wind struct{ Speed float32 }
 
 func TestAResourceThatDiffersBetweenTheSidesIsFound(t *testing.T) {
 	run := func(mark func(*game), clientSpeed float32) []finding {
-		g, speed := audited(), float32(0.1)
+		g, speed := newAuditedGame(), float32(0.1)
 		mark(g)
-		rule(g, func(_ *Rule, w *ecs.World, _ ecs.Entity, p *runner.Position) { p.Y += ecs.GetResource[Wind](w).Speed })
+		addRule(g, func(_ *Rule, w *ecs.World, _ ecs.Entity, p *runner.Position) { p.Y += ecs.GetResource[Wind](w).Speed })
 		return play(t, g, func(w *ecs.World) {
 			ecs.AddResource(w, &Wind{speed})
 			speed = clientSpeed
@@ -181,9 +187,9 @@ func TestAResourceThatDiffersBetweenTheSidesIsFound(t *testing.T) {
 
 func TestReadingAnotherPlayersPrivateStateIsFound(t *testing.T) {
 	run := func(options ...archenet.Option) []finding {
-		g := audited()
+		g := newAuditedGame()
 		archenet.Replicate[Boots](g, options...)
-		rule(g, func(_ *Rule, w *ecs.World, _ ecs.Entity, p *runner.Position) {
+		addRule(g, func(_ *Rule, w *ecs.World, _ ecs.Entity, p *runner.Position) {
 			for query := generic.NewFilter1[Boots]().Query(w); query.Next(); {
 				p.X += query.Get().Boost
 			}
@@ -209,12 +215,12 @@ func TestASystemMustGiveTheSameResultTwice(t *testing.T) {
 			return last
 		},
 	} {
-		g := audited()
-		rule(g, func(r *Rule, _ *ecs.World, _ ecs.Entity, p *runner.Position) { p.Y += step(r) })
+		g := newAuditedGame()
+		addRule(g, func(r *Rule, _ *ecs.World, _ ecs.Entity, p *runner.Position) { p.Y += step(r) })
 		assert.Equal(t, []finding{{"unrepeatable", "Position", "Y", "Rule"}}, play(t, g, nil, nil, false), name)
 	}
-	g := audited()
-	rule(g, func(_ *Rule, w *ecs.World, e ecs.Entity, p *runner.Position) {
+	g := newAuditedGame()
+	addRule(g, func(_ *Rule, w *ecs.World, e ecs.Entity, p *runner.Position) {
 		random := ecs.GetResource[archenet.Commands](w).Random(e)
 		p.Y += random.Float32()
 	})
@@ -223,7 +229,7 @@ func TestASystemMustGiveTheSameResultTwice(t *testing.T) {
 
 func TestAResultMustNotDependOnQueryOrder(t *testing.T) {
 	run := func(ordered bool) []finding {
-		g := audited()
+		g := newAuditedGame()
 		g.Simulate(func() archenet.System {
 			return &Rule{ordered: ordered, each: func(r *Rule, _ *ecs.World, _ ecs.Entity, p *runner.Position) {
 				p.Y, r.previous = r.previous, p.X
@@ -242,12 +248,12 @@ func pushAll(w *ecs.World) {
 }
 
 func TestAWriteToAWatchedEntityIsFound(t *testing.T) {
-	g := audited()
+	g := newAuditedGame()
 	g.Simulate(func() archenet.System { return archenet.SystemFunc(pushAll) })
 	assert.Equal(t, []finding{{"watched", "Position", "X", "pushAll"}}, play(t, g, nil, nil, false))
 
-	g = audited()
-	rule(g, func(_ *Rule, _ *ecs.World, _ ecs.Entity, p *runner.Position) { p.X += 0.1 })
+	g = newAuditedGame()
+	addRule(g, func(_ *Rule, _ *ecs.World, _ ecs.Entity, p *runner.Position) { p.X += 0.1 })
 	assert.Empty(t, play(t, g, nil, nil, false))
 }
 
@@ -257,9 +263,9 @@ type Height struct {
 
 func TestAFieldThatKeepsBeingClampedIsFound(t *testing.T) {
 	run := func(ceiling float32) []finding {
-		g := audited()
+		g := newAuditedGame()
 		archenet.Reconcile[Height](g)
-		rule(g, func(_ *Rule, w *ecs.World, e ecs.Entity, _ *runner.Position) {
+		addRule(g, func(_ *Rule, w *ecs.World, e ecs.Entity, _ *runner.Position) {
 			height := archenet.Get[Height](w, e)
 			height.Z = min(ceiling, height.Z+1)
 		})
@@ -277,12 +283,12 @@ func TestTheAuditDoesNotChangeTheMatch(t *testing.T) {
 		assert.NotZero(t, archenet.Get[runner.Position](m.World, m.Body(m.Clients[0])).X)
 		return m.Server.StateHash()
 	}
-	assert.Equal(t, hash(runner.NewGame()), hash(audited()))
+	assert.Equal(t, hash(runner.NewGame()), hash(newAuditedGame()))
 }
 
 func TestASystemThatPanicsOnTheCopyIsReported(t *testing.T) {
-	g := audited()
-	rule(g, func(_ *Rule, w *ecs.World, _ ecs.Entity, _ *runner.Position) {
+	g := newAuditedGame()
+	addRule(g, func(_ *Rule, w *ecs.World, _ ecs.Entity, _ *runner.Position) {
 		if w != *ecs.GetResource[*ecs.World](w) {
 			panic("not my world")
 		}

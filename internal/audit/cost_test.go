@@ -109,7 +109,7 @@ func (l level) withSpawns() level {
 // start returns a match of two wandering players, each of whom is pushed by the cell that they stand on.
 func (l level) start(t testing.TB, g *game) *runner.Match {
 	l.mark(g)
-	rule(g, func(_ *Rule, w *ecs.World, _ ecs.Entity, p *runner.Position) {
+	addRule(g, func(_ *Rule, w *ecs.World, _ ecs.Entity, p *runner.Position) {
 		if cells := l.cells(w); len(cells) > 0 {
 			p.Y += float32(cells[uint(int(p.X))%uint(len(cells))])
 		}
@@ -149,7 +149,7 @@ func TestAnUnmarkedGridIsComparedButNotCopied(t *testing.T) {
 
 func TestALargeLevelAddsLittleToWhatTheAuditAllocates(t *testing.T) {
 	allocated := func(l level) uint64 {
-		m := l.start(t, audited())
+		m := l.start(t, newAuditedGame())
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
 		m.Play(2 * time.Second)
@@ -170,7 +170,7 @@ func BenchmarkAudit(b *testing.B) {
 		sliceComponent.withSpawns(), arrayComponent.withSpawns(), unmarkedWalls.withSpawns(),
 	) {
 		b.Run(l.name, func(b *testing.B) {
-			matches := [2]*runner.Match{l.start(b, runner.NewGame()), l.start(b, audited())}
+			matches := [2]*runner.Match{l.start(b, runner.NewGame()), l.start(b, newAuditedGame())}
 			var took [2]time.Duration
 			for b.Loop() {
 				for i, m := range matches {

@@ -34,7 +34,7 @@ func TestASharedSystemMayWriteALargeLocalValue(t *testing.T) {
 				return l.cells(m.World)[0], m.Server.StateHash()
 			}
 			wantedCell, wantedHash := outcome(runner.NewGame())
-			cell, hash := outcome(audited())
+			cell, hash := outcome(newAuditedGame())
 			assert.NotZero(t, cell)
 			assert.Equal(t, wantedCell, cell, "the audit's own runs must not reach the live %s", l.name)
 			assert.Equal(t, wantedHash, hash)
@@ -49,7 +49,7 @@ type Handles struct {
 }
 
 func TestAnOutOfDateCopyOfALocalValueIsNoFinding(t *testing.T) {
-	g := audited()
+	g := newAuditedGame()
 	archenet.Local[Handles](g)
 	g.RunOnServer(func() archenet.System {
 		return archenet.SystemFunc(func(w *ecs.World) {
@@ -67,9 +67,9 @@ func TestAnOutOfDateCopyOfALocalValueIsNoFinding(t *testing.T) {
 }
 
 func TestTheAuditCatchesUpWithAChangeToALargeLocalValue(t *testing.T) {
-	g := audited()
+	g := newAuditedGame()
 	archenet.Local[SliceGrid](g)
-	rule(g, func(_ *Rule, w *ecs.World, _ ecs.Entity, _ *runner.Position) {
+	addRule(g, func(_ *Rule, w *ecs.World, _ ecs.Entity, _ *runner.Position) {
 		ecs.GetResource[Heat](w).Level += float32(sliceResource.cells(w)[gridCells-1])
 	})
 	m := runner.Start(t, g, nettest.Config{Load: func(w *ecs.World) {
@@ -84,9 +84,9 @@ func TestTheAuditCatchesUpWithAChangeToALargeLocalValue(t *testing.T) {
 
 func TestOneWriteToALargeValueIsFound(t *testing.T) {
 	for wanted, l := range map[string]level{"SliceGrid": unmarkedGrid, "Wall": unmarkedWalls, "SentGrid": sentGrid} {
-		g := audited()
+		g := newAuditedGame()
 		l.mark(g)
-		rule(g, func(_ *Rule, w *ecs.World, _ ecs.Entity, _ *runner.Position) {
+		addRule(g, func(_ *Rule, w *ecs.World, _ ecs.Entity, _ *runner.Position) {
 			if tickOf(w) == 77 {
 				l.cells(w)[7]++
 			}
@@ -96,9 +96,9 @@ func TestOneWriteToALargeValueIsFound(t *testing.T) {
 }
 
 func TestADependenceOnTheOrderOfALargeLevelIsFound(t *testing.T) {
-	g := audited()
+	g := newAuditedGame()
 	archenet.Local[Wall](g)
-	rule(g, func(_ *Rule, w *ecs.World, _ ecs.Entity, p *runner.Position) { p.Y += float32(first[Wall](w).Cells[0]) })
+	addRule(g, func(_ *Rule, w *ecs.World, _ ecs.Entity, p *runner.Position) { p.Y += float32(first[Wall](w).Cells[0]) })
 	found := play(t, g, func(w *ecs.World) {
 		loadWalls(w)
 		first[Wall](w).Cells[0] = 1
@@ -107,8 +107,8 @@ func TestADependenceOnTheOrderOfALargeLevelIsFound(t *testing.T) {
 }
 
 func TestALargeValueThatTheClientLacksIsFound(t *testing.T) {
-	g := audited()
-	rule(g, func(_ *Rule, w *ecs.World, e ecs.Entity, p *runner.Position) {
+	g := newAuditedGame()
+	addRule(g, func(_ *Rule, w *ecs.World, e ecs.Entity, p *runner.Position) {
 		for query := generic.NewFilter1[Bulk]().Query(w); query.Next(); {
 			p.Y += float32(query.Get().Values[0])
 		}

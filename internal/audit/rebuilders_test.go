@@ -57,7 +57,7 @@ func (i *Index) Update(w *ecs.World) {
 
 func TestARebuildThatChangesTheResultIsFound(t *testing.T) {
 	for name, awakeFor := range map[string]int{"warm start": 1, "short timer": 10, "sleep timer": 90} {
-		g := audited()
+		g := newAuditedGame()
 		g.Simulate(func() archenet.System { return &Index{} })
 		g.Simulate(func() archenet.System {
 			return &Solver{force: func(age int) float32 {
@@ -77,18 +77,18 @@ type Forgetter struct{ archenet.SystemFunc }
 func (Forgetter) Rebuild(w *ecs.World) { *ecs.GetResource[Heat](w) = Heat{} }
 
 func TestTheRebuilderIsNamedWhenAnotherSystemUsesItsCache(t *testing.T) {
-	g := audited()
+	g := newAuditedGame()
 	archenet.Local[Heat](g)
 	g.Simulate(func() archenet.System {
 		return Forgetter{func(w *ecs.World) { ecs.GetResource[Heat](w).Level += 0.01 }}
 	})
-	rule(g, func(_ *Rule, w *ecs.World, _ ecs.Entity, p *runner.Position) { p.Y += ecs.GetResource[Heat](w).Level })
+	addRule(g, func(_ *Rule, w *ecs.World, _ ecs.Entity, p *runner.Position) { p.Y += ecs.GetResource[Heat](w).Level })
 	found := play(t, g, func(w *ecs.World) { ecs.AddResource(w, &Heat{}) }, nil, false)
 	assert.Equal(t, []finding{{"rebuild", "Position", "Y", "Forgetter"}}, found)
 }
 
 func TestARebuildThatLosesNothingIsNotBlamed(t *testing.T) {
-	g := audited()
+	g := newAuditedGame()
 	g.Simulate(func() archenet.System { return &Solver{force: func(int) float32 { return 0.125 }} })
 	g.Simulate(func() archenet.System { return &Index{} })
 	// What changes outside the shared systems makes any cache out of date, and is not the cache's fault.
@@ -103,9 +103,9 @@ func TestARebuildThatLosesNothingIsNotBlamed(t *testing.T) {
 }
 
 func TestARebuilderIsNotBlamedForAnUnrepeatableSystem(t *testing.T) {
-	g := audited()
+	g := newAuditedGame()
 	g.Simulate(func() archenet.System { return &Index{} })
-	rule(g, func(_ *Rule, w *ecs.World, _ ecs.Entity, p *runner.Position) {
+	addRule(g, func(_ *Rule, w *ecs.World, _ ecs.Entity, p *runner.Position) {
 		if ecs.GetResource[archenet.Tick](w).Number%50 == 0 {
 			p.Y += rand.Float32()
 		}

@@ -113,9 +113,9 @@ func sameEntities(a, b []arche.Entity) bool {
 		sameBytes(unsafe.Pointer(unsafe.SliceData(a)), unsafe.Pointer(unsafe.SliceData(b)), len(a)*int(unsafe.Sizeof(arche.Entity{})))
 }
 
-// arche has no call that returns an archetype's entities, and stepping through a large level on every run would
-// cost more than the rest of the audit. So they are read from these fields of a query.
-// They are looked up on first use, so that a game without the audit does not depend on them.
+// queryFields finds the unexported fields of a query that hold an archetype's entities. arche has no call that returns
+// them, and stepping through a large level on every run would cost more than the rest of the audit. The fields are
+// looked up on first use, so that a game without the audit does not depend on them.
 var queryFields = sync.OnceValue(func() (fields struct{ lastRow, entities []int }) {
 	lastRow, _ := reflect.TypeFor[arche.Query]().FieldByName("entityIndexMax")
 	access, _ := reflect.TypeFor[arche.Query]().FieldByName("access")

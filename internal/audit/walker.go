@@ -49,8 +49,9 @@ func sameBytes(a, b unsafe.Pointer, size int) bool {
 // stepCost is the number of bytes that could be copied in the time that a walker takes to visit one value.
 const stepCost = 64
 
-// walker copies and compares values of one root type, unexported fields included. It follows a pointer only to
-// the game's own data: anything else may be a socket, a lock or the world itself, and stays shared.
+// walker copies, compares and hashes values of one root type, unexported fields included. It follows a pointer only to
+// a type of the root's package, an unnamed or basic type, or one such as math/rand's. Any other may be a socket, a
+// lock or the world itself, so a copy shares it with the original.
 type walker struct {
 	// rootPackage is the package of the root type.
 	rootPackage string
@@ -92,7 +93,7 @@ func addressable(v reflect.Value) reflect.Value {
 	return held
 }
 
-// unshare gives v, a shallow copy, memory of its own.
+// unshare turns the shallow copy v into a deep one.
 func (w *walker) unshare(v reflect.Value, depth int) {
 	w.cost += stepCost
 	depth++
@@ -157,7 +158,8 @@ func joinPath(path, name string) string {
 	return path + "." + name
 }
 
-// differences calls found with the path of each field in which the addressable a and b differ. Elements are not told apart.
+// differences calls found with the path of each field in which a and b differ. Both must be addressable.
+// A path has no indexes or keys, so a change to any element is named by its slice, array or map.
 func (w *walker) differences(a, b reflect.Value, path string, depth int, found func(path string)) {
 	depth++
 	if depth > maxDepth {
