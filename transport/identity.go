@@ -91,6 +91,7 @@ func readIdentityFile(path string) (*Identity, error) {
 
 var (
 	errNotIdentity     = errors.New("it is damaged, or is not an identity: restore it, or name another file")
+	errEmptyIdentity   = errors.New("it is empty: restore it, or remove it to get a new address")
 	errDamagedIdentity = errors.New("it is damaged: restore it, or remove it to get a new address")
 )
 
@@ -102,6 +103,8 @@ func parseIdentity(content []byte) (*Identity, error) {
 	}
 	words := strings.Fields(strings.ToLower(string(text)))
 	switch {
+	case len(words) == 0:
+		return nil, errEmptyIdentity
 	case len(words) < 2 || words[0] != identityMagic:
 		return nil, errNotIdentity
 	case words[1] != identityVersion:

@@ -81,7 +81,7 @@ func TestDamagedIdentityIsNamedAndLeftAlone(t *testing.T) {
 	require.NoError(t, err)
 	good, path := string(sample), filepath.Join(t.TempDir(), "identity")
 	for text, problem := range map[string]string{
-		"":                                       "damaged",
+		"":                                       "it is empty",
 		good[:len(good)-5]:                       "damaged",
 		strings.Replace(good, "0a0b", "0a0c", 1): "damaged",
 		good + strings.Repeat(" ", 5000):         "not an identity",
