@@ -89,7 +89,7 @@ func (l *KCPListener) Address() string { return l.address }
 func (l *KCPListener) Stats() ListenerStats {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return ListenerStats(l.tally.Stats(len(l.arrivals.byID) + l.waiting.Len()))
+	return l.tally.Stats(len(l.arrivals.byID) + l.waiting.Len())
 }
 
 // Close implements [Listener]. It takes one round trip if the clients answer, and under four

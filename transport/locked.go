@@ -27,5 +27,5 @@ func (l locked) Err() error {
 func (l locked) Stats() Stats {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return Stats(l.state.Stats())
+	return l.state.Stats()
 }

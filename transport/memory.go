@@ -54,7 +54,7 @@ func (m *Memory) Address() string { return "memory" }
 func (m *Memory) Stats() ListenerStats {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return ListenerStats(m.tally.Stats(m.waiting.Len()))
+	return m.tally.Stats(m.waiting.Len())
 }
 
 // Close implements [Listener]. The goodbyes travel as the clients are updated, and later dials get no answer.

@@ -145,5 +145,5 @@ func (c *conn) Err() error {
 func (c *conn) Stats() transport.Stats {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return transport.Stats(c.state.Stats())
+	return c.state.Stats()
 }

@@ -64,7 +64,7 @@ func (l *Listener) Address() string { return pasted.Trim(l.config.URL) }
 func (l *Listener) Stats() transport.ListenerStats {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return transport.ListenerStats(l.tally.Stats(l.arriving + l.waiting.Len()))
+	return l.tally.Stats(l.arriving + l.waiting.Len())
 }
 
 // Close implements transport.Listener, in at most five seconds. The http.Server is the caller's to stop.

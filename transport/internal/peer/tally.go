@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// Stats has the fields of transport.Stats, which explains them.
+// Stats is exported as transport.Stats, whose comment explains the fields.
 type Stats struct {
 	PacketsSent, PacketsReceived uint64
 	BytesSent, BytesReceived     uint64
@@ -14,7 +14,7 @@ type Stats struct {
 	Drops                        uint64
 }
 
-// ListenerStats has the fields of transport.ListenerStats, which explains them.
+// ListenerStats is exported as transport.ListenerStats, whose comment explains the fields.
 type ListenerStats struct {
 	PacketsSent, PacketsReceived uint64
 	BytesSent, BytesReceived     uint64
