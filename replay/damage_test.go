@@ -33,7 +33,7 @@ func shortRecording(t testing.TB) []byte {
 	return out.Bytes()
 }
 
-func resealed(b []byte) {
+func fixChecksum(b []byte) {
 	end := len(b) - 4
 	binary.LittleEndian.PutUint32(b[end:], crc32.Checksum(b[:end], crc32.MakeTable(crc32.Castagnoli)))
 }
@@ -161,10 +161,10 @@ func TestEachWrongFileSaysWhatItIs(t *testing.T) {
 	content := shortRecording(t)
 	newer := slices.Clone(content)
 	newer[magicBytes] = 2
-	resealed(newer[:preambleBytes])
+	fixChecksum(newer[:preambleBytes])
 	huge := slices.Clone(content)
 	binary.LittleEndian.PutUint32(huge[preambleBytes+13:], 1<<31)
-	resealed(huge[preambleBytes:][:headerBytes])
+	fixChecksum(huge[preambleBytes:][:headerBytes])
 
 	for wanted, file := range map[string][]byte{
 		"the file is empty":                       nil,
@@ -246,8 +246,8 @@ func TestASlowWriterStopsTheRecordingAndNotTheMatch(t *testing.T) {
 	assert.EqualValues(t, 32*60, verified.Ticks, "what was queued is kept")
 }
 
-// exercise reads a file in every way. Any error is fine, as long as it is one of ours.
-func exercise(t *testing.T, content []byte) {
+// readEveryWay reads a file in every way. Any error is fine, as long as it is one of ours.
+func readEveryWay(t *testing.T, content []byte) {
 	check := func(err error) {
 		var divergence *archenet.Divergence
 		known := []error{replay.ErrEmpty, replay.ErrNotRecording, replay.ErrNewer, replay.ErrDamaged, replay.ErrNoTicks, replay.ErrOtherGame}
@@ -256,13 +256,15 @@ func exercise(t *testing.T, content []byte) {
 		}
 	}
 	file, err := replay.Open(bytes.NewReader(content))
-	if check(err); err != nil {
+	check(err)
+	if err != nil {
 		return
 	}
 	_, err = archenet.Verify(file, newGame(0), newWorld())
 	check(err)
 	p, err := archenet.Watch(file, newGame(0), newWorld())
-	if check(err); err == nil {
+	check(err)
+	if err == nil {
 		archenet.OnPlayedEvent(p, func(Dropped, archenet.Heard) {})
 		archenet.OnPlayedMessage(p, func(archenet.Player, Chat) {})
 		check(p.Advance(time.Second / 3))
@@ -286,7 +288,7 @@ func FuzzReader(f *testing.F) {
 	f.Add(file.Game(), uint8(0))
 
 	f.Fuzz(func(t *testing.T, data []byte, ticks uint8) {
-		exercise(t, data)
+		readEveryWay(t, data)
 		wrap := func(game []byte, blocks ...replay.Block) {
 			var out bytes.Buffer
 			w := replay.NewWriter(&out)
@@ -294,7 +296,7 @@ func FuzzReader(f *testing.F) {
 			for _, b := range blocks {
 				require.NoError(t, w.Write(b))
 			}
-			exercise(t, out.Bytes())
+			readEveryWay(t, out.Bytes())
 		}
 		switch ticks % 3 {
 		case 1:

@@ -12,7 +12,7 @@ import (
 	"github.com/pkg/errors"
 )
 
-// maxTick keeps a tick's fraction within a float64.
+// maxTick is the highest tick that a recording may have. Up to it, a float64 holds a tick and a fraction of one.
 const maxTick = 1 << 46
 
 // File is an open recording. It holds an index of the blocks, and reads each when it is asked for.
@@ -20,7 +20,7 @@ const maxTick = 1 << 46
 type File struct {
 	source         io.ReadSeeker
 	settings, game []byte
-	index          []indexed
+	index          []indexEntry
 	cut            bool
 
 	body     []byte
@@ -28,7 +28,8 @@ type File struct {
 	content  bytes.Buffer
 }
 
-type indexed struct {
+// indexEntry is a block's header, and where in the file the block starts.
+type indexEntry struct {
 	header
 	offset int64
 }
@@ -95,14 +96,14 @@ func (f *File) findTrailingZeros(size int64) (int64, error) {
 // lostToZeros reports whether the file's trailing zeros explain a wrong checksum at the end of part, whose first
 // kept bytes come before those zeros. They do not if they start inside the checksum, and what is left of it is wrong.
 func lostToZeros(part []byte, kept int64) bool {
-	if kept >= int64(len(part)) || intact(part) {
+	if kept >= int64(len(part)) || checksumMatches(part) {
 		return false
 	}
 	checksumAt := len(part) - checksumBytes
 	if kept <= int64(checksumAt) {
 		return true
 	}
-	return bytes.HasPrefix(seal(bytes.Clone(part[:checksumAt]), 0), part[:kept])
+	return bytes.HasPrefix(appendChecksum(bytes.Clone(part[:checksumAt]), 0), part[:kept])
 }
 
 func (f *File) checkPreamble(size, zerosAt int64) error {
@@ -121,7 +122,7 @@ func (f *File) checkPreamble(size, zerosAt int64) error {
 		return ErrNotRecording
 	case len(b) < preambleBytes || lostToZeros(b, zerosAt):
 		return ErrNoTicks
-	case !intact(b):
+	case !checksumMatches(b):
 		return damagedAt(0, "its version has a wrong checksum")
 	}
 	switch version := order.Uint16(b[len(magic):]); {
@@ -148,11 +149,11 @@ func (f *File) scan(size, zerosAt int64) error {
 		if lostToZeros(b[:], zerosAt-offset) {
 			return nil
 		}
-		if !intact(b[:]) {
+		if !checksumMatches(b[:]) {
 			return damagedAt(offset, "a block's header has a wrong checksum")
 		}
-		block := indexed{parseHeader(b[:]), offset}
-		if problem := f.misplaced(block.header); problem != "" {
+		block := indexEntry{parseHeader(b[:]), offset}
+		if problem := f.headerProblem(block.header); problem != "" {
 			return damagedAt(offset, problem)
 		}
 		bodyAt := offset + headerBytes
@@ -180,9 +181,9 @@ func (f *File) scan(size, zerosAt int64) error {
 	return nil
 }
 
-// misplaced says why a header cannot come next, or returns "".
-func (f *File) misplaced(h header) string {
-	// Deflate grows nothing by more than a few bytes in a thousand, and shrinks nothing by more than this.
+// headerProblem says why a header cannot come next, or returns "".
+func (f *File) headerProblem(h header) string {
+	// Deflate grows nothing by more than a few bytes in a thousand, and shrinks nothing by more than this factor.
 	const bestRatio = 1032
 	content, deflated, n := int64(h.content), int64(h.deflated), len(f.index)
 	switch {
@@ -197,19 +198,19 @@ func (f *File) misplaced(h header) string {
 }
 
 // readBody returns a block's deflated content and its checksum, valid until the next call.
-func (f *File) readBody(block indexed) ([]byte, error) {
+func (f *File) readBody(block indexEntry) ([]byte, error) {
 	size := int(block.deflated) + checksumBytes
 	f.body = slices.Grow(f.body[:0], size)[:size]
 	return f.body, f.readAt(f.body, block.offset+headerBytes)
 }
 
 // read checks and inflates a block. The content is valid until the next call.
-func (f *File) read(block indexed) ([]byte, error) {
+func (f *File) read(block indexEntry) ([]byte, error) {
 	body, err := f.readBody(block)
 	if err != nil {
 		return nil, err
 	}
-	if !intact(body) {
+	if !checksumMatches(body) {
 		return nil, damagedAt(block.offset, "a block has a wrong checksum")
 	}
 	// The buffer grows with what really comes out, never by what the header claims.
@@ -236,13 +237,13 @@ func (f *File) Cut() bool { return f.cut }
 // FirstTick is the tick whose state the recording starts from.
 func (f *File) FirstTick() int64 { return f.index[0].after }
 
-// LastTick is the last that it holds.
+// LastTick is the last tick that the recording holds.
 func (f *File) LastTick() int64 {
 	last := f.index[len(f.index)-1]
 	return last.after + int64(last.ticks)
 }
 
-// Blocks is how many there are.
+// Blocks returns how many blocks of ticks the recording holds.
 func (f *File) Blocks() int { return len(f.index) }
 
 // Block reads and checks one block. Its content is valid until the next call.

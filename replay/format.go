@@ -45,11 +45,10 @@ const (
 
 // header comes before each block. It has a checksum of its own, so that a damaged length is never taken for a cut.
 type header struct {
-	kind blockKind
-	// The block holds the ticks after this one.
-	after             int64
+	kind              blockKind
+	after             int64 // the tick before the block's first
 	ticks             uint32
-	content, deflated uint32
+	content, deflated uint32 // the content's size in bytes, before and after compression
 }
 
 var (
@@ -57,13 +56,13 @@ var (
 	castagnoli = crc32.MakeTable(crc32.Castagnoli)
 )
 
-// seal appends the checksum of b from an offset on.
-func seal(b []byte, from int) []byte {
+// appendChecksum appends the checksum of b from an offset on.
+func appendChecksum(b []byte, from int) []byte {
 	return order.AppendUint32(b, crc32.Checksum(b[from:], castagnoli))
 }
 
-// intact reports whether b ends with the checksum of the rest.
-func intact(b []byte) bool {
+// checksumMatches reports whether b ends with the checksum of the rest.
+func checksumMatches(b []byte) bool {
 	end := len(b) - checksumBytes
 	return crc32.Checksum(b[:end], castagnoli) == order.Uint32(b[end:])
 }
@@ -74,7 +73,7 @@ func (h header) append(b []byte) []byte {
 	for _, n := range [...]uint32{h.ticks, h.content, h.deflated} {
 		b = order.AppendUint32(b, n)
 	}
-	return seal(b, from)
+	return appendChecksum(b, from)
 }
 
 func parseHeader(b []byte) header {

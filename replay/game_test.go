@@ -56,7 +56,8 @@ func (s *Walk) Update(w *ecs.World) {
 	commands, tick := ecs.GetResource[archenet.Commands](w), ecs.GetResource[archenet.Tick](w)
 	for _, e := range s.order.Entities(w, generic.NewFilter2[Place, Input]().With(generic.T[archenet.Simulated]()).Filter(w)) {
 		place, input := archenet.Get[Place](w, e), *archenet.Get[Input](w, e)
-		if place.X += float32(input.Step); s.breakAt != 0 && tick.Number >= s.breakAt {
+		place.X += float32(input.Step)
+		if s.breakAt != 0 && tick.Number >= s.breakAt {
 			place.X++
 		}
 		if input.Drop {
@@ -67,7 +68,8 @@ func (s *Walk) Update(w *ecs.World) {
 		}
 	}
 	for query := generic.NewFilter1[Crumb]().With(generic.T[archenet.Simulated]()).Query(w); query.Next(); {
-		if query.Get().Life--; query.Get().Life <= 0 {
+		query.Get().Life--
+		if query.Get().Life <= 0 {
 			commands.Remove(query.Entity())
 		}
 	}
@@ -114,7 +116,8 @@ func startMatch(t testing.TB, out io.Writer, inline bool) *match {
 	m.Server.OnJoin(func(p archenet.Player) {
 		builder := generic.NewMap3[Place, Label, Luck](m.World)
 		e := builder.NewWith(&Place{}, &Label{p.Name}, &Luck{7})
-		if m.Server.Own(p, e); p.Name == "first" {
+		m.Server.Own(p, e)
+		if p.Name == "first" {
 			m.first = e
 		}
 	})

@@ -41,8 +41,8 @@ func TestVerifyingNamesTheFirstTickAndFieldThatDiffer(t *testing.T) {
 	}
 }
 
-// picture describes all that a playback shows.
-func picture(p *archenet.Playback[Input], w *ecs.World) string {
+// describePlayback describes all that a playback shows.
+func describePlayback(p *archenet.Playback[Input], w *ecs.World) string {
 	lines := []string{fmt.Sprint(p.Players(), *ecs.GetResource[Total](w))}
 	for query := generic.NewFilter1[archenet.Networked]().Query(w); query.Next(); {
 		e := query.Entity()
@@ -66,19 +66,19 @@ func TestSeekingGivesWhatPlayingDoes(t *testing.T) {
 	require.NoError(t, err)
 
 	type moment struct {
-		tick    float64
-		picture string
+		tick        float64
+		description string
 	}
 	var moments []moment
 	for !player.Done() {
 		require.NoError(t, player.Advance(25*time.Millisecond))
-		moments = append(moments, moment{player.Tick(), picture(player, played)})
+		moments = append(moments, moment{player.Tick(), describePlayback(player, played)})
 	}
 	random := rand.New(rand.NewPCG(1, 2))
 	random.Shuffle(len(moments), func(i, j int) { moments[i], moments[j] = moments[j], moments[i] })
 	for _, m := range moments[:300] {
 		require.NoError(t, seeker.Seek(m.tick))
-		require.Equal(t, m.picture, picture(seeker, sought), "tick %v", m.tick)
+		require.Equal(t, m.description, describePlayback(seeker, sought), "tick %v", m.tick)
 	}
 }
 
@@ -90,7 +90,8 @@ func TestWatchingShowsTheMatch(t *testing.T) {
 	var first ecs.Entity
 	drops, living, most := 0, 0, 0
 	p.OnAppear(func(e ecs.Entity) {
-		if living++; archenet.Get[Label](w, e) != nil && first.IsZero() {
+		living++
+		if archenet.Get[Label](w, e) != nil && first.IsZero() {
 			first = e
 		}
 	})
@@ -100,7 +101,8 @@ func TestWatchingShowsTheMatch(t *testing.T) {
 
 	for tick := int64(6); tick < r.ticks; tick += 6 {
 		require.NoError(t, p.Advance(100*time.Millisecond))
-		if most = max(most, len(p.Players())); !first.IsZero() {
+		most = max(most, len(p.Players()))
+		if !first.IsZero() {
 			require.Equal(t, r.places[tick], archenet.Get[Place](w, first).X, "tick %d", tick)
 		}
 	}
@@ -179,5 +181,5 @@ func TestVersionOneStillOpensWhole(t *testing.T) {
 	p, err := archenet.Watch(open(t, content), newGame(0), w)
 	require.NoError(t, err)
 	require.NoError(t, p.Seek(903))
-	assert.Equal(t, "[1 <nil> <nil> <nil> 2 &{187} &{{190}} &{renamed} 30 <nil> <nil> <nil>8 &{second} 31 <nil> <nil> <nil>24 &{renamed} 9 &{144} &{{147}} &{second} [{1 first false} {2 second false}] {49}]", picture(p, w))
+	assert.Equal(t, "[1 <nil> <nil> <nil> 2 &{187} &{{190}} &{renamed} 30 <nil> <nil> <nil>8 &{second} 31 <nil> <nil> <nil>24 &{renamed} 9 &{144} &{{147}} &{second} [{1 first false} {2 second false}] {49}]", describePlayback(p, w))
 }

@@ -13,9 +13,11 @@ import (
 type Block struct {
 	// After is the tick before its first.
 	After int64
+	// Ticks is how many it holds.
 	Ticks int
 	// Key blocks can be played without those before them.
-	Key     bool
+	Key bool
+	// Content is the ticks, encoded as docs/replay.md specifies.
 	Content []byte
 }
 
@@ -37,7 +39,7 @@ func NewWriter(out io.Writer) *Writer {
 
 // Begin writes the author's settings and the description of the game.
 func (w *Writer) Begin(settings, game []byte) error {
-	w.buffer = seal(order.AppendUint16([]byte(magic), Version), 0)
+	w.buffer = appendChecksum(order.AppendUint16([]byte(magic), Version), 0)
 	if err := w.write(header{kind: settingsBlock}, settings); err != nil {
 		return err
 	}
@@ -47,7 +49,8 @@ func (w *Writer) Begin(settings, game []byte) error {
 // Write adds the next block.
 func (w *Writer) Write(b Block) error {
 	h := header{kind: deltaBlock, after: b.After, ticks: uint32(b.Ticks)}
-	if w.last = b.After + int64(b.Ticks); b.Key {
+	w.last = b.After + int64(b.Ticks)
+	if b.Key {
 		h.kind = keyBlock
 	}
 	return w.write(h, b.Content)
@@ -60,7 +63,7 @@ func (w *Writer) write(h header, content []byte) error {
 	if len(content) > MaxBlockBytes {
 		return fmt.Errorf("a block of %d bytes is over the limit of %d", len(content), MaxBlockBytes)
 	}
-	// A bytes.Buffer takes every write.
+	// Writing to a bytes.Buffer cannot fail.
 	w.deflated.Reset()
 	w.deflater.Reset(&w.deflated)
 	_, _ = w.deflater.Write(content)
@@ -68,7 +71,7 @@ func (w *Writer) write(h header, content []byte) error {
 
 	h.content, h.deflated = uint32(len(content)), uint32(w.deflated.Len())
 	w.buffer = h.append(w.buffer)
-	w.buffer = seal(append(w.buffer, w.deflated.Bytes()...), len(w.buffer))
+	w.buffer = appendChecksum(append(w.buffer, w.deflated.Bytes()...), len(w.buffer))
 	n, err := w.out.Write(w.buffer)
 	if err == nil && n < len(w.buffer) {
 		err = io.ErrShortWrite

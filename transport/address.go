@@ -19,14 +19,14 @@ import (
 
 var loopback = netip.AddrFrom4([4]byte{127, 0, 0, 1})
 
-// target is a parsed host:port#fingerprint.
-type target struct {
+// serverAddress is a parsed host:port#fingerprint.
+type serverAddress struct {
 	host        string
 	port        uint16
 	fingerprint string // empty if the address is bare
 }
 
-func (t target) String() string { return net.JoinHostPort(t.host, strconv.Itoa(int(t.port))) }
+func (t serverAddress) String() string { return net.JoinHostPort(t.host, strconv.Itoa(int(t.port))) }
 
 // cleanAddress trims what surrounds a pasted address, and refuses what cannot be part of one.
 func cleanAddress(text string) (string, error) {
@@ -48,9 +48,9 @@ func parsePort(text string) (uint16, error) {
 }
 
 // parseAddress reads an address to dial.
-func parseAddress(address string) (target, error) {
-	bad := func(problem string) (target, error) {
-		return target{}, fmt.Errorf("bad address %q: %s", address, problem)
+func parseAddress(address string) (serverAddress, error) {
+	bad := func(problem string) (serverAddress, error) {
+		return serverAddress{}, fmt.Errorf("bad address %q: %s", address, problem)
 	}
 	cleaned, err := cleanAddress(address)
 	if err != nil {
@@ -72,15 +72,16 @@ func parseAddress(address string) (target, error) {
 	if literal, err := netip.ParseAddr(host); host == "" || err == nil && literal.IsUnspecified() {
 		host = loopback.String()
 	}
-	return target{host, port, hex.EncodeToString(digest)}, nil
+	return serverAddress{host, port, hex.EncodeToString(digest)}, nil
 }
 
 // resolve returns at least one address, IPv4 first.
-func (t target) resolve(ctx context.Context) ([]netip.AddrPort, error) {
+func (t serverAddress) resolve(ctx context.Context) ([]netip.AddrPort, error) {
 	literal, err := netip.ParseAddr(t.host)
 	hosts := []netip.Addr{literal}
 	if err != nil {
-		if hosts, err = net.DefaultResolver.LookupNetIP(ctx, "ip", t.host); err != nil {
+		hosts, err = net.DefaultResolver.LookupNetIP(ctx, "ip", t.host)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -117,16 +118,16 @@ func listenUDP(address string) (*net.UDPConn, error) {
 var hostName = regexp.MustCompile(`^([\w-]{1,63}\.)*[\w-]*[A-Za-z_][\w-]*\.?$`)
 
 // parsePublicHost reads [KCPConfig.PublicHost]. The host or the port is zero if the socket's own is to be used.
-func parsePublicHost(text string) (public target, err error) {
+func parsePublicHost(text string) (public serverAddress, err error) {
 	text, err = cleanAddress(text)
 	if err != nil || text == "" {
-		return target{}, err
+		return serverAddress{}, err
 	}
 	if host, port, err := net.SplitHostPort(text); err == nil {
 		public.host = host
 		public.port, err = parsePort(port)
 		if err != nil {
-			return target{}, err
+			return serverAddress{}, err
 		}
 	} else if strings.HasPrefix(text, "[") && strings.HasSuffix(text, "]") {
 		public.host = text[1 : len(text)-1]
@@ -137,7 +138,7 @@ func parsePublicHost(text string) (public target, err error) {
 	ip, err := netip.ParseAddr(public.host)
 	switch {
 	case strings.ContainsAny(public.host, "#[]"), err != nil && (len(public.host) > maxName || !hostName.MatchString(public.host)):
-		return target{}, errors.New(`give a name or an IP address, with or without a port, such as "play.example.com:7777"`)
+		return serverAddress{}, errors.New(`give a name or an IP address, with or without a port, such as "play.example.com:7777"`)
 	case ip.IsUnspecified():
 		public.host = ""
 	}
@@ -145,12 +146,12 @@ func parsePublicHost(text string) (public target, err error) {
 }
 
 // joinAddress is what others dial to reach a socket.
-func joinAddress(local netip.AddrPort, public target, fingerprint string) string {
+func joinAddress(local netip.AddrPort, public serverAddress, fingerprint string) string {
 	host := local.Addr().Unmap()
 	if host.IsUnspecified() {
 		host = interfaceAddress()
 	}
-	address := target{host: cmp.Or(public.host, host.String()), port: cmp.Or(public.port, local.Port())}.String()
+	address := serverAddress{host: cmp.Or(public.host, host.String()), port: cmp.Or(public.port, local.Port())}.String()
 	if fingerprint != "" {
 		address += "#" + fingerprint
 	}

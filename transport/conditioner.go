@@ -46,13 +46,13 @@ func (l Link) clamped() Link {
 // Conditioner is one direction of a bad link, for opaque payloads. It is told the time, and the same
 // seed and calls give the same result. Use it from one goroutine.
 type Conditioner struct {
-	shaper    *Shaper
-	random    *rand.Rand
-	held      heldPackets
-	spare     []*heldPacket
-	lent      *heldPacket // what Receive last returned
-	sent      uint64
-	busyUntil time.Time // when the bandwidth's queue will be empty
+	shaper       *Shaper
+	random       *rand.Rand
+	held         heldPackets
+	spare        []*heldPacket
+	lastReturned *heldPacket // what Receive last returned
+	sent         uint64
+	busyUntil    time.Time // when the bandwidth's queue will be empty
 }
 
 // NewConditioner returns an empty conditioner.
@@ -108,15 +108,15 @@ func (c *Conditioner) hold(now time.Time, link Link, payload []byte) {
 // The payload is valid until the next Receive.
 func (c *Conditioner) Receive(now time.Time) (payload []byte, released time.Time, ok bool) {
 	const maxSpare = 256
-	if c.lent != nil && len(c.spare) < maxSpare {
-		c.spare = append(c.spare, c.lent)
+	if c.lastReturned != nil && len(c.spare) < maxSpare {
+		c.spare = append(c.spare, c.lastReturned)
 	}
-	c.lent = nil
+	c.lastReturned = nil
 	if next, pending := c.NextRelease(); !pending || next.After(now) {
 		return nil, time.Time{}, false
 	}
-	c.lent = heap.Pop(&c.held).(*heldPacket)
-	return c.lent.payload, c.lent.release, true
+	c.lastReturned = heap.Pop(&c.held).(*heldPacket)
+	return c.lastReturned.payload, c.lastReturned.release, true
 }
 
 // Pending reports whether any payload is held.

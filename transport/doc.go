@@ -8,5 +8,7 @@
 //   - To learn why a connection ended, match [Conn.Err] with [Goodbye] or [ErrTimeout] and its neighbours.
 //   - To bound what a peer may cost, see [Limits]; to watch it, see [Stats] and [ListenerStats].
 //
+// Every UDP packet after the handshake is sealed, which means encrypted and authenticated. kcpConn.sealAndSend in
+// kcp_conn.go sends each one, and package transport/internal/seal does the cryptography.
 // The bytes on the wire are specified in docs/transport-protocol.md.
 package transport

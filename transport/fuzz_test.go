@@ -67,8 +67,8 @@ func TestOneHostCannotHoldEveryHandshake(t *testing.T) {
 	held := func() (hosts []byte) {
 		l.mu.Lock()
 		defer l.mu.Unlock()
-		for _, a := range l.arrivals.byID {
-			hosts = append(hosts, a.path.Remote.Addr().As4()[3])
+		for _, h := range l.handshakes.byID {
+			hosts = append(hosts, h.path.Remote.Addr().As4()[3])
 		}
 		return slices.Sorted(slices.Values(hosts))
 	}
@@ -108,23 +108,23 @@ func FuzzSealedPackets(f *testing.F) {
 	f.Fuzz(func(t *testing.T, input []byte) {
 		sent := newRecorder()
 		c := &kcpConn{role: peer.Server, socket: sent, path: host(0), release: func() {}}
-		c.locked = locked{new(sync.Mutex), peer.New(peer.Limits{MaxMessage: 100}, peer.Server, new(peer.Tally), "")}
+		c.lockedState = lockedState{new(sync.Mutex), peer.New(peer.Limits{MaxMessage: 100}, peer.Server, new(peer.Counters), "")}
 		c.setKeys(1, seal.Secret{1}, seal.Secret{2})
-		defer c.end(func() { c.state.End(ErrClosed) })
+		defer c.change(func() { c.state.End(ErrClosed) })
 		require.NoError(t, c.Send(Stream, []byte("hello")))
 		sealer := seal.NewSealer(seal.Secret{2}, 1)
 		for len(input) >= 3 {
 			size := min(int(input[1]), len(input)-3)
 			data, _ := sealer.Seal(nil, packet.Type(input[0]), input[3:3+size])
 			if p, ok := packet.Parse(data); ok && p.Type.Sealed() {
-				c.end(func() { c.hear(data, &p, host(input[2]%2)) })
+				c.change(func() { c.handlePacket(data, &p, host(input[2]%2)) })
 			}
 			for lane, data, ok := c.Receive(); ok; lane, data, ok = c.Receive() {
 				require.True(t, lane == Datagram || len(data) <= 100)
 			}
 			input = input[3+size:]
 		}
-		c.end(func() { assert.Equal(t, host(0), c.path, "it moved to an address that never answered") })
+		c.change(func() { assert.Equal(t, host(0), c.path, "it moved to an address that never answered") })
 	})
 }
 

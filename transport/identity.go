@@ -39,7 +39,7 @@ func NewIdentity() (*Identity, error) {
 
 func identityFromSeed(seed []byte) (*Identity, error) {
 	key := ed25519.NewKeyFromSeed(seed)
-	// Clients check only the key, so the rest of the certificate is the least that parses.
+	// Clients check only the key, so the certificate has no more than it needs to be parsed.
 	template := &x509.Certificate{
 		SerialNumber: big.NewInt(1),
 		NotBefore:    time.Unix(0, 0), NotAfter: time.Date(9999, 12, 31, 23, 59, 59, 0, time.UTC),
@@ -128,7 +128,7 @@ func (i *Identity) text() string {
 	return fmt.Sprintf("%s %s\ned25519 %x\nfingerprint %s\n", identityMagic, identityVersion, seed, i.Fingerprint())
 }
 
-// createIdentityFile succeeds also when another process has just made the file.
+// createIdentityFile writes a new identity to path. If another process gets there first, it keeps that file and succeeds.
 func createIdentityFile(path string) error {
 	identity, err := NewIdentity()
 	if err != nil {
@@ -139,7 +139,8 @@ func createIdentityFile(path string) error {
 		return err
 	}
 	defer os.Remove(temporary.Name())
-	if _, err = temporary.WriteString(identity.text()); err == nil {
+	_, err = temporary.WriteString(identity.text())
+	if err == nil {
 		err = temporary.Sync()
 	}
 	if closeErr := temporary.Close(); err == nil {

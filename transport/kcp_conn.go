@@ -13,62 +13,66 @@ import (
 	"github.com/archenet/archenet/transport/internal/socket"
 )
 
-// A datagram fills a sealed packet exactly.
+// This fails to compile unless the largest datagram exactly fills a sealed packet.
 const _ = uint(packet.MaxPayload-MaxDatagram) + uint(MaxDatagram-packet.MaxPayload)
 
 const (
-	// welcomes is how many pings a server sends to tell a client that its handshake is done.
-	welcomes          = 20
+	// maxConfirmations is how many pings a server sends, at most, to tell a client that its handshake is done.
+	maxConfirmations  = 20
 	challengeInterval = 100 * time.Millisecond
 )
 
 // kcpConn is either end of a sealed connection. The caller's goroutine, the socket's and a timer's
 // share it under its lock.
 type kcpConn struct {
-	locked
+	lockedState
 	role   peer.Role
 	socket socket.Socket
 	path   socket.Path
-	name   string // what RemoteAddress says
+	name   string // what RemoteAddress returns
 
 	sealer *seal.Sealer // nil until the handshake has made keys
 	opener *seal.Opener
 	stream *arq.Stream
 	buffer [packet.MaxSize]byte
 
-	timer *time.Timer // runs only while there is something to resend
-	armed bool
+	timer    *time.Timer // runs only while there is something to resend
+	timerSet bool
 
-	welcomesLeft int
-	nextWelcome  time.Time
-	candidate    candidate
-	farewell     peer.Farewell
-	finished     bool
-	release      func() // called once, under the lock, when the last packet has been sent
-	done         chan struct{}
+	confirmationsLeft int
+	nextConfirmation  time.Time
+	candidate         pathCandidate
+	goodbyeSender     peer.GoodbyeSender
+	finished          bool
+	release           func() // called once, under the lock, when the last packet has been sent
+	done              chan struct{}
 }
 
-// candidate is a new address that a client's packets have come from, but which has not yet answered.
-type candidate struct {
-	address netip.AddrPort
-	token   [packet.TokenSize]byte
-	asked   time.Time
+// pathCandidate is a new address that a client's packets have come from, but which has not yet answered a challenge.
+type pathCandidate struct {
+	address    netip.AddrPort
+	token      [packet.TokenSize]byte
+	challenged time.Time
 }
 
-func (c *kcpConn) setKeys(id uint64, own, peers seal.Secret) {
-	c.sealer, c.opener = seal.NewSealer(own, id), seal.NewOpener(peers)
-	c.stream = arq.New(func(segments []byte) { c.send(packet.Stream, segments) })
+func (c *kcpConn) setKeys(id uint64, sending, receiving seal.Secret) {
+	c.sealer, c.opener = seal.NewSealer(sending, id), seal.NewOpener(receiving)
+	c.stream = arq.New(func(segments []byte) { c.sealAndSend(packet.Stream, segments) })
 }
 
-func (c *kcpConn) send(kind packet.Type, payload []byte) { c.sendTo(c.path, kind, payload) }
+// sealAndSend encrypts a payload and sends it to the peer. Every packet after the handshake leaves through
+// sealAndSendTo, and [seal.Sealer.Seal] does the encryption.
+func (c *kcpConn) sealAndSend(kind packet.Type, payload []byte) {
+	c.sealAndSendTo(c.path, kind, payload)
+}
 
-func (c *kcpConn) sendTo(to socket.Path, kind packet.Type, payload []byte) {
+func (c *kcpConn) sealAndSendTo(to socket.Path, kind packet.Type, payload []byte) {
 	if sealed, ok := c.sealer.Seal(c.buffer[:], kind, payload); ok {
-		c.transmit(sealed, to)
+		c.writeToSocket(sealed, to)
 	}
 }
 
-func (c *kcpConn) transmit(data []byte, to socket.Path) {
+func (c *kcpConn) writeToSocket(data []byte, to socket.Path) {
 	if c.socket.Send(data, to) {
 		c.state.CountSent(len(data))
 	} else {
@@ -76,8 +80,8 @@ func (c *kcpConn) transmit(data []byte, to socket.Path) {
 	}
 }
 
-// hear takes a sealed packet that bears this connection's ID. The caller holds the lock.
-func (c *kcpConn) hear(data []byte, p *packet.Packet, from socket.Path) {
+// handlePacket decrypts a sealed packet that has this connection's ID, and acts on it. The caller holds the lock.
+func (c *kcpConn) handlePacket(data []byte, p *packet.Packet, from socket.Path) {
 	if c.opener == nil || c.finished {
 		c.state.Drop(peer.UnknownConnection)
 		return
@@ -92,10 +96,10 @@ func (c *kcpConn) hear(data []byte, p *packet.Packet, from socket.Path) {
 	}
 	now := time.Now()
 	c.state.CountReceived(len(data))
-	c.welcomesLeft = 0
+	c.confirmationsLeft = 0
 	if c.state.Connecting() {
 		c.state.Open()
-		c.send(packet.Ping, nil)
+		c.sealAndSend(packet.Ping, nil)
 	}
 	if c.role == peer.Server && newest {
 		if from.Remote == c.path.Remote {
@@ -104,72 +108,72 @@ func (c *kcpConn) hear(data []byte, p *packet.Packet, from socket.Path) {
 			c.challenge(now, from)
 		}
 	}
-	c.handle(now, p.Type, payload, from)
-	c.work()
+	c.handlePayload(now, p.Type, payload, from)
+	c.service()
 }
 
-func (c *kcpConn) handle(now time.Time, kind packet.Type, payload []byte, from socket.Path) {
+func (c *kcpConn) handlePayload(now time.Time, kind packet.Type, payload []byte, from socket.Path) {
 	switch kind {
 	case packet.Datagram:
-		c.state.HearDatagram(now, payload)
+		c.state.HandleDatagram(now, payload)
 	case packet.Stream:
 		if c.state.Streaming() && c.state.AllowStream(now, len(payload)) && !c.stream.Input(payload) {
 			c.state.Reject("a stream packet is not valid KCP")
 		}
 	case packet.Ping:
-		c.state.HearControl(now, true)
+		c.state.AllowControl(now, true)
 	case packet.Goodbye:
 		for segment := c.stream.Read(); segment != nil; segment = c.stream.Read() {
-			c.state.HearStream(segment) // these were acknowledged, so they count as delivered
+			c.state.HandleStream(segment) // these were acknowledged, so they count as delivered
 		}
-		c.state.HearGoodbye(payload)
-		c.send(packet.GoodbyeAck, nil)
+		c.state.HandleGoodbye(payload)
+		c.sealAndSend(packet.GoodbyeAck, nil)
 	case packet.GoodbyeAck:
-		c.farewell.Answered()
+		c.goodbyeSender.Acknowledged()
 	case packet.Challenge:
-		if c.state.HearControl(now, false) {
-			c.send(packet.Response, payload)
+		if c.state.AllowControl(now, false) {
+			c.sealAndSend(packet.Response, payload)
 		}
 	case packet.Response:
-		if c.state.HearControl(now, false) && from.Remote == c.candidate.address && [packet.TokenSize]byte(payload) == c.candidate.token {
-			c.path, c.name, c.candidate = from, from.Remote.String(), candidate{}
+		if c.state.AllowControl(now, false) && from.Remote == c.candidate.address && [packet.TokenSize]byte(payload) == c.candidate.token {
+			c.path, c.name, c.candidate = from, from.Remote.String(), pathCandidate{}
 		}
 	}
 }
 
 // challenge asks a new address to prove that the client is there. Until it does, it gets nothing else.
 func (c *kcpConn) challenge(now time.Time, from socket.Path) {
-	if now.Sub(c.candidate.asked) < challengeInterval {
+	if now.Sub(c.candidate.challenged) < challengeInterval {
 		return
 	}
 	if c.candidate.address != from.Remote {
 		c.candidate.address = from.Remote
 		rand.Read(c.candidate.token[:])
 	}
-	c.candidate.asked = now
-	c.sendTo(from, packet.Challenge, c.candidate.token[:])
+	c.candidate.challenged = now
+	c.sealAndSendTo(from, packet.Challenge, c.candidate.token[:])
 }
 
-// work does whatever is due besides datagrams, and sets the timer if more will be.
-func (c *kcpConn) work() {
+// service sends the stream's segments, confirmations and goodbyes that are due. It sets the timer if more will be due later.
+func (c *kcpConn) service() {
 	if c.finished {
 		return
 	}
-	busy := c.state.Streaming() && c.moveStream()
-	if c.welcomesLeft > 0 {
+	busy := c.state.Streaming() && c.serviceStream()
+	if c.confirmationsLeft > 0 {
 		busy = true
-		if now := time.Now(); !now.Before(c.nextWelcome) {
-			c.welcomesLeft, c.nextWelcome = c.welcomesLeft-1, now.Add(peer.HelloInterval)
-			c.send(packet.Ping, nil)
+		if now := time.Now(); !now.Before(c.nextConfirmation) {
+			c.confirmationsLeft, c.nextConfirmation = c.confirmationsLeft-1, now.Add(peer.HelloInterval)
+			c.sealAndSend(packet.Ping, nil)
 		}
 	}
 	if c.state.Err() != nil {
-		busy = c.sayGoodbye()
+		busy = c.serviceGoodbye()
 	}
-	if !busy || c.armed {
+	if !busy || c.timerSet {
 		return
 	}
-	c.armed = true
+	c.timerSet = true
 	if c.timer == nil {
 		c.timer = time.AfterFunc(arq.Interval, c.onTimer)
 	} else {
@@ -180,34 +184,38 @@ func (c *kcpConn) work() {
 func (c *kcpConn) onTimer() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.armed = false
-	c.work()
+	c.timerSet = false
+	c.service()
 }
 
-func (c *kcpConn) moveStream() (busy bool) {
+// serviceStream moves bytes between KCP and the connection's queues. It reports whether KCP needs another flush.
+func (c *kcpConn) serviceStream() (busy bool) {
 	for !c.state.StreamFull() {
 		segment := c.stream.Read()
 		if segment == nil {
 			break
 		}
-		c.state.HearStream(segment)
+		c.state.HandleStream(segment)
 	}
 	for c.state.Outbox.Len() > 0 && c.stream.Writable() {
 		c.stream.Write(c.state.Outbox.Take(arq.MaxSegment))
 	}
 	c.state.InFlight = c.stream.InFlight()
-	if busy = c.stream.Busy(); busy {
+	busy = c.stream.Busy()
+	if busy {
 		c.stream.Flush()
 	}
 	return busy
 }
 
-func (c *kcpConn) sayGoodbye() (busy bool) {
+// serviceGoodbye sends an ended connection's goodbye when it is due, and reports whether there is more to send.
+// If not, it releases the connection.
+func (c *kcpConn) serviceGoodbye() (busy bool) {
 	if c.sealer != nil {
-		if goodbye := c.farewell.Next(time.Now(), c.state); goodbye != nil {
-			c.send(packet.Goodbye, goodbye)
+		if goodbye := c.goodbyeSender.Next(time.Now(), c.state); goodbye != nil {
+			c.sealAndSend(packet.Goodbye, goodbye)
 		}
-		if !c.farewell.Over(c.state) {
+		if !c.goodbyeSender.Done(c.state) {
 			return true
 		}
 	}
@@ -223,9 +231,9 @@ func (c *kcpConn) Update(now time.Time) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.state.Update(now) {
-		c.send(packet.Ping, nil)
+		c.sealAndSend(packet.Ping, nil)
 	}
-	c.work()
+	c.service()
 }
 
 func (c *kcpConn) Send(lane Lane, data []byte) error {
@@ -233,21 +241,21 @@ func (c *kcpConn) Send(lane Lane, data []byte) error {
 	defer c.mu.Unlock()
 	sendNow, err := c.state.Send(lane, data)
 	if sendNow {
-		c.send(packet.Datagram, data)
+		c.sealAndSend(packet.Datagram, data)
 	} else {
-		c.work()
+		c.service()
 	}
 	return err
 }
 
-func (c *kcpConn) Close(goodbye Goodbye) { c.end(func() { c.state.Close(goodbye) }) }
+func (c *kcpConn) Close(goodbye Goodbye) { c.change(func() { c.state.Close(goodbye) }) }
 
-// end changes the state under the lock, and starts the farewell.
-func (c *kcpConn) end(change func()) {
+// change runs apply under the lock, and then sends what that made due, such as a goodbye.
+func (c *kcpConn) change(apply func()) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	change()
-	c.work()
+	apply()
+	c.service()
 }
 
 // Done is what [Linger] waits for.

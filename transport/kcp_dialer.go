@@ -25,7 +25,7 @@ import (
 const cookieRefresh = 2 * time.Second
 
 type kcpDialer struct {
-	target target
+	server serverAddress
 	config KCPConfig
 	tls    *tls.Config
 }
@@ -38,15 +38,15 @@ func KCPDialer(address string, config KCPConfig) (Dialer, error) {
 	if err := seal.CheckAllowed(); err != nil {
 		return nil, err
 	}
-	target, err := parseAddress(address)
+	server, err := parseAddress(address)
 	if err != nil {
 		return nil, err
 	}
-	tlsConfig, err := clientTLS(target, &config)
+	tlsConfig, err := clientTLS(server, &config)
 	if err != nil {
 		return nil, err
 	}
-	return &kcpDialer{target, config, tlsConfig}, nil
+	return &kcpDialer{server, config, tlsConfig}, nil
 }
 
 // kcpClient is a connection and the handshake that leads to it, under the connection's lock.
@@ -55,31 +55,32 @@ type kcpClient struct {
 	dialer *kcpDialer
 	id     uint64
 
-	hosts     []netip.AddrPort // what the name resolved to; hellos try each in turn
-	hellos    int
-	lastHello time.Time
-	cookie    packet.Cookie
-	gotCookie chan struct{}
-	hasCookie bool
-	answered  bool // the server has joined the TLS handshake
-	pipe      *handshake.Pipe
-	connected context.CancelFunc
+	hosts          []netip.AddrPort // what the name resolved to; hellos try each in turn
+	hellos         int
+	lastHello      time.Time
+	cookie         packet.Cookie
+	gotCookie      chan struct{}
+	hasCookie      bool
+	answered       bool // the server has joined the TLS handshake
+	pipe           *handshake.Pipe
+	stopConnecting context.CancelFunc
 }
 
 func (d *kcpDialer) Dial() Conn {
 	var id [8]byte
 	rand.Read(id[:])
 	c := &kcpClient{dialer: d, id: binary.LittleEndian.Uint64(id[:]), gotCookie: make(chan struct{})}
-	c.name, c.role, c.done = d.target.String(), peer.Client, make(chan struct{})
-	c.locked = locked{new(sync.Mutex), peer.New(peer.Limits(d.config.Limits), peer.Client, new(peer.Tally), c.name)}
+	c.name, c.role, c.done = d.server.String(), peer.Client, make(chan struct{})
+	c.lockedState = lockedState{new(sync.Mutex), peer.New(peer.Limits(d.config.Limits), peer.Client, new(peer.Counters), c.name)}
 	life, release := context.WithCancel(context.Background())
-	connecting, connected := context.WithTimeout(life, c.state.Limits.ConnectTimeout)
-	c.release, c.connected = release, connected
+	connecting, stopConnecting := context.WithTimeout(life, c.state.Limits.ConnectTimeout)
+	c.release, c.stopConnecting = release, stopConnecting
 	go func() {
 		defer close(c.done)
 		err := c.connect(connecting)
-		c.end(func() {
-			if c.pipe = nil; c.state.Connecting() {
+		c.change(func() {
+			c.pipe = nil
+			if c.state.Connecting() {
 				c.state.End(err)
 			}
 		})
@@ -91,7 +92,8 @@ func (d *kcpDialer) Dial() Conn {
 	return c
 }
 
-// connect returns why the handshake stopped, which matters only if the connection is not open by then.
+// connect runs the handshake, and returns why it stopped. It returns an error even after a success, which stops it
+// by cancelling ctx, so the caller uses the error only if the connection has not opened.
 func (c *kcpClient) connect(ctx context.Context) error {
 	if err := c.openSocket(ctx); err != nil {
 		return fmt.Errorf("%w from %s: %w", ErrNoAnswer, c.name, rootCause(err))
@@ -115,13 +117,13 @@ func (c *kcpClient) connect(ctx context.Context) error {
 }
 
 func (c *kcpClient) openSocket(ctx context.Context) error {
-	hosts, err := c.dialer.target.resolve(ctx)
+	hosts, err := c.dialer.server.resolve(ctx)
 	if err != nil {
 		return err
 	}
-	var local net.UDPAddr // all interfaces, so that the connection outlives a change of network
+	var local net.UDPAddr // every interface, so that the connection survives a change of network
 	if first := hosts[0].Addr(); len(hosts) == 1 && (first == loopback || first == netip.IPv6Loopback()) {
-		local.IP = first.AsSlice() // which spares the player a firewall's question
+		local.IP = first.AsSlice() // a socket on loopback does not make a firewall ask the player for permission
 	}
 	conn, err := net.ListenUDP("udp", &local)
 	if err != nil {
@@ -159,7 +161,7 @@ func (c *kcpClient) awaitCookie(ctx context.Context) *handshake.Pipe {
 
 func (c *kcpClient) sendHello() {
 	c.hellos, c.lastHello = c.hellos+1, time.Now()
-	c.transmit((&packet.Packet{Type: packet.Hello, ID: c.id, Version: peer.Version}).Append(c.buffer[:0]), c.path)
+	c.writeToSocket((&packet.Packet{Type: packet.Hello, ID: c.id, Version: peer.Version}).Append(c.buffer[:0]), c.path)
 }
 
 func (c *kcpClient) sendHandshake(segments []byte) {
@@ -169,10 +171,11 @@ func (c *kcpClient) sendHandshake(segments []byte) {
 		c.sendHello()
 	}
 	p := packet.Packet{Type: packet.Handshake, ID: c.id, Cookie: c.cookie, Body: segments}
-	c.transmit(p.Append(c.buffer[:0]), c.path)
+	c.writeToSocket(p.Append(c.buffer[:0]), c.path)
 }
 
-// route trusts the connection ID and not the source, as a server with several addresses may answer from any.
+// route takes each packet from the socket. It goes by the connection ID and not by the source, since a server
+// with several addresses may answer from any.
 func (c *kcpClient) route(data []byte, from socket.Path) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -184,25 +187,26 @@ func (c *kcpClient) route(data []byte, from socket.Path) {
 	case p.ID != c.id:
 		c.state.Drop(peer.UnknownConnection)
 	case p.Type.Sealed():
-		if c.hear(data, &p, from); connecting && !c.state.Connecting() {
-			c.connected()
+		c.handlePacket(data, &p, from)
+		if connecting && !c.state.Connecting() {
+			c.stopConnecting()
 		}
-	case connecting && c.hearHandshake(&p, from.Remote):
+	case connecting && c.handleHandshakePacket(&p, from.Remote):
 		c.state.CountReceived(len(data))
 	default:
 		c.state.Drop(peer.Replayed)
 	}
 }
 
-// hearHandshake reports false if the handshake is past wanting such a packet.
-func (c *kcpClient) hearHandshake(p *packet.Packet, from netip.AddrPort) bool {
+// handleHandshakePacket takes a packet that is not sealed. It reports false if the handshake no longer needs it.
+func (c *kcpClient) handleHandshakePacket(p *packet.Packet, from netip.AddrPort) bool {
 	switch {
 	case p.Type == packet.Handshake && c.pipe != nil:
 		c.answered = true
 		return c.pipe.Input(p.Body)
 	case p.Type == packet.Refusal && !c.hasCookie:
 		c.state.End(peer.VersionError(int(p.Version)))
-		c.work()
+		c.service()
 	case p.Type == packet.Retry && !c.hasCookie:
 		if slices.Contains(c.hosts, from) {
 			c.path.Remote = from

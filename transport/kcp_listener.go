@@ -20,13 +20,13 @@ import (
 // KCPListener is a [Listener] on one UDP port. It routes packets by the connection ID in them, so a
 // client's address may change.
 type KCPListener struct {
-	address string
-	limits  peer.Limits // as given: each connection fills in the defaults for both of its ends
-	own     peer.Limits
-	tls     *tls.Config
-	socket  socket.Socket
-	tally   peer.Tally
-	close   func() error
+	address      string
+	limits       peer.Limits // as given: each connection fills in the defaults for both of its ends
+	serverLimits peer.Limits // with a server's defaults filled in
+	tls          *tls.Config
+	socket       socket.Socket
+	counters     peer.Counters
+	close        func() error
 
 	// Only the socket's goroutine uses these.
 	cookies *seal.Cookies
@@ -34,7 +34,7 @@ type KCPListener struct {
 
 	mu         sync.Mutex // taken after a connection's lock, never before
 	conns      map[uint64]*kcpConn
-	arrivals   arrivals
+	handshakes pendingHandshakes
 	waiting    peer.Queue[*kcpConn]
 	closed     bool
 	background sync.WaitGroup // handshakes, and connections that have not finished
@@ -60,9 +60,9 @@ func ListenKCP(address string, config KCPConfig) (*KCPListener, error) {
 	}
 	l := &KCPListener{
 		address: joinAddress(udp.LocalAddr().(*net.UDPAddr).AddrPort(), public, fingerprint),
-		limits:  peer.Limits(config.Limits), own: peer.Limits(config.Limits).For(peer.Server),
+		limits:  peer.Limits(config.Limits), serverLimits: peer.Limits(config.Limits).For(peer.Server),
 		tls: tlsConfig, cookies: seal.NewCookies(time.Now()),
-		conns: map[uint64]*kcpConn{}, arrivals: newArrivals(),
+		conns: map[uint64]*kcpConn{}, handshakes: newPendingHandshakes(),
 	}
 	l.close = sync.OnceValue(l.shutDown)
 	l.mu.Lock() // the first packet may come before the socket is stored
@@ -89,7 +89,7 @@ func (l *KCPListener) Address() string { return l.address }
 func (l *KCPListener) Stats() ListenerStats {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.tally.Stats(len(l.arrivals.byID) + l.waiting.Len())
+	return l.counters.Stats(len(l.handshakes.byID) + l.waiting.Len())
 }
 
 // Close implements [Listener]. It takes one round trip if the clients answer, and under four
@@ -99,8 +99,8 @@ func (l *KCPListener) Close() error { return l.close() }
 func (l *KCPListener) shutDown() error {
 	l.mu.Lock()
 	l.closed, l.waiting = true, peer.Queue[*kcpConn]{}
-	for _, a := range l.arrivals.byID {
-		a.abandon()
+	for _, h := range l.handshakes.byID {
+		h.cancel()
 	}
 	open := make([]*kcpConn, 0, len(l.conns))
 	for _, conn := range l.conns {
@@ -108,13 +108,14 @@ func (l *KCPListener) shutDown() error {
 	}
 	l.mu.Unlock()
 	for _, conn := range open {
-		conn.end(conn.state.ShutDown)
+		conn.change(conn.state.ShutDown)
 	}
 	l.background.Wait()
 	return errors.Wrap(l.socket.Close(), "cannot close the socket")
 }
 
-// route applies the rejection rules, in the order of the protocol's specification.
+// route takes each packet from the socket, and hands it to its connection or handshake. It applies the rejection
+// rules in the order that docs/transport-protocol.md gives.
 func (l *KCPListener) route(data []byte, from socket.Path) {
 	p, ok := packet.Parse(data)
 	if ok && p.Type.Sealed() {
@@ -122,12 +123,12 @@ func (l *KCPListener) route(data []byte, from socket.Path) {
 		conn := l.conns[p.ID]
 		l.mu.Unlock()
 		if conn == nil {
-			l.tally.Drop(peer.UnknownConnection)
+			l.counters.Drop(peer.UnknownConnection)
 			return
 		}
 		conn.mu.Lock()
 		defer conn.mu.Unlock()
-		conn.hear(data, &p, from)
+		conn.handlePacket(data, &p, from)
 		return
 	}
 	l.mu.Lock()
@@ -135,90 +136,94 @@ func (l *KCPListener) route(data []byte, from socket.Path) {
 	switch {
 	case l.closed:
 	case ok && p.Type == packet.Hello:
-		l.tally.CountReceived(len(data))
+		l.counters.CountReceived(len(data))
 		l.answerHello(&p, from)
 	case ok && p.Type == packet.Handshake && arq.Valid(p.Body):
 		if reason, ok := l.continueHandshake(&p, from); ok {
-			l.tally.CountReceived(len(data))
+			l.counters.CountReceived(len(data))
 		} else {
-			l.tally.Drop(reason)
+			l.counters.Drop(reason)
 		}
 	default:
-		l.tally.Drop(peer.Malformed)
+		l.counters.Drop(peer.Malformed)
 	}
 }
 
-// answerHello keeps nothing, and replies with a tenth of the hello's size.
+// answerHello replies with a cookie or a refusal. The source may be forged, so it keeps no state, and the reply
+// is a tenth of the hello's size.
 func (l *KCPListener) answerHello(hello *packet.Packet, from socket.Path) {
 	answer := packet.Packet{Type: packet.Refusal, ID: hello.ID, Version: peer.Version}
 	if hello.Version == peer.Version {
 		answer.Type, answer.Cookie = packet.Retry, l.cookies.Make(time.Now(), hello.ID, from.Remote)
 	} else {
-		l.tally.Drop(peer.WrongVersion)
+		l.counters.Drop(peer.WrongVersion)
 	}
 	l.reply = answer.Append(l.reply[:0])
-	l.transmit(l.reply, from)
+	l.writeToSocket(l.reply, from)
 }
 
-func (l *KCPListener) transmit(data []byte, to socket.Path) {
+func (l *KCPListener) writeToSocket(data []byte, to socket.Path) {
 	if l.socket.Send(data, to) {
-		l.tally.CountSent(len(data))
+		l.counters.CountSent(len(data))
 	} else {
-		l.tally.Drop(peer.SendQueue)
+		l.counters.Drop(peer.SendQueue)
 	}
 }
 
-func (l *KCPListener) continueHandshake(p *packet.Packet, from socket.Path) (peer.Reason, bool) {
-	a := l.arrivals.byID[p.ID]
+// continueHandshake gives a packet to its handshake, which it starts if the cookie is good. If it reports false,
+// the packet is dropped for the reason returned.
+func (l *KCPListener) continueHandshake(p *packet.Packet, from socket.Path) (peer.DropReason, bool) {
+	h := l.handshakes.byID[p.ID]
 	switch {
 	case l.conns[p.ID] != nil:
 		return peer.Replayed, false
-	case a != nil && a.path.Remote != from.Remote, a == nil && !l.cookies.Valid(time.Now(), p.ID, from.Remote, p.Cookie):
+	case h != nil && h.path.Remote != from.Remote, h == nil && !l.cookies.Valid(time.Now(), p.ID, from.Remote, p.Cookie):
 		return peer.BadCookie, false
-	case a == nil && len(l.arrivals.byID)+l.waiting.Len() >= l.own.Handshakes && !l.arrivals.evictFor(from.Remote):
+	case h == nil && len(l.handshakes.byID)+l.waiting.Len() >= l.serverLimits.Handshakes && !l.handshakes.evictFor(from.Remote):
 		return peer.HandshakeLimit, false
-	case a == nil:
-		a = l.startHandshake(p.ID, p.Cookie, from)
+	case h == nil:
+		h = l.startHandshake(p.ID, p.Cookie, from)
 	}
-	return peer.ReceiveQueue, a.pipe.Input(p.Body)
+	return peer.ReceiveQueue, h.pipe.Input(p.Body)
 }
 
-func (l *KCPListener) startHandshake(id uint64, cookie packet.Cookie, from socket.Path) *arrival {
-	ctx, cancel := context.WithTimeout(context.Background(), l.own.ConnectTimeout)
+func (l *KCPListener) startHandshake(id uint64, cookie packet.Cookie, from socket.Path) *pendingHandshake {
+	ctx, cancel := context.WithTimeout(context.Background(), l.serverLimits.ConnectTimeout)
 	var buffer []byte
-	a := &arrival{id: id, path: from, began: time.Now(), abandon: cancel}
-	a.pipe = handshake.NewPipe(ctx, from.Remote, func(segments []byte) {
+	h := &pendingHandshake{id: id, path: from, began: time.Now(), cancel: cancel}
+	h.pipe = handshake.NewPipe(ctx, from.Remote, func(segments []byte) {
 		buffer = (&packet.Packet{Type: packet.Handshake, ID: id, Cookie: cookie, Body: segments}).Append(buffer[:0])
-		l.transmit(buffer, from)
+		l.writeToSocket(buffer, from)
 	})
-	l.arrivals.add(a)
+	l.handshakes.add(h)
 	l.background.Go(func() {
 		defer cancel()
-		secrets, err := handshake.Server(a.pipe, l.tls, id)
-		if conn := l.finishHandshake(id, a, secrets, err == nil); conn != nil {
+		secrets, err := handshake.Server(h.pipe, l.tls, id)
+		if conn := l.finishHandshake(id, h, secrets, err == nil); conn != nil {
 			conn.onTimer()
 		} else {
-			l.tally.Drop(peer.HandshakeFailed)
+			l.counters.Drop(peer.HandshakeFailed)
 		}
 	})
-	return a
+	return h
 }
 
-func (l *KCPListener) finishHandshake(id uint64, a *arrival, secrets handshake.Secrets, ok bool) *kcpConn {
+// finishHandshake returns the new connection, or nil if the handshake failed or was evicted, or the listener has closed.
+func (l *KCPListener) finishHandshake(id uint64, h *pendingHandshake, secrets handshake.Secrets, ok bool) *kcpConn {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.arrivals.byID[id] != a {
+	if l.handshakes.byID[id] != h {
 		return nil
 	}
-	l.arrivals.remove(a)
+	l.handshakes.remove(h)
 	if !ok || l.closed {
 		return nil
 	}
-	name := a.path.Remote.String()
+	name := h.path.Remote.String()
 	conn := &kcpConn{
-		locked: locked{new(sync.Mutex), peer.New(l.limits, peer.Server, &l.tally, name)},
-		role:   peer.Server, socket: l.socket, path: a.path, name: name,
-		welcomesLeft: welcomes, done: make(chan struct{}),
+		lockedState: lockedState{new(sync.Mutex), peer.New(l.limits, peer.Server, &l.counters, name)},
+		role:        peer.Server, socket: l.socket, path: h.path, name: name,
+		confirmationsLeft: maxConfirmations, done: make(chan struct{}),
 	}
 	conn.release = func() {
 		l.mu.Lock()

@@ -28,9 +28,9 @@ func relayedMatch(t *testing.T) (*conformance.Match, *relay) {
 	return conformance.NewMatch(t, network), r
 }
 
-func read(t *testing.T, conn *net.UDPConn, patience time.Duration) []byte {
+func read(t *testing.T, conn *net.UDPConn, timeout time.Duration) []byte {
 	buffer := make([]byte, 2048)
-	require.NoError(t, conn.SetReadDeadline(time.Now().Add(patience)))
+	require.NoError(t, conn.SetReadDeadline(time.Now().Add(timeout)))
 	n, err := conn.Read(buffer)
 	if os.IsTimeout(err) {
 		return nil
@@ -244,7 +244,7 @@ func TestHundredClientsJoinAtOnceAtTwentyPercentLoss(t *testing.T) {
 		m.Dial(m.Dialer(transport.NewShaper(transport.Link{Latency: 50 * ms, Loss: 0.2}, seed)))
 	}
 	var took []time.Duration
-	welcomed, in := 0, map[*conformance.End]bool{}
+	welcomed, in := 0, map[*conformance.Endpoint]bool{}
 	m.Until("each has the server's first message", func() bool {
 		for ; welcomed < len(m.Servers); welcomed++ {
 			require.NoError(t, m.Servers[welcomed].Send(transport.Stream, nil))
@@ -274,7 +274,7 @@ func joinMany(t testing.TB, m *conformance.Match, n int) {
 		require.NoError(t, m.Dial(m.Dialer(nil)).Send(transport.Stream, []byte("join")))
 	}
 	m.Until("all are in", func() bool {
-		return len(m.Servers) == n && !slices.ContainsFunc(m.Servers, func(e *conformance.End) bool { return len(e.Messages) == 0 })
+		return len(m.Servers) == n && !slices.ContainsFunc(m.Servers, func(e *conformance.Endpoint) bool { return len(e.Messages) == 0 })
 	})
 }
 
@@ -285,7 +285,7 @@ func TestThousandJoinsAndLeavesLeaveNothingBehind(t *testing.T) {
 	m := kcpMatch(t, transport.KCPConfig{})
 	joinAndLeave := func(round int) {
 		joinMany(t, m, 50)
-		for _, leaver := range [][]*conformance.End{m.Clients, m.Servers}[round%2] {
+		for _, leaver := range [][]*conformance.Endpoint{m.Clients, m.Servers}[round%2] {
 			leaver.Close(transport.Goodbye{})
 		}
 		for _, end := range slices.Concat(m.Clients, m.Servers) {

@@ -13,8 +13,8 @@ import (
 // packets move when either end of their connection is updated, so the same calls give the same
 // result. The two ends may be driven from different goroutines, and by clocks that disagree.
 type Memory struct {
-	limits peer.Limits
-	tally  peer.Tally
+	limits   peer.Limits
+	counters peer.Counters
 
 	mu      sync.Mutex // taken after a pair's lock, never before
 	dials   int
@@ -54,7 +54,7 @@ func (m *Memory) Address() string { return "memory" }
 func (m *Memory) Stats() ListenerStats {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return m.tally.Stats(m.waiting.Len())
+	return m.counters.Stats(m.waiting.Len())
 }
 
 // Close implements [Listener]. The goodbyes travel as the clients are updated, and later dials get no answer.
@@ -77,7 +77,7 @@ func (m *Memory) admit(conn *memoryConn) bool {
 		return false
 	}
 	if m.waiting.Len() >= m.limits.For(peer.Server).Handshakes {
-		m.tally.Drop(peer.HandshakeLimit)
+		m.counters.Drop(peer.HandshakeLimit)
 		return false
 	}
 	m.waiting.Push(conn)

@@ -23,40 +23,40 @@ type memoryPair struct {
 	memory         *Memory
 	client, server memoryConn
 	now            time.Time // the link's own clock
-	lastTold       time.Time // what either end's Update was last told
+	lastCallerTime time.Time // the time that was last passed to either end's Update
 	scratch        []byte
 }
 
 type memoryConn struct {
-	locked
+	lockedState
 	pair   *memoryPair
 	other  *memoryConn
 	remote string
 	out    *lossy.Path
 
-	told, toldAt time.Time // the last Update's time, and the link's clock after it
-	updated      bool
-	nextHello    time.Time
-	farewell     peer.Farewell
+	callerTime, linkTime time.Time // the last Update's time, and the link's clock after it
+	updated              bool
+	nextHello            time.Time
+	goodbyeSender        peer.GoodbyeSender
 }
 
 func dialMemory(memory *Memory, shaper *Shaper, address string) Conn {
 	p := &memoryPair{memory: memory, now: time.Unix(0, 0)}
 	p.client = memoryConn{pair: p, other: &p.server, remote: memory.Address(), out: lossy.NewPath(shaper.Conditioner())}
 	p.server = memoryConn{pair: p, other: &p.client, remote: address, out: lossy.NewPath(shaper.Conditioner())}
-	p.client.locked = locked{&p.mu, peer.New(memory.limits, peer.Client, new(peer.Tally), memory.Address())}
-	p.server.locked = locked{&p.mu, peer.New(memory.limits, peer.Server, &memory.tally, address)}
+	p.client.lockedState = lockedState{&p.mu, peer.New(memory.limits, peer.Client, new(peer.Counters), memory.Address())}
+	p.server.lockedState = lockedState{&p.mu, peer.New(memory.limits, peer.Server, &memory.counters, address)}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.client.greet()
-	p.move()
+	p.client.sendHello()
+	p.deliverAll()
 	return &p.client
 }
 
-// move carries everything that is due, until the link is at rest.
-func (p *memoryPair) move() {
+// deliverAll delivers every packet that is due, and the answers to them, until no more are due.
+func (p *memoryPair) deliverAll() {
 	for moved := true; moved; {
-		up, down := p.client.carry(), p.server.carry()
+		up, down := p.client.deliver(), p.server.deliver()
 		moved = up || down
 	}
 }
@@ -65,8 +65,8 @@ func (c *memoryConn) Update(now time.Time) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.advanceClock(now)
-	c.greet()
-	c.pair.move()
+	c.sendHello()
+	c.pair.deliverAll()
 	if c.state.Update(now) {
 		c.sendPacket(memoryPing, nil)
 	}
@@ -76,19 +76,21 @@ func (c *memoryConn) Update(now time.Time) {
 // advanceClock moves the link's clock by as much as this end's has moved, less what the other end
 // has moved it meanwhile. So the link runs while either end does, whatever their offset and drift.
 func (c *memoryConn) advanceClock(now time.Time) {
+	// On its first Update this end has no earlier time. If it is this close to the other end's, they share a clock.
 	const sameClock = 250 * time.Millisecond
 	p := c.pair
 	if c.updated {
-		if reached := c.toldAt.Add(now.Sub(c.told)); reached.After(p.now) {
+		if reached := c.linkTime.Add(now.Sub(c.callerTime)); reached.After(p.now) {
 			p.now = reached
 		}
-	} else if step := now.Sub(p.lastTold); c.other.updated && step > 0 && step <= sameClock {
+	} else if step := now.Sub(p.lastCallerTime); c.other.updated && step > 0 && step <= sameClock {
 		p.now = p.now.Add(step)
 	}
-	c.told, c.toldAt, c.updated, p.lastTold = now, p.now, true, now
+	c.callerTime, c.linkTime, c.updated, p.lastCallerTime = now, p.now, true, now
 }
 
-func (c *memoryConn) greet() {
+// sendHello sends a hello if the connection is not yet open and one is due.
+func (c *memoryConn) sendHello() {
 	if c.state.Connecting() && !c.pair.now.Before(c.nextHello) {
 		c.nextHello = c.pair.now.Add(peer.HelloInterval)
 		c.sendPacket(memoryHello, nil)
@@ -107,14 +109,14 @@ func (c *memoryConn) Send(lane Lane, data []byte) error {
 	return err
 }
 
-func (c *memoryConn) frame(kind byte, payload []byte) []byte {
+func (c *memoryConn) buildPacket(kind byte, payload []byte) []byte {
 	c.pair.scratch = append(append(c.pair.scratch[:0], kind), payload...)
 	c.state.CountSent(len(c.pair.scratch))
 	return c.pair.scratch
 }
 
 func (c *memoryConn) sendPacket(kind byte, payload []byte) {
-	c.out.Send(c.pair.now, c.frame(kind, payload))
+	c.out.Send(c.pair.now, c.buildPacket(kind, payload))
 }
 
 // sendStream puts as much of the stream on the link as fits its window, and then any goodbye.
@@ -122,21 +124,21 @@ func (c *memoryConn) sendStream() {
 	for c.state.Streaming() && c.state.Outbox.Len() > 0 && !c.out.Full() {
 		segment := c.state.Outbox.Take(MaxDatagram)
 		c.state.InFlight += len(segment)
-		c.out.SendReliably(c.pair.now, c.frame(memoryStream, segment))
+		c.out.SendReliably(c.pair.now, c.buildPacket(memoryStream, segment))
 	}
 	if c.state.Err() == nil {
 		return
 	}
-	if !c.farewell.Begun() {
+	if !c.goodbyeSender.Started() {
 		c.pair.memory.forget(c)
 	}
-	if goodbye := c.farewell.Next(c.pair.now, c.state); goodbye != nil {
+	if goodbye := c.goodbyeSender.Next(c.pair.now, c.state); goodbye != nil {
 		c.sendPacket(memoryGoodbye, goodbye)
 	}
 }
 
-// carry moves this end's packets to the other end, and reports whether any arrived.
-func (c *memoryConn) carry() (moved bool) {
+// deliver moves this end's packets to the other end, and reports whether any arrived.
+func (c *memoryConn) deliver() (moved bool) {
 	if c.state.Streaming() {
 		c.out.Resend(c.pair.now, c.state.CountSent)
 	}
@@ -144,14 +146,14 @@ func (c *memoryConn) carry() (moved bool) {
 	for {
 		packet, at, ok := c.out.Receive(c.pair.now)
 		if !ok {
-			return c.other.takeStream(false) || moved
+			return c.other.readStream(false) || moved
 		}
 		moved = true
-		c.other.hear(at, packet)
+		c.other.handlePacket(at, packet)
 	}
 }
 
-func (c *memoryConn) hear(at time.Time, packet []byte) {
+func (c *memoryConn) handlePacket(at time.Time, packet []byte) {
 	kind, payload := packet[0], packet[1:]
 	if c.state.Connecting() {
 		if c == &c.pair.server && (kind != memoryHello || !c.pair.memory.admit(c)) {
@@ -166,28 +168,28 @@ func (c *memoryConn) hear(at time.Time, packet []byte) {
 			c.sendPacket(memoryPing, nil)
 		}
 	case memoryPing:
-		c.state.HearControl(at, true)
+		c.state.AllowControl(at, true)
 	case memoryDatagram:
-		c.state.HearDatagram(at, payload)
+		c.state.HandleDatagram(at, payload)
 	case memoryGoodbye:
-		c.takeStream(true)
-		c.state.HearGoodbye(payload)
-		c.other.farewell.Answered()
+		c.readStream(true)
+		c.state.HandleGoodbye(payload)
+		c.other.goodbyeSender.Acknowledged()
 	}
 }
 
-// takeStream takes the segments that have arrived in order: all of them, or as many as the limits allow.
-func (c *memoryConn) takeStream(all bool) (moved bool) {
+// readStream takes the segments that have arrived in order: all of them, or as many as the limits allow.
+func (c *memoryConn) readStream(all bool) (moved bool) {
 	for path := c.other.out; ; moved = true {
 		packet, ok := path.PeekReliable()
 		if !ok || !all && (c.state.StreamFull() || !c.state.AllowStream(c.pair.now, len(packet))) {
 			return moved
 		}
-		if c.state.Connecting() { // only a client: it sends no stream before the server has answered
+		if c.state.Connecting() { // only a client can be here, since it sends no stream before the server has answered
 			c.state.Open()
 		}
 		c.state.CountReceived(len(packet))
-		c.state.HearStream(packet[1:])
+		c.state.HandleStream(packet[1:])
 		c.other.state.InFlight -= len(packet) - 1
 		path.PopReliable()
 	}

@@ -67,34 +67,35 @@ func (c *Codec[T]) ReadExact(r *Reader, v *T) error {
 	return readValue((*layout.Layout)(c), r, unsafe.Pointer(v), layout.Exact)
 }
 
-// A stage holds a value's words on their way between memory and bits.
-type stage struct {
+// A wordBuffer holds a value's words on their way between memory and bits.
+type wordBuffer struct {
 	words   []uint64
 	writer  *Writer
 	context layout.Context
 }
 
-var stages = sync.Pool{New: func() any {
-	s := &stage{}
+var wordBuffers = sync.Pool{New: func() any {
+	s := &wordBuffer{}
 	s.context.Clamped = func(string) { s.writer.countClamp() }
 	return s
 }}
 
 func writeValue(l *layout.Layout, w *Writer, p unsafe.Pointer, form layout.Form) {
-	s := stages.Get().(*stage)
+	s := wordBuffers.Get().(*wordBuffer)
 	s.writer = w
 	s.words = l.Append(s.words[:0], p, form, &s.context)
 	l.Write(w, s.words, form)
 	s.writer = nil
-	stages.Put(s)
+	wordBuffers.Put(s)
 }
 
 func readValue(l *layout.Layout, r *Reader, p unsafe.Pointer, form layout.Form) (err error) {
-	s := stages.Get().(*stage)
-	if s.words, err = l.Read(r, s.words[:0], form); err == nil {
+	s := wordBuffers.Get().(*wordBuffer)
+	s.words, err = l.Read(r, s.words[:0], form)
+	if err == nil {
 		l.StoreAll(p, s.words, form, nil)
 	}
-	stages.Put(s)
+	wordBuffers.Put(s)
 	r.Fail(err)
 	return err
 }

@@ -39,13 +39,14 @@ func findMarshaler(t reflect.Type) (layout.OwnCodec, error) {
 	return marshalerCodec{t}, nil
 }
 
-// The names are constants at the call, or the linker would keep every method of every type in the program.
+// MethodByName must be called with a constant. Otherwise the linker keeps every method of every type in the program.
 func marshalMethod(t reflect.Type) (reflect.Method, bool)   { return t.MethodByName("MarshalWire") }
 func unmarshalMethod(t reflect.Type) (reflect.Method, bool) { return t.MethodByName("UnmarshalWire") }
 
 type methodFinder func(reflect.Type) (reflect.Method, bool)
 
-// declares reports whether t has a method of its own. One promoted from an embedded field would hide its siblings.
+// declares reports whether t has a method of its own. A method that is promoted from an embedded field
+// does not count, since it would send that field alone.
 func declares(t reflect.Type, find methodFinder) bool {
 	if _, ok := find(reflect.PointerTo(t)); !ok {
 		return false
@@ -58,15 +59,15 @@ func declares(t reflect.Type, find methodFinder) bool {
 		_, onValue := find(f.Type)
 		_, onPointer := find(reflect.PointerTo(f.Type))
 		if f.Anonymous && (onValue || onPointer) {
-			return inSource(t, t, find) || inSource(t, reflect.PointerTo(t), find)
+			return isDeclaredInSource(t, t, find) || isDeclaredInSource(t, reflect.PointerTo(t), find)
 		}
 	}
 	return true
 }
 
-// inSource tells a method written for t from the wrapper that the compiler generates to promote one,
+// isDeclaredInSource tells a method written for t from the wrapper that the compiler generates to promote one,
 // which reflect cannot. The name is checked too, as a wrapper may start with the inlined method that it wraps.
-func inSource(t, receiver reflect.Type, find methodFinder) bool {
+func isDeclaredInSource(t, receiver reflect.Type, find methodFinder) bool {
 	method, ok := find(receiver)
 	if !ok {
 		return false
@@ -82,31 +83,31 @@ func inSource(t, receiver reflect.Type, find methodFinder) bool {
 // marshalerCodec hands a [Marshaler] to a layout as an opaque string of bits.
 type marshalerCodec struct{ typ reflect.Type }
 
-// A workspace is the stream that a Marshaler has to itself.
-type workspace struct {
+// A marshalerStream is the separate writer and reader that a Marshaler is given, so that it cannot touch other fields' bits.
+type marshalerStream struct {
 	writer Writer
 	reader Reader
 	bytes  []byte
 }
 
-var workspaces = sync.Pool{New: func() any { return &workspace{} }}
+var marshalerStreams = sync.Pool{New: func() any { return &marshalerStream{} }}
 
 func (m marshalerCodec) at(p unsafe.Pointer) Marshaler {
 	return reflect.NewAt(m.typ, p).Interface().(Marshaler)
 }
 
 func (m marshalerCodec) Encode(dst []uint64, p unsafe.Pointer) (words []uint64, bits int, clamped bool) {
-	s := workspaces.Get().(*workspace)
-	defer workspaces.Put(s)
+	s := marshalerStreams.Get().(*marshalerStream)
+	defer marshalerStreams.Put(s)
 	s.writer.Reset()
 	m.at(p).MarshalWire(&s.writer)
 	return layout.PackBytes(dst, s.writer.Bytes()), s.writer.BitLen(), s.writer.Clamped() > 0
 }
 
 func (m marshalerCodec) Decode(p unsafe.Pointer, words []uint64, bits int) (err error) {
-	s := workspaces.Get().(*workspace)
+	s := marshalerStreams.Get().(*marshalerStream)
 	defer func() {
-		workspaces.Put(s)
+		marshalerStreams.Put(s)
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("UnmarshalWire panicked: %v", cause)
 		}

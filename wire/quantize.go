@@ -63,7 +63,7 @@ func (w *Writer) Quaternion(q [4]float32, n int) {
 		}
 	}
 	if math.IsNaN(float64(q[largest])) {
-		w.countClamp() // the loop below does not see it
+		w.countClamp() // the loop below skips the largest component
 	}
 	w.Bits(uint64(largest), 2)
 	for i, v := range q {
@@ -73,7 +73,7 @@ func (w *Writer) Quaternion(q [4]float32, n int) {
 		if q[largest] < 0 {
 			v = -v
 		}
-		// A quarter turn can be a rounding error over the limit, which is nothing to report.
+		// A rotation of 90 degrees has two components at the limit. Rounding may put one just over, which is not a clamp.
 		if !(abs(v) <= smallestLimit+1e-6) {
 			w.countClamp()
 		}

@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	groupBits = 5 // four of data, then "more"
+	groupBits = 5 // four bits of data, and one that says whether another group follows
 	maxGroups = 16
 )
 
@@ -30,7 +30,8 @@ func (w *Writer) Uvarint(v uint64) {
 	n := 0
 	for ; v > 15; v >>= 4 {
 		code |= (v&15 | 16) << (n & 63)
-		if n += groupBits; n+groupBits > maxStep {
+		n += groupBits
+		if n+groupBits > maxStep {
 			w.Bits(code, n)
 			code, n = 0, 0
 		}
@@ -49,7 +50,7 @@ func (r *Reader) Uvarint() uint64 {
 			return v
 		}
 	}
-	// It is longer than one load, or broken.
+	// The varint is longer than what Peek returns, or the input is broken.
 	v = 0
 	for i := range maxGroups {
 		group := r.Bits(groupBits)
@@ -98,11 +99,11 @@ func (r *Reader) Gamma() uint64 {
 			return 0
 		}
 	}
-	// A lone one always takes the fast path, so k is at least 1.
+	// The one-bit code for 0 always takes the fast path above, so k is at least 1, which Bits needs.
 	return r.unlessFailed((1<<k | r.Bits(k)) - 1)
 }
 
-// unlessFailed hides a value that was only partly read.
+// unlessFailed returns v, or 0 if an error means that v was only partly read.
 func (r *Reader) unlessFailed(v uint64) uint64 {
 	if r.err != nil {
 		return 0

@@ -15,7 +15,7 @@ const spareBytes = 24
 
 // Writer appends bits to a buffer that it grows. The zero value is ready. Do not copy one that is in use.
 type Writer struct {
-	buf          []byte // all of the capacity
+	buf          []byte // its length is its capacity; bits says how much has been written
 	bits         uint
 	partial      uint64 // the bits of the unfinished byte
 	clamped      int
@@ -93,7 +93,7 @@ func (w *Writer) Align() {
 	}
 }
 
-// Append writes all of other's bits, with no padding, and takes over its clamps.
+// Append writes all of other's bits, with no padding, and adds its count of clamped values to this writer's.
 func (w *Writer) Append(other *Writer) {
 	if w.clamped == 0 {
 		w.firstClamped = w.BitLen() + other.firstClamped
@@ -110,7 +110,7 @@ func (w *Writer) AppendFrom(other *Writer, at, n int) {
 	if n == 0 {
 		return
 	}
-	// Every write leaves a word to spare, so there is one to load at any byte that has been written.
+	// Every write leaves 8 spare bytes in the buffer, so a whole word can be loaded at any byte that has been written.
 	src, skip := other.buf[at>>3:], uint(at)&7
 	first := binary.LittleEndian.Uint64(src) >> skip
 	if n <= maxStep {
@@ -122,29 +122,31 @@ func (w *Writer) AppendFrom(other *Writer, at, n int) {
 	}
 	to, used := int(w.bits>>3), w.bits&7
 	w.Grow(n >> 3)
-	// The copy is one shift left, from the next byte if it would be a shift right.
-	by, over := (used-skip)&7, uint64(0)
+	// The bits must move from offset skip to offset used within their bytes. If that is a shift right, the copy
+	// starts one byte later and shifts left instead.
+	by, carry := (used-skip)&7, uint64(0)
 	if used < skip {
-		src, over = src[1:], uint64(src[0])>>(8-by)
+		src, carry = src[1:], uint64(src[0])>>(8-by)
 	}
 	w.bits += uint(n)
 	last := int(w.bits>>3) - to
 	dst := w.buf[to:][:last&^7+8]
-	shiftLeft(dst, src[:len(dst)], by, over)
+	shiftLeft(dst, src[:len(dst)], by, carry)
 	dst[0] = byte(w.partial | first<<used)
 	dst[last] &= 1<<(w.bits&7) - 1
 	w.partial = uint64(dst[last])
 }
 
-// shiftLeft copies whole words, with over in the bits that come free. A product gives both halves of a shift at once.
+// shiftLeft copies src to dst in whole words, shifted left by under 8 bits, and fills the first word's low bits from
+// carry. It multiplies by a power of two, which gives the shifted word and the bits shifted out in one instruction.
 //
 //go:noinline
-func shiftLeft(dst, src []byte, by uint, over uint64) {
+func shiftLeft(dst, src []byte, by uint, carry uint64) {
 	factor := uint64(1) << (by & 7)
 	word := func(to, from []byte) {
 		high, low := bits.Mul64(binary.LittleEndian.Uint64(from), factor)
-		binary.LittleEndian.PutUint64(to, low|over)
-		over = high
+		binary.LittleEndian.PutUint64(to, low|carry)
+		carry = high
 	}
 	for ; len(dst) > 32 && len(src) > 32; dst, src = dst[32:], src[32:] {
 		word(dst, src)
@@ -157,7 +159,8 @@ func shiftLeft(dst, src []byte, by uint, over uint64) {
 	}
 }
 
-// Truncate takes back all but the first n bits. It leaves the count of clamps, and panics if there are fewer.
+// Truncate takes back all but the first n bits. It does not change the count of clamped values.
+// It panics if fewer than n bits have been written.
 func (w *Writer) Truncate(n int) {
 	if uint(n) > w.bits {
 		panic("wire: Truncate reaches past what has been written")

@@ -10,11 +10,11 @@ import (
 )
 
 const (
-	// streamWindow is how many bytes of the stream may be sent before the peer has taken them.
+	// streamWindow is how many bytes of the stream may be sent before the peer has accepted them.
 	streamWindow = 256 << 10
-	// maxDatagrams is how many may wait for the writer: several frames' worth of bursts.
+	// maxDatagrams is how many may wait for the writer: the bursts of several updates.
 	maxDatagrams = 512
-	// goodbyeWait is how long a goodbye may take to be answered by the peer's hanging up.
+	// goodbyeWait is how long to wait, after a goodbye, for the peer to hang up.
 	goodbyeWait = 2 * time.Second
 )
 
@@ -22,7 +22,7 @@ const (
 type socket interface {
 	// read returns a message, valid until the next read. One that is text or too large comes back empty.
 	read() ([]byte, error)
-	write(frame []byte) error
+	write(packet []byte) error
 	close()
 }
 
@@ -35,56 +35,57 @@ type conn struct {
 	hangUp func()        // stops the reader and the writer; never blocks
 	done   chan struct{}
 
-	datagrams      frames
+	datagrams      packetBatch
 	datagramsSince time.Time
-	lastStandIn    time.Time // when a ping last stood in for a skipped datagram
+	lastSkipPing   time.Time // when a ping was last sent in place of a skipped datagram
 	helloDue       bool
 	pingDue        bool
 	echoDue        bool
-	lag            lag
+	probe          delayProbe
 	unmarked       int // bytes of the stream sent since the last mark
 
-	held       bytes.Buffer // the stream's bytes that the limits do not let in yet
-	wasHeld    bool
-	sent       uint32 // bytes of the stream, wrapping
-	taken      uint32
-	lastMark   uint32
-	farewell   peer.Farewell
-	said       bool
-	lastResort *time.Timer // hangs up on a peer that takes too long over the end
+	heldStream     bytes.Buffer // the stream's bytes that the limits do not let in yet
+	streamWasHeld  bool
+	streamSent     uint32 // bytes of the stream that have been sent; it wraps
+	streamAccepted uint32 // bytes of the peer's stream that the limits have let in; it wraps
+	lastMark       uint32 // the number of the peer's last mark, to be echoed
+
+	goodbyeSender peer.GoodbyeSender
+	goodbyeSent   bool
+	hangUpTimer   *time.Timer // hangs up on a peer that takes too long to close
 }
 
 func newConn(state *peer.State, remote string, hangUp func()) *conn {
 	return &conn{state: state, remote: remote, hangUp: hangUp, wake: make(chan struct{}, 1), done: make(chan struct{})}
 }
 
-// change runs a change to the state under the lock, and has the writer act on it.
-func (c *conn) change(change func()) {
+// change runs apply under the lock, and wakes the writer to send what that made due.
+func (c *conn) change(apply func()) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	change()
-	if c.state.Err() != nil && c.lastResort == nil {
-		c.lastResort = time.AfterFunc(peer.Linger+goodbyeWait, c.hangUp)
-		if c.farewell.Over(c.state) || !c.state.Opened() {
+	apply()
+	if c.state.Err() != nil && c.hangUpTimer == nil {
+		c.hangUpTimer = time.AfterFunc(peer.DrainTimeout+goodbyeWait, c.hangUp)
+		if c.goodbyeSender.Done(c.state) || !c.state.Opened() {
 			c.hangUp()
 		}
 	}
 	signal(c.wake)
 }
 
-// finish ends the connection with err, unless it has ended, once its goroutines have stopped.
+// finish is called once the reader and the writer have stopped. It ends the connection with err, unless it has already ended.
 func (c *conn) finish(err error) {
 	c.change(func() {
-		c.takeStream(true)
+		c.acceptStream(true)
 		c.state.End(err)
 	})
-	c.lastResort.Stop()
+	c.hangUpTimer.Stop()
 	close(c.done)
 }
 
 func (c *conn) Update(now time.Time) {
 	c.change(func() {
-		c.takeStream(false)
+		c.acceptStream(false)
 		c.pingDue = c.state.Update(now) || c.pingDue
 	})
 }
@@ -92,7 +93,8 @@ func (c *conn) Update(now time.Time) {
 func (c *conn) Send(lane transport.Lane, data []byte) (err error) {
 	c.change(func() {
 		var sendNow bool
-		if sendNow, err = c.state.Send(lane, data); sendNow {
+		sendNow, err = c.state.Send(lane, data)
+		if sendNow {
 			c.queueDatagram(time.Now(), data)
 		}
 	})
@@ -100,15 +102,16 @@ func (c *conn) Send(lane transport.Lane, data []byte) (err error) {
 }
 
 func (c *conn) queueDatagram(now time.Time, data []byte) {
-	if c.lag.behind(now) {
+	if c.probe.behind(now) {
 		c.state.Drop(peer.SendQueue)
 		// Without datagrams, the peer still needs to hear that this side's game is running.
-		if now.Sub(c.lastStandIn) >= stale {
-			c.pingDue, c.lastStandIn = true, now
+		if now.Sub(c.lastSkipPing) >= maxDatagramDelay {
+			c.pingDue, c.lastSkipPing = true, now
 		}
 		return
 	}
-	if c.skipStale(now); c.datagrams.len() == 0 {
+	c.skipStale(now)
+	if c.datagrams.len() == 0 {
 		c.datagramsSince = now
 	}
 	c.datagrams.add(datagram, data)
@@ -116,7 +119,7 @@ func (c *conn) queueDatagram(now time.Time, data []byte) {
 
 // skipStale drops the datagrams that a blocked writer has left waiting.
 func (c *conn) skipStale(now time.Time) {
-	if now.Sub(c.datagramsSince) > stale || c.datagrams.len() > maxDatagrams {
+	if now.Sub(c.datagramsSince) > maxDatagramDelay || c.datagrams.len() > maxDatagrams {
 		for range c.datagrams.len() {
 			c.state.Drop(peer.SendQueue)
 		}

@@ -23,7 +23,7 @@ type browserSocket struct {
 	release  func()
 }
 
-// maxUnread is far above what piles up: the reader runs as soon as each callback returns.
+// maxUnread is how many messages may wait for the reader. Few ever do, since it runs as soon as each callback returns.
 const maxUnread = 4096
 
 var uint8Array = js.Global().Get("Uint8Array")
@@ -42,7 +42,7 @@ func catch(call func()) (err error) {
 func dialSocket(ctx context.Context, url string, _ *http.Client, _ peer.Limits) (socket, error) {
 	s := &browserSocket{messages: make(chan []byte, maxUnread), opened: make(chan struct{}), closed: make(chan struct{})}
 	if err := catch(func() { s.ws = js.Global().Get("WebSocket").New(url) }); err != nil {
-		return nil, failure{transport.ErrNoAnswer, err.Error()}
+		return nil, dialError{transport.ErrNoAnswer, err.Error()}
 	}
 	s.ws.Set("binaryType", "arraybuffer")
 	events := []string{"onopen", "onmessage", "onerror", "onclose"}
@@ -62,7 +62,7 @@ func dialSocket(ctx context.Context, url string, _ *http.Client, _ peer.Limits) 
 	case <-s.opened:
 		return s, nil
 	case <-s.closed:
-		return nil, failure{transport.ErrNoAnswer, "it is down or refused this page; the browser's console may say which"}
+		return nil, dialError{transport.ErrNoAnswer, "it is down or refused this page; the browser's console may say which"}
 	case <-ctx.Done():
 		s.close()
 		return nil, ctx.Err()
@@ -76,7 +76,7 @@ func (s *browserSocket) handle(_ js.Value, arguments []js.Value) any {
 		close(s.opened)
 	case "message":
 		var message []byte
-		if data := event.Get("data"); data.Type() == js.TypeObject && data.Get("byteLength").Int() <= maxFrame {
+		if data := event.Get("data"); data.Type() == js.TypeObject && data.Get("byteLength").Int() <= maxPacket {
 			view := uint8Array.New(data)
 			message = make([]byte, view.Length())
 			js.CopyBytesToGo(message, view)
@@ -104,13 +104,13 @@ func (s *browserSocket) read() ([]byte, error) {
 	}
 }
 
-func (s *browserSocket) write(frame []byte) error {
+func (s *browserSocket) write(packet []byte) error {
 	const open = 1
 	if s.ws.Get("readyState").Int() != open {
 		return net.ErrClosed
 	}
-	view := uint8Array.New(len(frame))
-	js.CopyBytesToJS(view, frame)
+	view := uint8Array.New(len(packet))
+	js.CopyBytesToJS(view, packet)
 	return catch(func() { s.ws.Call("send", view) })
 }
 

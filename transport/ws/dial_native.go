@@ -36,20 +36,20 @@ func dialSocket(ctx context.Context, url string, client *http.Client, limits pee
 	}
 	var untrusted *tls.CertificateVerificationError
 	if errors.As(err, &untrusted) {
-		return nil, failure{transport.ErrUntrusted, untrusted.Error()}
+		return nil, dialError{transport.ErrUntrusted, untrusted.Error()}
 	}
 	switch {
 	case response == nil:
 		for errors.Unwrap(err) != nil { // the outer layers repeat the URL
 			err = errors.Unwrap(err)
 		}
-		return nil, failure{transport.ErrNoAnswer, err.Error()}
+		return nil, dialError{transport.ErrNoAnswer, err.Error()}
 	case response.StatusCode == http.StatusForbidden:
-		return nil, failure{transport.ErrUntrusted, "it answered " + response.Status}
+		return nil, dialError{transport.ErrUntrusted, "it answered " + response.Status}
 	case response.StatusCode == http.StatusTooManyRequests:
-		return nil, failure{transport.ErrLimit, "it is at its limit of Handshakes"}
+		return nil, dialError{transport.ErrLimit, "it is at its limit of Handshakes"}
 	}
-	return nil, failure{transport.ErrNoAnswer, "it answered " + response.Status}
+	return nil, dialError{transport.ErrNoAnswer, "it answered " + response.Status}
 }
 
 // throttlingTransport puts a throttle on the connection that an upgrade returns as its body.
@@ -64,7 +64,7 @@ func (t throttlingTransport) RoundTrip(request *http.Request) (*http.Response, e
 		return response, err
 	}
 	if body, ok := response.Body.(io.ReadWriteCloser); ok {
-		response.Body = throttledBody{newThrottle(body, body, t.limits, new(peer.Tally)), body}
+		response.Body = throttledBody{newThrottle(body, body, t.limits, new(peer.Counters)), body}
 	}
 	return response, nil
 }

@@ -29,17 +29,17 @@ func (d dialer) Dial() transport.Conn {
 	target, name, err := parseURL(d.url)
 	err = cmp.Or(err, checkUpgradeAllowed())
 	ctx, hangUp := context.WithCancel(context.Background())
-	c := newConn(peer.New(peer.Limits(d.config.Limits), peer.Client, new(peer.Tally), name), name, hangUp)
+	c := newConn(peer.New(peer.Limits(d.config.Limits), peer.Client, new(peer.Counters), name), name, hangUp)
 	c.helloDue = true
 	if err != nil {
 		c.finish(err)
 	} else {
-		go func() { c.finish(d.run(ctx, c, target)) }()
+		go func() { c.finish(d.connect(ctx, c, target)) }()
 	}
 	return c
 }
 
-// parseURL also returns a name for errors, without the password or query that the URL may hold.
+// parseURL returns the URL to dial. It also returns a name for errors, without the password or query that the URL may hold.
 func parseURL(text string) (target, name string, err error) {
 	cleaned := pasted.Trim(text)
 	// The query is left out, because it may hold any text, and a secret that an error should not repeat.
@@ -58,11 +58,12 @@ func parseURL(text string) (target, name string, err error) {
 	return u.String(), u.Scheme + "://" + u.Host + u.EscapedPath(), nil
 }
 
-// run returns why the connection ended, unless it knows a reason of its own by then.
-func (d dialer) run(ctx context.Context, c *conn, target string) error {
-	patience, cancel := context.WithTimeout(ctx, c.state.Limits.ConnectTimeout)
+// connect opens the socket and runs the connection on it. It returns why that stopped, which becomes the
+// connection's error unless it already has one.
+func (d dialer) connect(ctx context.Context, c *conn, target string) error {
+	timeout, cancel := context.WithTimeout(ctx, c.state.Limits.ConnectTimeout)
 	defer cancel()
-	stop := context.AfterFunc(patience, func() {
+	stop := context.AfterFunc(timeout, func() {
 		c.change(func() {
 			if c.state.Connecting() {
 				c.state.End(c.state.NoAnswer())
@@ -71,27 +72,28 @@ func (d dialer) run(ctx context.Context, c *conn, target string) error {
 	})
 	defer stop()
 
-	s, err := dialSocket(patience, target, d.config.HTTPClient, c.state.Limits)
+	s, err := dialSocket(timeout, target, d.config.HTTPClient, c.state.Limits)
 	if err == nil {
 		if d.config.Shaper != nil {
 			s = shape(s, d.config.Shaper)
 		}
-		if c.pump(ctx, s); c.state.Opened() { // only pump's goroutine opens it
+		c.run(ctx, s)
+		if c.state.Opened() { // safe without the lock, since only this goroutine opens the connection
 			return errBroken
 		}
-		err = failure{transport.ErrNoAnswer, "it hung up without a hello"}
+		err = dialError{transport.ErrNoAnswer, "it hung up without a hello"}
 	}
-	var why failure
-	if patience.Err() == context.DeadlineExceeded || !errors.As(err, &why) {
+	var why dialError
+	if timeout.Err() == context.DeadlineExceeded || !errors.As(err, &why) {
 		return c.state.NoAnswer()
 	}
 	return fmt.Errorf("%w: cannot join %s: %s", why.kind, c.remote, peer.PlainText(why.detail))
 }
 
-// failure is why a socket did not open: one of package transport's errors, and the details.
-type failure struct {
+// dialError is why a socket did not open: one of package transport's errors, and the details.
+type dialError struct {
 	kind   error
 	detail string
 }
 
-func (f failure) Error() string { return f.detail }
+func (f dialError) Error() string { return f.detail }

@@ -17,18 +17,18 @@ import (
 
 // Listener is a transport.Listener whose connections arrive through an http.Server.
 type Listener struct {
-	config Config
-	limits peer.Limits
-	tally  peer.Tally
+	config   Config
+	limits   peer.Limits
+	counters peer.Counters
 
 	closing  context.Context
 	close    context.CancelFunc
 	handlers sync.WaitGroup
 
-	mu       sync.Mutex
-	arriving int
-	waiting  peer.Queue[*conn]
-	open     map[*conn]struct{}
+	mu         sync.Mutex
+	handshakes int
+	waiting    peer.Queue[*conn]
+	open       map[*conn]struct{}
 }
 
 // NewListener returns a listener to mount on an http.Server. It panics if an origin is not a valid pattern,
@@ -64,7 +64,7 @@ func (l *Listener) Address() string { return pasted.Trim(l.config.URL) }
 func (l *Listener) Stats() transport.ListenerStats {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.tally.Stats(l.arriving + l.waiting.Len())
+	return l.counters.Stats(l.handshakes + l.waiting.Len())
 }
 
 // Close implements transport.Listener, in at most five seconds. The http.Server is the caller's to stop.
@@ -83,78 +83,80 @@ func (l *Listener) Close() error {
 
 // ServeHTTP upgrades a request to a WebSocket, and returns when that connection has ended.
 func (l *Listener) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	if status := l.arrive(); status != http.StatusOK {
+	if status := l.beginHandshake(); status != http.StatusOK {
 		http.Error(w, http.StatusText(status), status)
 		return
 	}
 	defer l.handlers.Done()
-	s := l.greet(w, r)
+	s := l.awaitHello(w, r)
 	ctx, hangUp := context.WithCancel(context.Background())
 	defer hangUp()
-	c := newConn(peer.New(peer.Limits(l.config.Limits), peer.Server, &l.tally, r.RemoteAddr), r.RemoteAddr, hangUp)
-	if !l.admit(c, s != nil) {
+	c := newConn(peer.New(peer.Limits(l.config.Limits), peer.Server, &l.counters, r.RemoteAddr), r.RemoteAddr, hangUp)
+	if !l.finishHandshake(c, s != nil) {
 		if s != nil {
 			s.close()
 		}
 		return
 	}
-	c.pump(ctx, s)
+	c.run(ctx, s)
 	c.finish(errBroken)
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	delete(l.open, c)
 }
 
-func (l *Listener) arrive() (status int) {
+// beginHandshake counts a new handshake, or returns the HTTP status that refuses it.
+func (l *Listener) beginHandshake() (status int) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	switch {
 	case l.closing.Err() != nil:
 		return http.StatusServiceUnavailable
-	case l.arriving+l.waiting.Len() >= l.limits.Handshakes:
-		l.tally.Drop(peer.HandshakeLimit)
+	case l.handshakes+l.waiting.Len() >= l.limits.Handshakes:
+		l.counters.Drop(peer.HandshakeLimit)
 		return http.StatusTooManyRequests
 	}
-	l.arriving++
+	l.handshakes++
 	l.handlers.Add(1)
 	return http.StatusOK
 }
 
-// greet returns a socket whose client has said a good hello, or nil.
-func (l *Listener) greet(w http.ResponseWriter, r *http.Request) socket {
+// awaitHello upgrades the request and reads the client's hello. It returns nil if either fails.
+func (l *Listener) awaitHello(w http.ResponseWriter, r *http.Request) socket {
 	upgraded := l.upgrade(w, r)
 	if upgraded == nil {
 		return nil
 	}
 	s := newNativeSocket(upgraded)
-	patience, cancel := context.WithTimeout(l.closing, l.limits.ConnectTimeout)
+	timeout, cancel := context.WithTimeout(l.closing, l.limits.ConnectTimeout)
 	defer cancel()
-	inTime := context.AfterFunc(patience, s.close)
-	frame, err := s.read()
-	k, payload, ok := parseFrame(frame)
+	stopTimeout := context.AfterFunc(timeout, s.close)
+	packet, err := s.read()
+	k, payload, ok := parsePacket(packet)
 	switch {
 	case err != nil:
-		l.tally.Drop(peer.HandshakeFailed)
+		l.counters.Drop(peer.HandshakeFailed)
 	case !ok || k != hello:
-		l.tally.Drop(peer.Malformed)
+		l.counters.Drop(peer.Malformed)
 	case binary.LittleEndian.Uint16(payload) != peer.Version:
-		l.tally.Drop(peer.WrongVersion)
+		l.counters.Drop(peer.WrongVersion)
 		if s.write(append([]byte{byte(hello)}, helloPayload...)) == nil {
 			_, _ = s.read() // the client hangs up once it has read our version
 		}
-	case inTime():
-		l.tally.CountReceived(len(frame))
+	case stopTimeout():
+		l.counters.CountReceived(len(packet))
 		return s
 	}
 	s.close()
 	return nil
 }
 
-func (l *Listener) admit(c *conn, greeted bool) bool {
+// finishHandshake opens c and queues it for Accept. It reports false if the handshake failed or the listener has closed.
+func (l *Listener) finishHandshake(c *conn, succeeded bool) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.arriving--
-	if !greeted || l.closing.Err() != nil {
+	l.handshakes--
+	if !succeeded || l.closing.Err() != nil {
 		return false
 	}
 	c.helloDue = true

@@ -22,14 +22,20 @@ func shape(inner socket, shaper *transport.Shaper) socket {
 	ctx, stop := context.WithCancel(context.Background())
 	s := &shapedSocket{inner: inner, in: newDelayLine(ctx, shaper), out: newDelayLine(ctx, shaper), stop: stop}
 	s.running.Go(func() {
-		for frame, err := inner.read(); err == nil && s.in.put(append([]byte{message}, frame...)) == nil; {
-			frame, err = inner.read()
+		for {
+			packet, err := inner.read()
+			if err != nil || s.in.put(append([]byte{message}, packet...)) != nil {
+				break
+			}
 		}
 		_ = s.in.put([]byte{hungUp}) // fails only if this side has hung up too
 	})
 	s.running.Go(func() {
-		for frame, err := s.out.get(); err == nil && inner.write(frame[1:]) == nil; {
-			frame, err = s.out.get()
+		for {
+			item, err := s.out.get()
+			if err != nil || inner.write(item[1:]) != nil {
+				return
+			}
 		}
 	})
 	return s
@@ -49,7 +55,9 @@ func (s *shapedSocket) read() ([]byte, error) {
 	return item[1:], nil
 }
 
-func (s *shapedSocket) write(frame []byte) error { return s.out.put(append([]byte{message}, frame...)) }
+func (s *shapedSocket) write(packet []byte) error {
+	return s.out.put(append([]byte{message}, packet...))
+}
 
 func (s *shapedSocket) close() {
 	s.stop()
@@ -59,13 +67,13 @@ func (s *shapedSocket) close() {
 
 // delayLine is one direction of the link, between one goroutine that puts and one that gets.
 type delayLine struct {
-	ctx          context.Context
-	mu           sync.Mutex
-	link         *transport.Conditioner
-	path         *lossy.Path
-	item         []byte
-	greeted      bool
-	filled, room chan struct{}
+	ctx            context.Context
+	mu             sync.Mutex
+	link           *transport.Conditioner
+	path           *lossy.Path
+	item           []byte
+	helloDelivered bool
+	filled, room   chan struct{}
 }
 
 func newDelayLine(ctx context.Context, shaper *transport.Shaper) *delayLine {
@@ -117,13 +125,13 @@ func (d *delayLine) get() ([]byte, error) {
 		now := time.Now()
 		d.path.Resend(now, func(int) {})
 		if item, ok := d.path.PeekReliable(); ok {
-			d.item, d.greeted = append(d.item[:0], item...), true
+			d.item, d.helloDelivered = append(d.item[:0], item...), true
 			d.path.PopReliable()
 			signal(d.room)
 			return d.item, nil
 		}
 		// On a real socket nothing overtakes the hello.
-		if item, _, ok := d.path.Receive(now); ok && d.greeted {
+		if item, _, ok := d.path.Receive(now); ok && d.helloDelivered {
 			return item, nil
 		} else if _, ready := d.path.PeekReliable(); ok || ready {
 			continue

@@ -19,21 +19,21 @@ const messagesPerPacket = 4
 // The WebSocket library consumes pings, pongs and continuation frames itself, so the connection's own limits never
 // see them. Here each counts as one packet, and over the rate TCP holds the peer back.
 type throttle struct {
-	source  io.Reader
-	closer  io.Closer
-	scanner frameScanner
-	rate    ratelimit.Rate
-	bucket  ratelimit.Bucket
-	tally   *peer.Tally
+	source   io.Reader
+	closer   io.Closer
+	scanner  frameScanner
+	rate     ratelimit.Rate
+	bucket   ratelimit.Bucket
+	counters *peer.Counters
 
 	closed    chan struct{}
 	closeOnce sync.Once
 }
 
-func newThrottle(source io.Reader, closer io.Closer, limits peer.Limits, tally *peer.Tally) *throttle {
+func newThrottle(source io.Reader, closer io.Closer, limits peer.Limits, counters *peer.Counters) *throttle {
 	packets := float64(limits.PacketsPerSecond)
 	return &throttle{
-		source: source, closer: closer, tally: tally,
+		source: source, closer: closer, counters: counters,
 		rate: ratelimit.Rate{PerSecond: packets, Burst: packets}, closed: make(chan struct{}),
 	}
 }
@@ -47,7 +47,7 @@ func (t *throttle) Read(buffer []byte) (int, error) {
 	if debt <= 0 {
 		return n, err
 	}
-	t.tally.Drop(peer.PacketRate)
+	t.counters.Drop(peer.PacketRate)
 	select {
 	case <-time.After(time.Duration(debt / t.rate.PerSecond * float64(time.Second))):
 		return n, err

@@ -62,7 +62,7 @@ func TestEveryKindOfFrameIsReadAtItsRate(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			source := io.NopCloser(bytes.NewReader(bytes.Repeat(rawFrame(test.first, true, nil), 2000)))
 			start := time.Now()
-			_, err := io.ReadAll(newThrottle(source, source, peer.Limits{PacketsPerSecond: 200}, new(peer.Tally)))
+			_, err := io.ReadAll(newThrottle(source, source, peer.Limits{PacketsPerSecond: 200}, new(peer.Counters)))
 			require.NoError(t, err)
 			assert.InDelta(t, test.want, time.Since(start), 1000, name)
 		})
@@ -122,7 +122,7 @@ func TestBothSidesAnswerPingsOnlyAtThePacketRate(t *testing.T) {
 	t.Cleanup(pinger.Close)
 	m, start := match(t, config), time.Now()
 	m.Dial(Dialer(pinger.URL, config))
-	conn, _ := bareJoin(t, m)
+	conn, _ := rawJoin(t, m)
 	go sendPings(t, conn, &byServer)
 
 	m.Until("both are past their burst", func() bool { return min(byServer.Load(), byClient.Load()) > rate+10 })

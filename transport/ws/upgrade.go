@@ -40,9 +40,9 @@ func (l *Listener) upgrade(w http.ResponseWriter, r *http.Request) *websocket.Co
 	case err == nil:
 		return upgraded
 	case answer.status == http.StatusForbidden:
-		l.tally.Drop(peer.Origin)
+		l.counters.Drop(peer.Origin)
 	default:
-		l.tally.Drop(peer.Malformed)
+		l.counters.Drop(peer.Malformed)
 	}
 	return nil
 }
@@ -73,7 +73,7 @@ func (w throttlingWriter) Hijack() (net.Conn, *bufio.ReadWriter, error) {
 	// Frames that came right behind the request are already in the buffer, and must pass the throttle too.
 	early, _ := buffers.Peek(buffers.Reader.Buffered()) // never fails for what is buffered
 	source := io.MultiReader(bytes.NewReader(bytes.Clone(early)), conn)
-	throttled := throttledConn{conn, newThrottle(source, conn, w.listener.limits, &w.listener.tally)}
+	throttled := throttledConn{conn, newThrottle(source, conn, w.listener.limits, &w.listener.counters)}
 	buffers.Reader.Reset(throttled)
 	return throttled, buffers, nil
 }

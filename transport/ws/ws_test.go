@@ -43,8 +43,8 @@ func match(t *testing.T, config Config) *conformance.Match {
 	return conformance.NewMatch(t, network(t, config))
 }
 
-// bare opens a WebSocket that the test drives by hand.
-func bare(t *testing.T, m *conformance.Match, origin string) (*websocket.Conn, int) {
+// rawDial opens a WebSocket that the test drives by hand.
+func rawDial(t *testing.T, m *conformance.Match, origin string) (*websocket.Conn, int) {
 	options := &websocket.DialOptions{HTTPHeader: http.Header{"Origin": {origin}}}
 	conn, response, err := websocket.Dial(t.Context(), m.Listener.Address(), options)
 	require.NotNil(t, response, "%v", err)
@@ -54,9 +54,9 @@ func bare(t *testing.T, m *conformance.Match, origin string) (*websocket.Conn, i
 	return conn, response.StatusCode
 }
 
-func bareJoin(t *testing.T, m *conformance.Match) (*websocket.Conn, *conformance.End) {
+func rawJoin(t *testing.T, m *conformance.Match) (*websocket.Conn, *conformance.Endpoint) {
 	before := len(m.Servers)
-	conn, _ := bare(t, m, "")
+	conn, _ := rawDial(t, m, "")
 	require.NoError(t, conn.Write(t.Context(), websocket.MessageBinary, []byte{byte(hello), 1, 0}))
 	m.Until("it is accepted", func() bool { return len(m.Servers) > before })
 	return conn, m.Servers[before]
@@ -76,7 +76,7 @@ func TestOnlyListedOriginsAndTheServersOwnGetIn(t *testing.T) {
 		"https://example.com.example.net":                       http.StatusForbidden,
 		"null":                                                  http.StatusForbidden,
 	} {
-		_, status := bare(t, m, origin)
+		_, status := rawDial(t, m, origin)
 		assert.Equal(t, want, status, origin)
 	}
 	m.Until("both are counted", func() bool { return m.Drops("origin") == 2 })
@@ -98,20 +98,20 @@ func TestBadMessageDropsThatClientOnlyAndSaysWhy(t *testing.T) {
 		"false echo":         {byte(echo), 9, 0, 0, 0, 0, 0, 0, 0},
 		"false credit":       {byte(echo), 0, 0, 0, 0, 9, 0, 0, 0},
 	} {
-		conn, end := bareJoin(t, m)
+		conn, end := rawJoin(t, m)
 		messageType := websocket.MessageBinary
 		if name == "text" {
 			messageType = websocket.MessageText
 		}
 		require.NoError(t, conn.Write(t.Context(), messageType, message))
 		assert.ErrorIs(t, m.Ended(end), transport.ErrLimit, name)
-		var frame []byte
-		for len(frame) == 0 || kind(frame[0]) != goodbye {
+		var packet []byte
+		for len(packet) == 0 || kind(packet[0]) != goodbye {
 			var err error
-			_, frame, err = conn.Read(t.Context())
+			_, packet, err = conn.Read(t.Context())
 			require.NoError(t, err, name)
 		}
-		assert.Equal(t, end.Err().Error(), string(frame[2:]), name)
+		assert.Equal(t, end.Err().Error(), string(packet[2:]), name)
 		require.NoError(t, conn.CloseNow())
 	}
 	m.Play(client, server)
@@ -119,16 +119,16 @@ func TestBadMessageDropsThatClientOnlyAndSaysWhy(t *testing.T) {
 
 func TestBrokenSocketCountsAsATimeout(t *testing.T) {
 	m := match(t, Config{})
-	conn, server := bareJoin(t, m)
+	conn, server := rawJoin(t, m)
 	require.NoError(t, conn.CloseNow())
 	assert.ErrorIs(t, m.Ended(server), transport.ErrTimeout)
 }
 
 func TestSocketThatIsNotReadGetsNoBacklogOfDatagrams(t *testing.T) {
 	m := match(t, Config{})
-	_, server := bareJoin(t, m)
+	_, server := rawJoin(t, m)
 	flood := func() {
-		for start := time.Now(); time.Since(start) < 2*stale; m.Step() {
+		for start := time.Now(); time.Since(start) < 2*maxDatagramDelay; m.Step() {
 			require.NoError(t, server.Send(transport.Datagram, make([]byte, 1000)))
 		}
 	}
@@ -140,7 +140,7 @@ func TestSocketThatIsNotReadGetsNoBacklogOfDatagrams(t *testing.T) {
 }
 
 func TestDatagramsFlowAgainAfterTheRoundTripGrows(t *testing.T) {
-	var l lag
+	var l delayProbe
 	now := time.Unix(0, 0)
 	exchange := func(roundTrip time.Duration) (wasBehind bool) {
 		number := l.mark(now)
@@ -150,16 +150,16 @@ func TestDatagramsFlowAgainAfterTheRoundTripGrows(t *testing.T) {
 		return wasBehind
 	}
 	assert.Equal(t, []bool{false, true, false, false, true},
-		[]bool{exchange(stale / 10), exchange(4 * stale), exchange(4 * stale), exchange(stale / 10), exchange(2 * stale)})
+		[]bool{exchange(maxDatagramDelay / 10), exchange(4 * maxDatagramDelay), exchange(4 * maxDatagramDelay), exchange(maxDatagramDelay / 10), exchange(2 * maxDatagramDelay)})
 }
 
 func TestOtherVersionIsRefusedByName(t *testing.T) {
 	m := match(t, Config{})
-	conn, _ := bare(t, m, "")
+	conn, _ := rawDial(t, m, "")
 	require.NoError(t, conn.Write(t.Context(), websocket.MessageBinary, []byte{byte(hello), 2, 0}))
-	_, frame, err := conn.Read(t.Context())
+	_, packet, err := conn.Read(t.Context())
 	require.NoError(t, err)
-	assert.Equal(t, []byte{byte(hello), 1, 0}, frame)
+	assert.Equal(t, []byte{byte(hello), 1, 0}, packet)
 	assert.EqualValues(t, 1, m.Drops("version"))
 
 	newer := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -179,7 +179,7 @@ func TestOtherVersionIsRefusedByName(t *testing.T) {
 
 func TestSilentHandshakesAreLimitedAndExpire(t *testing.T) {
 	m := match(t, Config{Limits: transport.Limits{Handshakes: 1, ConnectTimeout: time.Second}})
-	bare(t, m, "")
+	rawDial(t, m, "")
 	assert.ErrorIs(t, m.Ended(m.Dial(m.Dialer(nil))), transport.ErrLimit)
 	m.Until("it expires", func() bool { return m.Listener.Stats().Handshakes == 0 })
 	assert.Equal(t, []uint64{1, 1}, []uint64{m.Drops("handshake_limit"), m.Drops("handshake_failed")})
@@ -231,22 +231,22 @@ func TestFailedDialIsOnePlainLineWithoutTheQuery(t *testing.T) {
 	assert.ErrorContains(t, m.Ended(m.Dial(Dialer(host, Config{}))), strconv.Quote(host)+" is not a URL like ws://")
 }
 
-// The input is frames, each behind one byte of length.
-func FuzzFrames(f *testing.F) {
+// The input is packets, each behind one byte of length.
+func FuzzPackets(f *testing.F) {
 	f.Add([]byte{3, byte(hello), 1, 0, 3, byte(stream), 1, 'x', 2, byte(datagram), 'y', 5, byte(mark), 1, 0, 0, 0, 2, byte(goodbye), 3})
 	f.Add([]byte{3, byte(hello), 1, 0, 9, byte(echo), 1, 0, 0, 0, 2, 0, 0, 0, 1, byte(ping)})
 	f.Fuzz(func(t *testing.T, input []byte) {
-		c := newConn(peer.New(peer.Limits{MaxMessage: 100}, peer.Client, new(peer.Tally), ""), "", func() {})
+		c := newConn(peer.New(peer.Limits{MaxMessage: 100}, peer.Client, new(peer.Counters), ""), "", func() {})
 		defer c.finish(errBroken)
 		require.NoError(t, c.Send(transport.Stream, []byte("hello")))
 		now := time.Unix(0, 0)
 		for len(input) > 0 {
 			size := min(int(input[0]), len(input)-1)
-			var batch frames
-			c.change(func() { c.hear(now, input[1:1+size]) })
-			c.gather(now, &batch)
-			for frame := range batch.all {
-				_, _, ok := parseFrame(frame)
+			var batch packetBatch
+			c.change(func() { c.handlePacket(now, input[1:1+size]) })
+			c.collectPackets(now, &batch)
+			for packet := range batch.all {
+				_, _, ok := parsePacket(packet)
 				require.True(t, ok)
 			}
 			for lane, data, ok := c.Receive(); ok; lane, data, ok = c.Receive() {

@@ -1,5 +1,5 @@
-// Package arq is a reliable stream of bytes on kcp-go's protocol core, with that core's traps fenced
-// off. The core has no goroutine, socket or lock, so a connection that is idle costs no CPU.
+// Package arq is a reliable stream of bytes (automatic repeat request) on kcp-go's protocol core. It refuses
+// the input that would stall or crash that core. The core has no goroutine, socket or lock, so a connection that is idle costs no CPU.
 package arq
 
 import (
@@ -27,7 +27,7 @@ type Stream struct {
 	core     *kcp.KCP
 	sizes    peer.Queue[uint16] // of the segments that are not acknowledged
 	inFlight int
-	owed     time.Time // when the core last came to owe the peer an ack or its window; zero once flushed
+	ackDue   time.Time // when an ack or a window update last became due; zero once it has been sent
 	segment  [MaxSegment]byte
 }
 
@@ -59,7 +59,7 @@ func (s *Stream) Input(segments []byte) bool {
 		return false
 	}
 	s.core.Input(segments, kcp.IKCP_PACKET_REGULAR, false)
-	s.owed = time.Now()
+	s.ackDue = time.Now()
 	for s.sizes.Len() > s.core.WaitSnd() {
 		s.inFlight -= int(s.sizes.Pop())
 	}
@@ -67,7 +67,7 @@ func (s *Stream) Input(segments []byte) bool {
 }
 
 // Valid reports whether a packet is whole segments that the core can safely take. An empty or
-// fragmented segment would wedge it, and an oversized one would make it panic.
+// fragmented segment would stall it for good, and an oversized one would make it panic.
 func Valid(segments []byte) bool {
 	if len(segments) == 0 || len(segments) > packet.MaxPayload {
 		return false
@@ -90,17 +90,18 @@ func (s *Stream) Read() []byte {
 	if n <= 0 {
 		return nil
 	}
-	s.owed = time.Now()
+	s.ackDue = time.Now()
 	return s.segment[:n]
 }
 
 // Busy reports whether Flush has work, now or later.
-func (s *Stream) Busy() bool { return s.inFlight > 0 || !s.owed.IsZero() }
+func (s *Stream) Busy() bool { return s.inFlight > 0 || !s.ackDue.IsZero() }
 
-// Flush sends what is due. The core does so at most once an Interval, and does not say when it has.
+// Flush sends what is due. The core flushes at most once an Interval and does not report it, so an ack counts as
+// sent only by a Flush that comes more than an Interval after it became due.
 func (s *Stream) Flush() {
-	if time.Since(s.owed) > Interval {
-		s.owed = time.Time{}
+	if time.Since(s.ackDue) > Interval {
+		s.ackDue = time.Time{}
 	}
 	s.core.Update()
 }

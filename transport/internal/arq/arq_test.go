@@ -21,7 +21,7 @@ func segment(command, fragment byte, number uint32, data string) []byte {
 	return append(header, data...)
 }
 
-func TestSegmentsThatWouldWedgeOrCrashTheCoreAreRefusedWhole(t *testing.T) {
+func TestSegmentsThatWouldStallOrCrashTheCoreAreRefusedWhole(t *testing.T) {
 	good := segment(push, 0, 0, "x")
 	for name, bad := range map[string][]byte{
 		"empty segment":   segment(push, 0, 1, ""),

@@ -242,7 +242,7 @@ func flood(limit, counter string) func(*testing.T, *Match) {
 			}
 			return client.Err() != nil
 		})
-		for _, end := range []*End{client, server} {
+		for _, end := range []*Endpoint{client, server} {
 			assert.ErrorIs(t, end.Err(), transport.ErrLimit)
 			assert.ErrorContains(t, end.Err(), limit)
 		}

@@ -23,8 +23,8 @@ type Network struct {
 	Virtual bool
 }
 
-// End is a connection and everything that it has received.
-type End struct {
+// Endpoint is a connection and everything that it has received.
+type Endpoint struct {
 	transport.Conn
 	Datagrams, Messages []string
 	// Stalled ends are neither updated nor read.
@@ -34,14 +34,14 @@ type End struct {
 // Match drives a listener's connections and its clients, frame by frame.
 type Match struct {
 	Network
-	Servers, Clients []*End
+	Servers, Clients []*Endpoint
 	Now              time.Time
 	t                testing.TB
 }
 
 const (
-	frame    = 4 * time.Millisecond
-	patience = 60 * time.Second
+	frame     = 4 * time.Millisecond
+	waitLimit = 60 * time.Second
 )
 
 // NewMatch returns a match that closes everything when the test ends.
@@ -52,7 +52,7 @@ func NewMatch(t testing.TB, network Network) *Match {
 			client.Close(transport.Goodbye{})
 		}
 		require.NoError(t, m.Listener.Close())
-		ctx, cancel := context.WithTimeout(context.Background(), patience)
+		ctx, cancel := context.WithTimeout(context.Background(), waitLimit)
 		defer cancel()
 		for _, client := range m.Clients {
 			require.NoError(t, transport.Linger(ctx, client.Conn))
@@ -62,20 +62,20 @@ func NewMatch(t testing.TB, network Network) *Match {
 }
 
 // Dial adds a client, which is still connecting.
-func (m *Match) Dial(dialer transport.Dialer) *End {
-	client := &End{Conn: dialer.Dial()}
+func (m *Match) Dial(dialer transport.Dialer) *Endpoint {
+	client := &Endpoint{Conn: dialer.Dial()}
 	m.Clients = append(m.Clients, client)
 	return client
 }
 
 // Join connects a client through shaper, which may be nil.
-func (m *Match) Join(shaper *transport.Shaper) (client, server *End) {
+func (m *Match) Join(shaper *transport.Shaper) (client, server *Endpoint) {
 	m.t.Helper()
 	return m.JoinBy(m.Dialer(shaper))
 }
 
 // JoinBy connects a client, and returns both ends once a message has gone each way.
-func (m *Match) JoinBy(dialer transport.Dialer) (client, server *End) {
+func (m *Match) JoinBy(dialer transport.Dialer) (client, server *Endpoint) {
 	m.t.Helper()
 	index := len(m.Servers)
 	client = m.Dial(dialer)
@@ -100,7 +100,7 @@ func (m *Match) Step() {
 	}
 	m.Now = m.Now.Add(frame)
 	for conn, ok := m.Listener.Accept(); ok; conn, ok = m.Listener.Accept() {
-		m.Servers = append(m.Servers, &End{Conn: conn})
+		m.Servers = append(m.Servers, &Endpoint{Conn: conn})
 	}
 	for _, end := range slices.Concat(m.Servers, m.Clients) {
 		if end.Stalled {
@@ -122,7 +122,7 @@ func (m *Match) Until(what string, done func() bool) time.Duration {
 	m.t.Helper()
 	start := m.Now
 	for !done() {
-		require.Less(m.t, m.Now.Sub(start), patience, "waiting until %s", what)
+		require.Less(m.t, m.Now.Sub(start), waitLimit, "waiting until %s", what)
 		m.Step()
 	}
 	return m.Now.Sub(start)
@@ -136,7 +136,7 @@ func (m *Match) For(duration time.Duration) {
 }
 
 // Ended runs frames until a connection ends, and returns why.
-func (m *Match) Ended(end *End) error {
+func (m *Match) Ended(end *Endpoint) error {
 	m.t.Helper()
 	m.Until("the connection ends", func() bool { return end.Err() != nil })
 	m.Step()
@@ -151,10 +151,10 @@ func (m *Match) Drops(reason string) uint64 {
 }
 
 // Play checks that both lanes work in both directions.
-func (m *Match) Play(client, server *End) {
+func (m *Match) Play(client, server *Endpoint) {
 	m.t.Helper()
 	word := m.Now.String()
-	for _, ends := range [][2]*End{{client, server}, {server, client}} {
+	for _, ends := range [][2]*Endpoint{{client, server}, {server, client}} {
 		from, to := ends[0], ends[1]
 		require.NoError(m.t, from.Send(transport.Stream, []byte(word)))
 		m.Until("both lanes deliver", func() bool {

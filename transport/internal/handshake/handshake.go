@@ -23,7 +23,8 @@ type Secrets struct{ FromClient, FromServer seal.Secret }
 
 // Configure returns a copy of config, which may be nil, that suits this protocol.
 func Configure(config *tls.Config) *tls.Config {
-	if config = config.Clone(); config == nil {
+	config = config.Clone()
+	if config == nil {
 		config = new(tls.Config)
 	}
 	config.MinVersion, config.MaxVersion = tls.VersionTLS13, 0
@@ -50,17 +51,18 @@ func Server(pipe *Pipe, config *tls.Config, id uint64) (Secrets, error) {
 	return secrets, err
 }
 
-// Client runs the client's side and gives keyed the secrets. The server may yet lose or refuse the
-// last flight, so Client goes on until the pipe's context ends, and returns why it stopped.
-func Client(pipe *Pipe, config *tls.Config, id uint64, keyed func(Secrets)) error {
+// Client runs the client's side and calls onSecrets once it has them. The client's last message may
+// yet be lost or refused, so Client goes on until the pipe's context ends, and returns why it stopped.
+func Client(pipe *Pipe, config *tls.Config, id uint64, onSecrets func(Secrets)) error {
 	conn := tls.Client(connection{pipe}, config)
 	secrets, err := run(conn, id)
 	if err != nil {
 		pipe.deliverAlert(50 * time.Millisecond)
 		return err
 	}
-	keyed(secrets)
-	if _, err = conn.Read(make([]byte, 1)); err == nil {
+	onSecrets(secrets)
+	_, err = conn.Read(make([]byte, 1))
+	if err == nil {
 		err = errors.New("the server sent application data in its handshake")
 	}
 	return err

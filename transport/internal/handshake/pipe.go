@@ -20,8 +20,8 @@ const (
 
 var errTooLong = errors.New("the peer's handshake is over 64 KiB")
 
-// Pipe is a throwaway KCP conversation that TLS runs over. The goroutine that reads it also drives
-// it, so it needs no other.
+// Pipe is a KCP conversation that carries one TLS handshake, and is then discarded. It has no goroutine:
+// it sends and retransmits while TLS is waiting to read.
 type Pipe struct {
 	ctx     context.Context
 	remote  netip.AddrPort
@@ -69,9 +69,9 @@ func (p *Pipe) drive(ctx context.Context, done func() bool) error {
 	return nil
 }
 
-// deliverAlert gives TLS's last words a moment to reach the peer, which can then stop waiting.
-func (p *Pipe) deliverAlert(patience time.Duration) {
-	ctx, cancel := context.WithTimeout(p.ctx, patience)
+// deliverAlert waits a moment for the TLS alert of a failed handshake to reach the peer, which can then stop waiting.
+func (p *Pipe) deliverAlert(timeout time.Duration) {
+	ctx, cancel := context.WithTimeout(p.ctx, timeout)
 	defer cancel()
 	_ = p.drive(ctx, func() bool { return p.stream.InFlight() == 0 }) // the handshake has failed either way
 }
@@ -90,7 +90,8 @@ func (c connection) Read(buffer []byte) (int, error) {
 		return 0, err
 	}
 	n := copy(buffer, c.unread)
-	if c.unread, c.total = c.unread[n:], c.total+n; c.total > maxRead {
+	c.unread, c.total = c.unread[n:], c.total+n
+	if c.total > maxRead {
 		return 0, errTooLong
 	}
 	return n, nil

@@ -66,7 +66,8 @@ func (p *Path) SendReliably(now time.Time, packet []byte) {
 }
 
 func (p *Path) transmit(now time.Time, s *segment) {
-	if s.lost = !p.link.Send(now, s.packet); s.lost {
+	s.lost = !p.link.Send(now, s.packet)
+	if s.lost {
 		p.lost++
 		s.resend = now.Add(p.link.RoundTrip() + minTimeout)
 	}

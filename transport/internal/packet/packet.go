@@ -70,21 +70,24 @@ func Parse(data []byte) (p Packet, ok bool) {
 	rest := data[headerSize:]
 	switch p.Type {
 	case Hello:
-		if ok = len(data) >= helloSize && string(rest[:len(magic)]) == magic; ok {
+		ok = len(data) >= helloSize && string(rest[:len(magic)]) == magic
+		if ok {
 			p.Version = binary.LittleEndian.Uint16(rest[len(magic):])
 		}
 	case Retry:
 		ok = len(rest) == len(p.Cookie)
 		copy(p.Cookie[:], rest)
 	case Refusal:
-		if ok = len(rest) >= 2; ok {
+		ok = len(rest) >= 2
+		if ok {
 			p.Version = binary.LittleEndian.Uint16(rest)
 		}
 	case Handshake:
 		ok = len(rest) > len(p.Cookie)
 		p.Body = rest[copy(p.Cookie[:], rest):]
 	default:
-		if ok = p.Type.carries(len(rest) - counterSize - tagSize); ok {
+		ok = p.Type.allowsPayload(len(rest) - counterSize - tagSize)
+		if ok {
 			p.Counter = binary.LittleEndian.Uint64(rest) & MaxCounter
 			p.Body = rest[counterSize:]
 		}
@@ -92,7 +95,8 @@ func Parse(data []byte) (p Packet, ok bool) {
 	return p, ok
 }
 
-func (t Type) carries(payload int) bool {
+// allowsPayload reports whether a sealed packet of this type may have a payload of this size.
+func (t Type) allowsPayload(payload int) bool {
 	switch t {
 	case Datagram:
 		return payload >= 0

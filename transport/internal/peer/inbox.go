@@ -10,27 +10,29 @@ const (
 	maxUnread = mebibyte
 	// maxIdleBuffer is the largest stream buffer that is kept once it is empty.
 	maxIdleBuffer = 64 << 10
-	// smallDatagram is the size of buffer that inputs and acks fit, so that a server seldom holds larger ones.
+	// smallDatagram is a buffer size that fits a client's inputs and acks, so a server seldom needs full-size buffers.
 	smallDatagram = 128
 	maxPrefix     = binary.MaxVarintLen32
 )
 
-// inbox holds what has arrived until it is received. Adding never touches what next last returned.
+// inbox holds what has arrived until it is received. Adding never overwrites the message that next last returned.
 type inbox struct {
 	maxDatagrams, maxMessage int
 
-	datagrams Queue[[]byte]
-	spare     [][]byte
-	lent      []byte
+	datagrams    Queue[[]byte]
+	spare        [][]byte
+	lastReturned []byte
 
-	stream      []byte // length-prefixed messages
-	read, whole int    // how far they have been received, and how far they are complete
+	stream []byte // length-prefixed messages
+	read   int    // where the next message to be received starts
+	whole  int    // where the last complete message ends
 }
 
-// addDatagram reports whether it dropped the oldest to make room.
+// addDatagram queues a copy of data. It reports whether it dropped the oldest to make room.
 func (b *inbox) addDatagram(data []byte) (dropped bool) {
 	var buffer []byte
-	if dropped = b.datagrams.Len() >= b.maxDatagrams; dropped {
+	dropped = b.datagrams.Len() >= b.maxDatagrams
+	if dropped {
 		buffer = b.datagrams.Pop()
 	} else if last := len(b.spare) - 1; last >= 0 {
 		buffer, b.spare[last], b.spare = b.spare[last], nil, b.spare[:last]
@@ -44,7 +46,8 @@ func (b *inbox) addDatagram(data []byte) (dropped bool) {
 	return dropped
 }
 
-// addStream grows with the bytes that arrive, never with the length that they claim.
+// addStream appends the stream's next bytes, and finds the messages that they complete. Memory grows with the
+// bytes that arrive, never with the length that a message claims.
 func (b *inbox) addStream(data []byte) error {
 	b.stream = append(b.stream, data...)
 	for {
@@ -65,10 +68,10 @@ func (b *inbox) addStream(data []byte) error {
 func (b *inbox) streamFull() bool { return b.whole-b.read >= maxUnread }
 
 func (b *inbox) next() (Lane, []byte, bool) {
-	if b.lent != nil && len(b.spare) <= b.maxDatagrams/4 {
-		b.spare = append(b.spare, b.lent)
+	if b.lastReturned != nil && len(b.spare) <= b.maxDatagrams/4 {
+		b.spare = append(b.spare, b.lastReturned)
 	}
-	b.lent = nil
+	b.lastReturned = nil
 	if b.read > 0 && b.read >= len(b.stream)/2 {
 		b.stream, b.whole, b.read = discard(b.stream, b.read), b.whole-b.read, 0
 	}
@@ -81,8 +84,8 @@ func (b *inbox) next() (Lane, []byte, bool) {
 	if b.datagrams.Len() == 0 {
 		return Datagram, nil, false
 	}
-	b.lent = b.datagrams.Pop()
-	return Datagram, b.lent, true
+	b.lastReturned = b.datagrams.Pop()
+	return Datagram, b.lastReturned, true
 }
 
 // discard removes a buffer's first n bytes, and lets go of a large one that is then mostly empty.

@@ -72,7 +72,7 @@ func newLimiter(limits Limits, share, burstSeconds float64) limiter {
 
 // allow charges one packet, or says which limit refuses it. The bytes may go into debt, so that a packet
 // larger than a second's worth still gets through.
-func (l *limiter) allow(now time.Time, size int) (Reason, bool) {
+func (l *limiter) allow(now time.Time, size int) (DropReason, bool) {
 	if l.packets.Tokens(now, l.packetRate) < 1 {
 		return PacketRate, false
 	}

@@ -21,7 +21,8 @@ func (b *Outbox) add(message []byte) {
 // Take removes and returns up to limit bytes. They are valid until the next message is sent.
 func (b *Outbox) Take(limit int) []byte {
 	data := b.stream[b.taken:][:min(limit, b.Len())]
-	if b.taken += len(data); b.Len() == 0 && cap(b.stream) > maxIdleBuffer {
+	b.taken += len(data)
+	if b.Len() == 0 && cap(b.stream) > maxIdleBuffer {
 		*b = Outbox{}
 	}
 	return data

@@ -17,7 +17,7 @@ import (
 )
 
 func opened(limits Limits) *State {
-	s := New(limits, Server, new(Tally), "peer")
+	s := New(limits, Server, new(Counters), "peer")
 	s.Open()
 	return s
 }
@@ -29,8 +29,8 @@ func TestMessagesSurviveAnyCutOfTheStream(t *testing.T) {
 		receive := func() bool {
 			_, data, ok := to.Receive()
 			if ok {
-				// What arrives meanwhile must not disturb a message that is on loan.
-				to.HearStream(from.Outbox.Take(5000))
+				// What arrives meanwhile must not disturb the message that Receive has just returned.
+				to.HandleStream(from.Outbox.Take(5000))
 				got = append(got, string(data))
 			}
 			return ok
@@ -41,10 +41,11 @@ func TestMessagesSurviveAnyCutOfTheStream(t *testing.T) {
 				_, err := from.Send(Stream, []byte(sent[len(sent)-1]))
 				require.NoError(t, err)
 			},
-			"carry":   func(t *rapid.T) { to.HearStream(from.Outbox.Take(rapid.IntRange(1, 200_000).Draw(t, "bytes"))) },
+			"carry":   func(t *rapid.T) { to.HandleStream(from.Outbox.Take(rapid.IntRange(1, 200_000).Draw(t, "bytes"))) },
 			"receive": func(*rapid.T) { receive() },
 		})
-		for to.HearStream(from.Outbox.Take(from.Outbox.Len())); receive(); {
+		to.HandleStream(from.Outbox.Take(from.Outbox.Len()))
+		for receive() {
 		}
 		require.True(t, slices.Equal(sent, got))
 	})
@@ -52,14 +53,14 @@ func TestMessagesSurviveAnyCutOfTheStream(t *testing.T) {
 
 func TestClaimedLengthAllocatesNothingAndOneOverTheLimitEnds(t *testing.T) {
 	s := opened(Limits{})
-	s.HearStream(binary.AppendUvarint(nil, mebibyte))
+	s.HandleStream(binary.AppendUvarint(nil, mebibyte))
 	require.NoError(t, s.Err())
 	assert.Less(t, cap(s.inbox.stream), 100)
 
 	s = opened(Limits{})
-	s.HearStream(binary.AppendUvarint([]byte{1, 'x'}, mebibyte+1))
+	s.HandleStream(binary.AppendUvarint([]byte{1, 'x'}, mebibyte+1))
 	assert.EqualError(t, s.Err(), "limit broken: a message of 1048577 bytes is over MaxMessage, 1048576")
-	assert.EqualValues(t, 1, s.tally.Stats(0).Drops["message_size"])
+	assert.EqualValues(t, 1, s.counters.Stats(0).Drops["message_size"])
 	_, data, _ := s.Receive()
 	assert.Equal(t, "x", string(data))
 }
@@ -84,7 +85,7 @@ func FuzzStream(f *testing.F) {
 		read := func(chunk int) (messages []string, failed bool) {
 			s := opened(Limits{MaxMessage: 200})
 			for piece := range slices.Chunk(stream, chunk) {
-				s.HearStream(piece)
+				s.HandleStream(piece)
 				for _, data, ok := s.Receive(); ok; _, data, ok = s.Receive() {
 					require.LessOrEqual(t, len(data), 200)
 					messages = append(messages, string(data))
@@ -104,7 +105,7 @@ func FuzzGoodbye(f *testing.F) {
 	f.Add(uint8(codeLimit), strings.Repeat("\x00é", 400))
 	f.Fuzz(func(t *testing.T, code uint8, reason string) {
 		s := opened(Limits{})
-		s.HearGoodbye(append([]byte{code}, reason...))
+		s.HandleGoodbye(append([]byte{code}, reason...))
 		text := s.Err().Error()
 		require.True(t, utf8.ValidString(text))
 		require.False(t, strings.ContainsFunc(text, unicode.IsControl) || strings.ContainsRune(text, '\u202e'))

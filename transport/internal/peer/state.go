@@ -2,8 +2,8 @@
 // timeout, counters and end. It does no I/O and takes no lock.
 //
 //   - For one end of a connection, see [State].
-//   - To say goodbye over a link that loses packets, see [Farewell].
-//   - For a listener's counters, see [Tally].
+//   - To repeat a goodbye over a link that loses packets, see [GoodbyeSender].
+//   - For a listener's statistics, see [Counters].
 package peer
 
 import (
@@ -49,32 +49,37 @@ type State struct {
 	// InFlight is how many bytes the transport has taken and the peer has not yet got.
 	InFlight int
 
-	remote  string
-	maxSend int
-	tally   *Tally
-	stats   Stats
-	inbox   inbox
+	remote   string
+	maxSend  int
+	counters *Counters
+	stats    Stats
+	inbox    inbox
 
-	datagramRate, streamRate limiter
-	excess                   limiter // datagrams that were dropped for their rate
+	datagramLimiter, streamLimiter limiter
+	floodLimiter                   limiter // counts datagrams that were dropped for their rate, and ends the connection when it runs out
 
-	opened    bool
-	err       error
-	goodbye   []byte // what the peer should be told, if anything
-	lingering bool   // the stream may still be delivered before the goodbye
+	opened   bool
+	err      error
+	goodbye  []byte // what the peer should be told, if anything
+	draining bool   // the stream may still be delivered before the goodbye
 
-	updated, heard, spoke bool
-	lastUpdate            time.Time
-	waited, quiet         time.Duration // since the peer was heard, pauses aside; since this side spoke
+	updated    bool // Update has been called
+	lastUpdate time.Time
+
+	heard      bool          // the peer has been heard since the last Update
+	sinceHeard time.Duration // what counts towards the timeout: the peer's silence, without this process's own pauses
+
+	sentSinceUpdate bool          // a datagram or a keepalive has been sent since the last Update
+	sinceSent       time.Duration // decides when a keepalive is due
 }
 
-// New returns a connecting state. Remote names the peer in errors.
-func New(limits Limits, role Role, tally *Tally, remote string) *State {
+// New returns the state of a connection that is not yet open. Remote names the peer in errors.
+func New(limits Limits, role Role, counters *Counters, remote string) *State {
 	own := limits.For(role)
 	return &State{
-		Limits: own, remote: remote, tally: tally, maxSend: limits.For(role.other()).MaxMessage,
-		inbox:        inbox{maxDatagrams: own.ReceiveQueue, maxMessage: own.MaxMessage},
-		datagramRate: newLimiter(own, 1, 1), streamRate: newLimiter(own, 1, 1), excess: newLimiter(own, 0.1, 3),
+		Limits: own, remote: remote, counters: counters, maxSend: limits.For(role.other()).MaxMessage,
+		inbox:           inbox{maxDatagrams: own.ReceiveQueue, maxMessage: own.MaxMessage},
+		datagramLimiter: newLimiter(own, 1, 1), streamLimiter: newLimiter(own, 1, 1), floodLimiter: newLimiter(own, 0.1, 3),
 	}
 }
 
@@ -82,8 +87,8 @@ func New(limits Limits, role Role, tally *Tally, remote string) *State {
 func (s *State) Open() {
 	if s.Connecting() {
 		s.opened, s.heard = true, true
-		s.tally.accepted.Add(1)
-		s.tally.open.Add(1)
+		s.counters.accepted.Add(1)
+		s.counters.open.Add(1)
 	}
 }
 
@@ -94,7 +99,7 @@ func (s *State) Connecting() bool { return !s.opened && s.err == nil }
 func (s *State) Opened() bool { return s.opened }
 
 // Streaming reports whether the transport should be sending the stream.
-func (s *State) Streaming() bool { return s.opened && (s.err == nil || s.lingering) }
+func (s *State) Streaming() bool { return s.opened && (s.err == nil || s.draining) }
 
 // Err is why the connection ended, or nil.
 func (s *State) Err() error { return s.err }
@@ -109,29 +114,30 @@ func (s *State) Update(now time.Time) (keepalive bool) {
 	if s.err != nil {
 		return false
 	}
-	patience := s.Limits.Timeout
+	timeout := s.Limits.Timeout
 	if !s.opened {
-		patience = s.Limits.ConnectTimeout
+		timeout = s.Limits.ConnectTimeout
 	}
 	if s.heard {
-		s.heard, s.waited, s.stats.Silence = false, 0, 0
+		s.heard, s.sinceHeard, s.stats.Silence = false, 0, 0
 	} else {
-		// A long step is this process's own pause, in which it may not have been listening.
-		s.waited += min(step, patience/3+1)
+		// A long step means that this process was paused and may not have been listening, so only part of it counts.
+		s.sinceHeard += min(step, timeout/3+1)
 		s.stats.Silence += step
 	}
 	switch {
-	case s.waited < patience:
+	case s.sinceHeard < timeout:
 	case s.opened:
-		s.fail(Timeout, codeTimeout, ErrTimeout, fmt.Sprintf("nothing heard for %v", patience))
+		s.fail(Timeout, codeTimeout, ErrTimeout, fmt.Sprintf("nothing heard for %v", timeout))
 	default:
 		s.End(s.NoAnswer())
 	}
-	if s.quiet += step; s.spoke {
-		s.spoke, s.quiet = false, step
+	s.sinceSent += step
+	if s.sentSinceUpdate {
+		s.sentSinceUpdate, s.sinceSent = false, step
 	}
-	s.spoke = s.opened && s.err == nil && s.quiet >= min(keepaliveInterval, patience/8)
-	return s.spoke
+	s.sentSinceUpdate = s.opened && s.err == nil && s.sinceSent >= min(keepaliveInterval, timeout/8)
+	return s.sentSinceUpdate
 }
 
 // NoAnswer is the error for a handshake that ran out of time.
@@ -147,7 +153,7 @@ func (s *State) Send(lane Lane, data []byte) (sendDatagram bool, err error) {
 	case lane == Datagram && len(data) > MaxDatagram:
 		return false, fmt.Errorf("%w: a datagram of %d bytes is over MaxDatagram, %d", ErrLimit, len(data), MaxDatagram)
 	case lane == Datagram:
-		s.spoke = s.opened
+		s.sentSinceUpdate = s.opened
 		return s.opened, nil
 	case lane != Stream:
 		return false, fmt.Errorf("transport: there is no %v: use Datagram or Stream", lane)
@@ -178,18 +184,18 @@ func (s *State) Stats() Stats {
 func (s *State) CountSent(size int) {
 	s.stats.PacketsSent++
 	s.stats.BytesSent += uint64(size)
-	s.tally.CountSent(size)
+	s.counters.CountSent(size)
 }
 
 // CountReceived counts one packet that arrived.
 func (s *State) CountReceived(size int) {
 	s.stats.PacketsReceived++
 	s.stats.BytesReceived += uint64(size)
-	s.tally.CountReceived(size)
+	s.counters.CountReceived(size)
 }
 
 // Drop counts one packet that was thrown away.
-func (s *State) Drop(reason Reason) {
+func (s *State) Drop(reason DropReason) {
 	s.stats.Drops++
-	s.tally.Drop(reason)
+	s.counters.Drop(reason)
 }

@@ -21,7 +21,8 @@ import (
 // Secret is what one direction's keys are derived from.
 type Secret [32]byte
 
-// epochBits sets how many packets share a key, since AES-GCM weakens with the amount sealed under one.
+// An epoch is a run of 1<<epochBits packets that share a key. The key changes because
+// AES-GCM weakens with the amount sealed under one.
 const epochBits = 22
 
 // Why a packet did not open.
@@ -38,14 +39,15 @@ func CheckAllowed() error {
 	return nil
 }
 
+// key is the cipher and the IV of one epoch.
 type key struct {
 	aead      cipher.AEAD
 	epoch     uint64
 	iv, nonce [12]byte
 }
 
-// use makes k the key of counter's epoch, and returns the counter's nonce.
-func (k *key) use(secret *Secret, counter uint64) []byte {
+// prepare derives the key for counter's epoch, unless k already holds it, and returns the counter's nonce.
+func (k *key) prepare(secret *Secret, counter uint64) []byte {
 	if epoch := counter >> epochBits; k.aead == nil || k.epoch != epoch {
 		info := binary.LittleEndian.AppendUint32([]byte("archenet key"), uint32(epoch))
 		material := must(hkdf.Expand(sha256.New, secret[:], string(info), 16+len(k.iv)))
@@ -78,13 +80,13 @@ type Sealer struct {
 // NewSealer returns a sealer for the connection with this ID.
 func NewSealer(secret Secret, id uint64) *Sealer { return &Sealer{secret: secret, id: id} }
 
-// Seal builds a packet in buffer's space. It reports false once the counters are used up.
+// Seal encrypts and authenticates payload, and returns the whole packet in buffer's space. It reports false once the counters are used up.
 func (s *Sealer) Seal(buffer []byte, kind packet.Type, payload []byte) ([]byte, bool) {
 	if s.counter > packet.MaxCounter {
 		return buffer[:0], false
 	}
 	header := (&packet.Packet{Type: kind, ID: s.id, Counter: s.counter}).Append(buffer[:0])
-	nonce := s.key.use(&s.secret, s.counter)
+	nonce := s.key.prepare(&s.secret, s.counter)
 	s.counter++
 	return s.key.aead.Seal(header, nonce, payload, header), true
 }
@@ -93,7 +95,7 @@ func (s *Sealer) Seal(buffer []byte, kind packet.Type, payload []byte) ([]byte, 
 type Opener struct {
 	secret Secret
 	window serial.Window // the counters that have opened, to refuse replays
-	keys   [3]key        // by epoch: the window reaches into one behind the newest, and a packet may be one ahead
+	keys   [3]key        // for the newest packet's epoch, the one before it and the one after it
 }
 
 // NewOpener returns an opener that has seen no packet.
@@ -111,8 +113,9 @@ func (o *Opener) Open(data []byte, p *packet.Packet) (payload []byte, newest boo
 		return nil, false, ErrForged
 	}
 	key := &o.keys[epoch%uint64(len(o.keys))]
-	nonce := key.use(&o.secret, p.Counter)
-	if payload, err = key.aead.Open(p.Body[:0], nonce, p.Body, data[:packet.SealedHeaderSize]); err != nil {
+	nonce := key.prepare(&o.secret, p.Counter)
+	payload, err = key.aead.Open(p.Body[:0], nonce, p.Body, data[:packet.SealedHeaderSize])
+	if err != nil {
 		return nil, false, ErrForged
 	}
 	o.window.Add(counter)

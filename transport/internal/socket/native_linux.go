@@ -21,7 +21,7 @@ type batched struct {
 	unsent    []message // what send has yet to hand to the kernel
 	waitSend  func(fd uintptr) bool
 	trySend   func(fd uintptr)
-	lastZone  string
+	lastZone  string // with lastScope, the last answer of scope
 	lastScope uint32
 }
 
@@ -50,11 +50,12 @@ func newMessages(n int) *messages {
 	return m
 }
 
-func (m *messages) point(i int, data []byte) {
+func (m *messages) setBuffer(i int, data []byte) {
 	m.vectors[i].Base = unsafe.SliceData(data)
 	m.vectors[i].SetLen(len(data))
 }
 
+// transfer calls recvmmsg or sendmmsg, and returns how many messages it moved.
 func transfer(call, fd uintptr, list []message) (int, syscall.Errno) {
 	for {
 		n, _, errno := unix.Syscall6(call, fd, uintptr(unsafe.Pointer(&list[0])), uintptr(len(list)), 0, 0, 0)
@@ -64,7 +65,7 @@ func transfer(call, fd uintptr, list []message) (int, syscall.Errno) {
 	}
 }
 
-func native(conn *net.UDPConn, batchSize int, shared bool) system {
+func native(conn *net.UDPConn, batchSize int, shared bool) packetIO {
 	raw, err := conn.SyscallConn()
 	if err != nil {
 		return portable{conn}
@@ -86,7 +87,7 @@ func native(conn *net.UDPConn, batchSize int, shared bool) system {
 func (b *batched) read(handler Handler) {
 	buffers := make([]byte, len(b.in.list)*readSize)
 	for i := range b.in.list {
-		b.in.point(i, buffers[i*readSize:][:readSize])
+		b.in.setBuffer(i, buffers[i*readSize:][:readSize])
 		b.in.list[i].header.SetControllen(controlSize)
 	}
 	receive := func(fd uintptr) (again bool) {
@@ -96,11 +97,11 @@ func (b *batched) read(handler Handler) {
 		}
 		for i := range n {
 			m := &b.in.list[i]
-			from := Path{Remote: decode(&b.in.addresses[i]), Local: b.in.controls[i].localAddress(int(m.header.Controllen))}
+			from := Path{Remote: decodeAddress(&b.in.addresses[i]), Local: b.in.controls[i].localAddress(int(m.header.Controllen))}
 			m.header.SetControllen(controlSize) // the kernel replaced it with the length that it used
 			handler(buffers[i*readSize:][:m.size], from)
 		}
-		// A short batch emptied the socket, so wait at once and save the call that would say so.
+		// A batch that is not full has emptied the socket. Returning false waits for more, without another system call.
 		return n == len(b.in.list)
 	}
 	for b.raw.Read(receive) == nil {
@@ -128,8 +129,8 @@ func (b *batched) tryWrite(data []byte, to Path) bool {
 
 // prepare fills in the ith outgoing message.
 func (b *batched) prepare(i int, data []byte, to Path) {
-	b.out.point(i, data)
-	b.encode(&b.out.addresses[i], to.Remote)
+	b.out.setBuffer(i, data)
+	b.encodeAddress(&b.out.addresses[i], to.Remote)
 	b.out.list[i].header.SetControllen(b.out.controls[i].setSource(to))
 }
 
@@ -147,7 +148,7 @@ func (b *batched) send(fd uintptr) bool {
 
 func portBytes(raw *unix.RawSockaddrInet6) []byte { return (*[2]byte)(unsafe.Pointer(&raw.Port))[:] }
 
-func decode(raw *unix.RawSockaddrInet6) netip.AddrPort {
+func decodeAddress(raw *unix.RawSockaddrInet6) netip.AddrPort {
 	host := netip.AddrFrom16(raw.Addr).Unmap()
 	if raw.Family == unix.AF_INET {
 		host = netip.AddrFrom4((*unix.RawSockaddrInet4)(unsafe.Pointer(raw)).Addr)
@@ -157,7 +158,7 @@ func decode(raw *unix.RawSockaddrInet6) netip.AddrPort {
 	return netip.AddrPortFrom(host, binary.BigEndian.Uint16(portBytes(raw)))
 }
 
-func (b *batched) encode(raw *unix.RawSockaddrInet6, to netip.AddrPort) {
+func (b *batched) encodeAddress(raw *unix.RawSockaddrInet6, to netip.AddrPort) {
 	if host := to.Addr(); b.ipv6 || !host.Is4() {
 		*raw = unix.RawSockaddrInet6{Family: unix.AF_INET6, Addr: host.As16(), Scope_id: b.scope(host.Zone())}
 	} else {

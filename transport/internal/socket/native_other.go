@@ -4,4 +4,4 @@ package socket
 
 import "net"
 
-func native(conn *net.UDPConn, _ int, _ bool) system { return portable{conn} }
+func native(conn *net.UDPConn, _ int, _ bool) packetIO { return portable{conn} }

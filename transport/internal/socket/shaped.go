@@ -13,19 +13,19 @@ type Link interface {
 	NextRelease() (time.Time, bool)
 }
 
-// shapedLinger is how long Close waits for the packets that are still on the link.
-const shapedLinger = 2 * time.Second
+// shapedDrainTimeout is how long Close waits for the packets that are still on the link.
+const shapedDrainTimeout = 2 * time.Second
 
 type shaped struct {
 	inner   Socket
-	in, out *delay
+	in, out *delayLine
 }
 
 // StartShaped is like [Start], with every packet passing through one of two links in real time.
 func StartShaped(conn *net.UDPConn, options Options, handler Handler, in, out Link) Socket {
-	s := &shaped{in: startDelay(in, handler)}
+	s := &shaped{in: startDelayLine(in, handler)}
 	s.inner = Start(conn, options, s.in.hold)
-	s.out = startDelay(out, func(data []byte, to Path) { s.inner.Send(data, to) })
+	s.out = startDelayLine(out, func(data []byte, to Path) { s.inner.Send(data, to) })
 	return s
 }
 
@@ -36,12 +36,12 @@ func (s *shaped) Send(data []byte, to Path) bool {
 
 func (s *shaped) Close() error {
 	s.in.stop(0)
-	s.out.stop(shapedLinger)
+	s.out.stop(shapedDrainTimeout)
 	return s.inner.Close()
 }
 
-// delay runs one link. Each packet travels with its path in front.
-type delay struct {
+// delayLine runs one link. Each packet travels with its path in front.
+type delayLine struct {
 	mu      sync.Mutex
 	link    Link
 	scratch []byte
@@ -50,13 +50,13 @@ type delay struct {
 	running sync.WaitGroup
 }
 
-func startDelay(link Link, deliver Handler) *delay {
-	d := &delay{link: link, wake: make(chan struct{}, 1)}
+func startDelayLine(link Link, deliver Handler) *delayLine {
+	d := &delayLine{link: link, wake: make(chan struct{}, 1)}
 	d.running.Go(func() { d.run(deliver) })
 	return d
 }
 
-func (d *delay) hold(data []byte, path Path) {
+func (d *delayLine) hold(data []byte, path Path) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if !d.stopAt.IsZero() {
@@ -85,14 +85,14 @@ func cutPath(held []byte) (data []byte, path Path) {
 	return held[dataAt:], path
 }
 
-func (d *delay) signal() {
+func (d *delayLine) signal() {
 	select {
 	case d.wake <- struct{}{}:
 	default:
 	}
 }
 
-func (d *delay) run(deliver Handler) {
+func (d *delayLine) run(deliver Handler) {
 	timer := time.NewTimer(time.Hour)
 	defer timer.Stop()
 	for {
@@ -117,10 +117,10 @@ func (d *delay) run(deliver Handler) {
 	}
 }
 
-// stop takes no more packets, and waits for those that are due within linger.
-func (d *delay) stop(linger time.Duration) {
+// stop takes no more packets, and waits for those that are due within timeout.
+func (d *delayLine) stop(timeout time.Duration) {
 	d.mu.Lock()
-	d.stopAt = time.Now().Add(linger)
+	d.stopAt = time.Now().Add(timeout)
 	d.mu.Unlock()
 	d.signal()
 	d.running.Wait()

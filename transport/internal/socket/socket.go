@@ -52,34 +52,34 @@ type Options struct {
 	Portable bool
 }
 
-// system is how packets reach the kernel.
-type system interface {
+// packetIO is one way to exchange packets with the kernel: in batches, or one by one.
+type packetIO interface {
 	// read runs until the socket is closed.
 	read(Handler)
 	// write may wait for room.
 	write(*batch)
 }
 
-// immediate is a system that can send without ever waiting.
-type immediate interface {
+// immediateWriter is a packetIO that can send without ever waiting.
+type immediateWriter interface {
 	tryWrite(data []byte, to Path) bool
 }
 
 type batch struct {
 	data    []byte
-	packets []queued
+	packets []queuedPacket
 }
 
-type queued struct {
+type queuedPacket struct {
 	start, end int
 	to         Path
 }
 
 type udp struct {
-	conn      *net.UDPConn
-	immediate immediate // nil if sends are queued
-	reader    sync.WaitGroup
-	writer    sync.WaitGroup
+	conn   *net.UDPConn
+	direct immediateWriter // nil if sends are queued
+	reader sync.WaitGroup
+	writer sync.WaitGroup
 
 	mu      sync.Mutex
 	wake    sync.Cond
@@ -98,16 +98,16 @@ func Start(conn *net.UDPConn, options Options, handler Handler) Socket {
 
 	s := &udp{conn: conn, pending: new(batch)}
 	s.wake.L = &s.mu
-	var sys system = portable{conn}
+	var kernel packetIO = portable{conn}
 	if !options.Portable {
-		sys = native(conn, batchSize, options.Shared)
+		kernel = native(conn, batchSize, options.Shared)
 	}
-	if direct, ok := sys.(immediate); ok && !options.Shared {
-		s.immediate = direct
+	if direct, ok := kernel.(immediateWriter); ok && !options.Shared {
+		s.direct = direct
 	} else {
-		s.writer.Go(func() { s.writeQueued(sys) })
+		s.writer.Go(func() { s.writeQueued(kernel) })
 	}
-	s.reader.Go(func() { sys.read(handler) })
+	s.reader.Go(func() { kernel.read(handler) })
 	return s
 }
 
@@ -118,16 +118,16 @@ func (s *udp) Send(data []byte, to Path) bool {
 	if s.closed || len(b.data) >= maxQueuedBytes || len(b.packets) >= maxQueuedPackets {
 		return false
 	}
-	if s.immediate != nil {
-		return s.immediate.tryWrite(data, to)
+	if s.direct != nil {
+		return s.direct.tryWrite(data, to)
 	}
-	b.packets = append(b.packets, queued{len(b.data), len(b.data) + len(data), to})
+	b.packets = append(b.packets, queuedPacket{len(b.data), len(b.data) + len(data), to})
 	b.data = append(b.data, data...)
 	s.wake.Signal()
 	return true
 }
 
-func (s *udp) writeQueued(sys system) {
+func (s *udp) writeQueued(kernel packetIO) {
 	writing := new(batch)
 	for {
 		s.mu.Lock()
@@ -139,7 +139,7 @@ func (s *udp) writeQueued(sys system) {
 		if len(writing.packets) == 0 {
 			return
 		}
-		sys.write(writing)
+		kernel.write(writing)
 		writing.data, writing.packets = writing.data[:0], writing.packets[:0]
 	}
 }

@@ -11,20 +11,20 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-type arrival struct {
+type receipt struct {
 	data string
 	from netip.AddrPort
 }
 
-func start(t *testing.T, bind string, options Options) (Socket, uint16, chan arrival) {
+func start(t *testing.T, bind string, options Options) (Socket, uint16, chan receipt) {
 	conn, err := net.ListenUDP("udp", net.UDPAddrFromAddrPort(netip.MustParseAddrPort(bind)))
 	if err != nil {
 		t.Skipf("this machine cannot bind %s: %v", bind, err)
 	}
-	arrivals := make(chan arrival, 200)
-	s := Start(conn, options, func(data []byte, from Path) { arrivals <- arrival{string(data), from.Remote} })
+	receipts := make(chan receipt, 200)
+	s := Start(conn, options, func(data []byte, from Path) { receipts <- receipt{string(data), from.Remote} })
 	t.Cleanup(func() { _ = s.Close() })
-	return s, conn.LocalAddr().(*net.UDPAddr).AddrPort().Port(), arrivals
+	return s, conn.LocalAddr().(*net.UDPAddr).AddrPort().Port(), receipts
 }
 
 func TestEveryKindOfSocketCarriesBurstsAndAddresses(t *testing.T) {
@@ -33,7 +33,7 @@ func TestEveryKindOfSocketCarriesBurstsAndAddresses(t *testing.T) {
 			t.Run(fmt.Sprintf("%+v/%s", options, family[0]), func(t *testing.T) {
 				host := netip.MustParseAddr(family[1])
 				sender, senderPort, _ := start(t, family[0], options)
-				_, port, arrivals := start(t, family[0], options)
+				_, port, receipts := start(t, family[0], options)
 				want := []string{"", string(make([]byte, 3000))}
 				for i := range 100 {
 					want = append(want, fmt.Sprint(i))
@@ -41,12 +41,12 @@ func TestEveryKindOfSocketCarriesBurstsAndAddresses(t *testing.T) {
 				for _, data := range want {
 					require.True(t, sender.Send([]byte(data), Path{Remote: netip.AddrPortFrom(host, port)}))
 				}
-				require.NoError(t, sender.Close(), "which sends what is queued")
+				require.NoError(t, sender.Close(), "Close sends what is queued")
 				assert.False(t, sender.Send(nil, Path{Remote: netip.AddrPortFrom(host, port)}))
 				for _, data := range want {
 					select {
-					case got := <-arrivals:
-						require.Equal(t, arrival{data[:min(len(data), readSize)], netip.AddrPortFrom(host, senderPort)}, got)
+					case got := <-receipts:
+						require.Equal(t, receipt{data[:min(len(data), readSize)], netip.AddrPortFrom(host, senderPort)}, got)
 					case <-time.After(10 * time.Second):
 						t.Fatalf("%.10q never arrived", data)
 					}

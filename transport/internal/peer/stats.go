@@ -23,12 +23,12 @@ type ListenerStats struct {
 	Drops                        map[string]uint64
 }
 
-// Reason is why a packet or a connection was dropped.
-type Reason uint8
+// DropReason is why a packet or a connection was dropped.
+type DropReason uint8
 
 // The reasons. The protocol's specification says when each is counted.
 const (
-	Malformed Reason = iota
+	Malformed DropReason = iota
 	UnknownConnection
 	Forged
 	Replayed
@@ -55,8 +55,8 @@ var reasonNames = [...]string{
 	StreamBacklog: "stream_backlog", Timeout: "timeout",
 }
 
-// Tally is a listener's counters. Any goroutine may use it.
-type Tally struct {
+// Counters are what a listener's statistics are made from. Any goroutine may use them.
+type Counters struct {
 	packetsSent, packetsReceived atomic.Uint64
 	bytesSent, bytesReceived     atomic.Uint64
 	accepted                     atomic.Uint64
@@ -65,22 +65,22 @@ type Tally struct {
 }
 
 // CountSent counts one packet that was sent.
-func (t *Tally) CountSent(size int) {
+func (t *Counters) CountSent(size int) {
 	t.packetsSent.Add(1)
 	t.bytesSent.Add(uint64(size))
 }
 
 // CountReceived counts one packet that arrived.
-func (t *Tally) CountReceived(size int) {
+func (t *Counters) CountReceived(size int) {
 	t.packetsReceived.Add(1)
 	t.bytesReceived.Add(uint64(size))
 }
 
 // Drop counts one drop.
-func (t *Tally) Drop(reason Reason) { t.drops[reason].Add(1) }
+func (t *Counters) Drop(reason DropReason) { t.drops[reason].Add(1) }
 
 // Stats returns the counts so far.
-func (t *Tally) Stats(handshakes int) ListenerStats {
+func (t *Counters) Stats(handshakes int) ListenerStats {
 	drops := make(map[string]uint64, len(reasonNames))
 	for reason, name := range reasonNames {
 		drops[name] = t.drops[reason].Load()

@@ -30,19 +30,19 @@ func (s *nativeSocket) read() ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.limited = io.LimitedReader{R: reader, N: maxFrame + 1}
+	s.limited = io.LimitedReader{R: reader, N: maxPacket + 1}
 	s.message.Reset()
 	if _, err := s.message.ReadFrom(&s.limited); err != nil {
 		return nil, err
 	}
-	if messageType != websocket.MessageBinary || s.message.Len() > maxFrame {
+	if messageType != websocket.MessageBinary || s.message.Len() > maxPacket {
 		return nil, nil
 	}
 	return s.message.Bytes(), nil
 }
 
-func (s *nativeSocket) write(frame []byte) error {
-	return s.conn.Write(context.Background(), websocket.MessageBinary, frame)
+func (s *nativeSocket) write(packet []byte) error {
+	return s.conn.Write(context.Background(), websocket.MessageBinary, packet)
 }
 
 func (s *nativeSocket) close() { _ = s.conn.CloseNow() } // it may be closed already

@@ -6,7 +6,7 @@ import (
 	"github.com/archenet/archenet/transport"
 )
 
-// kind is the first byte of a frame. A frame is one binary WebSocket message.
+// kind is the first byte of a packet. A packet is one binary WebSocket message.
 type kind byte
 
 const (
@@ -20,16 +20,16 @@ const (
 )
 
 const (
-	maxChunk = 8 << 10
-	maxFrame = 1 + maxChunk
+	maxChunk  = 8 << 10
+	maxPacket = 1 + maxChunk
 )
 
-// parseFrame reports false unless frame has a known kind and a length that suits it.
-func parseFrame(frame []byte) (k kind, payload []byte, ok bool) {
-	if len(frame) == 0 || len(frame) > maxFrame {
+// parsePacket reports false unless packet has a known kind and a length that suits it.
+func parsePacket(packet []byte) (k kind, payload []byte, ok bool) {
+	if len(packet) == 0 || len(packet) > maxPacket {
 		return 0, nil, false
 	}
-	k, payload = kind(frame[0]), frame[1:]
+	k, payload = kind(packet[0]), packet[1:]
 	switch size := len(payload); k {
 	case hello:
 		ok = size >= 2
@@ -47,18 +47,18 @@ func parseFrame(frame []byte) (k kind, payload []byte, ok bool) {
 	return k, payload, ok
 }
 
-// frames is a batch of frames in one buffer.
-type frames struct {
+// packetBatch is a batch of packets in one buffer.
+type packetBatch struct {
 	data []byte
 	ends []int
 }
 
-func (f *frames) add(k kind, payload []byte) {
+func (f *packetBatch) add(k kind, payload []byte) {
 	f.data = append(append(f.data, byte(k)), payload...)
 	f.ends = append(f.ends, len(f.data))
 }
 
-func (f *frames) addNumbers(k kind, numbers ...uint32) {
+func (f *packetBatch) addNumbers(k kind, numbers ...uint32) {
 	payload := make([]byte, 0, 8)
 	for _, number := range numbers {
 		payload = binary.LittleEndian.AppendUint32(payload, number)
@@ -66,7 +66,7 @@ func (f *frames) addNumbers(k kind, numbers ...uint32) {
 	f.add(k, payload)
 }
 
-func (f *frames) all(yield func(frame []byte) bool) {
+func (f *packetBatch) all(yield func(packet []byte) bool) {
 	start := 0
 	for _, end := range f.ends {
 		if !yield(f.data[start:end]) {
@@ -76,5 +76,5 @@ func (f *frames) all(yield func(frame []byte) bool) {
 	}
 }
 
-func (f *frames) len() int { return len(f.ends) }
-func (f *frames) reset()   { f.data, f.ends = f.data[:0], f.ends[:0] }
+func (f *packetBatch) len() int { return len(f.ends) }
+func (f *packetBatch) reset()   { f.data, f.ends = f.data[:0], f.ends[:0] }

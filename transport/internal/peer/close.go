@@ -35,8 +35,8 @@ const (
 
 	maxReason = 900
 
-	// Linger is how long a closed connection keeps delivering its stream.
-	Linger          = 3 * time.Second
+	// DrainTimeout is how long a closed connection keeps delivering its stream.
+	DrainTimeout    = 3 * time.Second
 	goodbyeInterval = 40 * time.Millisecond
 	goodbyeRepeats  = 16
 )
@@ -71,7 +71,7 @@ func (g *Goodbye) Unwrap() error {
 
 // PlainText makes a peer's text safe for a log or a terminal, and at most 900 bytes long.
 func PlainText(text string) string {
-	return cut(strings.Map(func(r rune) rune {
+	return truncateReason(strings.Map(func(r rune) rune {
 		if unicode.IsControl(r) || unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp) {
 			return utf8.RuneError
 		}
@@ -79,7 +79,7 @@ func PlainText(text string) string {
 	}, text))
 }
 
-func cut(text string) string {
+func truncateReason(text string) string {
 	if len(text) <= maxReason {
 		return text
 	}
@@ -97,7 +97,7 @@ func (s *State) End(err error) {
 	s.setErr(err)
 }
 
-func (s *State) stopStream() { s.lingering, s.Outbox = false, Outbox{} }
+func (s *State) stopStream() { s.draining, s.Outbox = false, Outbox{} }
 
 func (s *State) setErr(err error) {
 	if s.err != nil {
@@ -105,40 +105,44 @@ func (s *State) setErr(err error) {
 	}
 	s.err = err
 	if s.opened {
-		s.tally.open.Add(-1)
+		s.counters.open.Add(-1)
 	}
 }
 
-func (s *State) leave(err error, code uint8, reason string, linger bool) {
+// endWithGoodbye ends the connection with err, and prepares the goodbye for a [GoodbyeSender]. With drain, the
+// stream's backlog is delivered first.
+func (s *State) endWithGoodbye(err error, code uint8, reason string, drain bool) {
 	if s.err != nil {
 		return
 	}
 	s.setErr(err)
-	s.goodbye = append([]byte{code}, cut(reason)...)
-	if s.lingering = linger && s.opened; !s.lingering {
+	s.goodbye = append([]byte{code}, truncateReason(reason)...)
+	s.draining = drain && s.opened
+	if !s.draining {
 		s.stopStream()
 	}
 }
 
-func (s *State) fail(reason Reason, code uint8, kind error, detail string) {
-	s.tally.Drop(reason)
+// fail ends the connection for a fault, which it counts and tells the peer at once.
+func (s *State) fail(reason DropReason, code uint8, kind error, detail string) {
+	s.counters.Drop(reason)
 	err := fmt.Errorf("%w: %s", kind, detail)
-	s.leave(err, code, err.Error(), false)
+	s.endWithGoodbye(err, code, err.Error(), false)
 }
 
 // Close ends the connection with the caller's goodbye.
 func (s *State) Close(goodbye Goodbye) {
-	s.leave(ErrClosed, min(goodbye.Code, lastCallerCode), goodbye.Reason, true)
+	s.endWithGoodbye(ErrClosed, min(goodbye.Code, lastCallerCode), goodbye.Reason, true)
 }
 
 // ShutDown ends the connection because its listener is closing.
-func (s *State) ShutDown() { s.leave(ErrClosed, codeShutDown, "the server has closed", true) }
+func (s *State) ShutDown() { s.endWithGoodbye(ErrClosed, codeShutDown, "the server has closed", true) }
 
 // Reject ends the connection because the peer sent something that does not parse.
 func (s *State) Reject(detail string) { s.fail(Malformed, codeLimit, ErrLimit, detail) }
 
-// HearGoodbye ends the connection as the peer asks. The payload holds at least the code.
-func (s *State) HearGoodbye(payload []byte) {
+// HandleGoodbye ends the connection as the peer asks. The payload holds at least the code.
+func (s *State) HandleGoodbye(payload []byte) {
 	if payload[0] == codeTimeout {
 		// Not a Goodbye: the peer did not choose to leave, and may want to come back.
 		s.End(fmt.Errorf("%w: the peer stopped hearing this side", ErrTimeout))
@@ -147,38 +151,38 @@ func (s *State) HearGoodbye(payload []byte) {
 	s.End(&Goodbye{Code: payload[0], Reason: PlainText(string(payload[1:]))})
 }
 
-// Farewell times an ended connection's last packets: the stream's backlog, then the goodbye,
-// repeated until it is answered.
-type Farewell struct {
-	begun    bool
-	deadline time.Time // of the linger
-	next     time.Time
-	said     int
+// GoodbyeSender times an ended connection's last packets: the stream's backlog, then the goodbye,
+// repeated until it is acknowledged.
+type GoodbyeSender struct {
+	started  bool
+	deadline time.Time // when to stop waiting for the stream to drain
+	next     time.Time // when the goodbye may be repeated
+	sent     int
 }
 
-// Begun reports whether Next has been called.
-func (f *Farewell) Begun() bool { return f.begun }
+// Started reports whether Next has been called.
+func (g *GoodbyeSender) Started() bool { return g.started }
 
 // Next returns the goodbye's payload if it is time to send it. Call it only after the end.
-func (f *Farewell) Next(now time.Time, s *State) []byte {
-	if !f.begun {
-		f.begun, f.deadline = true, now.Add(Linger)
+func (g *GoodbyeSender) Next(now time.Time, s *State) []byte {
+	if !g.started {
+		g.started, g.deadline = true, now.Add(DrainTimeout)
 	}
-	if f.Over(s) || now.Before(f.next) || s.lingering && s.Backlog() > 0 && now.Before(f.deadline) {
+	if g.Done(s) || now.Before(g.next) || s.draining && s.Backlog() > 0 && now.Before(g.deadline) {
 		return nil
 	}
 	s.stopStream()
-	f.said++
-	f.next = now.Add(goodbyeInterval)
+	g.sent++
+	g.next = now.Add(goodbyeInterval)
 	return s.goodbye
 }
 
-// Answered stops the repeats.
-func (f *Farewell) Answered() {
-	if f.said > 0 {
-		f.said = goodbyeRepeats
+// Acknowledged stops the repeats.
+func (g *GoodbyeSender) Acknowledged() {
+	if g.sent > 0 {
+		g.sent = goodbyeRepeats
 	}
 }
 
-// Over reports whether nothing is left to send.
-func (f *Farewell) Over(s *State) bool { return s.goodbye == nil || f.said >= goodbyeRepeats }
+// Done reports whether nothing is left to send.
+func (g *GoodbyeSender) Done(s *State) bool { return s.goodbye == nil || g.sent >= goodbyeRepeats }

@@ -19,7 +19,7 @@ func fingerprintOf(certificate *x509.Certificate) string {
 	return hex.EncodeToString(digest[:fingerprintSize])
 }
 
-// serverTLS also returns the fingerprint, if there is only one that the server can present.
+// serverTLS builds a server's TLS configuration. It also returns the fingerprint, if the server has only one certificate.
 func serverTLS(config *KCPConfig) (_ *tls.Config, fingerprint string, err error) {
 	c, identity := handshake.Configure(config.TLS), config.Identity
 	varies := c.GetCertificate != nil || c.GetConfigForClient != nil || len(c.Certificates) > 1
@@ -30,7 +30,8 @@ func serverTLS(config *KCPConfig) (_ *tls.Config, fingerprint string, err error)
 		return c, "", nil
 	case !ownCertificate:
 		if identity == nil {
-			if identity, err = NewIdentity(); err != nil {
+			identity, err = NewIdentity()
+			if err != nil {
 				return nil, "", err
 			}
 		}
@@ -47,7 +48,7 @@ func serverTLS(config *KCPConfig) (_ *tls.Config, fingerprint string, err error)
 	return c, fingerprintOf(leaf), nil
 }
 
-func clientTLS(server target, config *KCPConfig) (*tls.Config, error) {
+func clientTLS(server serverAddress, config *KCPConfig) (*tls.Config, error) {
 	c := handshake.Configure(config.TLS)
 	if c.ServerName == "" {
 		c.ServerName = server.host
@@ -67,7 +68,8 @@ func clientTLS(server target, config *KCPConfig) (*tls.Config, error) {
 	return c, nil
 }
 
-func pin(server target, next func(tls.ConnectionState) error) func(tls.ConnectionState) error {
+// pin returns a check that the server's key has the fingerprint in its address. It then calls next, if there is one.
+func pin(server serverAddress, next func(tls.ConnectionState) error) func(tls.ConnectionState) error {
 	return func(state tls.ConnectionState) error {
 		// A client's PeerCertificates is never empty.
 		if got := fingerprintOf(state.PeerCertificates[0]); got != server.fingerprint {

@@ -6,25 +6,25 @@ import (
 	"github.com/archenet/archenet/transport/internal/peer"
 )
 
-// locked gives a connection those methods of [Conn] that only read its state.
-type locked struct {
+// lockedState is a connection's state and the lock on it. Embedding it gives a connection the methods of [Conn] that do no I/O.
+type lockedState struct {
 	mu    *sync.Mutex
 	state *peer.State
 }
 
-func (l locked) Receive() (Lane, []byte, bool) {
+func (l lockedState) Receive() (Lane, []byte, bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.state.Receive()
 }
 
-func (l locked) Err() error {
+func (l lockedState) Err() error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.state.Err()
 }
 
-func (l locked) Stats() Stats {
+func (l lockedState) Stats() Stats {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.state.Stats()
