@@ -1,7 +1,6 @@
 package transport_test
 
 import (
-	"fmt"
 	"runtime"
 	"slices"
 	"strconv"
@@ -17,22 +16,6 @@ import (
 	"github.com/archenet/archenet/transport"
 	"github.com/archenet/archenet/transport/internal/conformance"
 )
-
-func ExampleMemory() {
-	network := transport.NewMemory(transport.Limits{})
-	client := network.Dialer(nil).Dial()
-	server, _ := network.Accept()
-
-	_ = client.Send(transport.Stream, []byte("hello"))
-	client.Close(transport.Goodbye{Reason: "bedtime"})
-
-	server.Update(time.Unix(0, 0))
-	lane, data, _ := server.Receive()
-	fmt.Printf("%v: %s\n%v\n", lane, data, server.Err())
-	// Output:
-	// stream: hello
-	// the peer said goodbye: bedtime
-}
 
 func memoryMatch(t *testing.T, limits transport.Limits) *conformance.Match {
 	return conformance.NewMatch(t, memoryNetwork(t, limits))

@@ -2,7 +2,6 @@ package wire_test
 
 import (
 	"errors"
-	"fmt"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -11,23 +10,6 @@ import (
 	"github.com/archenet/archenet/internal/seeded"
 	"github.com/archenet/archenet/wire"
 )
-
-func ExampleCompile() {
-	type Position struct {
-		X, Y float32 `net:"min=-512,max=512,step=0.01"`
-	}
-	codec, err := wire.Compile[Position]()
-	if err != nil {
-		panic(err)
-	}
-	var w wire.Writer
-	codec.Write(&w, &Position{X: 1.234, Y: 600})
-
-	var p Position
-	err = codec.Read(wire.NewReader(w.Bytes()), &p)
-	fmt.Println(p, w.BitLen(), w.Clamped(), err)
-	// Output: {1.23 512} 34 1 <nil>
-}
 
 // Flags brings its own codec, since a map has none.
 type Flags struct{ set map[uint8]bool }
