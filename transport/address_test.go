@@ -14,6 +14,7 @@ import (
 )
 
 func TestPastedAddressesListenAndJoin(t *testing.T) {
+	t.Parallel()
 	for _, form := range conformance.PastedForms {
 		listener, err := transport.ListenKCP(fmt.Sprintf(form, "127.0.0.1:0"), transport.KCPConfig{PublicHost: fmt.Sprintf(form, "127.0.0.1")})
 		require.NoError(t, err)
@@ -23,6 +24,7 @@ func TestPastedAddressesListenAndJoin(t *testing.T) {
 }
 
 func TestAddressThatCannotBeUsedGetsItsTrueReason(t *testing.T) {
+	t.Parallel()
 	for address, reason := range map[string]string{
 		"join at 127.0.0.1:1":   "it has a space in it",
 		"127.0.0.1:\n1":         "it has a line break in it",
@@ -47,6 +49,7 @@ func TestAddressThatCannotBeUsedGetsItsTrueReason(t *testing.T) {
 }
 
 func TestPublicHostMayHaveThePublicPort(t *testing.T) {
+	t.Parallel()
 	for public, want := range map[string]string{
 		"play.example.com":       `play\.example\.com:\d+`,
 		"play.example.com:30777": `play\.example\.com:30777`,
@@ -65,6 +68,7 @@ func TestPublicHostMayHaveThePublicPort(t *testing.T) {
 }
 
 func TestPublicHostThatIsNotAHostIsRefused(t *testing.T) {
+	t.Parallel()
 	for _, public := range []string{
 		"https://example.com", "example.com/play", "my server", "example.com#abc", "example.com:", "example.com:0", "example.com:65536",
 		"example.com:1:2", ":7777", "7777", "192.0.2", "192.0.2.256", "example..com", "me@example.com", "a.example,b.example",

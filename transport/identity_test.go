@@ -17,6 +17,7 @@ import (
 )
 
 func TestVersionOneIdentityKeepsItsAddress(t *testing.T) {
+	t.Parallel()
 	identity, err := transport.LoadOrCreateIdentity("testdata/identity-v1")
 	require.NoError(t, err)
 	m := kcpMatch(t, transport.KCPConfig{Identity: identity})
@@ -25,6 +26,7 @@ func TestVersionOneIdentityKeepsItsAddress(t *testing.T) {
 }
 
 func TestIdentitySavedAgainByAnEditorKeepsItsFingerprint(t *testing.T) {
+	t.Parallel()
 	sample, err := os.ReadFile("testdata/identity-v1")
 	require.NoError(t, err)
 	good := string(sample)
@@ -53,6 +55,7 @@ func TestIdentitySavedAgainByAnEditorKeepsItsFingerprint(t *testing.T) {
 }
 
 func TestServersThatStartTogetherShareOnePrivateIdentityFile(t *testing.T) {
+	t.Parallel()
 	directory := t.TempDir()
 	path := filepath.Join(directory, "identity")
 	fingerprints := make([]string, 8)
@@ -77,6 +80,7 @@ func TestServersThatStartTogetherShareOnePrivateIdentityFile(t *testing.T) {
 }
 
 func TestDamagedIdentityIsNamedAndLeftAlone(t *testing.T) {
+	t.Parallel()
 	sample, err := os.ReadFile("testdata/identity-v1")
 	require.NoError(t, err)
 	good, path := string(sample), filepath.Join(t.TempDir(), "identity")

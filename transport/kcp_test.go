@@ -54,6 +54,7 @@ func lastOfType(packets [][]byte, kind packet.Type) []byte {
 }
 
 func TestRejoiningFromTheSamePortIsACleanNewConnection(t *testing.T) {
+	t.Parallel()
 	m, r := relayedMatch(t)
 	first, firstServer := m.JoinBy(r.dialer())
 	m.Play(first, firstServer)
@@ -67,6 +68,7 @@ func TestRejoiningFromTheSamePortIsACleanNewConnection(t *testing.T) {
 }
 
 func TestBadDatagramsAreCountedAndDisconnectNobody(t *testing.T) {
+	t.Parallel()
 	m, r := relayedMatch(t)
 	client, server := m.JoinBy(r.dialer())
 	m.Play(client, server)
@@ -104,6 +106,7 @@ func TestBadDatagramsAreCountedAndDisconnectNobody(t *testing.T) {
 }
 
 func TestPlayGoesOnWhenTheClientsAddressChanges(t *testing.T) {
+	t.Parallel()
 	m, r := relayedMatch(t)
 	client, server := m.JoinBy(r.dialer())
 	for range 2 {
@@ -114,6 +117,7 @@ func TestPlayGoesOnWhenTheClientsAddressChanges(t *testing.T) {
 }
 
 func TestServerOnEveryAddressAnswersFromTheOneThatWasDialled(t *testing.T) {
+	t.Parallel()
 	if runtime.GOOS != "linux" {
 		t.Skip("other systems choose the source of a reply themselves")
 	}
@@ -132,6 +136,7 @@ func TestServerOnEveryAddressAnswersFromTheOneThatWasDialled(t *testing.T) {
 }
 
 func TestAddressThatDoesNotAnswerGetsOnlyAChallenge(t *testing.T) {
+	t.Parallel()
 	m, r := relayedMatch(t)
 	client, server := m.JoinBy(r.dialer())
 	home, stranger := server.RemoteAddress(), loopbackSocket(t)
@@ -159,6 +164,7 @@ func TestAddressThatDoesNotAnswerGetsOnlyAChallenge(t *testing.T) {
 }
 
 func TestHellosThatNeverFinishKeepNoStateAndAreNotAmplified(t *testing.T) {
+	t.Parallel()
 	m := kcpMatch(t, transport.KCPConfig{Limits: transport.Limits{Handshakes: 2}})
 	stranger := loopbackSocket(t)
 	for id := range uint64(500) {
@@ -180,6 +186,7 @@ func TestHellosThatNeverFinishKeepNoStateAndAreNotAmplified(t *testing.T) {
 }
 
 func TestOtherVersionIsRefusedByName(t *testing.T) {
+	t.Parallel()
 	m := kcpMatch(t, transport.KCPConfig{})
 	newer := loopbackSocket(t)
 	send(t, newer, m.Listener, (&packet.Packet{Type: packet.Hello, ID: 5, Version: 2}).Append(nil))
@@ -210,6 +217,7 @@ func shifted(data []byte, offset int) []byte {
 }
 
 func TestKnownStringIsInNoPacketAtAnyBitOffset(t *testing.T) {
+	t.Parallel()
 	secret := []byte("the password is swordfish")
 	holdsSecret := func(data []byte) bool {
 		return slices.ContainsFunc([]int{0, 1, 2, 3, 4, 5, 6, 7}, func(offset int) bool { return bytes.Contains(shifted(data, offset), secret) })
@@ -329,6 +337,7 @@ func TestDatagramsAllocateNothingOnEitherSide(t *testing.T) {
 }
 
 func TestShaperOnTheServerCutsOffEveryClient(t *testing.T) {
+	t.Parallel()
 	shaper := transport.NewShaper(transport.Link{Latency: 5 * ms}, 1)
 	m := kcpMatch(t, transport.KCPConfig{Shaper: shaper})
 	client, server := m.Join(nil)

@@ -37,6 +37,7 @@ func kcpMatch(t testing.TB, config transport.KCPConfig) *conformance.Match {
 func TestMemoryConforms(t *testing.T) { conformance.Run(t, memoryNetwork) }
 
 func TestKCPConforms(t *testing.T) {
+	t.Parallel()
 	conformance.Run(t, func(t *testing.T, limits transport.Limits) conformance.Network {
 		return kcpNetwork(t, transport.KCPConfig{Limits: limits})
 	})

@@ -34,6 +34,7 @@ func certificate(t *testing.T) (tls.Certificate, *x509.CertPool) {
 }
 
 func TestWrongFingerprintNamesBothEvenWithConsent(t *testing.T) {
+	t.Parallel()
 	m := kcpMatch(t, transport.KCPConfig{})
 	bare, right, _ := strings.Cut(m.Listener.Address(), "#")
 	wrong := strings.Repeat("0", 32)
@@ -45,6 +46,7 @@ func TestWrongFingerprintNamesBothEvenWithConsent(t *testing.T) {
 }
 
 func TestBareAddressNeedsConsentOrATrustedCertificate(t *testing.T) {
+	t.Parallel()
 	own, pool := certificate(t)
 	m := kcpMatch(t, transport.KCPConfig{TLS: &tls.Config{Certificates: []tls.Certificate{own}}})
 	bare := socketAddress(m.Listener).String()
@@ -60,6 +62,7 @@ func TestBareAddressNeedsConsentOrATrustedCertificate(t *testing.T) {
 }
 
 func TestServerThatWantsAClientCertificateSaysSo(t *testing.T) {
+	t.Parallel()
 	own, _ := certificate(t)
 	m := kcpMatch(t, transport.KCPConfig{TLS: &tls.Config{ClientAuth: tls.RequireAnyClientCert}})
 	err := m.Ended(m.Dial(m.Dialer(nil)))
@@ -69,6 +72,7 @@ func TestServerThatWantsAClientCertificateSaysSo(t *testing.T) {
 }
 
 func TestMalformedAddressesFailAtOnce(t *testing.T) {
+	t.Parallel()
 	for _, address := range []string{"", "localhost", "localhost:0", "localhost:65536", "localhost:1#", "localhost:1#abc", "udp://localhost:1", "a\nb:1"} {
 		_, err := transport.KCPDialer(address, transport.KCPConfig{Insecure: true})
 		assert.ErrorContains(t, err, "bad address", address)
@@ -76,6 +80,7 @@ func TestMalformedAddressesFailAtOnce(t *testing.T) {
 }
 
 func TestListeningFailsWithOnePlainLine(t *testing.T) {
+	t.Parallel()
 	taken := loopbackSocket(t).LocalAddr().String()
 	_, err := transport.ListenKCP(taken, transport.KCPConfig{})
 	assert.Regexp(t, `^cannot listen on "`+taken+`": [^:\n]+$`, err.Error())
@@ -90,6 +95,7 @@ func TestListeningFailsWithOnePlainLine(t *testing.T) {
 }
 
 func TestServerOnAllInterfacesGivesAHostThatCanBeDialled(t *testing.T) {
+	t.Parallel()
 	listener, err := transport.ListenKCP(":0", transport.KCPConfig{})
 	require.NoError(t, err)
 	defer listener.Close()
@@ -108,6 +114,7 @@ func TestServerOnAllInterfacesGivesAHostThatCanBeDialled(t *testing.T) {
 }
 
 func TestServerThatChoosesItsCertificateHasABareAddress(t *testing.T) {
+	t.Parallel()
 	own, pool := certificate(t)
 	m := kcpMatch(t, transport.KCPConfig{TLS: &tls.Config{GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) {
 		return &tls.Config{Certificates: []tls.Certificate{own}, MaxVersion: tls.VersionTLS12, NextProtos: []string{"h2"}}, nil
@@ -117,6 +124,7 @@ func TestServerThatChoosesItsCertificateHasABareAddress(t *testing.T) {
 }
 
 func TestFIPSOnlyModeIsRefusedAtStartUpUnlessTheCallerLiftsIt(t *testing.T) {
+	t.Parallel()
 	conformance.UnderFIPSOnly(t, func() {
 		_, listenErr := transport.ListenKCP("127.0.0.1:0", transport.KCPConfig{})
 		_, dialErr := transport.KCPDialer("127.0.0.1:1", transport.KCPConfig{Insecure: true})

@@ -49,6 +49,7 @@ func rawFrame(first byte, masked bool, payload []byte) []byte {
 }
 
 func TestEveryKindOfFrameIsReadAtItsRate(t *testing.T) {
+	t.Parallel()
 	for name, test := range map[string]struct {
 		first byte
 		want  time.Duration
@@ -70,6 +71,7 @@ func TestEveryKindOfFrameIsReadAtItsRate(t *testing.T) {
 }
 
 func TestListenerSlowsFramesThatCarryNoMessageAndStillClosesAtOnce(t *testing.T) {
+	t.Parallel()
 	const upgrade = "GET / HTTP/1.1\r\nHost: game\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n" +
 		"Sec-WebSocket-Version: 13\r\nSec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==\r\n\r\n"
 	many := func(first byte) []byte { return bytes.Repeat(rawFrame(first, true, nil), 500) }
@@ -110,6 +112,7 @@ func sendPings(t *testing.T, conn *websocket.Conn, answered *atomic.Int64) {
 }
 
 func TestBothSidesAnswerPingsOnlyAtThePacketRate(t *testing.T) {
+	t.Parallel()
 	const rate = 50
 	config := Config{Limits: transport.Limits{PacketsPerSecond: rate}}
 	var byServer, byClient atomic.Int64
@@ -130,6 +133,7 @@ func TestBothSidesAnswerPingsOnlyAtThePacketRate(t *testing.T) {
 }
 
 func TestScannerCountsFramesHoweverTheBytesAreSplit(t *testing.T) {
+	t.Parallel()
 	rapid.Check(t, func(t *rapid.T) {
 		var data []byte
 		var want, got [2]int

@@ -63,12 +63,14 @@ func rawJoin(t *testing.T, m *conformance.Match) (*websocket.Conn, *conformance.
 }
 
 func TestWebSocketConforms(t *testing.T) {
+	t.Parallel()
 	conformance.Run(t, func(t *testing.T, limits transport.Limits) conformance.Network {
 		return network(t, Config{Limits: limits})
 	})
 }
 
 func TestOnlyListedOriginsAndTheServersOwnGetIn(t *testing.T) {
+	t.Parallel()
 	m := match(t, Config{Origins: []string{"*.example.com"}})
 	for origin, want := range map[string]int{
 		"http" + strings.TrimPrefix(m.Listener.Address(), "ws"): http.StatusSwitchingProtocols,
@@ -85,6 +87,7 @@ func TestOnlyListedOriginsAndTheServersOwnGetIn(t *testing.T) {
 }
 
 func TestBadMessageDropsThatClientOnlyAndSaysWhy(t *testing.T) {
+	t.Parallel()
 	m := match(t, Config{})
 	client, server := m.Join(nil)
 	for name, message := range map[string][]byte{
@@ -118,6 +121,7 @@ func TestBadMessageDropsThatClientOnlyAndSaysWhy(t *testing.T) {
 }
 
 func TestBrokenSocketCountsAsATimeout(t *testing.T) {
+	t.Parallel()
 	m := match(t, Config{})
 	conn, server := rawJoin(t, m)
 	require.NoError(t, conn.CloseNow())
@@ -125,6 +129,7 @@ func TestBrokenSocketCountsAsATimeout(t *testing.T) {
 }
 
 func TestSocketThatIsNotReadGetsNoBacklogOfDatagrams(t *testing.T) {
+	t.Parallel()
 	m := match(t, Config{})
 	_, server := rawJoin(t, m)
 	flood := func() {
@@ -140,6 +145,7 @@ func TestSocketThatIsNotReadGetsNoBacklogOfDatagrams(t *testing.T) {
 }
 
 func TestDatagramsFlowAgainAfterTheRoundTripGrows(t *testing.T) {
+	t.Parallel()
 	var l delayProbe
 	now := time.Unix(0, 0)
 	exchange := func(roundTrip time.Duration) (wasBehind bool) {
@@ -154,6 +160,7 @@ func TestDatagramsFlowAgainAfterTheRoundTripGrows(t *testing.T) {
 }
 
 func TestOtherVersionIsRefusedByName(t *testing.T) {
+	t.Parallel()
 	m := match(t, Config{})
 	conn, _ := rawDial(t, m, "")
 	require.NoError(t, conn.Write(t.Context(), websocket.MessageBinary, []byte{byte(hello), 2, 0}))
@@ -178,6 +185,7 @@ func TestOtherVersionIsRefusedByName(t *testing.T) {
 }
 
 func TestSilentHandshakesAreLimitedAndExpire(t *testing.T) {
+	t.Parallel()
 	m := match(t, Config{Limits: transport.Limits{Handshakes: 1, ConnectTimeout: time.Second}})
 	rawDial(t, m, "")
 	assert.ErrorIs(t, m.Ended(m.Dial(m.Dialer(nil))), transport.ErrLimit)
@@ -187,6 +195,7 @@ func TestSilentHandshakesAreLimitedAndExpire(t *testing.T) {
 }
 
 func TestWebSocketsWorkInFIPSOnlyModeOrSayWhyNot(t *testing.T) {
+	t.Parallel()
 	conformance.UnderFIPSOnly(t, func() {
 		if !fips.CanExempt {
 			assert.PanicsWithValue(t, "ws: "+checkUpgradeAllowed().Error(), func() { NewListener(Config{}) })
@@ -202,6 +211,7 @@ func TestWebSocketsWorkInFIPSOnlyModeOrSayWhyNot(t *testing.T) {
 }
 
 func TestTLSComesFromTheHTTPServer(t *testing.T) {
+	t.Parallel()
 	listener := NewListener(Config{})
 	server := httptest.NewUnstartedServer(listener)
 	server.Config.ErrorLog = log.New(io.Discard, "", 0)
@@ -213,6 +223,7 @@ func TestTLSComesFromTheHTTPServer(t *testing.T) {
 }
 
 func TestPastedURLJoinsOrGetsItsTrueReason(t *testing.T) {
+	t.Parallel()
 	m := match(t, Config{})
 	for _, form := range conformance.PastedForms {
 		m.JoinBy(Dialer(fmt.Sprintf(form, m.Listener.Address()), Config{}))
@@ -222,6 +233,7 @@ func TestPastedURLJoinsOrGetsItsTrueReason(t *testing.T) {
 }
 
 func TestFailedDialIsOnePlainLineWithoutTheQuery(t *testing.T) {
+	t.Parallel()
 	m := match(t, Config{})
 	website := httptest.NewServer(http.NotFoundHandler())
 	defer website.Close()
