@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"math"
 	"runtime/debug"
 	"slices"
 	"time"
@@ -26,8 +27,8 @@ const (
 type applicant struct {
 	conn transport.Conn
 	// since is when it connected, and then when it said hello.
-	since  time.Time
-	isHost bool
+	since          time.Time
+	isHost, seated bool
 	// verdict is set once the hello has come. It gets the admission hook's answer.
 	hello   hello
 	verdict chan error
@@ -46,13 +47,22 @@ func (s *Server[I]) admit() {
 	for _, listener := range s.listeners {
 		s.acceptFrom(listener)
 	}
-	s.applicants = slices.DeleteFunc(s.applicants, func(a *applicant) bool {
-		done, end := s.consider(a)
+	for i := 0; i < len(s.applicants); {
+		a := s.applicants[i]
+		// A hook may have panicked just after it was seated.
+		done, end := a.seated, (*EndError)(nil)
+		if !done {
+			done, end = s.consider(a)
+		}
 		if end != nil {
 			s.turnAway(a, end)
 		}
-		return done || end != nil
-	})
+		if done {
+			s.applicants = slices.Delete(s.applicants, i, i+1)
+		} else {
+			i++
+		}
+	}
 }
 
 // acceptFrom leaves connections in the listener while there is no place for them.
@@ -145,6 +155,7 @@ func (s *Server[I]) greet(a *applicant, packet []byte) (done bool, end *EndError
 	case secret{}:
 	case s.match:
 		// Whatever the answer, the player's end is counted with their seat.
+		a.seated = true
 		if end := s.resume(a.conn, h); end != nil {
 			a.refuse(end)
 		}
@@ -187,31 +198,41 @@ func (s *Server[I]) ask(a *applicant, who Applicant) {
 	case admit == nil || a.isHost:
 		verdict <- nil
 	case s.config.AdmitInline:
-		verdict <- admit(ctx, who)
+		verdict <- s.callAdmit(ctx, who)
 	default:
 		s.door.asking.Add(1)
 		go func() {
-			err := errors.New("admission failed")
+			err := errAdmitPanicked
 			defer func() {
-				// The token is a stranger's, and the game cannot recover on a goroutine that is ours.
-				if cause := recover(); cause != nil {
-					s.log.Error("the admission hook panicked", "panic", PlainText(fmt.Sprint(cause)), "stack", string(debug.Stack()))
-				}
 				s.door.asking.Add(-1)
 				verdict <- err
 			}()
-			err = admit(ctx, who)
+			err = s.callAdmit(ctx, who)
 		}()
 	}
 }
 
+var errAdmitPanicked = errors.New("admission failed")
+
+// callAdmit turns a panic into a refusal, since a stranger's token must not stop the match.
+func (s *Server[I]) callAdmit(ctx context.Context, who Applicant) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			s.log.Error("the admission hook panicked", "panic", PlainText(fmt.Sprint(cause)), "stack", string(debug.Stack()))
+			err = errAdmitPanicked
+		}
+	}()
+	return s.config.Admit(ctx, who)
+}
+
 func (s *Server[I]) seat(a *applicant) {
 	s.lastPlayer++
+	a.seated = true
 	seat := &seat[I]{
 		Player: Player{ID: s.lastPlayer, Name: a.hello.Name, Spectator: a.hello.Spectator},
 		conn:   a.conn, budget: s.config.Budget,
 		inputs: inputlog.NewBuffer(s.game.format, s.world, s.tick.Number),
-		mail:   mailbox{types: s.game.registry.Messages(), limit: s.config.MaxMailBytes, maxMessage: s.maxMessage()},
+		mail:   mailbox{types: s.game.registry.Messages(), limit: s.config.MaxMailBytes, maxMessage: s.maxMessage(), incomingRate: s.config.MaxMessageRate, allowed: math.MaxUint64},
 	}
 	rand.Read(seat.secret[:])
 	s.seats, s.byID[seat.ID] = append(s.seats, seat), seat
@@ -223,11 +244,12 @@ func (s *Server[I]) seat(a *applicant) {
 func (s *Server[I]) welcome(seat *seat[I]) {
 	now := s.level
 	now.Tick = s.tick.Number
+	seat.mail.rewind()
 	welcomeControl.send(seat.conn, welcome{
 		Player: seat.ID, Match: s.match, Resume: seat.secret, Seed: s.config.Seed,
 		ResumeMillis: s.config.ResumeWindow.Milliseconds(), Level: now,
+		MessageRate: uint64(s.config.MaxMessageRate), Receipt: seat.mail.nextReceipt(s.now),
 	})
-	seat.mail.rewind()
 }
 
 // resume moves a player to a new connection, if the hello proves who they are.

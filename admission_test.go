@@ -158,7 +158,7 @@ func TestABadHelloIsRefusedWithItsFault(t *testing.T) {
 		code   uint8
 		reason string
 	}{
-		{[]byte{4, 7, 0, 0xff}, 2, "the client speaks protocol version 7, and the server version 1"},
+		{[]byte{4, 7, 0, 0xff}, 2, "the client speaks protocol version 7, and the server version 2"},
 		{nil, 6, "the first message is not a hello"},
 		{[]byte{7, 0}, 6, "the first message is not a hello"},
 		{hello[:len(hello)/2], 6, "a bad hello"},

@@ -191,10 +191,16 @@ func (c *Client[I]) Update(now time.Time) (err error) {
 	if c.err == nil && c.wasReset() {
 		c.abandon()
 	}
+	if err := c.checkMarks(); err != nil {
+		c.end(err, ended(ErrLeft, ""))
+	}
 	if c.err != nil {
+		c.shutDown()
 		return c.err
 	}
 	defer func() {
+		c.panicked = c.panicked || c.updating
+		c.updating = false
 		// A hook or a system may reset the world, after which our handles make arche panic.
 		if c.wasReset() {
 			_ = recover()
@@ -298,12 +304,17 @@ func (c *Client[I]) clearWorld() {
 }
 
 // Close says goodbye, and waits up to a second for that to leave. The world keeps its entities; see [Client.Clear].
-// Called from a hook or a system, it takes effect at the end of that Update.
+// Called from a hook or a system, it takes effect at the end of that Update. It also works after a panic in one.
 func (c *Client[I]) Close() {
 	if c.end(ErrLeft, ended(ErrLeft, "")); c.updating {
 		return
 	}
+	defer c.linger()
 	c.shutDown()
+}
+
+// linger waits up to a second for the goodbye to leave.
+func (c *Client[I]) linger() {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 	defer cancel()
 	// The server may have seated an attempt whose welcome is still on its way.
@@ -324,5 +335,5 @@ func (c *Client[I]) Clear() {
 
 func (c *Client[I]) shutDown() {
 	c.vacate()
-	c.setState(Closed)
+	c.runWhileClosing(func() { c.setState(Closed) })
 }

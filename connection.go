@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"math"
 	"time"
 
+	"github.com/archenet/archenet/internal/ratelimit"
 	"github.com/archenet/archenet/transport"
 )
 
@@ -33,7 +35,7 @@ type connection struct {
 	attemptSince        time.Time
 	// lastTrouble is when the server was last silent, so that no entity could have come.
 	lastTrouble  time.Time
-	badDatagrams allowance
+	badDatagrams ratelimit.Bucket
 }
 
 func (c *Client[I]) troubled() bool { return c.conn == nil || c.conn.Stats().Silence > troubleAfter }
@@ -42,7 +44,7 @@ func (c *Client[I]) dial() {
 	c.attempt, c.attemptSince = c.dialer.Dial(), time.Time{}
 	h := hello{Match: c.welcome.Match, Resume: c.welcome.Resume, Probe: c.config.NoResume}
 	if c.welcome.Player == 0 {
-		h = hello{Name: c.config.Name, Token: c.config.Token, Spectator: c.config.Spectator, Game: c.game.describe()}
+		h = hello{Name: c.config.Name, Token: c.config.Token, Spectator: c.config.Spectator, Game: c.game.sentFacts()}
 	}
 	if err := c.attempt.Send(transport.Stream, helloControl.encode(h)); errors.Is(err, transport.ErrLimit) {
 		c.unsent = fmt.Errorf("archenet: the hello, with its token and the game's description, cannot be sent: %w", err)
@@ -131,7 +133,7 @@ func (c *Client[I]) take(lane transport.Lane, packet []byte) {
 	// A datagram can be skipped. The stream cannot go on without its message.
 	if c.traffic.BadPackets++; lane == transport.Datagram {
 		c.warnOnce("a packet from the server was dropped, and later ones are only counted", "error", PlainText(err.Error()))
-		err = c.badDatagrams.tolerate(c.now, err)
+		err = tolerate(&c.badDatagrams, c.now, err)
 	}
 	if err != nil {
 		c.breakOff(err)
@@ -192,6 +194,10 @@ func (c *Client[I]) takeWelcome(packet []byte) error {
 	}
 	c.conn, c.attempt, c.welcome, c.lost = c.attempt, nil, w, nil
 	c.mail.rewind()
+	c.mail.outgoingRate = int(min(w.MessageRate, math.MaxInt32))
+	if err := c.mail.confirm(w.Receipt); err != nil {
+		return err
+	}
 	if isFirst || w.Level.Epoch != c.epoch {
 		return c.takeLevel(w.Level)
 	}
@@ -227,7 +233,8 @@ func (c *Client[I]) handle(lane transport.Lane, packet []byte) error {
 	case k == snapshotKind && c.loaded:
 		return c.handleSnapshot(lane, packet)
 	case lane == transport.Stream && k == receiptKind:
-		return c.mail.confirm(packet)
+		_, err := c.mail.takeReceipt(packet)
+		return err
 	case lane == transport.Stream && k == levelKind:
 		next, err := levelControl.decode(packet)
 		if err != nil {

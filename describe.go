@@ -2,6 +2,7 @@ package archenet
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -30,6 +31,17 @@ func (g *Game[I]) describe() []fact {
 		facts[i] = fact{line[0], line[1]}
 	}
 	return facts
+}
+
+// sentFacts leaves out the components that are never sent, which only one side need have.
+func (g *Game[I]) sentFacts() []fact {
+	unsent := map[string]bool{}
+	for _, t := range g.registry.Components() {
+		for _, line := range t.Describe("component") {
+			unsent[line[0]] = t.Audience == mark.Nobody
+		}
+	}
+	return slices.DeleteFunc(g.describe(), func(f fact) bool { return unsent[f.Subject] })
 }
 
 // differences says how two games differ, or returns "" if they do not.

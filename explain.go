@@ -205,7 +205,8 @@ func (c *Client[I]) explainMismatch(mismatch prediction.Mismatch) {
 	guess, guessed := state.ComponentOf[inputlog.Guess](c.world).Layout.Name()+".", false
 	for _, d := range mismatch.Differences {
 		if strings.HasPrefix(d.Field, guess) {
-			guessed = true
+			// A player's own spawn has a guess too, which differs only when an input was late.
+			guessed = !ecs.Has[Mine](c.world.World, m.Entity)
 			continue
 		}
 		m.Field, m.Predicted, m.Server = d.Field, PlainText(d.A), PlainText(d.B)

@@ -3,8 +3,10 @@ package archenet
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"reflect"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	arche "github.com/mlange-42/arche/ecs"
@@ -21,6 +23,7 @@ const maxTickRate = 1000
 
 // Game describes a game whose players send the input I. The server and every client build the same one.
 // A mistake in it is reported when a server or a client is made. One Game may be used for any number of them.
+// Each takes the description as it is then, and stops with an error if a type is marked while it runs.
 type Game[I any] struct {
 	settings
 	registry *ecs.Registry
@@ -29,6 +32,8 @@ type Game[I any] struct {
 	blends   bool
 	mistake  error
 	local    map[reflect.Type]bool
+	// lastMarked is the newest type to be marked. Servers and clients watch it from their own goroutines.
+	lastMarked *atomic.Pointer[reflect.Type]
 }
 
 type settings struct {
@@ -71,7 +76,7 @@ func InputTags(tags map[string]string) GameOption { return func(s *settings) { s
 
 // NewGame starts the description of a game.
 func NewGame[I any](options ...GameOption) *Game[I] {
-	g := &Game[I]{settings: settings{tickRate: 60, snapshotRate: 30}, registry: ecs.NewRegistry(), local: map[reflect.Type]bool{}}
+	g := &Game[I]{settings: settings{tickRate: 60, snapshotRate: 30}, registry: ecs.NewRegistry(), local: map[reflect.Type]bool{}, lastMarked: new(atomic.Pointer[reflect.Type])}
 	for _, option := range options {
 		option(&g.settings)
 	}
@@ -92,9 +97,23 @@ func NewGame[I any](options ...GameOption) *Game[I] {
 	return g
 }
 
-// With returns a copy of a finished description that also has the [Audit] or [Explain]. Any other option is a mistake.
+// clone returns a description that shares nothing with g that either may change.
+func (g *Game[I]) clone() *Game[I] {
+	copied, registry := *g, *g.registry
+	copied.registry, copied.systems, copied.local = &registry, slices.Clone(g.systems), maps.Clone(g.local)
+	copied.lastMarked = new(atomic.Pointer[reflect.Type])
+	return &copied
+}
+
+func noteMarked[T, I any](g *Game[I]) {
+	t := reflect.TypeFor[T]()
+	g.lastMarked.Store(&t)
+}
+
+// With returns a copy of the description that also has the [Audit] or [Explain]. Any other option is a mistake.
+// What is later added to the copy or to the original does not reach the other.
 func (g *Game[I]) With(tools ...GameOption) *Game[I] {
-	copied := *g
+	copied := g.clone()
 	for _, tool := range tools {
 		tool(&copied.settings)
 	}
@@ -102,7 +121,7 @@ func (g *Game[I]) With(tools ...GameOption) *Game[I] {
 	if rest.audit, rest.explain = g.audit, g.explain; !reflect.DeepEqual(rest, g.settings) {
 		copied.settings, copied.mistake = g.settings, errors.New("archenet: only Audit and Explain can be added by With: give the other options to NewGame")
 	}
-	return &copied
+	return copied
 }
 
 // TickLength is the time that one tick stands for.
@@ -114,16 +133,23 @@ func (g *Game[I]) snapshotInterval() int {
 }
 
 // Err returns the mistakes in the description, the first of each type, or nil.
-func (g *Game[I]) Err() error {
+func (g *Game[I]) Err() error { return g.check(onServer) }
+
+// check returns the mistakes that keep the game from running on one side. A server needs the most types.
+func (g *Game[I]) check(where side) error {
 	err := errors.Join(g.mistake, g.registry.Err())
 	if at := slices.IndexFunc(g.registry.Components(), func(t *mark.Type) bool { return t.Blended }); at >= 0 && !g.blends {
 		err = errors.Join(err, fmt.Errorf("archenet: %s is Blended, but nothing advances it: call Blend with an Advance function", g.registry.Components()[at].Name))
 	}
-	if err == nil {
-		// A rate may name a type that is marked later, so only binding them all can check it.
-		scratch := arche.NewWorld(1)
-		_, err = state.Bind(&scratch, g.registry, g.tickRate)
+	if err != nil {
+		return err
 	}
+	scratch := arche.NewWorld(1)
+	if err := g.checkTypeCount(&scratch, where); err != nil {
+		return err
+	}
+	// A rate may name a type that is marked later, so only binding them all can check it.
+	_, err = state.Bind(&scratch, g.registry, g.tickRate)
 	return err
 }
 
@@ -131,7 +157,8 @@ func (g *Game[I]) Err() error {
 // It takes a factory, because a system's filters belong to one world. Systems run in the order that they are added.
 func (g *Game[I]) Simulate(factory func() System) { g.addSystem(onBoth, factory) }
 
-// RunOnServer adds a system that only the server runs. It may use any arche call.
+// RunOnServer adds a system that only the server runs. It may change the world at once, without [Commands].
+// On an entity that has a string, a slice or a pointer of the game's, use [Set], [Unset] and [Remove] for that.
 func (g *Game[I]) RunOnServer(factory func() System) { g.addSystem(onServer, factory) }
 
 // RunOnClient adds a system that only clients run, once for each new tick and never in a resimulation.
@@ -174,16 +201,19 @@ func markComponent[T, I any](g *Game[I], base mark.Options, options []Option) {
 		return
 	}
 	ecs.Mark[T](g.registry, resolve(base, options))
+	noteMarked[T](g)
 }
 
 // Event marks E as a type that systems may [Emit] and clients may hear with [OnEvent].
 func Event[E, I any](g *Game[I], options ...Option) {
 	ecs.MarkEvent[E](g.registry, resolve(mark.Options{}, options))
+	noteMarked[E](g)
 }
 
 // Message marks M as a type that either side may send. It is reliable and ordered, unless it is [Unreliable].
 func Message[M, I any](g *Game[I], options ...Option) {
 	ecs.MarkMessage[M](g.registry, resolve(mark.Options{}, options))
+	noteMarked[M](g)
 }
 
 // Blending says how entities with the component S move and are corrected. See [Blend].

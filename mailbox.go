@@ -4,10 +4,12 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"math"
 	"time"
 
 	"github.com/archenet/archenet/internal/layout"
 	"github.com/archenet/archenet/internal/mark"
+	"github.com/archenet/archenet/internal/ratelimit"
 	"github.com/archenet/archenet/transport"
 	"github.com/archenet/archenet/wire"
 )
@@ -48,6 +50,17 @@ type mailbox struct {
 
 	received, receipted uint64
 	lastReceipt         time.Time
+
+	// A backlog that builds up in an outage would break the server's rate limit if it came all at once. So the server
+	// grants credit, and a client that keeps under the limit writes no message beyond it.
+	// incomingRate is the server's limit on the player, and granted the last message that it has given credit for.
+	incomingRate int
+	incoming     ratelimit.Bucket
+	granted      uint64
+	// allowed is the last message that may be written. outgoingRate is the limit as the client has been told it.
+	allowed      uint64
+	outgoingRate int
+	outgoing     ratelimit.Bucket
 
 	// waiting are held back until a snapshot has their entities: outgoing on the server, incoming on a client.
 	waiting      struct{ reliable, unreliable []letter }
@@ -103,7 +116,7 @@ func (m *mailbox) write(conn transport.Conn) error {
 	if conn == nil || m.written == len(m.unconfirmed) {
 		return nil
 	}
-	for backlog := conn.Stats().StreamBacklog; m.written < len(m.unconfirmed) && backlog < streamWindow; m.written++ {
+	for backlog := conn.Stats().StreamBacklog; m.written < m.writable() && backlog < streamWindow; m.written++ {
 		packet := m.unconfirmed[m.written]
 		if err := conn.Send(transport.Stream, packet); err != nil && conn.Err() == nil {
 			return err
@@ -111,6 +124,38 @@ func (m *mailbox) write(conn transport.Conn) error {
 		backlog += len(packet) + binary.MaxVarintLen32
 	}
 	return nil
+}
+
+// writable is how many of the unconfirmed messages there is credit for.
+func (m *mailbox) writable() int {
+	return len(m.unconfirmed) - int(min(m.sent-min(m.sent, m.allowed), uint64(len(m.unconfirmed))))
+}
+
+// messageRate is a limit of so many a second, with ten seconds' worth at once.
+func messageRate(perSecond float64) ratelimit.Rate {
+	return ratelimit.Rate{PerSecond: perSecond, Burst: 10 * perSecond}
+}
+
+// chargeOutgoing counts a client's new reliable message. One that breaks the limit is held back no longer, so that
+// the server drops a flood as it says that it does.
+func (m *mailbox) chargeOutgoing(now time.Time) {
+	if m.outgoingRate > 0 && !m.outgoing.Allow(now, messageRate(float64(m.outgoingRate)+receiptRate)) {
+		m.allowed = max(m.allowed, m.sent)
+	}
+}
+
+// chargeIncoming counts a packet of a player's stream, and reports whether it is within the limit.
+// The limit has room for the few that are not messages.
+func (m *mailbox) chargeIncoming(now time.Time) bool {
+	return m.incoming.Allow(now, messageRate(float64(m.incomingRate)+receiptRate))
+}
+
+func (m *mailbox) credit(now time.Time) uint64 {
+	if m.incomingRate == 0 {
+		return 0
+	}
+	tokens := m.incoming.Tokens(now, messageRate(float64(m.incomingRate)+receiptRate))
+	return uint64(max(0, min(tokens-messageRate(receiptRate).Burst, math.MaxUint32)))
 }
 
 // rewind makes ready for a new connection, which must repeat what the old one may have lost.
@@ -148,14 +193,22 @@ func (m *mailbox) open(lane transport.Lane, packet []byte, thisLevel bool) (l le
 	return l, true, nil
 }
 
-func (m *mailbox) confirm(packet []byte) error {
+// takeReceipt reports whether the receipt covers any message that none before it did.
+func (m *mailbox) takeReceipt(packet []byte) (isNews bool, err error) {
 	got, err := receiptControl.decode(packet)
 	if err != nil {
-		return err
+		return false, err
 	}
+	before := len(m.unconfirmed)
+	err = m.confirm(got)
+	return len(m.unconfirmed) < before, err
+}
+
+func (m *mailbox) confirm(got receipt) error {
 	if got.Count > m.sent {
 		return errors.New("a receipt for a message that was not sent")
 	}
+	m.allowed = max(m.allowed, got.Count+min(got.Credit, math.MaxUint32))
 	done := len(m.unconfirmed) - int(min(m.sent-got.Count, uint64(len(m.unconfirmed))))
 	for _, packet := range m.unconfirmed[:done] {
 		m.unconfirmedBytes -= len(packet) + letterBytes
@@ -165,10 +218,21 @@ func (m *mailbox) confirm(packet []byte) error {
 }
 
 func (m *mailbox) sendReceipt(conn transport.Conn, now time.Time) {
-	if m.received > m.receipted && now.Sub(m.lastReceipt) >= receiptInterval {
-		m.receipted, m.lastReceipt = m.received, now
-		receiptControl.send(conn, receipt{m.received})
+	if now.Sub(m.lastReceipt) < receiptInterval {
+		return
 	}
+	// New credit is worth a receipt of its own once the player has used half of what they could have.
+	credit, left := m.credit(now), m.granted-min(m.granted, m.received)
+	if m.received > m.receipted || credit > 2*left {
+		m.lastReceipt = now
+		receiptControl.send(conn, m.nextReceipt(now))
+	}
+}
+
+func (m *mailbox) nextReceipt(now time.Time) receipt {
+	r := receipt{Count: m.received, Credit: m.credit(now)}
+	m.receipted, m.granted = r.Count, r.Count+r.Credit
+	return r
 }
 
 func (m *mailbox) hold(l letter) error {

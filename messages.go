@@ -24,7 +24,7 @@ func indexOf[T any](types []*mark.Type, marker string) (int, error) {
 	if at := slices.IndexFunc(types, func(t *mark.Type) bool { return t.Type == wanted }); at >= 0 {
 		return at, nil
 	}
-	return 0, fmt.Errorf("archenet: %v is not marked: call archenet.%s[%[1]v](game)", wanted, marker)
+	return 0, fmt.Errorf("archenet: %v is not marked: call archenet.%s[%[1]v](game) before a server or a client is made from the game", wanted, marker)
 }
 
 // decoder returns T's index, and a function that turns its words into a value. It panics if T is not marked.
@@ -81,6 +81,9 @@ func Send[M, I any](c *Client[I], message M) error {
 	}
 	if err := c.mail.send(c.conn, l, c.epoch); err != nil {
 		return err
+	}
+	if !c.mail.types[l.kind].Unreliable {
+		c.mail.chargeOutgoing(c.now)
 	}
 	// What cannot be written ends the client at its next Update.
 	return c.mail.write(c.conn)

@@ -178,7 +178,7 @@ func TestEitherSideDropsAPeerWhoseStreamBreaksTheProtocol(t *testing.T) {
 		"a bad lobbyNote":                           lobbyNotePacket(1)[:2],
 		"a reliable message is missing":             lobbyNotePacket(2),
 		"bytes after the end":                       append(lobbyNotePacket(1), 0),
-		"a receipt for a message that was not sent": {3, 1},
+		"a receipt for a message that was not sent": {3, 1, 0},
 	} {
 		l := newLobby(t, nettest.Config{})
 		ann, bob, cat := l.enter("ann"), l.enter("bob"), l.enter("cat")

@@ -9,7 +9,7 @@ import (
 )
 
 // protocolVersion changes with any change to the bytes between a server and a client.
-const protocolVersion = 1
+const protocolVersion = 2
 
 // maxTick is the highest that a client accepts.
 const maxTick = 1 << 46
@@ -61,7 +61,10 @@ type welcome struct {
 	Seed          uint64
 	// ResumeMillis is how long the player's place is kept after their link times out.
 	ResumeMillis int64 `net:"min=0,max=86400000"`
-	Level        level
+	// MessageRate is the server's MaxMessageRate.
+	MessageRate uint64
+	Receipt     receipt
+	Level       level
 }
 
 // level tells a client to drop the server's entities, load, and say when it is ready.
@@ -75,7 +78,8 @@ type level struct {
 type ready struct{ Epoch uint32 }
 
 // receipt says how many reliable messages have come, so that they need not be kept for a resume.
-type receipt struct{ Count uint64 }
+// From a server it also gives Credit: how many more may follow those without breaking its MaxMessageRate.
+type receipt struct{ Count, Credit uint64 }
 
 // control is the codec of one of the messages above.
 type control[M any] struct {

@@ -66,7 +66,7 @@ func TestAClientWrittenFromTheProtocolsPageJoinsChatsPlaysAndResumes(t *testing.
 	}
 	hello := func(matchAndSecret, name string, facts []string) *wire.Reader {
 		conn = m.Network.Dialer(nil).Dial()
-		put("\x04\x01\x00")
+		put("\x04\x02\x00")
 		w.Bool(false)
 		put(matchAndSecret)
 		w.Bool(false)
@@ -91,7 +91,7 @@ func TestAClientWrittenFromTheProtocolsPageJoinsChatsPlaysAndResumes(t *testing.
 	r := hello(string(make([]byte, 32)), "ann", strings.Split(facts, "\n"))
 	require.EqualValues(t, 1, r.Uvarint())
 	matchAndSecret := get(r, 32)
-	require.Equal(t, []uint64{77, 30000, 0}, []uint64{r.Uvarint(), r.Bits(27), r.Uvarint()})
+	require.Equal(t, []uint64{77, 30000, 1000, 0, 10000, 0}, []uint64{r.Uvarint(), r.Bits(27), r.Uvarint(), r.Uvarint(), r.Uvarint(), r.Uvarint()})
 	require.Equal(t, []any{int64(600), "yard"}, []any{r.Varint(), get(r, r.Uvarint())})
 
 	put("\x02")

@@ -28,7 +28,7 @@ func FuzzControlMessagesAndFeedback(f *testing.F) {
 	f.Add(welcomeControl.encode(welcome{Player: 1, Seed: 9, ResumeMillis: 30000, Level: level{Name: "yard"}}))
 	f.Add(levelControl.encode(level{1, "yard", 600}))
 	f.Add(readyControl.encode(ready{1}))
-	f.Add(receiptControl.encode(receipt{300}))
+	f.Add(receiptControl.encode(receipt{300, 0}))
 	f.Fuzz(func(t *testing.T, packet []byte) {
 		helloControl.survives(t, packet)
 		welcomeControl.survives(t, packet)
@@ -52,7 +52,7 @@ func protocolPage(t *testing.T) string {
 }
 
 func TestControlMessagesHaveTheDocumentedBytes(t *testing.T) {
-	for _, packet := range [][]byte{levelControl.encode(level{1, "yard", 600}), readyControl.encode(ready{1}), receiptControl.encode(receipt{300})} {
+	for _, packet := range [][]byte{levelControl.encode(level{1, "yard", 600}), readyControl.encode(ready{1}), receiptControl.encode(receipt{300, 0})} {
 		require.Contains(t, protocolPage(t), fmt.Sprintf("  % x\n", packet))
 	}
 }

@@ -39,8 +39,8 @@ func (s *Server[I]) Record(out io.Writer, config ...RecordConfig) (*Recording, e
 	case c.FrameRate < 0 || len(c.Settings) > maxSettings || s.config.MaxRewind > journal.MaxRewind:
 		return nil, fmt.Errorf("archenet: to record, FrameRate must not be negative, Settings over %d bytes, or MaxRewind over %v", maxSettings, journal.MaxRewind)
 	}
-	game := journal.Game{Seed: s.config.Seed, MaxRewind: s.config.MaxRewind}
-	for _, f := range recordedFacts(s.facts) {
+	game := journal.Game{Seed: s.config.Seed, MaxRewind: s.config.MaxRewind, Version: journal.Version}
+	for _, f := range recordedFacts(s.game.describe()) {
 		game.Facts = append(game.Facts, [2]string{f.Subject, f.Value})
 	}
 	var players []journal.Player
@@ -128,7 +128,7 @@ func (r *recorder[I]) changeLevel(name string) {
 func (r *recorder[I]) finish() {
 	if r != nil && r.server.recorder == r {
 		r.server.recorder = nil
-		r.journal.Finish(!r.server.wasReset())
-		r.recording.seal()
+		defer r.recording.seal()
+		r.journal.Finish(!r.server.wasReset() && !r.server.panicked)
 	}
 }

@@ -9,6 +9,7 @@ import (
 
 	arche "github.com/mlange-42/arche/ecs"
 
+	"github.com/archenet/archenet/ecs"
 	"github.com/archenet/archenet/inputlog"
 	"github.com/archenet/archenet/internal/journal"
 	"github.com/archenet/archenet/internal/state"
@@ -54,6 +55,9 @@ func recordedGame[I any](file *replay.File, g *Game[I]) (journal.Game, error) {
 	if err != nil {
 		return recorded, fmt.Errorf("%w in its description of the game: %w", replay.ErrDamaged, err)
 	}
+	if recorded.Version > journal.Version {
+		return recorded, fmt.Errorf("%w: its content has version %d, and this build reads up to %d", replay.ErrNewer, recorded.Version, journal.Version)
+	}
 	var facts []fact
 	for _, f := range recorded.Facts {
 		facts = append(facts, fact{f[0], f[1]})
@@ -80,6 +84,9 @@ func Verify[I any](file *replay.File, game *Game[I], world *arche.World, config 
 		return Verified{}, err
 	}
 	defer s.Close()
+	if recorded.Version == 1 {
+		ecs.UseVersion1Random(s.commands)
+	}
 	v := &verifier[I]{
 		server: s, config: c, cursor: journal.NewCursor(file, s.journalTypes()), players: map[PlayerID]*inputlog.Playback[I]{},
 		applier: journal.Applier{World: s.world, Bind: s.capture.Restore, Remove: func(_ NetID, e arche.Entity) { s.world.RemoveEntity(e) }},

@@ -2,6 +2,7 @@ package archenet_test
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"testing"
 	"time"
@@ -278,4 +279,31 @@ func TestTheServerKeepsNothingOfThoseWhoHaveLeft(t *testing.T) {
 	t.Logf("heap %d bytes before, and %d after", before, after)
 	require.Less(t, after-before, 16<<10)
 	require.EqualValues(t, 1280, m.Server.Stats().Ends["left"])
+}
+
+func TestAClientThatKeepsUnderTheMessageRateIsNeverDroppedForItsBacklog(t *testing.T) {
+	for name, trouble := range map[string]func(g *lobbyGuest, on bool){
+		"an outage": func(g *lobbyGuest, on bool) { g.Shaper.SetOutage(on) },
+		"a stream that is held up": func(g *lobbyGuest, on bool) {
+			g.Shaper.SetLink(transport.Link{Bandwidth: map[bool]int{true: 900}[on]})
+		},
+	} {
+		for _, seconds := range []int{13, 40} {
+			t.Run(fmt.Sprint(name, seconds), func(t *testing.T) {
+				l := newLobby(t, nettest.Config{Link: nettest.Good, Server: archenet.ServerConfig{MaxMessageRate: 120}})
+				ann := l.enter("ann")
+				var sent int32
+				for frame := range (seconds + 3) * 60 {
+					trouble(ann, frame < seconds*60)
+					for range 2 {
+						require.NoError(t, archenet.Send(ann.Client.Client, lobbyNote{Number: sent}))
+						sent++
+					}
+					require.NoError(t, l.Step())
+				}
+				require.NoError(t, l.RunUntil(time.Minute, func() bool { return len(l.notes["ann"]) == int(sent) }), ann.Err())
+				require.Equal(t, lobbyCount(int(sent)), l.notes["ann"])
+			})
+		}
+	}
 }

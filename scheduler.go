@@ -4,6 +4,8 @@ import (
 	"time"
 
 	arche "github.com/mlange-42/arche/ecs"
+
+	"github.com/archenet/archenet/transport"
 )
 
 // UISystem has the same methods as arche-model's.
@@ -20,9 +22,14 @@ func (s *Server[I]) System(clock func() time.Time) System {
 	return &scheduled{orNow(clock), func(now time.Time) { _ = s.Update(now) }, func() { _ = s.Close() }}
 }
 
-// UISystem returns a UI system that keeps the players' links alive while the model is paused.
+// UISystem returns a UI system that stands in while the model is paused: no tick runs, but players still join,
+// leave, resume and send messages.
 func (s *Server[I]) UISystem(clock func() time.Time) UISystem {
 	return &scheduledUI{orNow(clock), func(now time.Time) {
+		if now.Sub(s.lastUpdate) > maxCatchUp {
+			s.updatePaused(now)
+			return
+		}
 		for _, seat := range s.seats {
 			if seat.conn != nil {
 				seat.conn.Update(now)
@@ -44,8 +51,10 @@ func (c *Client[I]) System(clock func() time.Time) System {
 // is paused. Add it before the UI systems that draw.
 func (c *Client[I]) UISystem(clock func() time.Time) UISystem {
 	return &scheduledUI{orNow(clock), func(now time.Time) {
-		if c.conn != nil {
-			c.conn.Update(now)
+		for _, conn := range [...]transport.Conn{c.conn, c.attempt} {
+			if conn != nil {
+				conn.Update(now)
+			}
 		}
 		c.RefreshViews(now)
 	}}

@@ -23,6 +23,8 @@ type scheduledMatch struct {
 	server                   *archenet.Server[runner.Input]
 	client                   *archenet.Client[runner.Input]
 	clientSystem             archenet.System
+	game                     *archenet.Game[runner.Input]
+	network                  *transport.Memory
 	left                     []error
 	drawn                    func()
 }
@@ -31,6 +33,7 @@ func startScheduled(t *testing.T) *scheduledMatch {
 	m := &scheduledMatch{now: time.Unix(1, 0), serverModel: model.New(), clientModel: model.New(), drawn: func() {}}
 	g, network, clock := runner.NewGame(), transport.NewMemory(transport.Limits{}), func() time.Time { return m.now }
 	forEachSimulated(g, func(_ *ecs.World, _ ecs.Entity, p *runner.Position) { p.Y++ })
+	m.game, m.network = g, network
 	var err error
 	m.server, err = archenet.NewServer(g, &m.serverModel.World)
 	require.NoError(t, err)
@@ -136,4 +139,28 @@ func TestSchedulerSaysGoodbyeWhenItIsDone(t *testing.T) {
 		m.run(time.Second)
 		assert.ErrorIs(t, m.client.Err(), archenet.ErrShutdown)
 	})
+}
+
+func TestAPausedServerAdmitsAndResumesWithoutATick(t *testing.T) {
+	m := startScheduled(t)
+	m.serverModel.Paused = true
+	pausedAt := m.server.Tick()
+	world, link := ecs.NewWorld(), transport.NewShaper(nettest.Good, 2)
+	newcomer, err := archenet.NewClient(m.network.Dialer(link), m.game, &world)
+	require.NoError(t, err)
+	m.drawn = func() { require.NoError(t, newcomer.Update(m.now)) }
+	m.run(2 * time.Second)
+	require.Len(t, m.server.Players(), 2)
+
+	link.SetOutage(true)
+	m.run(8 * time.Second)
+	link.SetOutage(false)
+	m.run(30 * time.Second)
+	assert.Equal(t, archenet.Loading, newcomer.State())
+	assert.Equal(t, pausedAt, m.server.Tick())
+
+	m.serverModel.Paused = false
+	m.run(2 * time.Second)
+	assert.Equal(t, archenet.Playing, newcomer.State())
+	assert.Empty(t, m.left)
 }

@@ -3,7 +3,6 @@ package archenet
 import (
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 	"time"
 
@@ -11,6 +10,7 @@ import (
 
 	"github.com/archenet/archenet/inputlog"
 	"github.com/archenet/archenet/internal/clock"
+	"github.com/archenet/archenet/internal/ratelimit"
 	"github.com/archenet/archenet/internal/serial"
 	"github.com/archenet/archenet/replication"
 	"github.com/archenet/archenet/transport"
@@ -32,7 +32,7 @@ type seat[I any] struct {
 	budget int
 	focus  arche.Entity
 
-	streamed, badDatagrams allowance
+	badDatagrams ratelimit.Bucket
 
 	// newest is the highest packet number that has come, and seen has a bit for it and each of the 63 before.
 	newest int64
@@ -156,17 +156,16 @@ func (s *Server[I]) receiveFrom(seat *seat[I]) {
 // take handles a packet, and returns an error if its sender must go.
 func (s *Server[I]) take(seat *seat[I], lane transport.Lane, packet []byte) error {
 	seat.traffic.countReceived(packet)
-	// The transport counts packets, and one of the stream's can hold hundreds of messages. Receipts are not the game's.
-	if rate := s.config.MaxMessageRate; lane == transport.Stream && !seat.streamed.spend(s.now, min(rate, math.MaxInt32-receiptRate)+receiptRate) {
-		return ended(transport.ErrLimit, fmt.Sprintf("sending faster than MaxMessageRate, %d", rate))
-	}
 	err := s.handle(seat, lane, packet)
 	if err == nil {
 		return nil
 	}
 	// A datagram can be skipped. The stream cannot go on without its message.
-	if seat.traffic.BadPackets++; lane == transport.Datagram {
-		return seat.badDatagrams.tolerate(s.now, err)
+	if !errors.Is(err, transport.ErrLimit) {
+		seat.traffic.BadPackets++
+	}
+	if lane == transport.Datagram {
+		return tolerate(&seat.badDatagrams, s.now, err)
 	}
 	return err
 }
@@ -176,6 +175,19 @@ func (s *Server[I]) handle(seat *seat[I], lane transport.Lane, packet []byte) er
 	switch {
 	case err != nil:
 		return err
+	case lane == transport.Stream && k == receiptKind:
+		// The server's own messages bound the receipts that are news, so those cost the player nothing.
+		if isNews, err := seat.mail.takeReceipt(packet); isNews || err != nil {
+			return err
+		}
+		return s.chargeStream(seat)
+	case lane == transport.Stream:
+		// The transport counts packets, and one of the stream's can hold hundreds of messages.
+		if err := s.chargeStream(seat); err != nil {
+			return err
+		}
+	}
+	switch {
 	case lane == transport.Datagram && !current:
 		seat.traffic.OldLevelPackets++
 		return nil
@@ -189,12 +201,17 @@ func (s *Server[I]) handle(seat *seat[I], lane transport.Lane, packet []byte) er
 		return err
 	case lane == transport.Datagram && k == inputKind && seat.peer != nil:
 		return s.handleInput(seat, packet)
-	case lane == transport.Stream && k == receiptKind:
-		return seat.mail.confirm(packet)
 	case lane == transport.Stream && k == readyKind:
 		return s.handleReady(seat, packet)
 	}
 	return fmt.Errorf("an unexpected packet of kind %d", k)
+}
+
+func (s *Server[I]) chargeStream(seat *seat[I]) error {
+	if !seat.mail.chargeIncoming(s.now) {
+		return ended(transport.ErrLimit, fmt.Sprintf("sending faster than MaxMessageRate, %d", s.config.MaxMessageRate))
+	}
+	return nil
 }
 
 func (s *Server[I]) handleReady(seat *seat[I], packet []byte) error {
@@ -253,15 +270,23 @@ func (s *Server[I]) removeLeavers() {
 		s.log.Info("a player left", "player", seat.Name, "id", seat.ID, "reason", seat.end.Error())
 		s.seats = slices.Delete(s.seats, at, at+1)
 		s.door.remember(seat.secret, seat.end)
-		if !s.wasReset() {
-			for _, leave := range s.hooks.leave {
-				leave(seat.Player, seat.end)
-			}
-			s.releaseEntities(seat.ID)
-		}
+		s.removeLeaver(seat)
+	}
+}
+
+func (s *Server[I]) removeLeaver(seat *seat[I]) {
+	// This holds even if a hook panics.
+	defer func() {
 		s.stopSnapshots(seat)
 		delete(s.byID, seat.ID)
 		s.counts.leavers.add(seat.stats())
 		s.counts.ends[endLabel(seat.end)]++
+	}()
+	if s.wasReset() {
+		return
 	}
+	for _, leave := range s.hooks.leave {
+		leave(seat.Player, seat.end)
+	}
+	s.releaseEntities(seat.ID)
 }

@@ -42,9 +42,11 @@ type Server[I any] struct {
 
 	// clock is now in ticks: tick n runs once it has reached n. It was originTick at origin.
 	now, origin time.Time
-	originTick  float64
-	clock       float64
-	started     bool
+	// lastUpdate is the time of the last Update. A paused server moves only now.
+	lastUpdate time.Time
+	originTick float64
+	clock      float64
+	started    bool
 
 	counts serverCounts
 	reader wire.Reader
@@ -93,7 +95,7 @@ func NewServer[I any](game *Game[I], world *arche.World, config ...ServerConfig)
 		return nil, err
 	}
 	s := &Server[I]{
-		stage: stage, config: c, facts: game.describe(), byID: map[PlayerID]*seat[I]{},
+		stage: stage, config: c, facts: stage.game.sentFacts(), byID: map[PlayerID]*seat[I]{},
 		level: level{Name: c.Level, Tick: c.FirstTick}, ownership: newOwnership(stage.world),
 		counts: serverCounts{ends: map[string]int64{}},
 	}
@@ -136,7 +138,7 @@ func (s *Server[I]) Host(world *arche.World, config ...ClientConfig) (*Client[I]
 		s.hosts = transport.NewMemory(s.config.Limits)
 		s.Accept(s.hosts)
 	}
-	return NewClient(s.hosts.Dialer(nil), s.game, world, config...)
+	return NewClient(s.hosts.Dialer(nil), s.original, world, config...)
 }
 
 // OnJoin has join called when a player is admitted. Their entities may be made at once.
@@ -165,34 +167,63 @@ func (s *Server[I]) Tick() int64 { return s.tick.Number }
 
 // Update receives, and runs the ticks that are due by now. Call it at least once a tick.
 // After an error the server has closed, and every later call returns that error.
-func (s *Server[I]) Update(now time.Time) (err error) {
+func (s *Server[I]) Update(now time.Time) error {
+	return s.guard(func() {
+		s.setClock(now)
+		s.admit()
+		s.receive()
+		for s.err == nil && float64(s.tick.Number+1) <= s.clock {
+			s.runTick()
+		}
+		s.finishUpdate()
+	})
+}
+
+// updatePaused does all that Update does, except to run ticks.
+func (s *Server[I]) updatePaused(now time.Time) {
+	_ = s.guard(func() {
+		if now.After(s.now) {
+			s.now = now
+		}
+		s.admit()
+		s.receive()
+		s.finishUpdate()
+	})
+}
+
+func (s *Server[I]) finishUpdate() {
+	for _, seat := range s.seats {
+		s.postMail(seat, false)
+	}
+	s.removeLeavers()
+}
+
+// guard runs a step that may call the game's code, and closes the server afterwards if it has stopped.
+func (s *Server[I]) guard(step func()) (err error) {
 	if s.err == nil && s.wasReset() {
 		s.fail(ErrWorldReset)
 	}
+	if err := s.checkMarks(); err != nil {
+		s.fail(err)
+	}
 	if s.err != nil {
+		s.shutDown()
 		return s.err
 	}
 	defer func() {
+		s.panicked = s.panicked || s.updating
+		s.updating = false
 		// A hook or a system may reset the world, after which our handles make arche panic.
 		if s.wasReset() {
 			_ = recover()
-			s.updating = false
 			s.fail(ErrWorldReset)
 			err = s.err
 		}
 	}()
 	s.updating = true
-	s.setClock(now)
-	s.admit()
-	s.receive()
-	for s.err == nil && float64(s.tick.Number+1) <= s.clock {
-		s.runTick()
-	}
-	for _, seat := range s.seats {
-		s.postMail(seat, false)
-	}
-	s.removeLeavers()
-	if s.updating = false; s.err != nil {
+	step()
+	s.updating = false
+	if s.err != nil {
 		s.shutDown()
 	}
 	return s.err
@@ -230,6 +261,7 @@ func (s *Server[I]) setClock(now time.Time) {
 	if now.After(s.now) {
 		s.now = now
 	}
+	s.lastUpdate = s.now
 	s.clock = s.originTick + float64(s.now.Sub(s.origin))/float64(s.tick.Length)
 	if behind := math.Floor(s.clock) - float64(s.tick.Number+1); behind > max(2, float64(maxCatchUp/s.tick.Length)) {
 		s.originTick -= behind
@@ -284,7 +316,7 @@ func (s *Server[I]) ChangeLevel(name string) error {
 }
 
 // Close says goodbye to every player, and waits a bounded time for that to leave. Later calls do nothing.
-// Called from a hook or a system, it takes effect at the end of that Update.
+// Called from a hook or a system, it takes effect at the end of that Update. It also works after a panic in one.
 func (s *Server[I]) Close() error {
 	s.err = cmp.Or(s.err, error(ErrShutdown))
 	if s.updating {
@@ -309,7 +341,14 @@ func (s *Server[I]) shutDown() (err error) {
 		return nil
 	}
 	s.closed = true
-	s.recorder.finish()
+	// Whatever the game's hooks do, the port and the world are freed.
+	defer s.vacate()
+	defer func() {
+		for _, listener := range s.listeners {
+			err = errors.Join(err, listener.Close())
+		}
+	}()
+	s.runWhileClosing(s.recorder.finish)
 	end := ended(ErrShutdown, "")
 	for _, a := range s.applicants {
 		a.refuse(end)
@@ -317,12 +356,10 @@ func (s *Server[I]) shutDown() (err error) {
 	for _, seat := range s.seats {
 		s.dismiss(seat, end)
 	}
-	s.removeLeavers()
-	for _, listener := range s.listeners {
-		err = errors.Join(err, listener.Close())
+	for len(s.seats) > 0 {
+		s.runWhileClosing(s.removeLeavers)
 	}
-	s.vacate()
-	return err
+	return nil
 }
 
 func (s *Server[I]) maxMessage() int { return cmp.Or(max(0, s.config.Limits.MaxMessage), 16<<20) }

@@ -18,7 +18,12 @@ import (
 
 // stage is a game set up in one world: what a server and a client have in common.
 type stage[I any] struct {
-	game     *Game[I]
+	// game is a copy of original, made when markedAtStart was its newest type.
+	game, original *Game[I]
+	markedAtStart  *reflect.Type
+	// panicked is whether a panic has left an Update, perhaps in the middle of a tick or a query.
+	panicked bool
+
 	world    *state.World
 	tick     *Tick
 	commands *Commands
@@ -71,7 +76,11 @@ func newStage[I any](g *Game[I], w *arche.World, where side, log *slog.Logger) (
 	if g == nil || w == nil {
 		return stage[I]{}, errors.New("archenet: the game or the world is nil")
 	}
-	if err := g.Err(); err != nil {
+	original, g := g, g.clone()
+	if err := g.check(where); err != nil {
+		return stage[I]{}, err
+	}
+	if err := g.checkTypeCount(w, where); err != nil {
 		return stage[I]{}, err
 	}
 	if before := findResource[tenancy](w); before != nil && before.live {
@@ -84,7 +93,7 @@ func newStage[I any](g *Game[I], w *arche.World, where side, log *slog.Logger) (
 		return stage[I]{}, err
 	}
 	s := stage[I]{
-		game: g, world: world, steering: inputlog.NewSteering(world, g.format),
+		game: g, original: original, markedAtStart: original.lastMarked.Load(), world: world, steering: inputlog.NewSteering(world, g.format),
 		tick:    &Tick{Length: g.TickLength(), Delta: 1 / float32(g.tickRate)},
 		tenancy: &tenancy{},
 		log:     cmp.Or(log, slog.New(slog.DiscardHandler)), warned: map[string]bool{},
@@ -108,6 +117,10 @@ func newStage[I any](g *Game[I], w *arche.World, where side, log *slog.Logger) (
 	}
 	before := resourcesIn(w)
 	s.schedule = ecs.NewSchedule(s.commands, systems)
+	// The systems may have brought types of their own.
+	if err := g.checkTypeCount(w, where); err != nil {
+		return stage[I]{}, err
+	}
 	s.systemResources = resourcesIn(w)
 	maps.DeleteFunc(s.systemResources, func(t reflect.Type, _ bool) bool { return before[t] })
 	s.tenancy.id, s.tenancy.live = putResource(w, s.tenancy), true
@@ -120,12 +133,34 @@ func (s *stage[I]) wasReset() bool {
 	return current != s.tenancy
 }
 
+// checkMarks returns an error if the game has marked a type since this side was made from it.
+func (s *stage[I]) checkMarks() error {
+	if t := s.original.lastMarked.Load(); t != s.markedAtStart {
+		return fmt.Errorf("archenet: %v was marked after this server or client was made from the game: mark every type first", *t)
+	}
+	return nil
+}
+
 // vacate ends the systems, once, and frees the world for another server or client.
 func (s *stage[I]) vacate() {
-	if s.tenancy.live && !s.wasReset() {
-		s.schedule.Finalize()
-	}
+	wasLive := s.tenancy.live
 	s.tenancy.live = false
+	if wasLive && !s.wasReset() {
+		s.runWhileClosing(s.schedule.Finalize)
+	}
+}
+
+// runWhileClosing calls the game's code. After one panic, the world may be locked or half changed, so another is
+// only logged: it would hide the first from a deferred Close.
+func (s *stage[I]) runWhileClosing(code func()) {
+	if s.panicked {
+		defer func() {
+			if cause := recover(); cause != nil {
+				s.log.Error("the game panicked again while it was closed", "panic", PlainText(fmt.Sprint(cause)))
+			}
+		}()
+	}
+	code()
 }
 
 func (s *stage[I]) callWhileAlive(hooks []func(arche.Entity), e arche.Entity) {

@@ -16,8 +16,8 @@ func mix(h, v uint64) uint64 {
 
 // moment identifies what the running system does to source now. On a tick with a press it depends on the press
 // and not on the tick, so that it is the same when the press reaches the server late.
-func (c *Commands) moment(source arche.Entity) uint64 {
-	h := mix(0, c.system)
+func (c *Commands) moment(system uint64, source arche.Entity) uint64 {
+	h := mix(0, system)
 	if !c.world.Alive(source) {
 		return mix(h, uint64(c.tick.Number))
 	}
@@ -39,7 +39,7 @@ func (c *Commands) nextCause(source arche.Entity, kind uint64) uint32 {
 	if c.system == 0 || !c.world.Alive(source) {
 		return 0
 	}
-	h := mix(c.moment(source), kind)
+	h := mix(c.moment(c.system, source), kind)
 	c.uses[h]++
 	return max(1, uint32(mix(h, c.uses[h])))
 }
@@ -49,8 +49,12 @@ func (c *Commands) nextCause(source arche.Entity, kind uint64) uint32 {
 // Call it once per entity and tick, and draw what you need: a second call starts the same numbers again.
 // Clients know the seed, so keep secrets in server-only systems with a source of their own.
 func (c *Commands) Random(source arche.Entity) Random {
+	stream := c.stream
+	if c.oneUnsharedStream {
+		stream = c.system
+	}
 	var r Random
-	r.source.Seed(c.seed, c.moment(source))
+	r.source.Seed(c.seed, c.moment(stream, source))
 	return r
 }
 
@@ -70,3 +74,14 @@ func (r *Random) IntN(n int) int {
 	}
 	return int(r.Uint64() % uint64(n))
 }
+
+// Each system draws from a stream of its own. A shared system's is its number, and these set the others apart.
+const (
+	unsharedStreams = 1 << 32
+	// buildStreams are for the functions that a system passes to Spawn.
+	buildStreams = 1 << 33
+)
+
+// UseVersion1Random gives all unshared systems and build functions one stream of random numbers, as they had when
+// recordings of version 1 were made. archenet calls it to verify those.
+func UseVersion1Random(c *Commands) { c.oneUnsharedStream = true }

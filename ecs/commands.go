@@ -35,6 +35,8 @@ type command struct {
 	kind   commandKind
 	entity arche.Entity
 	cause  uint32
+	// stream is the random stream of the system that queued a spawn.
+	stream uint64
 	run    func(e arche.Entity)
 }
 
@@ -49,8 +51,10 @@ type Commands struct {
 
 	origin, press, owner arche.ID
 
-	queue  []command
-	system uint64
+	queue []command
+	// system numbers the running shared system from 1, and is zero otherwise. stream picks its random numbers.
+	system, stream    uint64
+	oneUnsharedStream bool
 	// uses counts this tick's spawns and events per cause, to tell them apart.
 	uses map[uint64]uint64
 
@@ -80,7 +84,7 @@ func Attach(c *Commands, authority Authority, seed uint64) { c.authority, c.seed
 // Spawn creates a networked entity and passes it to build, with the world unlocked. The entity has source's owner,
 // and whoever predicts source predicts it too. With a zero source, only the server spawns it.
 func (c *Commands) Spawn(source arche.Entity, build func(e arche.Entity)) {
-	c.queue = append(c.queue, command{kind: spawnCommand, entity: source, cause: c.nextCause(source, 0), run: build})
+	c.queue = append(c.queue, command{kind: spawnCommand, entity: source, cause: c.nextCause(source, 0), stream: c.stream, run: build})
 }
 
 // Remove removes e. A client keeps the handle and its local components until the server agrees.
@@ -121,7 +125,9 @@ func (c *Commands) apply() {
 		cmd := c.queue[i]
 		switch {
 		case cmd.kind == spawnCommand:
+			c.stream = buildStreams | cmd.stream
 			c.authority.Spawn(Spawn{Source: cmd.entity, Cause: cmd.cause, Build: cmd.run})
+			c.stream = 0
 		case cmd.kind == removeCommand || !c.controls(cmd.entity):
 		case cmd.kind == teleportCommand:
 			Ensure[Teleports](c.world, cmd.entity).Count++

@@ -18,6 +18,7 @@ import (
 )
 
 // Registry lists the types that a game sends. Its order does not depend on the order of marking.
+// A copy of its value is a registry of its own.
 type Registry struct {
 	components []*mark.Type
 	events     []*mark.Type
@@ -123,14 +124,26 @@ func (r *Registry) insert(list *[]*mark.Type, t *mark.Type, err error) {
 	case taken:
 		r.Fail(fmt.Errorf("%v and %v share the name %s: give one the option Named", (*list)[at].Type, t.Type, t.Name))
 	case len(*list) == mark.MaxTypes:
-		r.Fail(fmt.Errorf("%s is one more than the %d types that can be marked: merge some", t.Name, mark.MaxTypes))
+		r.Fail(fmt.Errorf("%s is one more than the %d types of its kind that a game can mark: merge some", t.Name, mark.MaxTypes-countBuiltin(*list)))
 	default:
-		*list = slices.Insert(*list, at, t)
+		// The list is never changed in place, so a copy of the registry is independent of it.
+		*list = slices.Insert(slices.Clip(*list), at, t)
 	}
 }
 
+func countBuiltin(types []*mark.Type) (n int) {
+	for _, t := range types {
+		if t.Builtin {
+			n++
+		}
+	}
+	return n
+}
+
 // Fail records a mistake in the game's description.
-func (r *Registry) Fail(err error) { r.errs = append(r.errs, fmt.Errorf("archenet: %w", err)) }
+func (r *Registry) Fail(err error) {
+	r.errs = append(slices.Clip(r.errs), fmt.Errorf("archenet: %w", err))
+}
 
 // Err returns every mistake so far, or nil.
 func (r *Registry) Err() error { return errors.Join(r.errs...) }

@@ -79,17 +79,21 @@ func (s *Schedule) Update() {
 	if s.Begin != nil {
 		s.Begin()
 	}
-	// Only shared systems are numbered, so that the numbers are the same on both sides.
-	shared := uint64(0)
+	// Shared systems are numbered apart from the rest, so that their numbers are the same on both sides.
+	var shared, unshared uint64
 	for _, entry := range s.systems {
-		c.system = 0
-		if entry.Shared {
+		switch {
+		case entry.Shared:
 			shared++
-			c.system = shared
-		} else if c.tick.Resimulating {
+			c.system, c.stream = shared, shared
+		case c.tick.Resimulating:
 			continue
+		default:
+			unshared++
+			c.system, c.stream = 0, unsharedStreams|unshared
 		}
-		if s.queued = len(c.queue); s.Before != nil {
+		s.queued = len(c.queue)
+		if s.Before != nil {
 			s.Before(entry)
 		}
 		entry.System.Update(c.world)
@@ -97,7 +101,7 @@ func (s *Schedule) Update() {
 			s.After(entry)
 		}
 	}
-	c.system = 0
+	c.system, c.stream = 0, 0
 	c.apply()
 }
 

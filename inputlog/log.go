@@ -73,6 +73,7 @@ func (r *record[I]) use(tick int64, held []uint64, p *press) {
 }
 
 // Guess is the component that gives other predictors what an entity's owner was last holding. It has no pulses.
+// A spawn that has been given to a player always has one, which tells every side that it is steered.
 type Guess struct {
 	Held []uint64 `net:"maxlen=2048"`
 }
@@ -108,7 +109,7 @@ func NewSteering[I any](world *state.World, format *Format[I]) *Steering[I] {
 }
 
 // Follow attaches to each owned entity the log that logOf gives for its owner, and detaches the rest.
-// What a system spawned has an owner, but is not steered.
+// What a system spawned has an owner, but is steered only if it also has a [Guess].
 func (s *Steering[I]) Follow(logOf func(ecs.PlayerID) (Log[I], bool)) {
 	w := s.world
 	for _, e := range w.Matches(s.disowned) {
@@ -124,7 +125,10 @@ func (s *Steering[I]) FollowOne(e arche.Entity, logOf func(ecs.PlayerID) (Log[I]
 	w := s.world
 	if log, found := logOf(w.OwnerOf(e)); found && s.isSteerable(e) {
 		s.toggle(e, true)
-		*(*Log[I])(w.GetUnchecked(e, s.log)) = log
+		if attached := (*Log[I])(w.GetUnchecked(e, s.log)); *attached != log {
+			*attached = log
+			w.Keep(e, s.log)
+		}
 	} else if s.Steers(e) {
 		s.toggle(e, false)
 	}
@@ -132,7 +136,7 @@ func (s *Steering[I]) FollowOne(e arche.Entity, logOf func(ecs.PlayerID) (Log[I]
 
 func (s *Steering[I]) isSteerable(e arche.Entity) bool {
 	mask := s.world.Mask(e)
-	return !mask.Get(s.world.IDs.Origin) && (s.Only == nil || mask.ContainsAny(s.Only))
+	return (!mask.Get(s.world.IDs.Origin) || mask.Get(s.guess)) && (s.Only == nil || mask.ContainsAny(s.Only))
 }
 
 func (s *Steering[I]) toggle(e arche.Entity, present bool) {
@@ -154,7 +158,11 @@ func (s *Steering[I]) Update() {
 		*(*I)(query.Get(s.input)) = *record.input
 		*(*ecs.Press)(query.Get(s.world.IDs.Press)) = record.press
 		if guess := (*Guess)(query.Get(s.guess)); guess != nil {
+			grows := cap(guess.Held) < len(record.held)
 			guess.Held = append(guess.Held[:0], record.held...)
+			if grows {
+				s.world.Keep(query.Entity(), s.guess)
+			}
 		}
 	}
 }

@@ -177,11 +177,4 @@ func TestMistakesWithToolsAndMarkersAreNamed(t *testing.T) {
 	g := runner.NewGame()
 	archenet.Reconcile[Button](g)
 	assert.ErrorContains(t, g.Err(), "Button has a field tagged pulse")
-
-	g = runner.NewGame()
-	archenet.Reconcile[Jumped](g, archenet.OwnerOnly())
-	m := runner.Start(t, g, nettest.Config{}, 2)
-	archenet.Set(m.World, m.Body(m.Clients[0]), Jumped{})
-	archenet.Set(m.World, m.Body(m.Clients[0]), archenet.PredictedByAll{})
-	assert.ErrorContains(t, m.Step(), "Jumped, which is OwnerOnly")
 }

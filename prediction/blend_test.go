@@ -1,7 +1,10 @@
 package prediction_test
 
 import (
+	"bytes"
+	"fmt"
 	"math"
+	"strings"
 	"testing"
 	"time"
 
@@ -312,24 +315,37 @@ func TestBlendSettingsThatCannotWorkFailByName(t *testing.T) {
 	assert.ErrorContains(t, described(func(g *game) {
 		archenet.Blend(g, archenet.Blending[Boat, Input]{Advance: sail(1)}, archenet.Smooth())
 	}), "Boat has Smooth and Blended")
+}
 
-	joined := func(withBoat bool, describe func(*game)) error {
+func TestAnEntityThatNeitherModelCanCorrectIsWatchedAndNamed(t *testing.T) {
+	type Fuel struct{ Litres float32 }
+	for problem, mistake := range map[string]struct {
+		withBoat bool
+		describe func(*game)
+	}{
+		"Boat, which is blended, and Fuel, which is rolled back": {true, func(g *game) { archenet.Reconcile[Fuel](g) }},
+		"Fuel, which is Blended, but no component":               {false, func(g *game) { archenet.Reconcile[Fuel](g, archenet.Blended()) }},
+		"Boat and Fuel, which each have a Blend": {true, func(g *game) {
+			archenet.Blend(g, archenet.Blending[Fuel, Input]{Advance: func(*Fuel, Input, float32, archenet.BlendContext) {}})
+		}},
+	} {
 		g := blendGame()
-		describe(g)
-		m := newMatch(t, g, nettest.Config{})
+		mistake.describe(g)
+		var log bytes.Buffer
+		m := newMatch(t, g.With(archenet.Audit()), loggedTo(&log))
 		m.build = func(w *arche.World, e arche.Entity) {
-			if ecs.Set(w, e, Fuel{}); withBoat {
+			ecs.Set(w, e, Fuel{})
+			if mistake.withBoat {
 				ecs.Set(w, e, Boat{})
 			}
 		}
-		_, err := m.Join()
-		require.NoError(t, err)
-		return m.Run(time.Second)
+		c := m.join()
+		assert.False(t, m.predicts(c, m.body(c)))
+		assert.Equal(t, 1, strings.Count(log.String(), problem), log.String())
+		assert.Contains(t, fmt.Sprint(m.Server.Findings()), problem)
+
+		ecs.Unset[Fuel](m.World, m.body(c))
+		m.play(time.Second)
+		assert.True(t, m.predicts(c, m.body(c)), "the grant comes back with the obstacle gone")
 	}
-	assert.ErrorContains(t, joined(true, func(g *game) { archenet.Reconcile[Fuel](g) }), "Boat, which is blended, and Fuel, which is rolled back")
-	assert.ErrorContains(t, joined(false, func(g *game) { archenet.Reconcile[Fuel](g, archenet.Blended()) }), "Fuel, which is Blended, but no component")
-	assert.ErrorContains(t, joined(true, func(g *game) {
-		archenet.Blend(g, archenet.Blending[Fuel, Input]{Advance: func(*Fuel, Input, float32, archenet.BlendContext) {}})
-	}), "Boat and Fuel, which each have a Blend")
-	assert.NoError(t, joined(true, func(g *game) { archenet.Reconcile[Fuel](g, archenet.Blended()) }))
 }

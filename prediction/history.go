@@ -37,6 +37,8 @@ type timeline struct {
 	cuts, earlierCuts cuts
 	// bound is whether the server has the entity, as id. fresh is whether this snapshot is the first to have it predicted.
 	bound, fresh bool
+	// handedOver is whether this snapshot starts or ends its prediction because the server chose so.
+	handedOver bool
 	// blended is whether the last reconcile blended it, and lost whether the game has removed it directly.
 	blended, lost bool
 	id            ecs.NetID

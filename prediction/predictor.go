@@ -1,6 +1,8 @@
 package prediction
 
 import (
+	"math"
+
 	arche "github.com/mlange-42/arche/ecs"
 
 	"github.com/archenet/archenet/ecs"
@@ -13,8 +15,13 @@ import (
 type Stats struct {
 	// PredictedTicks were simulated for the first time, and ResimulatedTicks again.
 	PredictedTicks, ResimulatedTicks int64
-	// Snapshots were reconciled against. With rollback, each is Confirmed, a misprediction, or outside the history.
+	// Snapshots were reconciled against. While the client predicts anything by rollback, each is also counted once
+	// as Confirmed, a misprediction, outside the history, or a handover.
 	Snapshots, Confirmed, Mispredictions, LostHistory int64
+	// Handovers are snapshots that differed only in which entities the server has this client predict.
+	Handovers int64
+	// Restarts counts the times that the prediction was given up and begun again from a snapshot, as after a stall.
+	Restarts int64
 	// Blends counts the corrections of blended entities.
 	Blends int64
 	// DirectRemovals counts the times that a system called RemoveEntity on a predicted entity instead of Commands.Remove.
@@ -65,7 +72,7 @@ type Predictor struct {
 	tick     *ecs.Tick
 
 	reconciled, sentOnly, viewed *state.Selection
-	teleports, frozen            *state.Component
+	teleports, frozen, origin    *state.Component
 	history, blending            arche.ID
 	idle                         [2]*arche.MaskFilter
 	stopped, blended             arche.Mask
@@ -73,9 +80,11 @@ type Predictor struct {
 	timelines, spare []*timeline
 	// spawned has the predicted spawns that the server has yet to match, by cause.
 	spawned     map[uint32]*timeline
+	released    []releasedSpawn
 	provisional ecs.NetID
 
-	started           bool
+	// stepped is whether a tick has been predicted since the last start.
+	started, stepped  bool
 	oldest            int64
 	depth, inputDepth int64
 
@@ -91,7 +100,7 @@ func NewPredictor(c Config) *Predictor {
 	p := &Predictor{
 		world: w, mirror: c.Mirror, roster: c.Roster, schedule: c.Schedule, commands: c.Commands, inputs: c.Inputs, blends: c.Blends,
 		tick:      arche.GetResource[ecs.Tick](w.World),
-		teleports: state.ComponentOf[ecs.Teleports](w), frozen: state.ComponentOf[ecs.Frozen](w),
+		teleports: state.ComponentOf[ecs.Teleports](w), frozen: state.ComponentOf[ecs.Frozen](w), origin: state.ComponentOf[ecs.Origin](w),
 		history: arche.ComponentID[History](w.World), blending: arche.ComponentID[Blending](w.World),
 		spawned: map[uint32]*timeline{}, provisional: ecs.FirstProvisional,
 		depth: int64(c.Depth), inputDepth: int64(c.InputDepth),
@@ -118,6 +127,7 @@ func (p *Predictor) Restart() { p.started = false }
 // Step simulates the next tick for the first time.
 func (p *Predictor) Step() {
 	p.Stats.PredictedTicks++
+	p.stepped = true
 	p.simulate()
 }
 
@@ -164,5 +174,6 @@ func (p *Predictor) markSimulated() {
 // Clear removes the predicted spawns, and stops predicting the rest.
 func (p *Predictor) Clear() {
 	p.drop(func(*timeline) bool { return true })
+	p.expireReleased(math.MaxInt64)
 	p.events.cancelAll()
 }

@@ -23,18 +23,27 @@ type Mismatch struct {
 func (p *Predictor) Reconcile(snapshot *replication.Snapshot) {
 	at, present, first := snapshot.Tick, p.tick.Number, !p.started
 	rollsBack := p.enlist(snapshot) || len(p.blends) == 0
+	p.markHandovers(snapshot)
 	p.confirmEvents(snapshot.Events)
-	held := !first && at <= present && at >= max(p.oldest, present-p.depth)
-	agreed := held && p.agrees(at)
+	outcome := lostHistory
+	if !first && at <= present && at >= max(p.oldest, present-p.depth) {
+		outcome = p.compare(at)
+	}
+	if !first {
+		p.count(outcome)
+	}
 	if !p.allEnlisted() {
 		p.drop(func(t *timeline) bool { return p.isOver(t, at) })
 	}
-	p.past.rolledBack = rollsBack && !agreed
+	p.past.rolledBack = rollsBack && outcome != confirmed
 	p.storeSentOnly()
 
 	if first || at > present || present-at >= p.inputDepth {
 		// There are no inputs to get from the server's tick to ours, so we start again from there.
-		p.started, present = true, at
+		if p.stepped {
+			p.Stats.Restarts++
+		}
+		p.started, p.stepped, present = true, false, at
 		p.undoEvents(true)
 	} else if p.past.rolledBack {
 		p.undoEvents(false)
@@ -52,22 +61,42 @@ func (p *Predictor) Reconcile(snapshot *replication.Snapshot) {
 	}
 	p.cancelEvents(at)
 	p.forgetArrivals(at)
-	if !first {
-		p.count(rollsBack, held, agreed)
+	p.expireReleased(at)
+}
+
+// outcome is what a snapshot says of the prediction.
+type outcome uint8
+
+const (
+	confirmed outcome = iota
+	handedOver
+	mispredicted
+	lostHistory
+)
+
+func (p *Predictor) count(result outcome) {
+	p.Stats.Snapshots++
+	if !slices.ContainsFunc(p.timelines, p.hasStateToCompare) {
+		return
+	}
+	switch result {
+	case confirmed:
+		p.Stats.Confirmed++
+	case handedOver:
+		p.Stats.Handovers++
+	case mispredicted:
+		p.Stats.Mispredictions++
+	case lostHistory:
+		p.Stats.LostHistory++
 	}
 }
 
-func (p *Predictor) count(rollsBack, held, agreed bool) {
-	p.Stats.Snapshots++
-	switch {
-	case !rollsBack:
-	case agreed:
-		p.Stats.Confirmed++
-	case held:
-		p.Stats.Mispredictions++
-	default:
-		p.Stats.LostHistory++
+// hasStateToCompare is false for a blended entity, and for the carrier of resources none of which is reconciled.
+func (p *Predictor) hasStateToCompare(t *timeline) bool {
+	if t.blend != nil || t.server.Shape == nil || !p.world.Alive(t.entity) || !p.world.HasUnchecked(t.entity, p.world.IDs.Globals) {
+		return t.blend == nil
 	}
+	return slices.ContainsFunc(t.server.Shape.Parts, func(part state.Part) bool { return part.Reconciled })
 }
 
 // enlist pairs each timeline with the server's state, and reports whether any is corrected by rollback.
@@ -78,7 +107,7 @@ func (p *Predictor) enlist(snapshot *replication.Snapshot) (rollsBack bool) {
 		return rollsBack
 	}
 	for _, t := range p.timelines[same:] {
-		t.server.Shape, t.fresh, t.blended = nil, false, false
+		t.server.Shape, t.fresh, t.blended, t.handedOver = nil, false, false, false
 		rollsBack = rollsBack || t.blend == nil
 	}
 	for _, predicted := range snapshot.Predicted[same:] {
@@ -87,13 +116,15 @@ func (p *Predictor) enlist(snapshot *replication.Snapshot) (rollsBack bool) {
 			continue
 		}
 		t, blend := p.timelineOf(predicted.Entity), p.blenderOf(predicted.Value)
-		if t != nil && t.blend != blend {
+		switchesModel := t != nil && t.blend != blend
+		if switchesModel {
 			p.world.Toggle(t.entity, p.history, false)
 			p.world.Toggle(t.entity, p.blending, false)
 			t = nil
 		}
 		if t == nil {
 			t = p.follow(predicted.Entity, blend)
+			t.handedOver = !switchesModel && p.isGranted(predicted)
 			t.view.takeOver(p, t.entity)
 		}
 		t.earlierCuts, t.cuts = t.cuts, p.cutsOf(predicted.Value)
@@ -123,7 +154,7 @@ func (p *Predictor) enlistSame(all []replication.Predicted) (n int) {
 		if t.entity != predicted.Entity || t.server.Shape != predicted.Value.Shape || t.blend != nil || !world.Alive(t.entity) {
 			break
 		}
-		t.server.Words, t.fresh, t.earlierCuts = predicted.Value.Words, false, t.cuts
+		t.server.Words, t.fresh, t.handedOver, t.earlierCuts = predicted.Value.Words, false, false, t.cuts
 		if predicted.Value.Shape.Set.Has(p.teleports.Index) {
 			t.cuts = p.cutsOf(predicted.Value)
 		}
@@ -136,19 +167,23 @@ func (p *Predictor) enlistSame(all []replication.Predicted) (n int) {
 // allEnlisted reports whether the snapshot has every predicted entity, and all roll back: the common case, with nothing to sort out.
 func (p *Predictor) allEnlisted() bool { return len(p.past.entities) == len(p.timelines) }
 
-func (p *Predictor) agrees(tick int64) bool {
-	agreed := true
+// compare checks the server's state at a tick against the history. This is where a misprediction is detected.
+func (p *Predictor) compare(tick int64) outcome {
+	result := confirmed
 	for _, t := range p.timelines {
 		predicted, _ := t.at(tick)
-		if t.blend != nil || p.reconciled.Agree(predicted, t.server) {
-			continue
+		switch {
+		case t.blend != nil || p.reconciled.Agree(predicted, t.server):
+		case t.handedOver:
+			result = max(result, handedOver)
+		case p.OnMismatch == nil:
+			return mispredicted
+		default:
+			result = mispredicted
+			p.OnMismatch(Mismatch{Tick: tick, Entity: t.entity, Differences: p.differences(predicted, t.server)})
 		}
-		if agreed = false; p.OnMismatch == nil {
-			break
-		}
-		p.OnMismatch(Mismatch{Tick: tick, Entity: t.entity, Differences: p.differences(predicted, t.server)})
 	}
-	return agreed
+	return result
 }
 
 func (p *Predictor) differences(predicted, server state.Value) []layout.Difference {

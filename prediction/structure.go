@@ -102,7 +102,7 @@ func (p *Predictor) match(cause uint32) arche.Entity {
 	}
 	t := p.spawned[cause]
 	if t == nil || !p.world.Alive(t.entity) {
-		return arche.Entity{}
+		return p.takeReleased(cause)
 	}
 	delete(p.spawned, cause)
 	t.bound = true

@@ -81,8 +81,8 @@ func (s *Sender) lookAround(peer *Peer) []uint64 {
 		return g.inSight
 	}
 	for _, entry := range peer.private {
-		// A bolt in flight reveals nothing.
-		if entry.owned && !s.world.HasUnchecked(entry.entity, s.world.IDs.Origin) {
+		// A spawn that is not steered, such as a bolt in flight, reveals nothing.
+		if entry.owned && (!s.world.HasUnchecked(entry.entity, s.world.IDs.Origin) || s.world.HasUnchecked(entry.entity, s.world.IDs.Press)) {
 			focusOn(entry.entity)
 		}
 	}

@@ -31,6 +31,8 @@ type Predicted struct {
 	ID     ecs.NetID
 	Entity arche.Entity
 	Value  state.Value
+	// WasWatched is true if the client had it before this snapshot, without predicting it.
+	WasWatched bool
 }
 
 // Snapshot is the newest whole private section. It is valid until the next packet is received.
@@ -40,6 +42,8 @@ type Snapshot struct {
 	Predicted []Predicted
 	// Events are those not seen before.
 	Events Events
+	// Handovers repeat until the server knows that they have come.
+	Handovers []Handover
 }
 
 // Mirror keeps a client's world equal to what its [Receiver] has decoded. It leaves predicted state alone.
@@ -120,7 +124,7 @@ func (m *Mirror) Apply() (changed bool, snapshot *Snapshot) {
 
 func (m *Mirror) takePrivate(v version) *Snapshot {
 	c, s := m.receiver, &m.snapshot
-	s.Tick, s.Note, s.Predicted = v.tick, c.note, s.Predicted[:0]
+	s.Tick, s.Note, s.Handovers, s.Predicted = v.tick, c.note, c.handovers, s.Predicted[:0]
 	s.Events, c.events = c.events, s.Events[:0]
 	for _, r := range m.private {
 		if now := v.page.find(r.id); now == nil || now.predicted != r.predicted {
@@ -134,6 +138,7 @@ func (m *Mirror) takePrivate(v version) *Snapshot {
 		row := &v.page.rows[i]
 		value := v.page.value(row)
 		r := m.replica(c.block(blockOf(row.id)), row.id, value)
+		wasWatched := r.tick >= 0 && !r.predicted
 		r.private, r.predicted = true, row.predicted
 		if !r.predicted && len(m.world.Viewed) > 0 {
 			m.sample(r, v.tick, value)
@@ -143,7 +148,7 @@ func (m *Mirror) takePrivate(v version) *Snapshot {
 		if r.predicted {
 			m.revive(r)
 			r.track.clear()
-			s.Predicted = append(s.Predicted, Predicted{r.id, r.entity, value})
+			s.Predicted = append(s.Predicted, Predicted{r.id, r.entity, value, wasWatched})
 		}
 	}
 	return s

@@ -46,6 +46,7 @@ type Peer struct {
 	privateBase, lastPrivate version
 	privateOnStream          bool
 	events                   Events
+	handovers                []Handover
 	links                    []*blockLink
 
 	// datagrams and streamed are the packets that await an ack, oldest first.

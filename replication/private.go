@@ -65,7 +65,10 @@ func (s *Sender) capturePrivate(peer *Peer) *page {
 	p := s.capture.pool.take(len(peer.private), words)
 	for _, entry := range peer.private {
 		mask, selection := s.world.Mask(entry.entity), s.forGuest
-		if entry.owned {
+		switch {
+		case entry.owned && entry.predicted && mask.Get(s.world.IDs.Origin):
+			selection = s.forSpawnsOwner
+		case entry.owned:
 			selection = s.forOwner
 		}
 		if !entry.predicted && len(s.ownerOnly.ShapeOf(&mask).Parts) == 0 {
@@ -107,6 +110,7 @@ func (s *Sender) writePrivate(w *wire.Writer, peer *Peer, now, base *version) {
 			previous = r.id
 		}
 	}
+	writeHandovers(w, peer.handovers)
 	w.Bool(false)
 	s.writeEvents(w, peer, now.tick)
 }
@@ -128,9 +132,16 @@ func (c *Receiver) readPrivate(tick int64) (now version, baseTick int64) {
 			c.readMaybeChanged(p, kept, &basis{shape: before.shape, base: base.page.wordsOf(before)})
 		}
 	}
+	c.parsedHandovers = c.parsedHandovers[:0]
 	for id := ecs.NetID(0); r.Bool(); {
-		step, predicted := r.Uvarint(), r.Bool()
-		if id += ecs.NetID(step); step == 0 || step >= uint64(ecs.FirstProvisional) || id >= ecs.FirstProvisional {
+		step := r.Uvarint()
+		if step == 0 {
+			c.parsedHandovers = append(c.parsedHandovers, readHandover(r))
+			continue
+		}
+		predicted := r.Bool()
+		id += ecs.NetID(step)
+		if step >= uint64(ecs.FirstProvisional) || id >= ecs.FirstProvisional {
 			r.Fail(errPrivateID)
 		}
 		c.rows.addWhole(p, row{id: id, predicted: predicted})

@@ -52,16 +52,18 @@ type Receiver struct {
 	newest      int64
 
 	// What has come since the mirror last applied.
-	arrived []arrival
-	events  Events
-	note    []byte
+	arrived   []arrival
+	events    Events
+	note      []byte
+	handovers []Handover
 
 	// The rest is scratch.
-	reader       wire.Reader
-	rows         rowReader
-	parsed       []arrival
-	parsedNote   []byte
-	parsedEvents Events
+	reader          wire.Reader
+	rows            rowReader
+	parsed          []arrival
+	parsedNote      []byte
+	parsedEvents    Events
+	parsedHandovers []Handover
 }
 
 // heldBlock is 64 consecutive IDs on a client.
@@ -87,7 +89,26 @@ func NewReceiver(world *state.World, maxBytes int) *Receiver {
 	c := &Receiver{world: world}
 	c.rows = rowReader{world: world, r: &c.reader, maxBytes: maxBytes}
 	c.spareBlocks.prepare, c.spareBlocks.batch = c.prepareBlocks, 64
+	world.ShapesInUse = c.shapesInUse
 	return c
+}
+
+// shapesInUse walks the shapes in the newest versions, and in the packet that is being decoded.
+func (c *Receiver) shapesInUse(yield func(*state.Shape) bool) {
+	pages := []*page{c.private.newest().page}
+	for _, b := range c.blocks {
+		pages = append(pages, b.versions.newest().page)
+	}
+	for _, a := range c.parsed {
+		pages = append(pages, a.page)
+	}
+	for _, p := range pages {
+		for i := 0; p != nil && i < len(p.rows); i++ {
+			if !yield(p.rows[i].shape) {
+				return
+			}
+		}
+	}
 }
 
 func (c *Receiver) prepareBlocks(fresh []heldBlock) {
@@ -242,6 +263,7 @@ func (c *Receiver) keep(a arrival) {
 	}
 	if newest := c.private.newest(); newest.serial == 0 || a.tick > newest.tick {
 		c.note = append(c.note[:0], c.parsedNote...)
+		c.handovers = append(c.handovers[:0], c.parsedHandovers...)
 		for _, e := range c.parsedEvents {
 			// The server repeats events until they are acknowledged.
 			if (newest.serial == 0 || e.Tick > newest.tick) && len(c.events) < 4*MaxEvents {

@@ -40,13 +40,13 @@ func (d *rowReader) whole(p *page, r *row) {
 		form = layout.Exact
 	}
 	var set state.Set
-	for i, n := 0, len(d.world.Components); i < n; i += 64 {
+	for i, n := 0, len(d.world.Sent); i < n; i += 64 {
 		set[i/64] = d.r.Bits(min(64, n-i))
 	}
 	if d.r.Err() != nil {
 		return
 	}
-	shape, err := d.world.CheckedShape(set, form)
+	shape, err := d.world.SentShape(set, form)
 	if err != nil {
 		d.r.Fail(err)
 		return

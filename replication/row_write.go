@@ -45,7 +45,7 @@ func (e *rowWriter) chargeBits(name string, n int) {
 func (e *rowWriter) whole(w *wire.Writer, v state.Value) {
 	w.Bool(v.Shape.Form == layout.Exact)
 	for i := 0; i < e.components; i += 64 {
-		w.Bits(v.Shape.Set[i/64], min(64, e.components-i))
+		w.Bits(v.Shape.SentSet[i/64], min(64, e.components-i))
 	}
 	e.raw(w, v)
 	e.tails(w, v, nil)

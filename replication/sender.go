@@ -24,6 +24,8 @@ type Sender struct {
 	world              *state.World
 	capture            *Capture
 	forOwner, forGuest *state.Selection
+	// forSpawnsOwner is forOwner with the guests' components, one of which says that a spawn is steered.
+	forSpawnsOwner *state.Selection
 	// ownerOnly is what makes an entity private to an owner who does not predict it.
 	ownerOnly   *state.Selection
 	maxDatagram int
@@ -69,17 +71,18 @@ func NewSender(capture *Capture, interval time.Duration, maxDatagram int) *Sende
 	predictors := arche.ComponentID[Predictors](w.World)
 	s := &Sender{
 		world: w, capture: capture, interval: interval.Seconds(), maxDatagram: maxDatagram,
-		forOwner:   w.Select(layout.Exact, func(c *state.Component) bool { return c.Audience != mark.Guests && c.Audience != mark.Nobody }),
-		forGuest:   w.Select(layout.Exact, func(c *state.Component) bool { return c.Audience != mark.OwnerOnly && c.Audience != mark.Nobody }),
-		ownerOnly:  w.Select(layout.Exact, func(c *state.Component) bool { return capture.secret.Has(c) && c.Audience != mark.Nobody }),
-		predictors: predictors, alwaysVisible: arche.ComponentID[AlwaysVisible](w.World),
+		forOwner:       w.Select(layout.Exact, func(c *state.Component) bool { return c.Audience != mark.Guests && c.Audience != mark.Nobody }),
+		forSpawnsOwner: w.Select(layout.Exact, func(c *state.Component) bool { return c.Audience != mark.Nobody }),
+		forGuest:       w.Select(layout.Exact, func(c *state.Component) bool { return c.Audience != mark.OwnerOnly && c.Audience != mark.Nobody }),
+		ownerOnly:      w.Select(layout.Exact, func(c *state.Component) bool { return capture.secret.Has(c) && c.Audience != mark.Nobody }),
+		predictors:     predictors, alwaysVisible: arche.ComponentID[AlwaysVisible](w.World),
 		owned:    arche.All(w.IDs.Networked, w.IDs.Owner),
 		granted:  arche.All(w.IDs.Networked, predictors),
 		globals:  arche.All(w.IDs.Networked, w.IDs.Globals),
 		links:    pool[blockLink]{prepare: prepareLinks},
 		byPlayer: map[ecs.PlayerID]*Peer{},
 	}
-	s.prepare(len(w.Components))
+	s.prepare(len(w.Sent))
 	s.packer.body.Grow(maxDatagram)
 	return s
 }
@@ -162,6 +165,7 @@ func (s *Sender) sendTo(peer *Peer, now time.Time) {
 	defer private.release()
 	plans := s.planBlocks(peer, private)
 	s.queueEvents(peer, private, tick)
+	peer.queueHandovers(tick)
 
 	budget := 8 * (peer.pace.grant(s.interval) - packetHeaderBytes)
 	if peer.lastAck.Before(s.silentSince) {

@@ -53,7 +53,12 @@ type Game struct {
 	MaxRewind time.Duration
 	// Facts are pairs of a subject and what holds for it.
 	Facts [][2]string
+	// Version is that of the rules by which the match was simulated.
+	Version uint64
 }
+
+// Version is the [Game.Version] of new recordings. In version 1, all server-only systems drew the same random numbers.
+const Version = 2
 
 // Encode returns the content of the game's block.
 func (g Game) Encode() []byte {
@@ -65,6 +70,7 @@ func (g Game) Encode() []byte {
 		w.Text(fact[0])
 		w.Text(fact[1])
 	}
+	w.Number(g.Version)
 	return w.Bytes()
 }
 
@@ -79,6 +85,11 @@ func DecodeGame(content []byte) (Game, error) {
 	g := Game{Seed: r.Any(), MaxRewind: time.Duration(r.Number(uint64(MaxRewind)))}
 	for range r.Number(maxFacts) {
 		g.Facts = append(g.Facts, [2]string{r.Text(), r.Text()})
+	}
+	// Version 1 ends after the facts.
+	g.Version = 1
+	if r.BitsLeft() > 0 {
+		g.Version = r.Any()
 	}
 	return g, r.Err()
 }

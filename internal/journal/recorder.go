@@ -127,9 +127,10 @@ func (r *Recorder) BeginTick() {
 // EndTick notes the outcome of a tick.
 func (r *Recorder) EndTick(emitted []ecs.Emitted) {
 	world := r.types.World
+	// The game's own codecs run in Load. If one panics, the block must still be whole.
+	r.exact.Load(world.Everything, r.capture.Entities())
 	r.tick++
 	r.tag(Tick)
-	r.exact.Load(world.Everything, r.capture.Entities())
 	r.lastID = r.capture.LastID()
 	r.digester.Digest(&r.digest, r.exact)
 	r.digests.add(r.digest)

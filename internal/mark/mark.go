@@ -13,7 +13,7 @@ import (
 	"github.com/archenet/archenet/internal/layout"
 )
 
-// MaxTypes bounds the marked components, and the marked events. An arche world holds 256 component types in all.
+// MaxTypes bounds each of the marked components with archenet's own, the marked events and the marked messages.
 const MaxTypes = 192
 
 // Audience is who is sent a component.

@@ -19,6 +19,7 @@ type Pins struct {
 	known, withPointers, relations arche.Mask
 	columns                        []column
 	held                           []unsafe.Pointer
+	kept                           kept
 
 	alike   arche.MaskFilter
 	related arche.RelationFilter
@@ -36,8 +37,15 @@ type Hold struct {
 	from int
 }
 
-// Before pins what a structural change of e would move. Release the hold after the change.
-func Before(w *arche.World, e arche.Entity) Hold {
+func (c column) appendPointers(pointers []unsafe.Pointer, component unsafe.Pointer) []unsafe.Pointer {
+	for _, offset := range c.offsets {
+		pointers = append(pointers, *(*unsafe.Pointer)(unsafe.Add(component, offset)))
+	}
+	return pointers
+}
+
+// pinsOf returns the world's resource, adding it first if need be.
+func pinsOf(w *arche.World) *Pins {
 	id := arche.ResourceID[Pins](w)
 	p, _ := w.Resources().Get(id).(*Pins)
 	if p == nil {
@@ -48,6 +56,12 @@ func Before(w *arche.World, e arche.Entity) Hold {
 		// Component IDs belong to one world, and resources can be copied to another.
 		*p = Pins{world: w, held: p.held}
 	}
+	return p
+}
+
+// Before pins what a structural change of e would move. Release the hold after the change.
+func Before(w *arche.World, e arche.Entity) Hold {
+	p := pinsOf(w)
 	hold := Hold{p, len(p.held)}
 	if !w.Alive(e) {
 		return hold
@@ -105,9 +119,7 @@ func (p *Pins) learn(e arche.Entity) {
 func (p *Pins) pin(e arche.Entity) {
 	for _, c := range p.columns {
 		if component := p.world.GetUnchecked(e, c.id); component != nil {
-			for _, offset := range c.offsets {
-				p.held = append(p.held, *(*unsafe.Pointer)(unsafe.Add(component, offset)))
-			}
+			p.held = c.appendPointers(p.held, component)
 		}
 	}
 }

@@ -42,22 +42,20 @@ type Copy struct {
 
 func (c Copy) isSent(component *Component) bool {
 	switch component.Audience {
-	case mark.Nobody:
-		return false
 	case mark.OwnerOnly:
 		return c.Owned
 	case mark.Predictors:
 		return c.Owned || c.Predicted
 	case mark.Guests:
-		return c.Predicted && !c.Owned
+		return c.Predicted && (!c.Owned || c.World.Has(c.Entity, c.World.IDs.Origin))
 	}
 	return true
 }
 
 // Compare returns the first way in which a copy differs from the server's entity e, or nil.
 func (w *World) Compare(e arche.Entity, copied Copy) error {
-	for i, ours := range w.Components {
-		theirs := copied.World.Components[i]
+	for i, ours := range w.Sent {
+		theirs := copied.World.Sent[i]
 		wanted, has := w.Has(e, ours.ID) && copied.isSent(ours), copied.World.Has(copied.Entity, theirs.ID)
 		if wanted != has {
 			return fmt.Errorf("%s is on the client: %v, but should be: %v", ours.Name, has, wanted)

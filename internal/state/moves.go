@@ -43,3 +43,6 @@ func (r Relations) Set(e arche.Entity, id arche.ID, target arche.Entity) {
 	defer pin.Before(r.world, e).Release()
 	r.Relations.Set(e, id, target)
 }
+
+// Keep protects what one of archenet's own components points to from the game's plain arche calls. See [pin.Keep].
+func (w *World) Keep(e arche.Entity, id arche.ID) { pin.Keep(w.World, e, id) }

@@ -134,6 +134,9 @@ func (s *Selection) storePiece(e arche.Entity, piece Piece, form layout.Form) {
 	piece.Layout.Store(p, fixed, form, w.Context)
 	if piece.Tail != nil {
 		piece.Layout.StoreTail(p, piece.Tail, form, w.Context)
+		if piece.Builtin {
+			w.Keep(e, piece.ID)
+		}
 	}
 }
 

@@ -3,8 +3,6 @@
 package state
 
 import (
-	"errors"
-	"fmt"
 	"iter"
 	"math"
 	"math/bits"
@@ -14,9 +12,6 @@ import (
 	"github.com/archenet/archenet/internal/layout"
 	"github.com/archenet/archenet/internal/mark"
 )
-
-// MaxShapes bounds the different sets of components that a peer can make us keep.
-const MaxShapes = 8192
 
 // Component is a marked type, bound to one world.
 type Component struct {
@@ -87,7 +82,8 @@ type Part struct {
 
 // Shape is a set of components in one form.
 type Shape struct {
-	Set                         Set
+	// Set is by index in [World.Components], and SentSet by index in [World.Sent].
+	Set, SentSet                Set
 	Form                        layout.Form
 	Parts                       []Part
 	Slots                       []Slot
@@ -181,33 +177,16 @@ type shapeKey struct {
 	form layout.Form
 }
 
-var errTwoRelations = errors.New("an entity has two relations")
-
-// CheckedShape returns the shape of a set that came from a peer.
-func (w *World) CheckedShape(set Set, form layout.Form) (*Shape, error) {
-	if shape := w.shapes[shapeKey{set, form}]; shape != nil {
-		return shape, nil
-	}
-	if len(w.shapes) >= MaxShapes {
-		return nil, fmt.Errorf("more than %d different sets of components", MaxShapes)
-	}
-	relations := 0
-	for _, c := range w.Components {
-		if c.Relation && set.Has(c.Index) {
-			relations++
-		}
-	}
-	if relations > 1 {
-		return nil, errTwoRelations
-	}
-	return w.shape(set, form), nil
-}
-
 func (w *World) shape(set Set, form layout.Form) *Shape {
 	if shape := w.shapes[shapeKey{set, form}]; shape != nil {
 		return shape
 	}
 	s := &Shape{Set: set, Form: form, plain: true}
+	for i, c := range w.Sent {
+		if set.Has(c.Index) {
+			s.SentSet.Add(i)
+		}
+	}
 	start := map[*Component]int{}
 	for _, c := range w.Components {
 		if !set.Has(c.Index) {

@@ -2,6 +2,7 @@ package state
 
 import (
 	"fmt"
+	"iter"
 	"reflect"
 	"strings"
 	"unsafe"
@@ -28,6 +29,10 @@ type World struct {
 	TickRate   int
 	Components []*Component
 	Events     []*mark.Type
+	// Sent lists the components that a client may be sent. The two sides may differ in the rest.
+	Sent []*Component
+	// ShapesInUse, if set, walks the shapes that the server's entities have now. It may repeat them.
+	ShapesInUse iter.Seq[*Shape]
 	// Viewed lists the components that have a view.
 	Viewed []*Component
 	// Clamped counts the values that did not fit, by field.
@@ -38,6 +43,7 @@ type World struct {
 	teleports   *Component
 	byType      map[reflect.Type]*Component
 	shapes      map[shapeKey]*Shape
+	shapeLimits shapeLimits
 	add, remove []arche.ID
 	entities    []arche.Entity
 	viewGaps    []viewGap
@@ -100,6 +106,9 @@ func (w *World) bind(t *mark.Type) {
 	c.rates, c.isRate = make([]fieldRef, len(c.Fields)), make([]bool, len(c.Fields))
 	w.Components = append(w.Components, c)
 	w.byType[t.Type] = c
+	if t.Audience != mark.Nobody {
+		w.Sent = append(w.Sent, c)
+	}
 }
 
 func (w *World) resolveRates() error {
