@@ -73,6 +73,8 @@ func MarkMessage[M any](r *Registry, options mark.Options) {
 func isOurs(t reflect.Type) bool {
 	module := path.Dir(reflect.TypeFor[Registry]().PkgPath())
 	folder, inModule := strings.CutPrefix(t.PkgPath(), module+"/")
+	// A type that a package defines under its own internal folder counts as that package's.
+	folder, _, _ = strings.Cut(folder, "/internal/")
 	return inModule && t.Kind() == reflect.Struct && slices.Contains([]string{"ecs", "inputlog", "replication", "prediction"}, folder)
 }
 

@@ -32,11 +32,13 @@ func TestAnEntityThatReturnsBeforeItsLeaveIsAcknowledgedDoesNotSlide(t *testing.
 				r.run(3)
 				e := r.spawn(Place{X: 90})
 				r.send()
-				if v.receive(v.packets...); acknowledged {
+				v.receive(v.packets...)
+				if acknowledged {
 					r.run(3)
 				}
 				set(r, e, Place{X: 200})
-				if r.send(); leaveArrives {
+				r.send()
+				if leaveArrives {
 					v.receive(v.packets...)
 					require.False(t, v.has(e))
 				}
@@ -128,7 +130,8 @@ func TestServerOnlyStateIsSentToNobody(t *testing.T) {
 		r := newRig(t)
 		v, predicted, watched := r.join(unlimited), r.spawn(Place{X: 0.123}), r.spawn(Place{X: 0.123})
 		set(r, predicted, ecs.Owner{Player: v.id})
-		if r.watch(v, watched); withLedger {
+		r.watch(v, watched)
+		if withLedger {
 			set(r, predicted, Ledger{1})
 			set(r, watched, Ledger{2})
 		}

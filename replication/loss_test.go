@@ -129,7 +129,8 @@ func TestAnEntityLargerThanADatagramArrives(t *testing.T) {
 			require.Len(t, large, c.packets)
 			require.Equal(t, c.onStream, large[0].onStream)
 
-			if r.send(); c.onStream {
+			r.send()
+			if c.onStream {
 				assert.Less(t, v.size(), 100, "the stream carries it once")
 				v.receive(large...)
 			} else {

@@ -275,7 +275,8 @@ func (v *viewer) difference() error {
 		if !v.peer.Sees(id) {
 			continue
 		}
-		if seen++; !v.has(e) {
+		seen++
+		if !v.has(e) {
 			return fmt.Errorf("entity %d is missing", id)
 		}
 		if err := r.Compare(e, state.Copy{World: v.World, Entity: v.copyOf(e), Owned: r.OwnerOf(e) == v.id}); err != nil {

@@ -34,6 +34,10 @@ var module = strings.TrimSuffix(reflect.TypeFor[ecs.Tick]().PkgPath(), "/ecs")
 
 func (a *Auditor) newTypeInfo(t reflect.Type, isResource bool) *typeInfo {
 	folder, inModule := strings.CutPrefix(t.PkgPath(), module)
+	// A type that a package defines under its own internal folder counts as that package's.
+	if owner, _, _ := strings.Cut(folder, "/internal/"); owner != "" {
+		folder = owner
+	}
 	info := &typeInfo{
 		reflected: t, isResource: isResource, flat: isFlat(t), local: a.config.Local[t],
 		builtin: inModule && slices.Contains([]string{"", "/ecs", "/inputlog", "/replication", "/prediction", "/internal/pin"}, folder),

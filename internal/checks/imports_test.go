@@ -97,6 +97,38 @@ func TestAPackageKnowsNothingOfWhatIsNotItsJob(t *testing.T) {
 	}
 }
 
+func TestEachPartOfReplicationImportsOnlyThePartsThatItNeeds(t *testing.T) {
+	const prefix = "replication/internal/"
+	allowed := map[string][]string{
+		"bitset":     nil,
+		"congestion": nil,
+		"store":      nil,
+		"view":       {"store"},
+		"codec":      {"bitset", "store"},
+		"capture":    {"bitset", "store", "codec"},
+		"interest":   {"bitset", "store", "capture"},
+		"send":       {"bitset", "store", "codec", "capture", "interest", "congestion"},
+		"receive":    {"bitset", "store", "codec"},
+		"mirror":     {"bitset", "store", "codec", "receive", "view"},
+	}
+	graph := readImports(t)
+	for part := range allowed {
+		require.Contains(t, graph, prefix+part)
+	}
+	for folder, imports := range graph {
+		part, isPart := strings.CutPrefix(folder, prefix)
+		if !isPart {
+			continue
+		}
+		assert.Contains(t, allowed, part, "%s has no place among replication's parts", folder)
+		for _, path := range imports {
+			if other, isPart := strings.CutPrefix(path, prefix); isPart {
+				assert.Contains(t, allowed[part], other, "%s imports %s", folder, path)
+			}
+		}
+	}
+}
+
 // With kcp-go held in an internal package of the transport, the root cannot name its types.
 func TestEachHeavyDependencyHasOneHomeInTheLibrary(t *testing.T) {
 	homes := map[string][]string{

@@ -13,7 +13,7 @@ import (
 )
 
 // plainFolders are the folders, with all beneath them, that TestNoIfHidesAStatement covers.
-var plainFolders = []string{"bench", "docs", "examples", "internal/checks"}
+var plainFolders = []string{"bench", "docs", "examples", "internal/checks", "replication"}
 
 // hiddenStatements returns the lines on which an if starts with a statement that is not a declaration.
 func hiddenStatements(t *testing.T, name, source string) (lines []int) {

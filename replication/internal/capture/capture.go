@@ -1,0 +1,167 @@
+package capture
+
+import (
+	"iter"
+	"math/bits"
+	"slices"
+
+	arche "github.com/mlange-42/arche/ecs"
+
+	"github.com/archenet/archenet/ecs"
+	"github.com/archenet/archenet/internal/layout"
+	"github.com/archenet/archenet/internal/mark"
+	"github.com/archenet/archenet/internal/state"
+	"github.com/archenet/archenet/replication/internal/store"
+)
+
+// Capture numbers the server's networked entities and records them each tick.
+type Capture struct {
+	world         *state.World
+	captured      State
+	public, exact *state.Selection
+	networked     arche.Mask
+	idle, frozen  *arche.MaskFilter
+	lastID        ecs.NetID
+	// first is the first tick that was ever captured, and depth is how many ticks are kept.
+	first, depth int64
+	started      bool
+	unnumbered   []arche.Entity
+}
+
+// New returns a capture that can rewind by depth ticks.
+func New(world *state.World, depth int) *Capture {
+	isPublic := func(c *state.Component) bool { return c.Audience == mark.Everyone && !c.Resource }
+	isOwnerOnly := func(c *state.Component) bool { return !isPublic(c) && !c.Builtin && !c.Resource }
+	ids := &world.IDs
+	return &Capture{
+		world: world, depth: int64(depth) + 2,
+		public:    world.Select(layout.Quantized, isPublic),
+		exact:     world.Select(layout.Exact, isPublic),
+		captured:  State{World: world, OwnerOnly: world.Select(layout.Exact, isOwnerOnly)},
+		networked: arche.All(ids.Networked),
+		idle:      &arche.MaskFilter{Include: arche.All(ids.Networked), Exclude: arche.All(ids.Simulated, ids.Frozen)},
+		frozen:    &arche.MaskFilter{Include: arche.All(ids.Simulated, ids.Frozen)},
+	}
+}
+
+// Register makes the living entity e networked, if it is not yet, and returns its ID.
+func (c *Capture) Register(e arche.Entity) ecs.NetID {
+	w := c.world
+	w.Toggle(e, w.IDs.Networked, true)
+	w.Toggle(e, w.IDs.Simulated, !w.HasUnchecked(e, w.IDs.Frozen))
+	if id := w.Directory.ID(e); id != 0 && w.Directory.Entity(id) == e {
+		return id
+	}
+	c.lastID++
+	c.bind(c.lastID, e)
+	return c.lastID
+}
+
+func (c *Capture) bind(id ecs.NetID, e arche.Entity) {
+	at, found := c.captured.Search(store.BlockOf(id))
+	if !found {
+		b := &Block{Number: store.BlockOf(id)}
+		b.Public.history, b.ownerOnly.history = make([]*store.Page, c.depth), make([]*store.Page, c.depth)
+		c.captured.Blocks = slices.Insert(c.captured.Blocks, at, b)
+	}
+	b := c.captured.Blocks[at]
+	b.Entities[id%store.BlockSize] = e
+	b.Live |= store.BitOf(id)
+	c.world.Directory.Bind(id, e)
+}
+
+// Prepare numbers new entities and keeps [ecs.Simulated] true to [ecs.Frozen]. Call it before the systems run.
+func (c *Capture) Prepare() {
+	c.world.Directory.ExpireKeys()
+	for _, e := range c.world.Matches(c.idle) {
+		c.Register(e)
+	}
+	for _, e := range c.world.Matches(c.frozen) {
+		c.world.Remove(e, c.world.IDs.Simulated)
+	}
+}
+
+// registerUnnumbered registers the entities whose ID is zero or copied from another.
+func (c *Capture) registerUnnumbered() {
+	c.unnumbered = c.unnumbered[:0]
+	var b *Block
+	for query := c.world.Query(&c.networked); query.Next(); {
+		id := (*ecs.Networked)(query.Get(c.world.IDs.Networked)).ID
+		if b == nil || b.Number != store.BlockOf(id) {
+			b = nil
+			if id != 0 {
+				if at, found := c.captured.Search(store.BlockOf(id)); found {
+					b = c.captured.Blocks[at]
+				}
+			}
+		}
+		if b == nil || b.Entities[id%store.BlockSize] != query.Entity() {
+			c.unnumbered = append(c.unnumbered, query.Entity())
+		}
+	}
+	for _, e := range c.unnumbered {
+		c.Register(e)
+	}
+}
+
+// Update records the world as it is at the end of tick.
+func (c *Capture) Update(tick int64) {
+	if !c.started {
+		c.started, c.first = true, tick
+	}
+	skipped := tick != c.captured.Tick+1
+	c.captured.Tick = tick
+	if c.checkMembers() != c.countNetworked() {
+		c.registerUnnumbered()
+		c.checkMembers()
+	}
+	for at, b := range c.captured.Blocks {
+		next := c.captured.OccupiedAt(at + 1)
+		next.prefetchGroups()
+		found := c.record(b, &b.Public)
+		next.prefetchHistory(tick)
+		found.Strayed = ^b.recordIntercepts(tick)
+		b.addChanges(found, skipped)
+		if !c.captured.OwnerOnly.Empty() {
+			c.record(b, &b.ownerOnly)
+		}
+		b.regrouped = false
+		if b.Live != 0 {
+			b.lastOccupied = tick
+		}
+	}
+	c.captured.Blocks = slices.DeleteFunc(c.captured.Blocks, func(b *Block) bool { return b.Live == 0 && tick-b.lastOccupied > c.depth })
+	for at, b := range c.captured.Blocks {
+		b.Index = at
+	}
+}
+
+func (c *Capture) countNetworked() int {
+	query := c.world.Query(&c.networked)
+	defer query.Close()
+	return query.Count()
+}
+
+// Entities walks the networked entities in order of ID.
+func (c *Capture) Entities() iter.Seq2[ecs.NetID, arche.Entity] {
+	return func(yield func(ecs.NetID, arche.Entity) bool) {
+		for _, b := range c.captured.Blocks {
+			for rest := b.Live; rest != 0; rest &= rest - 1 {
+				i := bits.TrailingZeros64(rest)
+				id := ecs.NetID(b.Number<<store.BlockBits | uint64(i))
+				if e := b.Entities[i]; c.world.Directory.ID(e) == id && !yield(id, e) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// LastID is the newest ID that has been given out.
+func (c *Capture) LastID() ecs.NetID { return c.lastID }
+
+// RestoreLastID makes the next ID the one after last, as it was in a recording.
+func (c *Capture) RestoreLastID(last ecs.NetID) { c.lastID = last }
+
+// Restore gives e, which has [ecs.Networked], the ID that it had in a recording.
+func (c *Capture) Restore(id ecs.NetID, e arche.Entity) { c.bind(id, e) }

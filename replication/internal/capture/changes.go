@@ -1,0 +1,64 @@
+package capture
+
+import (
+	"slices"
+
+	"github.com/archenet/archenet/replication/internal/store"
+)
+
+// Changes says which of a block's entities differ between two ticks.
+type Changes struct {
+	// Turned are those of changed that differ in more than their guessed fields.
+	Changed, Turned uint64
+	// Strayed are all but those that have kept to a course.
+	Strayed uint64
+}
+
+// changeDepth is how many ticks of changes a block remembers.
+const changeDepth = 64
+
+// anyChange is never written to.
+var anyChange = Changes{store.AllRows, store.AllRows, store.AllRows}
+
+// ChangesOf includes all that changed in so many of the newest ticks.
+func (b *Block) ChangesOf(ticks int64) *Changes {
+	if uint64(ticks-1) >= changeDepth {
+		return &anyChange
+	}
+	return &b.Changes[ticks-1]
+}
+
+// addChanges takes those of a new tick. If ticks were skipped, anything may have changed in them.
+func (b *Block) addChanges(c Changes, skipped bool) {
+	if skipped {
+		c = anyChange
+	}
+	if b.Changes[0] == c && b.Changes[changeDepth-1] == c {
+		return
+	}
+	for i := changeDepth - 1; i > 0; i-- {
+		sum := &b.Changes[i-1]
+		b.Changes[i] = Changes{sum.Changed | c.Changed, sum.Turned | c.Turned, sum.Strayed | c.Strayed}
+	}
+	b.Changes[0] = c
+}
+
+// compareRows returns how the page differs from the last one, which may be nil.
+func compareRows(p, last *store.Page) (found Changes) {
+	for i := range p.Rows {
+		r := &p.Rows[i]
+		bit, turned := store.BitOf(r.ID), true
+		if last != nil && last.Mask&bit != 0 && last.Row(bit).Shape == r.Shape {
+			words, before, fixed := p.WordsOf(r), last.WordsOf(last.Row(bit)), len(r.Shape.Slots)
+			if slices.Equal(words, before) {
+				continue
+			}
+			turned = r.Shape.Turned(words, before) || !slices.Equal(words[fixed:], before[fixed:])
+		}
+		found.Changed |= bit
+		if turned {
+			found.Turned |= bit
+		}
+	}
+	return found
+}

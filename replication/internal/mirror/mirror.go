@@ -1,0 +1,178 @@
+package mirror
+
+import (
+	"math/bits"
+
+	arche "github.com/mlange-42/arche/ecs"
+
+	"github.com/archenet/archenet/ecs"
+	"github.com/archenet/archenet/internal/state"
+	"github.com/archenet/archenet/replication/internal/codec"
+	"github.com/archenet/archenet/replication/internal/receive"
+	"github.com/archenet/archenet/replication/internal/store"
+	"github.com/archenet/archenet/replication/internal/view"
+)
+
+// Predicted is an entity that this client predicts, as the server had it.
+type Predicted struct {
+	ID     ecs.NetID
+	Entity arche.Entity
+	Value  state.Value
+	// WasWatched is true if the client had it before this snapshot, without predicting it.
+	WasWatched bool
+}
+
+// Snapshot is the newest whole private section. It is valid until the next packet is received.
+type Snapshot struct {
+	Tick      int64
+	Note      []byte
+	Predicted []Predicted
+	// Events are those not seen before.
+	Events codec.Events
+	// Handovers repeat until the server knows that they have come.
+	Handovers []codec.Handover
+}
+
+// Mirror keeps a client's world equal to what its [Receiver] has decoded. It leaves predicted state alone.
+type Mirror struct {
+	// Match returns the predicted spawn with this cause, or zero.
+	Match func(cause uint32) arche.Entity
+	// Recovered counts the entities that the game removed directly, and that were put back.
+	Recovered int64
+
+	received *receive.State
+	world    *state.World
+	roster   *Roster
+
+	key, origin *state.Component
+	// networked is what a new entity starts with. arche would move a list made for the call to the heap.
+	networked []arche.ID
+
+	snapshot        Snapshot
+	applied         bool
+	applies         int
+	private, dirty  []*replica
+	pendingRemovals []*replica
+	replicas        store.Pool[replica]
+	// usualWords is the size of the newest replica, within reason.
+	usualWords int
+	// entitySetChanged is true when entities have come or gone, so that references may resolve differently.
+	entitySetChanged bool
+	views            view.Interpolator
+	// blocks has the replicas of each of the receiver's blocks, by its slot.
+	blocks []*replicaBlock
+
+	// These are one batch of storeDirty's.
+	storing [store.BlockSize]arche.Entity
+	values  [store.BlockSize]state.Value
+}
+
+// New returns the mirror of a receiver.
+func New(receiver *receive.Receiver, roster *Roster) *Mirror {
+	received := receive.StateOf(receiver)
+	w := received.World
+	m := &Mirror{
+		received: received, views: view.NewInterpolator(w), world: w, roster: roster, networked: []arche.ID{w.IDs.Networked},
+		key: state.ComponentOf[ecs.Key](w), origin: state.ComponentOf[ecs.Origin](w),
+	}
+	m.replicas.Prepare, m.replicas.Batch = m.prepareReplicas, 1024
+	return m
+}
+
+// Apply brings the world up to date. It returns whether anything had come, and the snapshot to reconcile against, if there is a new one.
+func (m *Mirror) Apply() (changed bool, snapshot *Snapshot) {
+	s := m.received
+	if len(s.Arrived) == 0 {
+		return false, nil
+	}
+	m.world.Directory.ExpireKeys()
+	if newest := s.Private.Newest(); newest.Serial != 0 && (!m.applied || newest.Tick > m.snapshot.Tick) {
+		m.applied, snapshot = true, m.applyPrivate(*newest)
+	}
+	for i := range s.Arrived {
+		if a := &s.Arrived[i]; !a.IsPrivate {
+			m.applyBlock(a.Block, a.Version)
+		}
+	}
+	s.ClearArrived()
+
+	// Every entity exists before any value is stored, so that references between new ones resolve.
+	m.storeDirty()
+	m.removePending()
+	if m.entitySetChanged {
+		m.resolveReferences()
+	}
+	s.ForgetEmptyBlocks(func(b *receive.Block) bool { return m.replicasOf(b).mirrored != 0 })
+	m.applies++
+	if m.applies%store.ReplenishEvery == 0 {
+		m.replicas.Replenish()
+		s.Replenish()
+		m.growBlocks()
+	}
+	return true, snapshot
+}
+
+// Undo puts the server's values back on every watched entity, whatever has written to them.
+func (m *Mirror) Undo() {
+	for r := range m.watched() {
+		m.markDirty(r)
+	}
+	m.storeDirty()
+	if m.entitySetChanged {
+		m.resolveReferences()
+	}
+}
+
+// Absent reports whether a snapshot from tick or later has said that this client does not see the entity.
+func (m *Mirror) Absent(id ecs.NetID, tick int64) bool {
+	at, found := m.received.Search(store.BlockOf(id))
+	if !found {
+		return false
+	}
+	newest := m.received.Blocks[at].Versions.Newest()
+	return newest.Tick >= tick && newest.Present&store.BitOf(id) == 0
+}
+
+// Clear takes the server's entities out of the world. Level entities stay, as the game's own again.
+func (m *Mirror) Clear() {
+	for _, received := range m.received.Blocks {
+		b := m.replicasOf(received)
+		for rest := b.mirrored; rest != 0; rest &= rest - 1 {
+			r := b.replicas[bits.TrailingZeros64(rest)]
+			if !r.adopted {
+				m.roster.Remove(r.entity)
+			} else {
+				m.giveBack(r)
+			}
+			m.forget(b, r)
+		}
+	}
+	m.private = m.private[:0]
+}
+
+// Latest returns the newest value that the server has sent of an entity, or the zero value.
+func (m *Mirror) Latest(id ecs.NetID) state.Value {
+	if r := m.findReplica(id); r != nil {
+		return r.value
+	}
+	return state.Value{}
+}
+
+// SentAt returns the tick of the newest value that the server has sent of an entity, or -1.
+func (m *Mirror) SentAt(id ecs.NetID) int64 {
+	if r := m.findReplica(id); r != nil {
+		return r.tick
+	}
+	return -1
+}
+
+// Interpolate sets the views of watched entities to a tick with a fraction. Past an entity's newest value it
+// extrapolates for at most ahead ticks, then holds.
+func (m *Mirror) Interpolate(at, ahead float64) {
+	if len(m.world.Viewed) == 0 {
+		return
+	}
+	for r := range m.watched() {
+		m.views.Show(&r.track, r.entity, at, ahead)
+	}
+}

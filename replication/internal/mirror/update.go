@@ -1,0 +1,117 @@
+package mirror
+
+import (
+	"math/bits"
+	"slices"
+
+	"github.com/archenet/archenet/internal/state"
+	"github.com/archenet/archenet/replication/internal/bitset"
+	"github.com/archenet/archenet/replication/internal/receive"
+	"github.com/archenet/archenet/replication/internal/store"
+)
+
+func (m *Mirror) applyPrivate(v store.Version) *Snapshot {
+	received, s := m.received, &m.snapshot
+	s.Tick, s.Note, s.Handovers, s.Predicted = v.Tick, received.Note, received.Handovers, s.Predicted[:0]
+	s.Events, received.Events = received.Events, s.Events[:0]
+	for _, r := range m.private {
+		if now := v.Page.Find(r.id); now == nil || now.Predicted != r.predicted {
+			r.private, r.predicted = false, false
+			m.markDirty(r)
+			m.pendingRemovals = append(m.pendingRemovals, r)
+		}
+	}
+	m.private = m.private[:0]
+	for i := range v.Page.Rows {
+		row := &v.Page.Rows[i]
+		value := v.Page.Value(row)
+		r := m.ensureReplica(m.replicasOf(received.EnsureBlock(store.BlockOf(row.ID))), row.ID, value)
+		wasWatched := r.tick >= 0 && !r.predicted
+		r.private, r.predicted = true, row.Predicted
+		if !r.predicted && len(m.world.Viewed) > 0 {
+			m.views.Add(&r.track, v.Tick, value, v.Tick < r.tick)
+		}
+		m.setValue(r, v.Tick, value)
+		m.private = append(m.private, r)
+		if r.predicted {
+			m.revive(r)
+			r.track.Clear()
+			s.Predicted = append(s.Predicted, Predicted{r.id, r.entity, value, wasWatched})
+		}
+	}
+	return s
+}
+
+func (m *Mirror) applyBlock(received *receive.Block, v store.Version) {
+	b, present := m.replicasOf(received), received.Versions.Newest().Present
+	for rest := b.mirrored &^ present; rest != 0; rest &= rest - 1 {
+		m.pendingRemovals = append(m.pendingRemovals, b.replicas[bits.TrailingZeros64(rest)])
+	}
+	if v.Page == nil {
+		return
+	}
+	p, sampled := v.Page, len(m.world.Viewed) > 0
+	rest := p.Mask & present
+	if !sampled && v.Returned|b.returned == 0 && p.Mask&^(present&b.mirrored) == 0 {
+		var changed uint64
+		changed, rest = b.setValues(p, v.Tick)
+		for ; changed != 0; changed &= changed - 1 {
+			m.markDirty(b.replicas[bits.TrailingZeros64(changed)%store.BlockSize])
+		}
+	}
+	for ; rest != 0; rest &= rest - 1 {
+		bit := rest & -rest
+		row := p.Row(bit)
+		value := p.Value(row)
+		r := m.ensureReplica(b, row.ID, value)
+		if v.Tick > r.tick {
+			if v.Returned&^b.returned&bit != 0 {
+				r.track.Restart(v.Tick)
+			}
+			b.returned = b.returned&^bit | v.Returned&bit
+		}
+		if sampled && !r.predicted {
+			m.views.Add(&r.track, v.Tick, value, v.Tick < r.tick)
+		}
+		m.setValue(r, v.Tick, value)
+	}
+}
+
+// setValues is take for a page whose rows all have replicas. It returns those that changed, and those that it has left to take.
+func (b *replicaBlock) setValues(p *store.Page, tick int64) (changed, left uint64) {
+	rows, all := p.Rows, p.Words
+	for i := range rows {
+		row := &rows[i]
+		r := b.replicas[row.ID%store.BlockSize]
+		words, held := all[row.From:row.To], r.value.Words
+		if tick <= r.tick || r.value.Shape != row.Shape || len(held) != len(words) {
+			left |= store.BitOf(row.ID)
+			continue
+		}
+		var differences uint64
+		for j, word := range words {
+			differences, held[j] = differences|(held[j]^word), word
+		}
+		r.tick = tick
+		changed |= uint64(bitset.OneIf(differences != 0)) << (row.ID % store.BlockSize)
+	}
+	return changed, left
+}
+
+// setValue gives r a value, unless it has a newer one.
+func (m *Mirror) setValue(r *replica, tick int64, value state.Value) {
+	if tick <= r.tick {
+		return
+	}
+	r.tick = tick
+	if r.value.Shape != value.Shape || !slices.Equal(r.value.Words, value.Words) {
+		r.value.CopyFrom(value)
+		m.markDirty(r)
+	}
+}
+
+func (m *Mirror) markDirty(r *replica) {
+	if !r.dirty {
+		r.dirty, m.dirty = true, append(m.dirty, r)
+	}
+}

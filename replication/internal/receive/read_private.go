@@ -1,0 +1,54 @@
+package receive
+
+import (
+	"errors"
+
+	"github.com/archenet/archenet/ecs"
+	"github.com/archenet/archenet/internal/layout"
+	"github.com/archenet/archenet/replication/internal/codec"
+	"github.com/archenet/archenet/replication/internal/store"
+)
+
+var errPrivateID = errors.New("the private section has a bad, repeated or quantised entity")
+
+// readPrivate decodes the private section. The caller holds the version's page.
+func (c *Receiver) readPrivate(tick int64) (now store.Version, baseTick int64) {
+	r := &c.reader
+	base := c.baselinesAt(c.received.Private, tick, r.Gamma(), 0).Base
+	rows, _ := c.received.Private.Newest().Page.Size()
+	p := c.takePage(base.Page, rows)
+	c.parsedNote = c.parsedNote[:0]
+	for range r.Bits(4) {
+		c.parsedNote = append(c.parsedNote, byte(r.Bits(8)))
+	}
+	for i := 0; base.Page != nil && i < len(base.Page.Rows) && r.Err() == nil; i++ {
+		if before := &base.Page.Rows[i]; r.Bool() {
+			kept := p.CopyRow(base.Page, before)
+			kept.Predicted = before.Predicted
+			c.readMaybeChanged(p, kept, &codec.RowBaseline{Shape: before.Shape, Base: base.Page.WordsOf(before)})
+		}
+	}
+	c.parsedHandovers = c.parsedHandovers[:0]
+	for id := ecs.NetID(0); r.Bool(); {
+		step := r.Uvarint()
+		if step == 0 {
+			c.parsedHandovers = append(c.parsedHandovers, codec.ReadHandover(r))
+			continue
+		}
+		predicted := r.Bool()
+		id += ecs.NetID(step)
+		if step >= uint64(ecs.FirstProvisional) || id >= ecs.FirstProvisional {
+			r.Fail(errPrivateID)
+		}
+		c.rows.AddWhole(p, store.Row{ID: id, Predicted: predicted})
+	}
+	p.SortRows()
+	for i := range p.Rows {
+		if i > 0 && p.Rows[i].ID == p.Rows[i-1].ID || p.Rows[i].Shape.Form != layout.Exact {
+			r.Fail(errPrivateID)
+		}
+	}
+	c.finishPage(p)
+	codec.ReadEvents(r, c.world, &c.parsedEvents, tick)
+	return store.Version{Tick: tick, Serial: 1, Page: p}, base.Tick
+}

@@ -1,0 +1,240 @@
+package receive
+
+import (
+	"errors"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/archenet/archenet/internal/serial"
+	"github.com/archenet/archenet/internal/state"
+	"github.com/archenet/archenet/replication/internal/codec"
+	"github.com/archenet/archenet/replication/internal/store"
+	"github.com/archenet/archenet/wire"
+)
+
+const (
+	// blockBytes is what a block counts against the limit on state, even when it is empty.
+	blockBytes = 8 << 10
+	// staleSeconds is how far behind the newest a datagram may be. Emptied blocks are remembered for longer.
+	staleSeconds = 4
+)
+
+var (
+	errBlockNumber = errors.New("a block's number is out of range")
+	errTrailing    = errors.New("bytes after the end of a snapshot")
+	errTick        = errors.New("a snapshot's tick or sequence is out of range")
+)
+
+// ReceiverStats counts what became of the server's packets.
+type ReceiverStats struct {
+	// StaleChunks were duplicates, or too old to use.
+	StaleChunks int64
+	// MissingBaselines were dropped because they named a baseline that this client lacks.
+	MissingBaselines int64
+	// ChunksExpected and ChunksReceived give the loss on the way down.
+	ChunksExpected, ChunksReceived int64
+}
+
+// Receiver decodes snapshots outside the world, and keeps them as baselines.
+type Receiver struct {
+	Stats ReceiverStats
+
+	world      *state.World
+	received   State
+	acks       ackState
+	reassembly reassembly
+
+	// The rest is scratch.
+	reader          wire.Reader
+	rows            codec.RowReader
+	parsed          []arrival
+	parsedNote      []byte
+	parsedEvents    codec.Events
+	parsedHandovers []codec.Handover
+}
+
+// NewReceiver returns a receiver that keeps at most maxBytes of state.
+func NewReceiver(world *state.World, maxBytes int) *Receiver {
+	c := &Receiver{world: world, received: State{World: world}}
+	c.rows = codec.RowReader{World: world, Reader: &c.reader, MaxBytes: maxBytes}
+	c.received.spareBlocks.Prepare, c.received.spareBlocks.Batch = c.prepareBlocks, 64
+	world.ShapesInUse = c.shapesInUse
+	return c
+}
+
+// shapesInUse walks the shapes in the newest versions, and in the packet that is being decoded.
+func (c *Receiver) shapesInUse(yield func(*state.Shape) bool) {
+	pages := []*store.Page{c.received.Private.Newest().Page}
+	for _, b := range c.received.Blocks {
+		pages = append(pages, b.Versions.Newest().Page)
+	}
+	for _, a := range c.parsed {
+		pages = append(pages, a.Page)
+	}
+	for _, p := range pages {
+		for i := 0; p != nil && i < len(p.Rows); i++ {
+			if !yield(p.Rows[i].Shape) {
+				return
+			}
+		}
+	}
+}
+
+func (c *Receiver) prepareBlocks(fresh []Block) {
+	const room = store.KeptVersions / 2
+	slab := make(versions, room*len(fresh))
+	for i := range fresh {
+		fresh[i].Versions, fresh[i].Slot = slab[i*room:][:0:room], c.received.spareBlocks.Made+i
+	}
+	made := c.received.spareBlocks.Made + len(fresh)
+	c.received.Blocks, c.received.Arrived, c.parsed = slices.Grow(c.received.Blocks, made), slices.Grow(c.received.Arrived, made), slices.Grow(c.parsed, made)
+}
+
+// Datagram takes a datagram whose tick is near expected. It returns that tick, and whether it is the first to arrive of
+// a snapshot. After an error nothing has changed.
+func (c *Receiver) Datagram(data []byte, expected int64, now time.Time) (tick int64, isFirst bool, err error) {
+	isFragment, sequence := c.readSequence(data)
+	if err := c.reader.Err(); err != nil {
+		return 0, false, err
+	}
+	if !c.acks.datagrams.IsNew(sequence) {
+		c.Stats.StaleChunks++
+		return 0, false, nil
+	}
+	if isFragment {
+		data, err = c.reassembly.add(sequence, data)
+		if data == nil {
+			return 0, false, err
+		}
+		if again, inner := c.readSequence(data); again || inner != sequence {
+			return 0, false, errFragment
+		}
+	}
+	tick = serial.Nearest(c.reader.Bits(serial.TickBits), serial.TickBits, expected)
+	if c.reader.Err() == nil && tick < c.received.newestTick-staleSeconds*int64(c.world.TickRate) {
+		c.Stats.StaleChunks++
+		return 0, false, nil
+	}
+	if err := c.readPacket(tick); errors.Is(err, errNoBaseline) {
+		c.Stats.MissingBaselines++
+		return 0, false, nil
+	} else if err != nil {
+		return 0, false, err
+	}
+	isFirst = len(c.parsed) > 0 && c.parsed[0].IsPrivate
+	c.acks.add(sequence, now)
+	c.Stats.ChunksExpected, c.Stats.ChunksReceived = c.acks.datagrams.Newest(), c.Stats.ChunksReceived+1
+	return tick, isFirst, nil
+}
+
+func (c *Receiver) readSequence(data []byte) (isFragment bool, sequence int64) {
+	r := &c.reader
+	r.Reset(data)
+	r.Bits(8)
+	isFragment = r.Bool()
+	// After a silence the sequence can be far ahead, but it is never far behind.
+	sequence = serial.Nearest(r.Bits(codec.SequenceBits), codec.SequenceBits, c.acks.datagrams.Newest()+1<<(codec.SequenceBits-1)-codec.AckWindow)
+	if sequence < 1 {
+		r.Fail(errTick)
+	}
+	return isFragment, sequence
+}
+
+// Stream takes a packet from the stream. After an error the server's account of this client is wrong for good.
+func (c *Receiver) Stream(data []byte) error {
+	c.reader.Reset(data)
+	c.reader.Bits(8)
+	if err := c.readPacket(int64(c.reader.Bits(64))); err != nil {
+		return err
+	}
+	c.acks.streamed++
+	return nil
+}
+
+// readPacket decodes all of a packet, and only then keeps any of it.
+func (c *Receiver) readPacket(tick int64) error {
+	r := &c.reader
+	if tick < 0 || tick > math.MaxInt64/2 {
+		r.Fail(errTick)
+	}
+	holdsOlder := r.Bool()
+	c.parsed = c.parsed[:0]
+	if r.Bool() {
+		v, baseTick := c.readPrivate(tick)
+		c.parsed = append(c.parsed, arrival{Version: v, IsPrivate: true, oldestNeeded: baseTick})
+	}
+	c.readBlocks(tick, holdsOlder)
+	if r.BitsLeft() >= 8 {
+		r.Fail(errTrailing)
+	}
+	if r.Err() != nil {
+		for _, a := range c.parsed {
+			a.Page.Release()
+		}
+		return r.Err()
+	}
+	c.received.newestTick = max(c.received.newestTick, tick)
+	for _, a := range c.parsed {
+		c.keep(a)
+	}
+	return nil
+}
+
+func (c *Receiver) readBlocks(tick int64, holdsOlder bool) {
+	var cursor codec.BlockCursor
+	for {
+		header, more := cursor.Read(&c.reader)
+		if !more {
+			return
+		}
+		if header.Number >= codec.MaxBlock {
+			c.reader.Fail(errBlockNumber)
+		}
+		if c.received.pages.Bytes+len(c.parsed)*blockBytes > c.rows.MaxBytes {
+			c.reader.Fail(codec.ErrTooLarge)
+		}
+		a := arrival{number: header.Number}
+		var held versions
+		if at, found := c.received.Search(header.Number); found {
+			a.Block, held = c.received.Blocks[at], c.received.Blocks[at].Versions
+			c.received.prefetchBaseline(at+1, tick-int64(header.Age))
+		}
+		against := c.baselinesAt(held, tick, header.Age, header.Gap)
+		a.Version = c.readBlock(header.Number, held, tick, &against)
+		if !holdsOlder && header.Age != 0 {
+			a.oldestNeeded = tick - int64(header.Age+header.Gap)
+		}
+		c.parsed = append(c.parsed, a)
+	}
+}
+
+func (c *Receiver) keep(a arrival) {
+	if !a.IsPrivate {
+		if a.Block == nil {
+			a.Block = c.received.EnsureBlock(a.number)
+		}
+		a.Block.Versions.add(a.Version, a.oldestNeeded)
+		c.received.Arrived = append(c.received.Arrived, a)
+		return
+	}
+	if newest := c.received.Private.Newest(); newest.Serial == 0 || a.Tick > newest.Tick {
+		c.received.Note = append(c.received.Note[:0], c.parsedNote...)
+		c.received.Handovers = append(c.received.Handovers[:0], c.parsedHandovers...)
+		for _, e := range c.parsedEvents {
+			// The server repeats events until they are acknowledged.
+			if (newest.Serial == 0 || e.Tick > newest.Tick) && len(c.received.Events) < 4*codec.MaxEvents {
+				c.received.Events.Push(e)
+			}
+		}
+	} else {
+		c.Stats.StaleChunks++
+	}
+	c.received.Private.add(a.Version, a.oldestNeeded)
+	c.received.Arrived = append(c.received.Arrived, a)
+}
+
+// Note returns the note of the newest private section, and its tick. It is valid until the next packet is received.
+func (c *Receiver) Note() (note []byte, tick int64) {
+	return c.received.Note, c.received.Private.Newest().Tick
+}

@@ -1,0 +1,107 @@
+package receive
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/archenet/archenet/internal/prefetch"
+	"github.com/archenet/archenet/internal/state"
+	"github.com/archenet/archenet/replication/internal/codec"
+	"github.com/archenet/archenet/replication/internal/store"
+)
+
+// State is what a [Receiver] has decoded, for the mirror to apply.
+type State struct {
+	World *state.World
+	// Blocks is sorted by number.
+	Blocks []*Block
+	// Private has the recent versions of the private section.
+	Private versions
+	// Arrived has what has been decoded since the last [State.ClearArrived], in order of arrival.
+	Arrived []arrival
+	// Events are those that the mirror has yet to take.
+	Events codec.Events
+	// Note and Handovers are those of the newest private section.
+	Note      []byte
+	Handovers []codec.Handover
+
+	// newestTick is the highest tick of any packet so far.
+	newestTick  int64
+	pages       store.PagePool
+	spareBlocks store.Pool[Block]
+}
+
+// StateOf returns what r has decoded. It is not a method, because Receiver's methods are public API.
+func StateOf(r *Receiver) *State { return &r.received }
+
+// Block is 64 consecutive IDs on a client.
+type Block struct {
+	number   uint64
+	Versions versions
+	// Slot is less than [State.Slots], and no other block has it. The mirror finds its replicas by it.
+	Slot int
+}
+
+// arrival is a decoded version of a block, or with no block, of the private section. It holds its page.
+type arrival struct {
+	store.Version
+	IsPrivate    bool
+	number       uint64
+	Block        *Block
+	oldestNeeded int64
+}
+
+func (s *State) Search(number uint64) (int, bool) {
+	return slices.BinarySearchFunc(s.Blocks, number, func(b *Block, n uint64) int { return cmp.Compare(b.number, n) })
+}
+
+func (s *State) EnsureBlock(number uint64) *Block {
+	at, found := s.Search(number)
+	if !found {
+		b := s.spareBlocks.Take()
+		b.number, s.Blocks = number, slices.Insert(s.Blocks, at, b)
+		s.pages.Bytes += blockBytes
+	}
+	return s.Blocks[at]
+}
+
+// ClearArrived empties [State.Arrived], and releases its pages.
+func (s *State) ClearArrived() {
+	for i := range s.Arrived {
+		s.Arrived[i].Page.Release()
+	}
+	s.Arrived = s.Arrived[:0]
+}
+
+// Slots returns a bound on every block's Slot. It never shrinks.
+func (s *State) Slots() int { return s.spareBlocks.Made }
+
+// Replenish gives a reserve to each of the receiver's pools that has run out.
+func (s *State) Replenish() {
+	s.spareBlocks.Replenish()
+	s.pages.Replenish(true)
+}
+
+// ForgetEmptyBlocks drops the blocks that no late packet can bring back to life.
+func (s *State) ForgetEmptyBlocks(inUse func(*Block) bool) {
+	horizon := s.newestTick - 2*staleSeconds*int64(s.World.TickRate)
+	s.Blocks = slices.DeleteFunc(s.Blocks, func(b *Block) bool {
+		if newest := b.Versions.Newest(); newest.Present != 0 || newest.Tick > horizon || inUse(b) {
+			return false
+		}
+		b.Versions.clear()
+		s.pages.Bytes -= blockBytes
+		s.spareBlocks.Put(b)
+		return true
+	})
+}
+
+// prefetchBaseline asks for a version of the client's block at an index.
+func (s *State) prefetchBaseline(at int, tick int64) {
+	if at >= len(s.Blocks) {
+		return
+	}
+	if base := s.Blocks[at].Versions.at(tick); base != nil && base.Page != nil && base.Page.Moving != 0 {
+		prefetch.Slice(base.Page.Words)
+	}
+}

@@ -1,0 +1,56 @@
+package receive
+
+import (
+	"slices"
+
+	"github.com/archenet/archenet/replication/internal/store"
+)
+
+// versions is a client's recent versions of a block or of its private section, oldest first.
+type versions []store.Version
+
+// at returns nil if the version is not held. It is valid until the next add.
+func (vs versions) at(tick int64) *store.Version {
+	for i := len(vs) - 1; i >= 0 && vs[i].Tick >= tick; i-- {
+		if vs[i].Tick == tick {
+			return &vs[i]
+		}
+	}
+	return nil
+}
+
+// Newest returns noVersion if there is none.
+func (vs versions) Newest() *store.Version {
+	if len(vs) == 0 {
+		return &store.NoVersion
+	}
+	return &vs[len(vs)-1]
+}
+
+// add keeps v, and drops what is older than any baseline that the server can still name.
+func (vs *versions) add(v store.Version, oldestNeeded int64) {
+	// Packets that were overtaken name older baselines.
+	const spare = 6
+	at := len(*vs)
+	for at > 0 && (*vs)[at-1].Tick > v.Tick {
+		at--
+	}
+	if at > 0 && (*vs)[at-1].Tick == v.Tick {
+		return
+	}
+	v.Page.Retain()
+	*vs = slices.Insert(*vs, at, v)
+	drop := 0
+	for len(*vs)-drop > store.KeptVersions || drop+spare < len(*vs) && (*vs)[drop+spare].Tick < oldestNeeded {
+		(*vs)[drop].Page.Release()
+		drop++
+	}
+	*vs = slices.Delete(*vs, 0, drop)
+}
+
+func (vs *versions) clear() {
+	for _, v := range *vs {
+		v.Page.Release()
+	}
+	*vs = slices.Delete(*vs, 0, len(*vs))
+}

@@ -1,0 +1,91 @@
+package send
+
+import (
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/archenet/archenet/internal/serial"
+	"github.com/archenet/archenet/replication/internal/codec"
+	"github.com/archenet/archenet/wire"
+)
+
+var errAck = errors.New("an ack of something that was not sent")
+
+// ack is a parsed acknowledgement. runs alternates between datagrams received and missed, going back from newest.
+type ack struct {
+	streamed uint64
+	newest   int64
+	delay    time.Duration
+	runs     []int64
+}
+
+// ParseAck reads an ack, and changes nothing until [Peer.AcceptAck].
+func (p *Peer) ParseAck(r *wire.Reader) error {
+	a := &p.parsed
+	a.streamed, a.runs = r.Uvarint(), a.runs[:0]
+	if a.streamed > p.streamAcked+uint64(len(p.streamed)) {
+		r.Fail(errAck)
+	}
+	if r.Bool() {
+		a.newest = serial.Nearest(r.Bits(codec.SequenceBits), codec.SequenceBits, p.sequence-1<<(codec.SequenceBits-1)+1)
+		a.delay = time.Duration(min(r.Uvarint(), 1<<20)) * codec.AckDelayUnit
+		for more := true; more; more = r.Bool() {
+			run := r.Gamma()
+			if run >= codec.AckWindow || len(a.runs) == codec.MaxAckRuns || a.newest < 1 {
+				r.Fail(errAck)
+			}
+			a.runs = append(a.runs, int64(run)+1)
+		}
+	}
+	return r.Err()
+}
+
+// AcceptAck takes the ack last parsed.
+func (p *Peer) AcceptAck(now time.Time) {
+	a := &p.parsed
+	p.lastAck = now
+	for ; p.streamAcked < a.streamed; p.streamAcked++ {
+		sent := p.streamed[0]
+		p.streamed = slices.Delete(p.streamed, 0, 1)
+		p.streamBytes -= sent.bytes
+		p.privateOnStream = p.privateOnStream && sent.private.Serial == 0
+		for _, b := range sent.blocks {
+			b.peerBlock.onStream = false
+		}
+		p.acknowledge(sent)
+		p.recycle(sent)
+	}
+	if len(a.runs) == 0 || len(p.datagrams) == 0 {
+		return
+	}
+	// Oldest first, so that each version in turn can become the second baseline.
+	from := a.newest + 1
+	for _, run := range a.runs {
+		from -= run
+	}
+	first := p.datagrams[0].sequence
+	for i, run := range slices.Backward(a.runs) {
+		for sequence := max(from, first); i%2 == 0 && sequence < from+run; sequence++ {
+			if sent := p.datagrams[sequence-first]; !sent.acked {
+				p.acknowledge(sent)
+				p.ackedSnapshot = max(p.ackedSnapshot, sent.snapshot)
+				if sequence == a.newest {
+					p.congestion.Measure(now, now.Sub(sent.sentAt)-a.delay)
+				}
+			}
+		}
+		from += run
+	}
+}
+
+// Reconnect forgets what was on the stream of a connection that has been replaced. Baselines still hold.
+func (p *Peer) Reconnect(now time.Time) {
+	for _, sent := range p.streamed {
+		for _, b := range sent.blocks {
+			b.peerBlock.onStream = false
+		}
+		p.recycle(sent)
+	}
+	p.streamed, p.streamAcked, p.streamBytes, p.privateOnStream, p.lastAck = nil, 0, 0, false, now
+}

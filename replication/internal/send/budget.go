@@ -1,0 +1,159 @@
+package send
+
+import (
+	"math"
+	"math/bits"
+
+	"github.com/archenet/archenet/replication/internal/store"
+)
+
+// encodeWithin encodes the plans, whole if the budget allows.
+func (s *Sender) encodeWithin(peer *Peer, plans []blockPlan, budget int) []blockPlan {
+	total := 0
+	peer.cutToBudget = false
+	for i := range plans {
+		plan := &plans[i]
+		if plan.body.bits == 0 {
+			s.encode(plan)
+		}
+		total += plan.body.bits
+		if total > budget {
+			return s.cutToBudget(peer, peer.withoutRuns(plans), budget)
+		}
+	}
+	return plans
+}
+
+// A candidate is an entity that needs bits, or a block's news of who is present. From the top, it has its priority
+// as a float32's bits, its plan's index inverted, and seven bits for its place, so that the largest is the most urgent.
+type candidate uint64
+
+// presencePlace is the place of a block's own candidate.
+const presencePlace = store.BlockSize
+
+func newCandidate(priority float32, plan, place int) candidate {
+	return candidate(math.Float32bits(priority))<<32 | candidate(^uint32(plan<<7|place))
+}
+
+func (c candidate) where() (plan, place int) { return int(^uint32(c) >> 7), int(^uint32(c) & 127) }
+
+// candidates is a heap, because a tight budget takes only the first few of many.
+type candidates []candidate
+
+func (h candidates) siftDown(at int) {
+	for child := 2*at + 1; child < len(h); at, child = child, 2*child+1 {
+		if child+1 < len(h) && h[child+1] > h[child] {
+			child++
+		}
+		if h[at] >= h[child] {
+			return
+		}
+		h[at], h[child] = h[child], h[at]
+	}
+}
+
+func (h candidates) pop() candidates {
+	h[0], h = h[len(h)-1], h[:len(h)-1]
+	h.siftDown(0)
+	return h
+}
+
+// grant is what the budget has granted one plan.
+type grant struct {
+	// Of the entities that need bits, waiting have not been given them.
+	waiting uint64
+	chosen  bool
+}
+
+// cutToBudget cuts the plans down to about budget bits: what has waited longest, by weight, goes first.
+func (s *Sender) cutToBudget(peer *Peer, plans []blockPlan, budget int) []blockPlan {
+	peer.cutToBudget, s.candidates, s.grants = true, s.candidates[:0], s.grants[:0]
+	for i := range plans {
+		s.grants = append(s.grants, grant{waiting: s.listCandidates(peer, &plans[i], i)})
+	}
+	queue := s.candidates
+	for at := len(queue)/2 - 1; at >= 0; at-- {
+		queue.siftDown(at)
+	}
+	for ; len(queue) > 0 && budget > 0; queue = queue.pop() {
+		i, place := queue[0].where()
+		plan, granted := &plans[i], &s.grants[i]
+		// The first always goes, into debt if it must, so that an entity larger than the budget cannot starve.
+		budget -= s.costOf(plan, granted, place)
+		if budget < 0 && len(queue) < len(s.candidates) {
+			break
+		}
+		granted.chosen, plan.peerBlock.presencePriority = true, 0
+		if place != presencePlace {
+			granted.waiting &^= 1 << place
+			plan.peerBlock.priorities[place] = 0
+		}
+	}
+	chosen := plans[:0]
+	for i, plan := range plans {
+		granted := s.grants[i]
+		peer.Stats.HeldBack += int64(bits.OnesCount64(granted.waiting))
+		if !granted.chosen {
+			continue
+		}
+		if now := plan.now; granted.waiting != 0 {
+			plan.now, plan.body = s.newVersion(now.Page, now.Present, now.Sent&^granted.waiting, now.Returned), span{}
+		}
+		if plan.body.bits == 0 {
+			s.encode(&plan)
+		}
+		chosen = append(chosen, plan)
+	}
+	return chosen
+}
+
+// listCandidates lists the block, and each of its entities that would cost bits, and returns those.
+func (s *Sender) listCandidates(peer *Peer, plan *blockPlan, index int) (costly uint64) {
+	pb, now, base := plan.peerBlock, plan.now, versionOf(plan.base)
+	if pb.priorities == nil {
+		pb.priorities = new([store.BlockSize]float32)
+	}
+	costly = now.Sent &^ base.Sent
+	if costly != now.Sent {
+		s.changes.Reset()
+		costly |= s.writeChanges(&s.changes, plan, now.Sent&base.Sent)
+	}
+	for rest := now.Sent &^ costly; rest != 0; rest &= rest - 1 {
+		pb.priorities[bits.TrailingZeros64(rest)] = 0
+	}
+	for rest := costly; rest != 0; rest &= rest - 1 {
+		place := bits.TrailingZeros64(rest)
+		pb.priorities[place] += s.tracker.Weight(peer.player, plan.source.Entities[place])
+		s.candidates = append(s.candidates, newCandidate(pb.priorities[place], index, place))
+	}
+	// Removals are urgent.
+	pb.presencePriority++
+	if versionOf(pb.base.version).Present&^now.Present != 0 {
+		pb.presencePriority += 3
+	}
+	s.candidates = append(s.candidates, newCandidate(pb.presencePriority, index, presencePlace))
+	return costly
+}
+
+// costOf estimates the bits that a candidate adds to the snapshot.
+func (s *Sender) costOf(plan *blockPlan, granted *grant, place int) (cost int) {
+	// An entity's share of the block's sets, and the block's header.
+	const markBits, headerBits = 6, 20
+	w, base := &s.changes, versionOf(plan.base)
+	w.Reset()
+	if !granted.chosen {
+		alone := plan.now.Version
+		alone.Sent &^= granted.waiting
+		writePresence(w, &alone, base)
+		cost += headerBits
+	}
+	if place != presencePlace {
+		if bit := uint64(1) << place; base.Sent&bit != 0 {
+			s.writeChanges(w, plan, bit)
+		} else {
+			s.writeUnknown(w, plan, bit)
+		}
+		cost += markBits
+	}
+	return cost + w.BitLen()
+}

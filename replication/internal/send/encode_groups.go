@@ -1,0 +1,137 @@
+package send
+
+import (
+	"math/bits"
+	"slices"
+
+	"github.com/archenet/archenet/internal/prefetch"
+	"github.com/archenet/archenet/replication/internal/capture"
+	"github.com/archenet/archenet/wire"
+)
+
+// Where everyone sees everything, a block is encoded against all the baselines in use at once, while it is in the cache.
+// One client for each age of baseline leads the way. What this misses is encoded when a client needs it.
+
+const (
+	maxGroups = 32
+	// busyBlockBytes is room for a busy block.
+	busyBlockBytes = 192
+)
+
+// baselineGroup is the first client whose baselines are of some tick.
+type baselineGroup struct {
+	tick int64
+	// peerBlocks are those that are still to come.
+	peerBlocks []*peerBlock
+	bodies     wire.Writer
+	plans      []blockPlan
+}
+
+// reserveGroups readies all of them, as loss makes their number wander.
+func (s *Sender) reserveGroups(blocks int) {
+	s.groups = slices.Grow(s.groups[:0], maxGroups)
+	for i := range s.groupStorage {
+		group := &s.groupStorage[i]
+		group.plans = make([]blockPlan, 0, blocks)
+		group.bodies.Reset()
+		group.bodies.Grow(blocks * busyBlockBytes)
+	}
+}
+
+func (s *Sender) findGroups() {
+	if n := len(s.captured.Blocks); n > cap(s.groupStorage[0].plans) {
+		s.reserveGroups(n + n/2)
+	}
+	s.groups = s.groups[:0]
+	var ages uint64
+	for _, peer := range s.peers {
+		if peer.Away || peer.cutToBudget || len(peer.peerBlocks) == 0 || peer.peerBlocks[0].base.version == nil {
+			continue
+		}
+		tick := peer.peerBlocks[0].base.version.Tick
+		if age := uint64(s.captured.Tick - tick); age < 64 && ages>>age&1 == 0 && len(s.groups) < maxGroups {
+			next := &s.groupStorage[len(s.groups)]
+			next.tick, next.peerBlocks, next.plans = tick, peer.peerBlocks, next.plans[:0]
+			next.bodies.Reset()
+			s.groups, ages = append(s.groups, next), ages|1<<age
+		}
+	}
+}
+
+// encodeGroups encodes what the leads need, and offers it to everyone.
+func (s *Sender) encodeGroups() {
+	s.findGroups()
+	if len(s.groups) == 0 {
+		return
+	}
+	busyRows := 0
+	for _, b := range s.captured.Blocks {
+		if b.Live != 0 {
+			s.wholeVersion(b)
+			busyRows += bits.OnesCount64(b.Changes[0].Changed)
+		}
+	}
+	s.runWorkers(busyRows * len(s.groups))
+	for _, group := range s.groups {
+		start := s.bodies.BitLen()
+		s.bodies.Append(&group.bodies)
+		for i := range group.plans {
+			plan := &group.plans[i]
+			plan.body.at += start
+			s.cacheFirst(plan.base, plan)
+		}
+	}
+}
+
+func (worker *encodeWorker) encode() {
+	captured := worker.sender.captured
+	oldest := captured.Tick
+	for _, group := range worker.groups {
+		oldest = min(oldest, group.tick)
+	}
+	for at, b := range captured.Blocks {
+		next := captured.OccupiedAt(at + 1)
+		lines := next.PrefetchRows(captured.Tick, oldest)
+		for _, group := range worker.groups {
+			for len(group.peerBlocks) > 0 && group.peerBlocks[0].number < b.Number {
+				group.peerBlocks = group.peerBlocks[1:]
+			}
+			if next != nil {
+				prefetchBaselines(next, group.peerBlocks, lines)
+			}
+			if len(group.peerBlocks) > 0 {
+				worker.encodeBlock(group, b)
+			}
+		}
+	}
+}
+
+func (worker *encodeWorker) encodeBlock(group *baselineGroup, b *capture.Block) {
+	pb := group.peerBlocks[0]
+	base := pb.base.version
+	// A baseline of another tick may be another lead's too.
+	if pb.number != b.Number || base == nil || base.Tick != group.tick || base.Sent != b.Live || b.Live == 0 || !pb.isSteady() {
+		return
+	}
+	group.plans = append(group.plans, blockPlan{})
+	plan := &group.plans[len(group.plans)-1]
+	plan.peerBlock, plan.source, plan.now, plan.base = pb, b, worker.sender.wholes[b.Index], base
+	plan.body = worker.writeBody(&group.bodies, plan)
+}
+
+// prefetchBaselines asks for those of the links after the first, which start with this block's. It takes three steps,
+// as each finds where the next must look.
+func prefetchBaselines(b *capture.Block, peerBlocks []*peerBlock, lines uint64) {
+	if len(peerBlocks) < 4 || peerBlocks[1].base.version == nil || peerBlocks[2].base.version == nil {
+		return
+	}
+	prefetch.Value(peerBlocks[3].base.version)
+	prefetch.Value(peerBlocks[2].base.version.Page)
+	base := peerBlocks[1].base.version
+	if base.Page != nil {
+		prefetch.Lines(base.Page.Words, lines)
+	}
+	if b.Intercepts != nil {
+		prefetch.Value(b.Intercepts.At(base.Tick))
+	}
+}

@@ -1,0 +1,193 @@
+package send
+
+import (
+	"encoding/binary"
+	"math"
+	"time"
+
+	"github.com/archenet/archenet/internal/serial"
+	"github.com/archenet/archenet/replication/internal/bitset"
+	"github.com/archenet/archenet/replication/internal/codec"
+	"github.com/archenet/archenet/replication/internal/store"
+	"github.com/archenet/archenet/wire"
+)
+
+const (
+	// maxLostFragmented is how many fragmented packets may be lost in a row before the next takes the stream.
+	maxLostFragmented = 3
+	// maxBlockHeaderBits is room for a block's number and ages.
+	maxBlockHeaderBits = 128
+)
+
+// packer fills one peer's packets for one snapshot.
+type packer struct {
+	sender *Sender
+	peer   *Peer
+	now    time.Time
+	// bytes is what the snapshot has taken so far.
+	bytes int
+
+	// current is the open packet, if there is one, and body its bits, as for a datagram.
+	current    *sentPacket
+	body, part wire.Writer
+	reframed   []byte
+	onStream   bool
+	cursor     codec.BlockCursor
+	holdsOlder bool
+}
+
+func (p *packer) begin(sender *Sender, peer *Peer, now time.Time) {
+	p.sender, p.peer, p.now, p.bytes = sender, peer, now, 0
+}
+
+func (p *packer) open(hasPrivate, onStream bool) {
+	p.current, p.onStream, p.cursor, p.holdsOlder = p.peer.newPacket(p.now), onStream, codec.BlockCursor{}, false
+	p.body.Reset()
+	header := uint64(p.peer.prefix) | uint64(p.peer.sequence+1)&bitset.LowBits(codec.SequenceBits)<<9 | uint64(p.sender.captured.Tick)&bitset.LowBits(serial.TickBits)<<24
+	if hasPrivate {
+		header |= 2 << (8 * codec.FrameBytes)
+	}
+	p.body.Bits(header, 8*codec.FrameBytes+2)
+}
+
+// addPrivate opens a packet, and returns where to write its private section.
+func (p *packer) addPrivate(v store.Version) *wire.Writer {
+	p.open(true, false)
+	p.current.private.Replace(v)
+	return &p.body
+}
+
+// addBlocks adds to the open packet, starts a new one whenever a block would not fit, and sends them all.
+func (p *packer) addBlocks(plans []blockPlan, onStream bool) {
+	s, room := p.sender, 8*p.sender.maxDatagram-maxBlockHeaderBits
+	if onStream {
+		room = math.MaxInt
+	}
+	for len(plans) > 0 {
+		first := &plans[0]
+		size := first.body.bits
+		if first.run > 0 {
+			size = first.base.first.body.bits
+		}
+		if p.current == nil || p.body.BitLen()+size > room {
+			p.flush()
+			p.open(false, onStream)
+		}
+		next := codec.BlockCursor{Number: first.peerBlock.number}
+		if first.base != nil {
+			next.Age = uint64(s.captured.Tick - first.base.Tick)
+			if first.earlier != nil {
+				next.Gap = uint64(first.base.Tick - first.earlier.Tick)
+			}
+		}
+		if next != p.cursor {
+			p.cursor.WriteJump(&p.body, next)
+		}
+		if first.run > 0 {
+			peerBlocks, body := p.peer.cutRun(first, room-p.body.BitLen())
+			p.body.AppendFrom(&s.bodies, body.at, body.bits)
+			p.cursor.Number += uint64(len(peerBlocks))
+			p.current.addRun(peerBlocks)
+			if first.run == 0 {
+				plans = plans[1:]
+			}
+			continue
+		}
+		n, size := countContiguous(plans, room-p.body.BitLen())
+		p.body.AppendFrom(&s.bodies, first.body.at, size)
+		p.cursor.Number += uint64(n)
+		p.holdsOlder = p.current.addBlocks(plans[:n]) || p.holdsOlder
+		for i := 0; s.Meter != nil && i < n; i++ {
+			p.meter(&plans[i])
+		}
+		plans = plans[n:]
+	}
+	p.flush()
+}
+
+// countContiguous counts the first plan and those after it that need no header, fit the room, and have their bodies
+// in one piece, as they do when they were all encoded for one client. It also returns their bits.
+func countContiguous(plans []blockPlan, room int) (n, size int) {
+	first := &plans[0]
+	start, number, baseTick, earlierTick := first.body.at, first.peerBlock.number, tickOf(first.base), tickOf(first.earlier)
+	for n, size = 1, first.body.bits; n < len(plans); n++ {
+		plan := &plans[n]
+		if plan.run > 0 || plan.body.at != start+size || size+plan.body.bits > room || plan.peerBlock.number != number+uint64(n) ||
+			tickOf(plan.base) != baseTick || tickOf(plan.earlier) != earlierTick {
+			break
+		}
+		size += plan.body.bits
+	}
+	return n, size
+}
+
+func tickOf(v *blockVersion) int64 {
+	if v == nil {
+		return -1
+	}
+	return v.Tick
+}
+
+// meter watches a body being written once more, as it may be shared, or one of several tried.
+func (p *packer) meter(plan *blockPlan) {
+	s := p.sender
+	s.rows.Meter = s.Meter
+	p.part.Reset()
+	s.writeBlock(&p.part, plan)
+	s.rows.Meter = nil
+}
+
+// flush sends the open packet: as a datagram, as a few, or on the stream.
+func (p *packer) flush() {
+	sent, peer, limit := p.current, p.peer, p.sender.maxDatagram
+	if sent == nil {
+		return
+	}
+	p.current = nil
+	// No block follows, and the jump is zero.
+	p.body.Bits(0b10, 2)
+	packet := p.body.Bytes()
+	if p.holdsOlder {
+		packet[codec.FrameBytes] |= 1
+	}
+	onStream := p.onStream || len(packet) > codec.MaxFragments*(limit-codec.FragmentHeaderBytes)
+	sent.fragmented = len(packet) > limit
+	if sent.fragmented && peer.lostFragmented >= maxLostFragmented {
+		onStream, peer.lostFragmented = true, 0
+	}
+	if onStream {
+		p.reframed = binary.LittleEndian.AppendUint64(append(p.reframed[:0], peer.prefix), uint64(p.sender.captured.Tick))
+		p.reframed = append(p.reframed, packet[codec.FrameBytes:]...)
+		packet = p.reframed
+	}
+	sent.bytes = len(packet)
+	p.bytes += len(packet)
+
+	if onStream {
+		peer.streamed, peer.streamBytes = append(peer.streamed, sent), peer.streamBytes+sent.bytes
+		peer.privateOnStream = peer.privateOnStream || sent.private.Serial != 0
+		for _, b := range sent.blocks {
+			b.peerBlock.onStream = true
+		}
+		peer.outlet.SendStream(packet)
+		return
+	}
+	peer.sequence++
+	sent.sequence, peer.datagrams = peer.sequence, append(peer.datagrams, sent)
+	if !sent.fragmented {
+		peer.outlet.SendDatagram(packet)
+		return
+	}
+	p.sendFragments(packet, limit-codec.FragmentHeaderBytes)
+}
+
+// sendFragments cuts a packet into datagrams: the prefix, a set bit and the sequence, the index and count, then bytes.
+func (p *packer) sendFragments(packet []byte, size int) {
+	count := (len(packet) + size - 1) / size
+	for i := range count {
+		p.reframed = append(p.reframed[:0], packet[0], packet[1]|1, packet[2], byte(i|count<<4))
+		p.reframed = append(p.reframed, packet[i*size:min(len(packet), (i+1)*size)]...)
+		p.peer.outlet.SendDatagram(p.reframed)
+		p.bytes += codec.FragmentHeaderBytes
+	}
+}

@@ -1,0 +1,112 @@
+package send
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	arche "github.com/mlange-42/arche/ecs"
+
+	"github.com/archenet/archenet/ecs"
+	"github.com/archenet/archenet/replication/internal/codec"
+	"github.com/archenet/archenet/replication/internal/congestion"
+	"github.com/archenet/archenet/replication/internal/store"
+)
+
+// PeerStats counts what one client has been sent.
+type PeerStats struct {
+	// SnapshotsSent took SnapshotBytes of payload.
+	SnapshotsSent, SnapshotBytes int64
+	// HeldBack counts the times that an entity's change had to wait for the budget.
+	HeldBack int64
+	// OverBudget counts the snapshots whose private section alone was more than the budget.
+	OverBudget int64
+	// DroppedEvents were never acknowledged, and are no longer repeated.
+	DroppedEvents int64
+}
+
+// Outlet takes a peer's packets. The bytes are only valid during the call.
+type Outlet interface {
+	SendDatagram(packet []byte)
+	SendStream(packet []byte)
+}
+
+// Peer is what the server knows that one client has.
+type Peer struct {
+	// Note rides with the next private section. It is at most 15 bytes.
+	Note []byte
+	// Focus is the centre of the peer's interest. While it is zero, each entity that the player owns is one.
+	Focus arche.Entity
+	// Away stops snapshots until the player is back.
+	Away  bool
+	Stats PeerStats
+
+	player ecs.PlayerID
+	outlet Outlet
+	prefix byte
+
+	private                  []privateEntity
+	privateBase, lastPrivate store.Version
+	privateOnStream          bool
+	events                   codec.Events
+	handovers                []pendingHandover
+	peerBlocks               []*peerBlock
+
+	// datagrams and streamed are the packets that await an ack, oldest first.
+	datagrams, streamed []*sentPacket
+	packets             store.Pool[sentPacket]
+	sequence            int64
+	streamAcked         uint64
+	// lastDatagrams is how many the last snapshot took.
+	lastDatagrams int
+	// lostFragmented counts the fragmented packets that have been lost since one arrived.
+	lostFragmented int
+	streamBytes    int
+	snapshot       int64
+	// ackedSnapshot is the snapshot of the newest acknowledged datagram.
+	ackedSnapshot int64
+	lastAck       time.Time
+	parsed        ack
+
+	congestion congestion.Controller
+	// cutToBudget is true if the last snapshot did not fit the budget.
+	cutToBudget bool
+}
+
+func (p *Peer) search(number uint64) (int, bool) {
+	// Where everything is in sight, the numbers usually have no gap.
+	if len(p.peerBlocks) > 0 {
+		if at := number - p.peerBlocks[0].number; at < uint64(len(p.peerBlocks)) && p.peerBlocks[at].number == number {
+			return int(at), true
+		}
+	}
+	return slices.BinarySearchFunc(p.peerBlocks, number, func(pb *peerBlock, n uint64) int { return cmp.Compare(pb.number, n) })
+}
+
+func (p *Peer) findBlock(number uint64) *peerBlock {
+	at, found := p.search(number)
+	if !found {
+		return nil
+	}
+	return p.peerBlocks[at]
+}
+
+// Sees reports whether the entity was present for this client at its last snapshot.
+func (p *Peer) Sees(id ecs.NetID) bool {
+	pb := p.findBlock(store.BlockOf(id))
+	return pb != nil && pb.visible&store.BitOf(id) != 0
+}
+
+func (p *Peer) saw(id ecs.NetID) bool {
+	pb := p.findBlock(store.BlockOf(id))
+	return pb != nil && (pb.visible|pb.wasVisible)&store.BitOf(id) != 0
+}
+
+// RoundTrip returns the smoothed round trip and its mean deviation.
+func (p *Peer) RoundTrip() (mean, deviation time.Duration) { return p.congestion.RoundTrip() }
+
+// Rate returns the bytes a second that this client may be sent now.
+func (p *Peer) Rate() int { return int(p.congestion.Rate()) }
+
+// SetBudget limits the client to this many bytes of payload a second.
+func (p *Peer) SetBudget(bytesPerSecond int) { p.congestion.SetLimit(float64(bytesPerSecond)) }

@@ -1,0 +1,138 @@
+package send
+
+import (
+	"math/bits"
+	"slices"
+
+	"github.com/archenet/archenet/replication/internal/store"
+)
+
+// peerBlock is what one client has of one block. There are very many, so what every snapshot reads fills just one line of the cache.
+type peerBlock struct {
+	number uint64
+	base   sentVersion
+	// visible is who was present in this snapshot, and wasVisible in the one before. left have been absent since base.
+	visible, wasVisible, left uint64
+	serial                    int32
+	// A block on the stream is not sent again until it is acknowledged.
+	onStream, closed bool
+	// hasOlder and hasPast say whether older and past have any.
+	hasOlder, hasPast bool
+	*peerBlockExtras
+}
+
+// peerBlockExtras is what a link needs for trends, a budget, or a block that has emptied.
+type peerBlockExtras struct {
+	// emptied is the tick of the snapshot in which the last entity went.
+	emptied int64
+	// older has the baselines of the entities in olderMask, which base held back.
+	olderMask uint64
+	older     *[store.BlockSize]sentVersion
+	// past is the acknowledged versions before base, oldest first. They give a trend.
+	past             []sentVersion
+	priorities       *[store.BlockSize]float32
+	presencePriority float32
+}
+
+func preparePeerBlocks(fresh []peerBlock) {
+	extras := make([]peerBlockExtras, len(fresh))
+	for i := range fresh {
+		fresh[i].peerBlockExtras = &extras[i]
+	}
+}
+
+func (pb *peerBlock) usable(sv sentVersion) bool {
+	return sv.version != nil && pb.serial-sv.serial < store.UsableVersions
+}
+
+// earlier picks the second baseline, or nil. One as far before the base as that is before tick guesses steady motion
+// to within a step. A longer gap sees more turns, and a shorter one magnifies rounding.
+func (pb *peerBlock) earlier(tick int64) *blockVersion {
+	base := pb.base.version.Tick
+	gap := tick - base
+	drop := 0
+	for drop < len(pb.past) && (!pb.usable(pb.past[drop]) || drop+1 < len(pb.past) && base-pb.past[drop+1].version.Tick >= gap) {
+		drop++
+	}
+	pb.dropPast(drop)
+	if len(pb.past) == 0 {
+		return nil
+	}
+	return pb.past[0].version
+}
+
+func (pb *peerBlock) dropPast(n int) {
+	for _, sv := range pb.past[:n] {
+		sv.version.release()
+	}
+	pb.past = pb.past[:copy(pb.past, pb.past[n:])]
+	pb.hasPast = len(pb.past) > 0
+}
+
+// olderOf returns the baseline of an entity that base held back, or nil.
+func (pb *peerBlock) olderOf(bit uint64) *blockVersion {
+	if pb.hasOlder && pb.olderMask&bit != 0 {
+		if sv := pb.older[bits.TrailingZeros64(bit)]; pb.usable(sv) {
+			return sv.version
+		}
+	}
+	return nil
+}
+
+func (pb *peerBlock) dropOlder(set uint64) {
+	for rest := set & pb.olderMask; rest != 0; rest &= rest - 1 {
+		pb.older[bits.TrailingZeros64(rest)].version.release()
+	}
+	pb.olderMask &^= set
+	pb.hasOlder = pb.olderMask != 0
+}
+
+// acknowledge takes over an issue, and makes it the baseline unless a newer one is.
+func (pb *peerBlock) acknowledge(sv sentVersion) {
+	now, before := sv.version, pb.base
+	if sv.serial-before.serial <= 0 {
+		now.release()
+		return
+	}
+	pb.base = sv
+	pb.left &= now.Present &^ now.Returned
+	if pb.hasOlder {
+		pb.dropOlder(now.Sent | ^now.Present)
+	}
+	if before.version == nil {
+		return
+	}
+	for rest := before.version.Sent & now.Present &^ now.Sent; rest != 0; rest &= rest - 1 {
+		if pb.older == nil {
+			pb.older = new([store.BlockSize]sentVersion)
+		}
+		before.version.refs++
+		pb.older[bits.TrailingZeros64(rest)] = before
+		pb.olderMask, pb.hasOlder = pb.olderMask|rest&-rest, true
+	}
+	if before.version.Sent == 0 || before.version.Page.Trending == 0 {
+		before.version.release()
+		return
+	}
+	if len(pb.past) == cap(pb.past) {
+		pb.past = slices.Grow(pb.past, 16)
+	}
+	pb.past, pb.hasPast = append(pb.past, before), true
+}
+
+// open starts the serial above that of any link before, given the snapshots sent so far. So an ack that was meant for one of those counts for nothing.
+func (pb *peerBlock) open(number uint64, sends int64) {
+	pb.number, pb.closed, pb.serial, pb.base.serial = number, false, int32(sends), int32(sends)
+}
+
+// close empties the link for another block or client. Its serial runs on, so that acks still in flight count for nothing.
+func (pb *peerBlock) close() {
+	pb.dropOlder(store.AllRows)
+	pb.dropPast(len(pb.past))
+	pb.base.version.release()
+	if pb.priorities != nil {
+		clear(pb.priorities[:])
+	}
+	pb.presencePriority = 0
+	*pb = peerBlock{closed: true, serial: pb.serial, base: sentVersion{serial: pb.serial}, peerBlockExtras: pb.peerBlockExtras}
+}

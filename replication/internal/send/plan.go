@@ -1,0 +1,192 @@
+package send
+
+import (
+	"cmp"
+	"math/bits"
+	"slices"
+
+	"github.com/archenet/archenet/replication/internal/capture"
+	"github.com/archenet/archenet/replication/internal/interest"
+	"github.com/archenet/archenet/replication/internal/store"
+)
+
+// blockPlan is one block of one client's snapshot.
+type blockPlan struct {
+	peerBlock *peerBlock
+	// source is nil if the client sees none of it.
+	source *capture.Block
+	// base and earlier are nil for none.
+	now, base, earlier *blockVersion
+	body               span
+	// A plan may stand for a run of blocks, whose links are the peer's from at on, and whose bodies follow each other.
+	at, run int32
+}
+
+// planBlocks merges the blocks in the peer's sight with those that it has, both in order, into what it should be sent.
+func (s *Sender) planBlocks(peer *Peer, private *store.Page) []blockPlan {
+	blocks, peerBlocks, own, hidden := s.captured.Blocks, peer.peerBlocks, peer.private, private.Rows
+	isFiltered, had := interest.Filters(&s.Interest), len(peerBlocks)
+	useRuns := s.canUseRuns()
+	s.plans, s.anyWithoutBaseline, s.anyClosed = s.plans[:0], false, false
+	for word, rest := range s.blocksInSight(peer) {
+		for ; rest != 0; rest &= rest - 1 {
+			at := word<<6 | bits.TrailingZeros64(rest)
+			if useRuns {
+				eligible := blocks[at:min(len(blocks), word<<6+64)]
+				if len(own) > 0 {
+					eligible = blocksBefore(eligible, store.BlockOf(own[0].id))
+				}
+				if n := s.planRun(peerBlocks, eligible, had-len(peerBlocks)); n > 0 {
+					// The loop itself takes off the last.
+					peerBlocks, rest = peerBlocks[n:], rest&^(1<<((at+n-1)%64)-1)
+					continue
+				}
+			}
+			b := blocks[at]
+			for ; len(peerBlocks) > 0 && peerBlocks[0].number < b.Number; peerBlocks = peerBlocks[1:] {
+				s.planBlock(peerBlocks[0], nil, 0, 0)
+			}
+			var pb *peerBlock
+			var saw, inPrivate uint64
+			if len(peerBlocks) > 0 && peerBlocks[0].number == b.Number {
+				pb, saw, peerBlocks = peerBlocks[0], peerBlocks[0].visible, peerBlocks[1:]
+			}
+			visible := b.Live
+			if isFiltered {
+				visible = s.tracker.VisibleIn(peer.player, at, saw)
+			}
+			for ; len(own) > 0 && store.BlockOf(own[0].id) == b.Number; own = own[1:] {
+				visible |= store.BitOf(own[0].id)
+			}
+			for ; len(hidden) > 0 && store.BlockOf(hidden[0].ID) == b.Number; hidden = hidden[1:] {
+				inPrivate |= store.BitOf(hidden[0].ID)
+			}
+			if pb == nil && visible != 0 {
+				pb = s.peerBlocks.Take()
+				pb.open(b.Number, s.sends-1)
+				peer.peerBlocks = append(peer.peerBlocks, pb)
+			}
+			if pb != nil {
+				s.planBlock(pb, b, visible, inPrivate)
+			}
+		}
+	}
+	for _, pb := range peerBlocks {
+		s.planBlock(pb, nil, 0, 0)
+	}
+	if had == 0 {
+		// Sight will shift, and should not have to allocate.
+		peer.peerBlocks = slices.Grow(peer.peerBlocks, len(peer.peerBlocks))
+	}
+	if len(peer.peerBlocks) > had || s.anyClosed {
+		s.plans = peer.withoutRuns(s.plans)
+		s.tidyPeerBlocks(peer)
+	}
+	return s.plans
+}
+
+func (s *Sender) tidyPeerBlocks(peer *Peer) {
+	peer.peerBlocks = slices.DeleteFunc(peer.peerBlocks, func(pb *peerBlock) bool {
+		if pb.closed {
+			s.peerBlocks.Put(pb)
+		}
+		return pb.closed
+	})
+	slices.SortFunc(peer.peerBlocks, func(a, b *peerBlock) int { return cmp.Compare(a.number, b.number) })
+}
+
+func (s *Sender) planBlock(pb *peerBlock, source *capture.Block, visible, inPrivate uint64) {
+	tick, base := s.captured.Tick, pb.base.version
+	pb.left |= pb.visible &^ visible
+	pb.wasVisible, pb.visible = pb.visible, visible
+	if base != nil {
+		pb.left |= base.Present &^ visible
+	}
+	if visible == 0 {
+		if pb.wasVisible != 0 {
+			pb.emptied = tick
+		}
+		s.planEmptyBlock(pb)
+		return
+	}
+	if pb.onStream {
+		return
+	}
+	var now, earlier *blockVersion
+	if returned := pb.left & visible; visible != source.Live || inPrivate|returned != 0 {
+		now = s.newVersion(source.Public.Page, visible, visible&^inPrivate, returned)
+	} else {
+		now = s.wholeVersion(source)
+	}
+	if !pb.usable(pb.base) || base.Present == 0 {
+		base, s.anyWithoutBaseline = nil, true
+	} else if pb.hasPast {
+		earlier = pb.earlier(tick)
+	}
+	s.plans = append(s.plans, blockPlan{})
+	plan := &s.plans[len(s.plans)-1]
+	plan.peerBlock, plan.source, plan.now, plan.base, plan.earlier = pb, source, now, base, earlier
+}
+
+// planEmptyBlock says that there is nothing in a block, until the client has acknowledged that.
+func (s *Sender) planEmptyBlock(pb *peerBlock) {
+	switch base := pb.base.version; {
+	case pb.onStream:
+	case base != nil && base.Tick >= pb.emptied:
+		pb.close()
+		s.anyClosed = true
+	default:
+		s.plans = append(s.plans, blockPlan{peerBlock: pb, now: s.newVersion(nil, 0, 0, 0)})
+	}
+}
+
+// streamFirstStates moves blocks with no baseline to the stream, beyond the first datagram's worth. There they go once,
+// instead of in every snapshot until the ack. A tight budget leaves them to take their turn by priority.
+func (s *Sender) streamFirstStates(peer *Peer, plans []blockPlan, budget int) ([]blockPlan, int) {
+	const maxInFlight = 256 << 10
+	s.streamPlans = s.streamPlans[:0]
+	if !s.anyWithoutBaseline || budget < 8*4*s.maxDatagram {
+		return plans, budget
+	}
+	kept, inline, streamed := plans[:0], 0, 0
+	for i := range plans {
+		plan := &plans[i]
+		if plan.base != nil || plan.now.Sent == 0 {
+			kept = append(kept, *plan)
+			continue
+		}
+		if streamed > budget/2 || peer.streamBytes > maxInFlight {
+			continue
+		}
+		s.encode(plan)
+		if size := plan.body.bits; inline+size <= 8*s.maxDatagram {
+			kept, inline = append(kept, *plan), inline+size
+		} else {
+			s.streamPlans, streamed = append(s.streamPlans, *plan), streamed+size
+		}
+	}
+	return kept, budget - min(streamed, budget/2)
+}
+
+// blocksInSight returns a bit for each captured block in which the peer may see something.
+func (s *Sender) blocksInSight(peer *Peer) []uint64 {
+	t, w := &s.tracker, s.world
+	t.Begin()
+	if s.Interest.Locate == nil {
+		return t.BlocksInSight()
+	}
+	for _, entry := range peer.private {
+		t.Include(entry.id)
+	}
+	if w.Alive(peer.Focus) {
+		t.FocusOn(peer.Focus)
+		return t.BlocksInSight()
+	}
+	for _, entry := range peer.private {
+		// A spawn that takes no input, such as a projectile, is not a focus.
+		if entry.owned && (!w.HasUnchecked(entry.entity, w.IDs.Origin) || w.HasUnchecked(entry.entity, w.IDs.Press)) {
+			t.FocusOn(entry.entity)
+		}
+	}
+	return t.BlocksInSight()
+}

@@ -1,0 +1,117 @@
+package send
+
+import (
+	arche "github.com/mlange-42/arche/ecs"
+
+	"github.com/archenet/archenet/ecs"
+	"github.com/archenet/archenet/replication/internal/bitset"
+	"github.com/archenet/archenet/replication/internal/codec"
+	"github.com/archenet/archenet/replication/internal/store"
+	"github.com/archenet/archenet/wire"
+)
+
+// Predictors is the server's component that says who predicts an entity. Without it, the owner does.
+type Predictors struct {
+	// OwnerWatches stops the owner from predicting.
+	OwnerWatches bool
+	// Guests predict it without owning it.
+	Guests []ecs.PlayerID
+}
+
+// privateEntity is an entity in one client's private section.
+type privateEntity struct {
+	id               ecs.NetID
+	entity           arche.Entity
+	owned, predicted bool
+}
+
+// listPrivate finds what each peer owns or predicts.
+func (s *Sender) listPrivate() {
+	w := s.world
+	for _, peer := range s.peers {
+		peer.private = peer.private[:0]
+	}
+	for query := w.Query(&s.owned); query.Next(); {
+		if peer := s.byPlayer[(*ecs.Owner)(query.Get(w.IDs.Owner)).Player]; peer != nil {
+			predictors := (*Predictors)(query.Get(s.predictors))
+			id := (*ecs.Networked)(query.Get(w.IDs.Networked)).ID
+			peer.private = append(peer.private, privateEntity{id, query.Entity(), true, predictors == nil || !predictors.OwnerWatches})
+		}
+	}
+	for query := w.Query(&s.withPredictors); query.Next(); {
+		id, owner := (*ecs.Networked)(query.Get(w.IDs.Networked)).ID, w.OwnerOf(query.Entity())
+		for _, guest := range (*Predictors)(query.Get(s.predictors)).Guests {
+			if peer := s.byPlayer[guest]; peer != nil && guest != owner {
+				peer.private = append(peer.private, privateEntity{id, query.Entity(), false, true})
+			}
+		}
+	}
+	for query := w.Query(&s.globals); query.Next(); {
+		for _, peer := range s.peers {
+			id := (*ecs.Networked)(query.Get(w.IDs.Networked)).ID
+			peer.private = append(peer.private, privateEntity{id, query.Entity(), false, true})
+		}
+	}
+}
+
+// capturePrivate records the peer's entities exactly. One that is neither predicted nor has owner-only state stays public.
+func (s *Sender) capturePrivate(peer *Peer) *store.Page {
+	rows, words := peer.lastPrivate.Page.Size()
+	if peer.lastPrivate.Page != nil && rows+len(peer.private) == 0 {
+		return peer.lastPrivate.Page.Retain()
+	}
+	p := s.captured.Pages.Take(len(peer.private), words)
+	for _, entry := range peer.private {
+		mask, selection := s.world.Mask(entry.entity), s.forGuest
+		switch {
+		case entry.owned && entry.predicted && mask.Get(s.world.IDs.Origin):
+			selection = s.forSpawnsOwner
+		case entry.owned:
+			selection = s.forOwner
+		}
+		if !entry.predicted && len(s.ownerOnly.ShapeOf(&mask).Parts) == 0 {
+			continue
+		}
+		shape, from := selection.ShapeOf(&mask), len(p.Words)
+		p.Words = s.world.Append(p.Words, entry.entity, shape)
+		p.EndRow(entry.id, shape, from).Predicted = entry.predicted
+	}
+	p.SortRows()
+	return p
+}
+
+// writePrivate writes the note, each entity of the baseline, the new entities, and the events.
+func (s *Sender) writePrivate(w *wire.Writer, peer *Peer, now, base *store.Version) {
+	w.Gamma(uint64(now.Tick-base.Tick) * uint64(bitset.OneIf(base.Serial != 0)))
+	w.Bits(uint64(len(peer.Note)), 4)
+	for _, b := range peer.Note {
+		w.Bits(uint64(b), 8)
+	}
+	// Switching who predicts an entity drops its row and adds it again, whole.
+	kept := func(a, b *store.Row) bool { return a != nil && b != nil && a.Predicted == b.Predicted }
+	if base.Page != nil {
+		for i := range base.Page.Rows {
+			before := &base.Page.Rows[i]
+			r := now.Page.Find(before.ID)
+			w.Bool(kept(r, before))
+			if kept(r, before) {
+				s.writeMaybeChanged(w, now.Page.Value(r), &codec.RowBaseline{Shape: before.Shape, Base: base.Page.Value(before).Words})
+			}
+		}
+	}
+	previous := ecs.NetID(0)
+	for i := range now.Page.Rows {
+		if r := &now.Page.Rows[i]; !kept(r, base.Page.Find(r.ID)) {
+			w.Bool(true)
+			w.Uvarint(uint64(r.ID - previous))
+			w.Bool(r.Predicted)
+			s.rows.WriteWhole(w, now.Page.Value(r))
+			previous = r.ID
+		}
+	}
+	for _, h := range peer.handovers {
+		codec.WriteHandover(w, h.Handover)
+	}
+	w.Bool(false)
+	codec.WriteEvents(w, s.world, peer.events, now.Tick, &s.rows)
+}

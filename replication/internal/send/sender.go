@@ -1,0 +1,230 @@
+package send
+
+import (
+	"cmp"
+	"slices"
+	"sync"
+	"time"
+
+	arche "github.com/mlange-42/arche/ecs"
+
+	"github.com/archenet/archenet/ecs"
+	"github.com/archenet/archenet/internal/layout"
+	"github.com/archenet/archenet/internal/mark"
+	"github.com/archenet/archenet/internal/state"
+	"github.com/archenet/archenet/replication/internal/capture"
+	"github.com/archenet/archenet/replication/internal/codec"
+	"github.com/archenet/archenet/replication/internal/interest"
+	"github.com/archenet/archenet/replication/internal/store"
+	"github.com/archenet/archenet/wire"
+)
+
+// Sender turns each capture into every client's packets.
+type Sender struct {
+	Interest interest.Interest
+	// Meter, if not nil, gets the bits sent for each field.
+	Meter map[string]int64
+
+	world              *state.World
+	captured           *capture.State
+	forOwner, forGuest *state.Selection
+	// forSpawnsOwner is forOwner with the guests' components, one of which says that a spawn is steered.
+	forSpawnsOwner *state.Selection
+	// ownerOnly is what makes an entity private to an owner who does not predict it.
+	ownerOnly   *state.Selection
+	maxDatagram int
+	// interval is the seconds between snapshots.
+	interval float64
+
+	predictors                     arche.ID
+	owned, withPredictors, globals arche.Mask
+
+	peers    []*Peer
+	byPlayer map[ecs.PlayerID]*Peer
+	tracker  interest.Tracker
+	// events wait for the next snapshot. eventOwners has the owner of each.
+	events      codec.Events
+	eventOwners []ecs.PlayerID
+
+	peerBlocks store.Pool[peerBlock]
+	versions   store.Pool[blockVersion]
+	// sends counts the calls of Send.
+	sends int64
+	// A peer whose last ack is before silentSince may be gone.
+	silentSince time.Time
+
+	// The rest is scratch.
+	blockWriter
+	// wholes has, by a block's index, the version with all of its entities, once this snapshot has needed it.
+	wholes []*blockVersion
+	// noBaselines has, by a block's index, a stand-in for a missing baseline, so that first states share encodings too.
+	noBaselines                   []blockVersion
+	newVersions                   []*blockVersion
+	bodies                        wire.Writer
+	packer                        packer
+	plans, streamPlans            []blockPlan
+	lastCached                    *blockVersion
+	anyWithoutBaseline, anyClosed bool
+	encodings                     []encoding
+	groups                        []*baselineGroup
+	workers                       []*encodeWorker
+	working                       sync.WaitGroup
+	groupStorage                  [maxGroups]baselineGroup
+	candidates                    candidates
+	grants                        []grant
+}
+
+// NewSender returns a sender of a snapshot every interval, in datagrams of at most maxDatagram bytes.
+func NewSender(source *capture.Capture, interval time.Duration, maxDatagram int) *Sender {
+	captured := capture.StateOf(source)
+	w := captured.World
+	predictors := arche.ComponentID[Predictors](w.World)
+	s := &Sender{
+		world: w, captured: captured, interval: interval.Seconds(), maxDatagram: maxDatagram,
+		forOwner:       w.Select(layout.Exact, func(c *state.Component) bool { return c.Audience != mark.Guests && c.Audience != mark.Nobody }),
+		forSpawnsOwner: w.Select(layout.Exact, func(c *state.Component) bool { return c.Audience != mark.Nobody }),
+		forGuest:       w.Select(layout.Exact, func(c *state.Component) bool { return c.Audience != mark.OwnerOnly && c.Audience != mark.Nobody }),
+		ownerOnly:      w.Select(layout.Exact, func(c *state.Component) bool { return captured.OwnerOnly.Has(c) && c.Audience != mark.Nobody }),
+		predictors:     predictors,
+		owned:          arche.All(w.IDs.Networked, w.IDs.Owner),
+		withPredictors: arche.All(w.IDs.Networked, predictors),
+		globals:        arche.All(w.IDs.Networked, w.IDs.Globals),
+		peerBlocks:     store.Pool[peerBlock]{Prepare: preparePeerBlocks},
+		byPlayer:       map[ecs.PlayerID]*Peer{},
+	}
+	s.tracker = interest.NewTracker(&s.Interest, captured)
+	s.prepare(len(w.Sent))
+	s.packer.body.Grow(maxDatagram)
+	return s
+}
+
+// Join starts a client from nothing. Each of its packets begins with prefix.
+func (s *Sender) Join(player ecs.PlayerID, outlet Outlet, prefix byte, bytesPerSecond int, now time.Time) *Peer {
+	s.Leave(player)
+	peer := &Peer{player: player, outlet: outlet, prefix: prefix, lastAck: now}
+	peer.parsed.runs = make([]int64, 0, codec.MaxAckRuns+1)
+	peer.packets.Prepare, peer.packets.Batch = peer.preparePackets, store.KeptVersions
+	peer.SetBudget(bytesPerSecond)
+	s.peers, s.byPlayer[player] = append(s.peers, peer), peer
+	return peer
+}
+
+// Leave stops sending to a player, if they have joined.
+func (s *Sender) Leave(player ecs.PlayerID) {
+	peer := s.byPlayer[player]
+	if peer == nil {
+		return
+	}
+	delete(s.byPlayer, player)
+	s.peers = slices.DeleteFunc(s.peers, func(p *Peer) bool { return p == peer })
+	for _, sent := range slices.Concat(peer.datagrams, peer.streamed) {
+		sent.release()
+	}
+	for _, pb := range peer.peerBlocks {
+		pb.close()
+		s.peerBlocks.Put(pb)
+	}
+	peer.datagrams, peer.streamed, peer.peerBlocks = nil, nil, nil
+	peer.privateBase.Replace(store.Version{})
+	peer.lastPrivate.Replace(store.Version{})
+}
+
+// Send sends every peer the newest capture.
+func (s *Sender) Send(now time.Time) {
+	s.sends, s.silentSince = s.sends+1, now.Add(-2*time.Second)
+	s.bodies.Reset()
+	s.lastCached, s.encodings = nil, s.encodings[:0]
+	s.resetBlockTables()
+	s.listPrivate()
+	s.tracker.Update()
+	if s.canUseRuns() {
+		s.encodeGroups()
+	}
+	for _, peer := range s.peers {
+		if !peer.Away {
+			s.sendTo(peer, now)
+		}
+	}
+	for _, v := range s.newVersions {
+		v.release()
+	}
+	s.events, s.eventOwners, s.newVersions = s.events[:0], s.eventOwners[:0], s.newVersions[:0]
+	if s.sends%store.ReplenishEvery == 0 {
+		s.replenishPools()
+	}
+}
+
+// resetBlockTables gives the tables that go by a block's index an entry for each captured block.
+func (s *Sender) resetBlockTables() {
+	blocks := s.captured.Blocks
+	// They take the capacity of the capture's own list, so that they grow only when it does.
+	if len(s.wholes) < len(blocks) {
+		s.wholes, s.noBaselines = make([]*blockVersion, cap(blocks)), make([]blockVersion, cap(blocks))
+	}
+	clear(s.wholes)
+}
+
+func (s *Sender) replenishPools() {
+	s.peerBlocks.Replenish()
+	s.versions.Replenish()
+	s.captured.Pages.Replenish(false)
+	for _, peer := range s.peers {
+		peer.packets.Replenish()
+	}
+}
+
+func (s *Sender) sendTo(peer *Peer, now time.Time) {
+	tick, sequence := s.captured.Tick, peer.sequence
+	peer.snapshot++
+	peer.expirePackets()
+	if len(peer.private) > 1 {
+		slices.SortFunc(peer.private, func(a, b privateEntity) int { return cmp.Compare(a.id, b.id) })
+	}
+
+	private := s.capturePrivate(peer)
+	defer private.Release()
+	plans := s.planBlocks(peer, private)
+	s.queueEvents(peer, private, tick)
+	peer.queueHandovers(tick)
+
+	budget := 8 * (peer.congestion.Grant(s.interval) - codec.PacketHeaderBytes)
+	if peer.lastAck.Before(s.silentSince) {
+		// Nobody may be listening: say little until we know.
+		budget = min(budget, 8*s.maxDatagram)
+	}
+	s.packer.begin(s, peer, now)
+	if !peer.privateOnStream {
+		budget -= s.sendPrivate(peer, private)
+	}
+	plans, budget = s.streamFirstStates(peer, plans, budget)
+	s.packer.addBlocks(s.encodeWithin(peer, plans, budget), false)
+	s.packer.addBlocks(s.streamPlans, true)
+
+	peer.lastDatagrams = int(peer.sequence - sequence)
+	peer.congestion.Spend(s.packer.bytes, s.interval)
+	peer.Stats.SnapshotsSent++
+	peer.Stats.SnapshotBytes += int64(s.packer.bytes)
+	if s.Meter != nil {
+		s.Meter["(headers)"] += int64(8*s.packer.bytes - s.rows.Metered)
+		s.rows.Metered = 0
+	}
+}
+
+// sendPrivate starts the snapshot with the private section, whatever the budget, and returns its bits.
+func (s *Sender) sendPrivate(peer *Peer, private *store.Page) int {
+	now, base := store.Version{Tick: s.captured.Tick, Serial: peer.lastPrivate.Serial + 1, Page: private}, peer.privateBase
+	if now.Serial-base.Serial >= store.UsableVersions {
+		base = store.Version{}
+	}
+	peer.lastPrivate.Replace(now)
+	w := s.packer.addPrivate(now)
+	start := w.BitLen()
+	s.rows.Meter = s.Meter
+	s.writePrivate(w, peer, &now, &base)
+	s.rows.Meter = nil
+	size := w.BitLen() - start
+	if base.Serial != 0 && float64(size/8+codec.PacketHeaderBytes) > peer.congestion.Limit()*s.interval {
+		peer.Stats.OverBudget++
+	}
+	return size
+}

@@ -1,0 +1,157 @@
+package send
+
+import (
+	"slices"
+	"time"
+
+	"github.com/archenet/archenet/replication/internal/store"
+)
+
+// sentPacket is a packet that awaits its ack. It holds the pages that may become baselines.
+type sentPacket struct {
+	sequence, snapshot int64
+	sentAt             time.Time
+	bytes              int
+	acked, fragmented  bool
+	private            store.Version
+	blocks             []sentBlock
+	// The first runCount of runs stand for more blocks. A packet that has any fits a datagram.
+	runCount int
+	runs     [3]sentRun
+}
+
+type sentBlock struct {
+	peerBlock *peerBlock
+	sent      sentVersion
+}
+
+// sentRun is the whole editions of consecutive blocks, whose links gave them one serial.
+type sentRun struct {
+	number uint64
+	first  sentVersion
+	count  int
+}
+
+// addRun notes the blocks of a run as sent.
+func (sent *sentPacket) addRun(peerBlocks []*peerBlock) {
+	for len(peerBlocks) > 0 {
+		first, n := peerBlocks[0], 0
+		sv := sentVersion{first.base.version.next, first.serial + 1}
+		longest := peerBlocks
+		if sent.runCount == len(sent.runs) {
+			longest = peerBlocks[:1]
+		}
+		for ; n < len(longest) && longest[n].serial+1 == sv.serial; n++ {
+			pb := longest[n]
+			pb.serial++
+			pb.base.version.next.refs++
+		}
+		peerBlocks = peerBlocks[n:]
+		if n == 1 {
+			sent.blocks = append(sent.blocks, sentBlock{first, sv})
+		} else {
+			sent.runs[sent.runCount] = sentRun{first.number, sv, n}
+			sent.runCount++
+		}
+	}
+}
+
+// addBlocks notes the blocks as sent, and reports whether any has older baselines.
+func (sent *sentPacket) addBlocks(plans []blockPlan) bool {
+	had, older := len(sent.blocks), false
+	sent.blocks = slices.Grow(sent.blocks, len(plans))[:had+len(plans)]
+	blocks := sent.blocks[had:][:len(plans)]
+	for i := range plans {
+		pb, now := plans[i].peerBlock, plans[i].now
+		pb.serial++
+		now.refs++
+		blocks[i], older = sentBlock{pb, sentVersion{now, pb.serial}}, older || pb.hasOlder
+	}
+	return older
+}
+
+// acknowledge makes baselines of what the packet carried.
+func (p *Peer) acknowledge(sent *sentPacket) {
+	if sent.private.Serial > p.privateBase.Serial {
+		p.privateBase.Replace(sent.private)
+	}
+	for _, b := range sent.blocks {
+		b.peerBlock.acknowledge(b.sent)
+	}
+	for _, run := range sent.runs[:sent.runCount] {
+		p.acknowledgeRun(run)
+	}
+	sent.acked, sent.blocks, sent.runCount = true, sent.blocks[:0], 0
+	sent.release()
+}
+
+// acknowledgeRun looks the links up, as some may have been closed since.
+func (p *Peer) acknowledgeRun(run sentRun) {
+	at, _ := p.search(run.number)
+	peerBlocks, sv := p.peerBlocks[at:], run.first
+	for number := run.number; number < run.number+uint64(run.count); number++ {
+		next := sv.version.neighbour
+		if len(peerBlocks) > 0 && peerBlocks[0].number == number {
+			peerBlocks[0].acknowledge(sv)
+			peerBlocks = peerBlocks[1:]
+		} else {
+			sv.version.release()
+		}
+		sv.version = next
+	}
+}
+
+func (sent *sentPacket) release() {
+	sent.private.Replace(store.Version{})
+	for _, b := range sent.blocks {
+		b.sent.version.release()
+	}
+	for _, run := range sent.runs[:sent.runCount] {
+		for v := run.first.version; run.count > 0; v, run.count = v.neighbour, run.count-1 {
+			v.release()
+		}
+	}
+	sent.blocks, sent.runCount = sent.blocks[:0], 0
+}
+
+func (p *Peer) recycle(sent *sentPacket) {
+	if !sent.acked {
+		sent.release()
+	}
+	p.packets.Put(sent)
+}
+
+func (p *Peer) newPacket(now time.Time) *sentPacket {
+	sent := p.packets.Take()
+	sent.snapshot, sent.sentAt, sent.acked = p.snapshot, now, false
+	return sent
+}
+
+// preparePackets gives each room for the blocks that a datagram is likely to have.
+func (p *Peer) preparePackets(fresh []sentPacket) {
+	room := min(4+len(p.peerBlocks)*3/2/max(1, p.lastDatagrams/2), 256)
+	slab := make([]sentBlock, room*len(fresh))
+	for i := range fresh {
+		fresh[i].blocks = slab[i*room:][:0:room]
+	}
+	p.datagrams = slices.Grow(p.datagrams, p.packets.Made+len(fresh)-len(p.datagrams))
+}
+
+// expirePackets gives up on the datagrams that can no longer be a baseline, or that later acks have long passed.
+func (p *Peer) expirePackets() {
+	const overtaken = 12
+	n := 0
+	for _, sent := range p.datagrams {
+		if !sent.acked && p.snapshot-sent.snapshot < 4*store.KeptVersions && p.ackedSnapshot-sent.snapshot < overtaken {
+			break
+		}
+		if sent.fragmented && sent.acked {
+			p.lostFragmented = 0
+		} else if sent.fragmented {
+			p.lostFragmented++
+		}
+		p.recycle(sent)
+		n++
+	}
+	p.datagrams = p.datagrams[:copy(p.datagrams, p.datagrams[n:])]
+}

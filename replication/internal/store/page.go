@@ -1,0 +1,126 @@
+package store
+
+import (
+	"cmp"
+	"math/bits"
+	"slices"
+
+	"github.com/archenet/archenet/ecs"
+	"github.com/archenet/archenet/internal/state"
+)
+
+// Row is one entity in a page.
+type Row struct {
+	ID       ecs.NetID
+	Shape    *state.Shape
+	From, To int32
+	// Predicted is only set in the private section.
+	Predicted bool
+}
+
+// Page is the state of a block, or of a private section, at one or more ticks. It never changes once built.
+type Page struct {
+	// Mask has a bit for each row of a block.
+	Mask  uint64
+	Rows  []Row
+	Words []uint64
+	// Moving includes each row that has a rate other than zero, and trending each that has a field guessed by trend.
+	Moving, Trending uint64
+	// HasTails pages have rows of varying length. Loose ones have words that are in no row.
+	HasTails, HasGaps bool
+
+	refs int
+	// rowOwner is the page whose rows these are, if they are borrowed.
+	rowOwner *Page
+	pageMemory
+}
+
+// Row returns the row of a bit that is in the mask.
+func (p *Page) Row(bit uint64) *Row { return &p.Rows[bits.OnesCount64(p.Mask&(bit-1))] }
+
+func (p *Page) WordsOf(r *Row) []uint64 { return p.Words[r.From:r.To] }
+
+func (p *Page) Value(r *Row) state.Value { return state.Value{Shape: r.Shape, Words: p.WordsOf(r)} }
+
+// Find returns the row with this ID, or nil.
+func (p *Page) Find(id ecs.NetID) *Row {
+	if p == nil {
+		return nil
+	}
+	if i, found := slices.BinarySearchFunc(p.Rows, id, compareRow); found {
+		return &p.Rows[i]
+	}
+	return nil
+}
+
+func compareRow(r Row, id ecs.NetID) int { return int(int64(r.ID - id)) }
+
+func (p *Page) SortRows() {
+	slices.SortFunc(p.Rows, func(a, b Row) int { return compareRow(a, b.ID) })
+}
+
+// EndRow makes a row of the words from an offset on.
+func (p *Page) EndRow(id ecs.NetID, shape *state.Shape, from int) *Row {
+	p.Rows = append(p.Rows, Row{ID: id, Shape: shape, From: int32(from), To: int32(len(p.Words))})
+	r := &p.Rows[len(p.Rows)-1]
+	p.Summarise(r)
+	return r
+}
+
+// Summarise notes a row that is new, or whose shape or rates may have changed.
+func (p *Page) Summarise(r *Row) {
+	bit := BitOf(r.ID)
+	p.Moving &^= bit
+	if r.Shape.Moves(p.WordsOf(r)) {
+		p.Moving |= bit
+	}
+	if r.Shape.HasTrend {
+		p.Trending |= bit
+	}
+	p.HasTails = p.HasTails || r.Shape.HasTails
+}
+
+// CopyRow adds a row of another page.
+func (p *Page) CopyRow(other *Page, r *Row) *Row {
+	from := len(p.Words)
+	p.Words = append(p.Words, other.WordsOf(r)...)
+	return p.EndRow(r.ID, r.Shape, from)
+}
+
+// borrowRows gives an empty page the rows of another, without their words. Most pages have the same rows
+// as the one before, and sharing them keeps them in the cache.
+func (p *Page) borrowRows(other *Page) {
+	p.Rows, p.rowOwner = other.Rows, cmp.Or(other.rowOwner, other).Retain()
+	p.Moving, p.Trending, p.HasTails = other.Moving, other.Trending, other.HasTails
+}
+
+func (p *Page) SharesRows(other *Page) bool { return &p.Rows[0] == &other.Rows[0] }
+
+// UnshareRows lets the rows be changed.
+func (p *Page) UnshareRows() {
+	if p.rowOwner != nil {
+		p.Rows = append(p.ownRows, p.Rows...)
+		p.rowOwner.Release()
+		p.rowOwner = nil
+	}
+}
+
+// Size returns how many rows and words the page has, which is a good guess at what its successor needs.
+func (p *Page) Size() (rows, words int) {
+	if p == nil {
+		return 0, 0
+	}
+	return len(p.Rows), len(p.Words)
+}
+
+// CopyRows fills an empty page with some of another's rows.
+func (p *Page) CopyRows(other *Page, set uint64) {
+	if set == other.Mask && !other.HasGaps {
+		p.borrowRows(other)
+		p.Words = append(p.Words, other.Words...)
+		return
+	}
+	for ; set != 0; set &= set - 1 {
+		p.CopyRow(other, other.Row(set&-set))
+	}
+}

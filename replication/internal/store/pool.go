@@ -1,0 +1,74 @@
+package store
+
+import (
+	"cmp"
+	"slices"
+)
+
+// ReplenishEvery is how many snapshots pass between looks at whether a pool has outgrown its reserve.
+const ReplenishEvery = 64
+
+// Pool recycles values. Demand wanders, so one that has run out is later given a reserve, and then seldom allocates again.
+type Pool[T any] struct {
+	// Prepare, if set, gives new values their memory.
+	Prepare func(fresh []T)
+	// Batch, if set, bounds how many are made at once, and so the reserve.
+	Batch int
+
+	free       []*T
+	Made, peak int
+	ranOut     bool
+}
+
+func (p *Pool[T]) grow(n int) {
+	fresh := make([]T, max(1, min(n, cmp.Or(p.Batch, 1<<14))))
+	if p.Prepare != nil {
+		p.Prepare(fresh)
+	}
+	p.Made += len(fresh)
+	p.free = slices.Grow(p.free, p.Made-len(p.free))[:len(p.free)+len(fresh)]
+	// The new ones go underneath, so that memory in use stays in use.
+	copy(p.free[len(fresh):], p.free)
+	for i := range fresh {
+		p.free[len(fresh)-1-i] = &fresh[i]
+	}
+}
+
+// Take returns a value as it was put back, or a new one.
+func (p *Pool[T]) Take() *T {
+	if len(p.free) == 0 {
+		p.ranOut = true
+		p.grow(8 + p.Made/2)
+	}
+	value := p.free[len(p.free)-1]
+	p.free = p.free[:len(p.free)-1]
+	p.peak = max(p.peak, p.Made-len(p.free))
+	return value
+}
+
+func (p *Pool[T]) Put(value *T) { p.free = append(p.free, value) }
+
+// Replenish makes sure of half as much again as the peak, if the pool has run out since the last call. It reports whether it had.
+func (p *Pool[T]) Replenish() bool {
+	if !p.ranOut {
+		return false
+	}
+	p.ranOut = false
+	p.reserve(p.peak + p.peak/2 + 8)
+	return true
+}
+
+func (p *Pool[T]) reserve(total int) {
+	if total > p.Made {
+		p.grow(total - p.Made)
+	}
+}
+
+// InUse returns how many values have been taken and not put back.
+func (p *Pool[T]) InUse() int { return p.Made - len(p.free) }
+
+func Zeroed[T any](s []T, n int) []T {
+	s = slices.Grow(s[:0], n)[:n]
+	clear(s)
+	return s
+}
