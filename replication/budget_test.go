@@ -21,27 +21,27 @@ import (
 
 func seconds(n float64) time.Duration { return time.Duration(n * float64(time.Second)) }
 
-// Static changes at random on every tick, and says on which.
-type Static struct {
+// Noisy changes at random on every tick, and says on which.
+type Noisy struct {
 	Noise float32
 	Tick  uint16
 }
 
-// storm is a match with one player, and entities that cannot be guessed.
-type storm struct {
+// noisyMatch is a match with one player, and entities that cannot be guessed.
+type noisyMatch struct {
 	*runner.Match
 	client   *nettest.Client[runner.Input]
 	entities []arche.Entity
-	calm     bool
+	paused   bool
 }
 
-func newStorm(t *testing.T, config nettest.Config, entities int) *storm {
-	s, g, random := &storm{}, runner.NewGame(), rand.New(rand.NewPCG(config.Seed, 2))
-	archenet.Replicate[Static](g)
+func newNoisyMatch(t *testing.T, config nettest.Config, entities int) *noisyMatch {
+	s, g, random := &noisyMatch{}, runner.NewGame(), rand.New(rand.NewPCG(config.Seed, 2))
+	archenet.Replicate[Noisy](g)
 	g.RunOnServer(func() archenet.System {
 		return archenet.SystemFunc(func(w *arche.World) {
-			for i := 0; !s.calm && i < len(s.entities); i++ {
-				archenet.Set(w, s.entities[i], Static{random.Float32(), uint16(s.Server.Tick())})
+			for i := 0; !s.paused && i < len(s.entities); i++ {
+				archenet.Set(w, s.entities[i], Noisy{random.Float32(), uint16(s.Server.Tick())})
 			}
 		})
 	})
@@ -57,18 +57,18 @@ func newStorm(t *testing.T, config nettest.Config, entities int) *storm {
 	return s
 }
 
-// stalest returns the age of the oldest value that the client has.
-func (s *storm) stalest(t *testing.T) (age time.Duration) {
+// oldestValueAge returns the age of the oldest value that the client has.
+func (s *noisyMatch) oldestValueAge(t *testing.T) (age time.Duration) {
 	for _, e := range s.entities {
-		static := archenet.Get[Static](s.client.World, s.Copy(s.client, e))
-		require.NotNil(t, static)
-		age = max(age, time.Duration(uint16(s.Server.Tick())-static.Tick)*time.Second/60)
+		value := archenet.Get[Noisy](s.client.World, s.Copy(s.client, e))
+		require.NotNil(t, value)
+		age = max(age, time.Duration(uint16(s.Server.Tick())-value.Tick)*time.Second/60)
 	}
 	return age
 }
 
 // watch plays for a while, and returns the bytes sent each second and the greatest age of the client's newest snapshot.
-func (s *storm) watch(d time.Duration) (rate float64, oldest time.Duration) {
+func (s *noisyMatch) watch(d time.Duration) (rate float64, oldest time.Duration) {
 	before := s.Server.Stats().SnapshotBytes
 	for range d / (time.Second / 20) {
 		s.Play(time.Second / 20)
@@ -80,36 +80,36 @@ func (s *storm) watch(d time.Duration) (rate float64, oldest time.Duration) {
 
 func TestTenTimesTheBudgetStarvesNothing(t *testing.T) {
 	const entities, budget = 700, 10_000
-	demand, _ := newStorm(t, nettest.Config{Link: nettest.Good}, entities).watch(time.Second)
+	demand, _ := newNoisyMatch(t, nettest.Config{Link: nettest.Good}, entities).watch(time.Second)
 	require.Greater(t, demand, 10.0*budget)
 
-	s := newStorm(t, nettest.Config{Link: nettest.Good, Server: archenet.ServerConfig{Budget: budget}}, entities)
+	s := newNoisyMatch(t, nettest.Config{Link: nettest.Good, Server: archenet.ServerConfig{Budget: budget}}, entities)
 	before := s.client.Stats()
 	for range 8 {
 		rate, _ := s.watch(time.Second)
 		assert.InEpsilon(t, budget, rate, 0.03)
-		assert.Less(t, s.stalest(t), seconds(1))
+		assert.Less(t, s.oldestValueAge(t), seconds(1))
 	}
 	after := s.client.Stats()
 	assert.InDelta(t, 8*30, after.Confirmed-before.Confirmed, 2, "the player's own state comes whole every time")
 	assert.Zero(t, after.MissingBaselines)
 	assert.Positive(t, s.Server.Stats().HeldBack)
 
-	s.calm = true
+	s.paused = true
 	s.Rest()
 	rate, _ := s.watch(time.Second)
 	assert.Less(t, rate, 1000.0)
 }
 
 func TestAWorldFarOverTheBudgetStillConverges(t *testing.T) {
-	s := newStorm(t, nettest.Config{Link: nettest.Poor, Server: archenet.ServerConfig{Budget: 2000}}, 1500)
-	s.calm, s.client.Script = true, nil
+	s := newNoisyMatch(t, nettest.Config{Link: nettest.Poor, Server: archenet.ServerConfig{Budget: 2000}}, 1500)
+	s.paused, s.client.Script = true, nil
 	s.client.SetInput(runner.Input{})
 	require.NoError(t, s.Converge(seconds(30)))
 }
 
-// updates counts how often each entity reaches the viewer, while all change on every tick.
-func updates(r *rig, v *viewer, all []arche.Entity) []int {
+// updates counts how often each entity reaches the client, while all change on every tick.
+func updates(r *rig, v *client, all []arche.Entity) []int {
 	counts, random := make([]int, len(all)), rand.New(rand.NewPCG(1, 2))
 	for range 600 {
 		for _, e := range all {
@@ -136,7 +136,7 @@ func TestAnAuthorsWeightSetsHowOftenAnEntityIsSent(t *testing.T) {
 }
 
 func TestNearEntitiesAreSentMoreOften(t *testing.T) {
-	r, v := lookout(t)
+	r, v := newRigWithSight(t)
 	v.peer.SetBudget(2500)
 	var all []arche.Entity
 	for i := range 100 {
@@ -153,7 +153,7 @@ func TestAnEntityLargerThanTheBudgetIsSentOnCredit(t *testing.T) {
 		set(r, e, Label{strings.Repeat("a", 4000)})
 	}
 	r.run(15 * tickRate)
-	v.requireInStep()
+	v.requireInSync()
 	assert.Less(t, v.peer.Stats.SnapshotBytes, int64(16_000))
 }
 
@@ -177,7 +177,7 @@ func TestABudgetTooSmallForThePrivateSectionIsReportedByName(t *testing.T) {
 func TestHalfTheBandwidthKeepsSnapshotsFreshAndTheRateReturns(t *testing.T) {
 	for name, queue := range map[string]time.Duration{"a short queue": 200 * time.Millisecond, "a bloated queue": 5 * time.Second} {
 		t.Run(name, func(t *testing.T) {
-			s := newStorm(t, nettest.Config{Link: nettest.Good, Seed: 1}, 400)
+			s := newNoisyMatch(t, nettest.Config{Link: nettest.Good, Seed: 1}, 400)
 			demand, _ := s.watch(time.Second)
 			narrow := nettest.Good
 			narrow.Bandwidth, narrow.Queue = int(demand/2), queue
@@ -189,7 +189,7 @@ func TestHalfTheBandwidthKeepsSnapshotsFreshAndTheRateReturns(t *testing.T) {
 			t.Logf("%.0f%% of the link, and snapshots at most %v old", 100*rate/float64(narrow.Bandwidth), oldest)
 			assert.Less(t, oldest, 300*time.Millisecond)
 			assert.InDelta(t, 0.85, rate/float64(narrow.Bandwidth), 0.15)
-			assert.Less(t, s.stalest(t), seconds(0.6))
+			assert.Less(t, s.oldestValueAge(t), seconds(0.6))
 
 			s.client.Shaper.SetLink(nettest.Good)
 			s.Play(seconds(4))
@@ -203,7 +203,7 @@ func TestHalfTheBandwidthKeepsSnapshotsFreshAndTheRateReturns(t *testing.T) {
 
 func TestRandomLossAndJitterAreNotCongestion(t *testing.T) {
 	for _, link := range []transport.Link{nettest.Poor, nettest.Awful, {Latency: 20 * time.Millisecond, Loss: 0.4}} {
-		s := newStorm(t, nettest.Config{Link: link, Seed: 2}, 100)
+		s := newNoisyMatch(t, nettest.Config{Link: link, Seed: 2}, 100)
 		for range 300 {
 			s.Play(time.Second / 10)
 			require.Equal(t, 1_000_000, s.Server.Stats().Players[0].Rate, "on %+v at %v", link, s.Elapsed())
@@ -212,7 +212,7 @@ func TestRandomLossAndJitterAreNotCongestion(t *testing.T) {
 }
 
 func TestALongerRouteIsAcceptedInTheEnd(t *testing.T) {
-	s := newStorm(t, nettest.Config{Link: nettest.Good}, 200)
+	s := newNoisyMatch(t, nettest.Config{Link: nettest.Good}, 200)
 	demand, _ := s.watch(time.Second)
 	s.client.Shaper.SetLink(transport.Link{Latency: 150 * time.Millisecond})
 	s.Play(seconds(25))

@@ -15,8 +15,8 @@ import (
 	"github.com/archenet/archenet/replication/internal/send"
 )
 
-// fleet is entities whose guesses are all by rate, so that they have intercepts and their blocks make runs.
-type fleet struct {
+// movingWorld is entities whose guesses are all by rate, so that they have intercepts and their blocks make runs.
+type movingWorld struct {
 	*rig
 	random *rand.Rand
 	all    []arche.Entity
@@ -24,40 +24,40 @@ type fleet struct {
 	stuck map[arche.Entity]bool
 }
 
-func newFleet(t require.TestingT, source rand.Source, entities int) *fleet {
-	f := &fleet{rig: newRig(t), random: rand.New(source), stuck: map[arche.Entity]bool{}}
+func newMovingWorld(t require.TestingT, source rand.Source, entities int) *movingWorld {
+	f := &movingWorld{rig: newRig(t), random: rand.New(source), stuck: map[arche.Entity]bool{}}
 	for range entities {
-		f.all = append(f.all, f.launch())
+		f.all = append(f.all, f.spawnMover())
 	}
 	return f
 }
 
-func (f *fleet) within(limit float32) float32 { return limit * (2*f.random.Float32() - 1) }
+func (f *movingWorld) within(limit float32) float32 { return limit * (2*f.random.Float32() - 1) }
 
-func (f *fleet) launch() arche.Entity {
+func (f *movingWorld) spawnMover() arche.Entity {
 	e := f.NewEntity()
 	f.capture.Register(e)
-	set(f.rig, e, Sail{X: f.within(40), Y: f.within(40), VX: f.within(8), VY: f.within(1)})
+	set(f.rig, e, Ship{X: f.within(40), Y: f.within(40), VX: f.within(8), VY: f.within(1)})
 	return e
 }
 
-func (f *fleet) sail(meddling int) {
+func (f *movingWorld) move(mutations int) {
 	for _, e := range f.all {
-		if s := get[Sail](f.World, e); !f.stuck[e] {
+		if s := get[Ship](f.World, e); !f.stuck[e] {
 			s.X, s.Y = max(-40, min(40, s.X+s.VX/tickRate)), max(-40, min(40, s.Y+s.VY/tickRate))
 		}
-		if k := get[Keel](f.World, e); k != nil {
+		if k := get[Drifter](f.World, e); k != nil {
 			k.A, k.B = k.A+k.Rate/tickRate, k.B+k.Rate/tickRate
 		}
 	}
-	for range meddling {
-		f.meddle(f.random.IntN(len(f.all)))
+	for range mutations {
+		f.mutate(f.random.IntN(len(f.all)))
 	}
 }
 
-func (f *fleet) meddle(i int) {
+func (f *movingWorld) mutate(i int) {
 	e := f.all[i]
-	switch s := get[Sail](f.World, e); f.random.IntN(12) {
+	switch s := get[Ship](f.World, e); f.random.IntN(12) {
 	case 0, 1:
 		s.VX, s.VY = f.within(8), f.within(1)
 	case 2:
@@ -72,28 +72,28 @@ func (f *fleet) meddle(i int) {
 	case 7:
 		f.stuck[e] = !f.stuck[e]
 	case 8:
-		set(f.rig, e, Keel{Rate: float64(f.within(2))})
+		set(f.rig, e, Drifter{Rate: float64(f.within(2))})
 	case 9:
-		ecs.Unset[Keel](f.World.World, e)
+		ecs.Unset[Drifter](f.World.World, e)
 		if f.random.IntN(4) == 0 {
 			set(f.rig, e, Label{strings.Repeat("a", f.random.IntN(9))})
 		}
 	case 10:
 		f.RemoveEntity(e)
-		f.all[i] = f.launch()
+		f.all[i] = f.spawnMover()
 	case 11:
 		if f.random.IntN(8) == 0 {
-			f.sink(f.Directory.ID(e) / 64)
+			f.replaceBlock(f.Directory.ID(e) / 64)
 		}
 	}
 }
 
-// sink replaces all of a block, so that its links close.
-func (f *fleet) sink(block ecs.NetID) {
+// replaceBlock replaces all of a block, so that its links close.
+func (f *movingWorld) replaceBlock(block ecs.NetID) {
 	for i, e := range f.all {
 		if f.Directory.ID(e)/64 == block {
 			f.RemoveEntity(e)
-			f.all[i] = f.launch()
+			f.all[i] = f.spawnMover()
 		}
 	}
 }
@@ -113,12 +113,12 @@ func TestTheFastPathsChangeNoByte(t *testing.T) {
 	alwaysUseWorkers(t)
 	workers := 0
 	rapid.Check(t, func(t *rapid.T) {
-		seed, entities, meddling := rapid.Uint64().Draw(t, "seed"), rapid.IntRange(1, 500).Draw(t, "entities"), rapid.IntRange(0, 12).Draw(t, "meddling")
+		seed, entities, mutations := rapid.Uint64().Draw(t, "seed"), rapid.IntRange(1, 500).Draw(t, "entities"), rapid.IntRange(0, 12).Draw(t, "mutations")
 		loss, jitter := rapid.SampledFrom([]float64{0, 0.2}).Draw(t, "loss"), rapid.IntRange(0, 2).Draw(t, "jitter")
 		delays := rapid.SliceOfN(rapid.SampledFrom([]int{1, 1, 3, 15, 17}), 2, 3).Draw(t, "delays")
 		budget, owns := rapid.SampledFrom([]int{unlimited, 4000}).Draw(t, "last client's budget"), rapid.Bool().Draw(t, "first client owns")
 		play := func(meter map[string]int64) (sent [][]packet) {
-			f := newFleet(t, rand.NewPCG(seed, 1), entities)
+			f := newMovingWorld(t, rand.NewPCG(seed, 1), entities)
 			f.sender.Meter = meter
 			var links []*badLink
 			for _, delay := range delays {
@@ -136,7 +136,7 @@ func TestTheFastPathsChangeNoByte(t *testing.T) {
 				if tick == 20 {
 					f.sender.Interest.Rule = func(player ecs.PlayerID, e arche.Entity) bool { return player != 2 || e.ID()%100 != 0 }
 				}
-				f.sail(meddling)
+				f.move(mutations)
 				f.send()
 				for _, l := range links {
 					l.carry()
@@ -158,39 +158,39 @@ func TestTheFastPathsChangeNoByte(t *testing.T) {
 	assert.Greater(t, workers, 1)
 }
 
-func TestAFleetReachesClientsThatShareRuns(t *testing.T) {
-	f := newFleet(t, rand.NewPCG(1, 2), 3000)
-	viewers := []*viewer{f.join(unlimited), f.join(unlimited), f.join(unlimited)}
-	set(f.rig, f.all[1500], ecs.Owner{Player: viewers[1].id})
+func TestAMovingWorldReachesClientsThatShareRuns(t *testing.T) {
+	f := newMovingWorld(t, rand.NewPCG(1, 2), 3000)
+	clients := []*client{f.join(unlimited), f.join(unlimited), f.join(unlimited)}
+	set(f.rig, f.all[1500], ecs.Owner{Player: clients[1].id})
 	for tick := range 12 {
 		for _, e := range f.all[:1000] {
-			get[Sail](f.World, e).VX = f.within(8)
+			get[Ship](f.World, e).VX = f.within(8)
 		}
-		f.sail(3)
+		f.move(3)
 		f.run(1)
 		if tick%4 == 3 {
-			for _, v := range viewers {
-				v.requireInStep()
+			for _, v := range clients {
+				v.requireInSync()
 			}
 		}
 	}
-	assert.Greater(t, len(viewers[2].packets), 1, "a run is cut where a datagram ends")
+	assert.Greater(t, len(clients[2].packets), 1, "a run is cut where a datagram ends")
 }
 
 func TestALateAckOfARunDoesNotReviveAClosedBlock(t *testing.T) {
-	f := newFleet(t, rand.NewPCG(1, 2), 250)
+	f := newMovingWorld(t, rand.NewPCG(1, 2), 250)
 	v := f.join(unlimited)
 	f.run(3)
 	f.send()
 	late := v.packets
 
-	f.sink(1)
+	f.replaceBlock(1)
 	f.run(3)
 	v.receive(late...)
 	for range 3 {
-		f.sail(0)
+		f.move(0)
 		f.run(1)
-		v.requireInStep()
+		v.requireInSync()
 	}
 	assert.Zero(t, v.receiver.Stats.MissingBaselines)
 	f.sender.Leave(v.id)
@@ -198,13 +198,13 @@ func TestALateAckOfARunDoesNotReviveAClosedBlock(t *testing.T) {
 }
 
 func TestABaselineOlderThanAnyInterceptStillServes(t *testing.T) {
-	f := newFleet(t, rand.NewPCG(1, 2), 40)
+	f := newMovingWorld(t, rand.NewPCG(1, 2), 40)
 	v := f.join(unlimited)
 	f.run(2)
 	for range 50 {
-		f.sail(0)
+		f.move(0)
 		f.send()
 		v.receive(v.packets...)
-		v.requireInStep()
+		v.requireInSync()
 	}
 }

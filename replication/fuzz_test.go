@@ -13,20 +13,20 @@ import (
 	"github.com/archenet/archenet/wire"
 )
 
-// midMatch returns a viewer that has baselines of all kinds, and has yet to get the packets that it holds.
-func midMatch(t require.TestingT, seed uint8) (*churn, *viewer) {
+// midMatch returns a client that has baselines of all kinds, and has yet to get the packets that it holds.
+func midMatch(t require.TestingT, seed uint8) (*randomWorld, *client) {
 	r := newRig(t)
 	v := r.joinWithin([]int{unlimited, 1500}[seed%2], 4<<20)
-	c := newChurn(r, rand.New(rand.NewPCG(uint64(seed%8), 1)), 6)
+	c := newRandomWorld(r, rand.New(rand.NewPCG(uint64(seed%8), 1)), 6)
 	set(r, c.all[0], ecs.Owner{Player: v.id})
 	for range 4 {
 		for _, e := range c.all {
-			c.meddle(e)
+			c.mutate(e)
 		}
-		c.stir()
+		c.step()
 		r.run(1)
 	}
-	c.stir()
+	c.step()
 	set(r, c.all[1], Label{string(make([]byte, 1500*int(seed%8/6)))})
 	r.sender.Announce(r.tick+1, []ecs.Emitted{{Words: r.Events[0].Layout.Append(nil, unsafe.Pointer(&Label{"hi"}), layout.Quantized, nil)}})
 	r.send()
@@ -42,7 +42,7 @@ func FuzzReceiver(f *testing.F) {
 	for seed := range uint8(8) {
 		c, v := midMatch(f, seed)
 		first := v.packets[0].data
-		c.stir()
+		c.step()
 		c.send()
 		f.Add(seed, first, false, v.packets[0].data)
 		f.Add(seed, asStream(first, c.tick-1), true, v.packets[len(v.packets)-1].data)
@@ -65,30 +65,30 @@ func FuzzReceiver(f *testing.F) {
 }
 
 func FuzzParseAck(f *testing.F) {
-	// inFlight leaves several packets unacknowledged, some of which have arrived.
-	inFlight := func(t require.TestingT, seed uint8) (*churn, *viewer) {
+	// withUnacknowledged leaves several packets unacknowledged, some of which have arrived.
+	withUnacknowledged := func(t require.TestingT, seed uint8) (*randomWorld, *client) {
 		c, v := midMatch(t, seed)
 		for i := range 6 {
 			if i%3 != 1 {
 				v.receive(v.packets...)
 			}
-			c.stir()
+			c.step()
 			c.send()
 		}
 		return c, v
 	}
 	for seed := range uint8(4) {
-		_, v := inFlight(f, seed)
+		_, v := withUnacknowledged(f, seed)
 		f.Add(seed, v.ack(), v.ack())
 	}
 	f.Fuzz(func(t *testing.T, seed uint8, first, second []byte) {
-		c, v := inFlight(t, seed)
+		c, v := withUnacknowledged(t, seed)
 		honest := c.join(unlimited)
 		for _, ack := range [][]byte{first, second, first} {
 			if v.peer.ParseAck(wire.NewReader(ack)) == nil {
 				v.peer.AcceptAck(c.now())
 			}
-			c.stir()
+			c.step()
 			c.send()
 			honest.receive(honest.packets...)
 			honest.acknowledge(honest.ack())

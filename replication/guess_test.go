@@ -12,8 +12,8 @@ import (
 	"github.com/archenet/archenet/nettest"
 )
 
-// glide returns the bytes of a snapshot of 640 entities that move 0.1 along X, and 0.5 along Z, on each tick.
-func glide(t *testing.T, claimed Speed) int {
+// steadyMotionBytes returns the bytes of a snapshot of 640 entities that move 0.1 along X, and 0.5 along Z, on each tick.
+func steadyMotionBytes(t *testing.T, claimed Speed) int {
 	r := newRig(t)
 	v, all := r.join(unlimited), spawnMany(r, 640)
 	for tick := range 10 {
@@ -22,17 +22,17 @@ func glide(t *testing.T, claimed Speed) int {
 			set(r, e, claimed)
 		}
 		r.run(1)
-		v.requireInStep()
+		v.requireInSync()
 	}
 	return v.size()
 }
 
 func TestARunOfRightGuessesCostsAFewBits(t *testing.T) {
-	assert.LessOrEqual(t, glide(t, Speed{X: 0.1 * tickRate}), 13)
+	assert.LessOrEqual(t, steadyMotionBytes(t, Speed{X: 0.1 * tickRate}), 13)
 }
 
 func TestAWrongHintCostsOnlyBytes(t *testing.T) {
-	assert.Greater(t, glide(t, Speed{X: -50, Y: 50, Push: 2}), 640)
+	assert.Greater(t, steadyMotionBytes(t, Speed{X: -50, Y: 50, Push: 2}), 640)
 }
 
 func TestAGuessStopsAtTheEndOfItsRange(t *testing.T) {
@@ -43,7 +43,7 @@ func TestAGuessStopsAtTheEndOfItsRange(t *testing.T) {
 	set(r, e, Speed{X: 50, Y: -50})
 	r.run(3)
 	pressing := v.size()
-	v.requireInStep()
+	v.requireInSync()
 	r.RemoveEntity(e)
 	r.run(3)
 	assert.True(t, v.has(resting))
@@ -51,21 +51,21 @@ func TestAGuessStopsAtTheEndOfItsRange(t *testing.T) {
 }
 
 func TestABadRateHintFailsAtRegistration(t *testing.T) {
-	type Pace struct {
+	type Rates struct {
 		Plain   float32
 		Stepped float32 `net:"min=-1,max=1,step=0.1"`
 	}
-	type Secret Pace
+	type Secret Rates
 	type Spot struct{ X float32 }
 	for rate, complaint := range map[string]string{
-		"Pace.Missing":   "no marked component has that field",
+		"Rates.Missing":  "no marked component has that field",
 		"Nothing.X":      "no marked component has that field",
-		"Pace.Plain":     "both must be quantised floats",
+		"Rates.Plain":    "both must be quantised floats",
 		"Spot.X":         "names itself",
 		"Secret.Stepped": "watchers are not sent",
 	} {
 		g := archenet.NewGame[runner.Input]()
-		archenet.Replicate[Pace](g)
+		archenet.Replicate[Rates](g)
 		archenet.Replicate[Secret](g, archenet.OwnerOnly())
 		archenet.Replicate[Spot](g, archenet.Tags(map[string]string{"X": "min=-9,max=9,step=0.1,rate=" + rate}))
 		_, err := nettest.New(g, nettest.Config{})
@@ -82,11 +82,11 @@ func TestTheMeterAccountsForEveryBitAndChangesNone(t *testing.T) {
 		r.join(unlimited)
 		r.join(unlimited)
 		r.join(3000)
-		c := newChurn(r, random, 150)
+		c := newRandomWorld(r, random, 150)
 		for range 60 {
-			c.stir()
+			c.step()
 			r.run(1)
-			for _, v := range r.viewers {
+			for _, v := range r.clients {
 				sent = append(sent, v.packets...)
 			}
 		}
@@ -99,7 +99,7 @@ func TestTheMeterAccountsForEveryBitAndChangesNone(t *testing.T) {
 		require.GreaterOrEqual(t, bits, int64(0), name)
 		sum += bits
 	}
-	assert.EqualValues(t, 8*(&viewer{packets: sent}).size(), sum)
+	assert.EqualValues(t, 8*(&client{packets: sent}).size(), sum)
 	assert.Less(t, meter["(headers)"], sum/4)
 }
 

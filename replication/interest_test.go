@@ -11,12 +11,13 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/archenet/archenet/ecs"
+	"github.com/archenet/archenet/internal/mark"
 	"github.com/archenet/archenet/replication"
 	"github.com/archenet/archenet/wire"
 )
 
-// lookout returns a viewer who owns an entity at the origin, and sees 100 units.
-func lookout(t require.TestingT) (*rig, *viewer) {
+// newRigWithSight returns a client who owns an entity at the origin, and sees 100 units.
+func newRigWithSight(t require.TestingT) (*rig, *client) {
 	r := newRig(t)
 	v := r.join(unlimited)
 	r.seeWithin(100)
@@ -28,7 +29,7 @@ func TestAnEntityThatReturnsBeforeItsLeaveIsAcknowledgedDoesNotSlide(t *testing.
 	for name, leaveArrives := range map[string]bool{"the leave arrives": true, "the leave is lost": false} {
 		for known, acknowledged := range map[string]bool{"long known": true, "not yet acknowledged": false} {
 			t.Run(name+", "+known, func(t *testing.T) {
-				r, v := lookout(t)
+				r, v := newRigWithSight(t)
 				r.run(3)
 				e := r.spawn(Place{X: 90})
 				r.send()
@@ -52,14 +53,14 @@ func TestAnEntityThatReturnsBeforeItsLeaveIsAcknowledgedDoesNotSlide(t *testing.
 				v.mirror.Interpolate(float64(r.tick)-1, 0)
 				assert.Equal(t, Place{X: -90}, get[ecs.View[Place]](v.World, v.copyOf(e)).Value)
 				r.run(3)
-				v.requireInStep()
+				v.requireInSync()
 			})
 		}
 	}
 }
 
 func TestAnEntityOnTheEdgeOfSightDoesNotFlicker(t *testing.T) {
-	r, v := lookout(t)
+	r, v := newRigWithSight(t)
 	e := r.spawn(Place{X: 105})
 	r.run(2)
 	require.False(t, v.has(e), "it has not come within the radius yet")
@@ -109,8 +110,8 @@ func TestSecretsLeaveNoTraceInAnotherClientsPackets(t *testing.T) {
 			r.run(1)
 			toOwner, toOutsider = append(toOwner, owner.packets...), append(toOutsider, outsider.packets...)
 		}
-		owner.requireInStep()
-		outsider.requireInStep()
+		owner.requireInSync()
+		outsider.requireInSync()
 		require.Equal(t, Purse{secret}, *get[Purse](owner.World, owner.copyOf(watched)))
 		return toOwner, toOutsider
 	}
@@ -136,14 +137,14 @@ func TestServerOnlyStateIsSentToNobody(t *testing.T) {
 			set(r, watched, Ledger{2})
 		}
 		r.run(1)
-		v.requireInStep()
+		v.requireInSync()
 		return v.packets
 	}
 	assert.Equal(t, play(false), play(true))
 }
 
 func TestAReferenceResolvesWhenItsTargetComesIntoSight(t *testing.T) {
-	r, v := lookout(t)
+	r, v := newRigWithSight(t)
 	holder, target := r.spawn(Place{X: 1}), r.spawn(Place{X: 300})
 	set(r, holder, Target{target})
 	ecs.Relate[Parent](r.World.World, holder, target)
@@ -153,7 +154,7 @@ func TestAReferenceResolvesWhenItsTargetComesIntoSight(t *testing.T) {
 		r.run(3)
 		assert.Equal(t, x < 100, v.has(target))
 		assert.Equal(t, v.copyOf(target), get[Target](v.World, v.copyOf(holder)).Entity)
-		v.requireInStep()
+		v.requireInSync()
 		if x < 100 {
 			assert.Equal(t, v.copyOf(target), v.Relations().Get(v.copyOf(holder), parent))
 		}
@@ -171,7 +172,7 @@ func TestSightIsASphereInThreeDimensions(t *testing.T) {
 		r.join(unlimited).peer.Focus = e
 	}
 	r.run(3)
-	for _, v := range r.viewers {
+	for _, v := range r.clients {
 		focus := get[Place](r.World, v.peer.Focus)
 		for _, e := range all {
 			p := get[Place](r.World, e)
@@ -183,7 +184,7 @@ func TestSightIsASphereInThreeDimensions(t *testing.T) {
 }
 
 func TestSomeEntitiesAreSeenFromAnywhere(t *testing.T) {
-	r, v := lookout(t)
+	r, v := newRigWithSight(t)
 	var far [6]arche.Entity
 	for i := range far {
 		// Each has a block of its own.
@@ -209,7 +210,7 @@ func TestSomeEntitiesAreSeenFromAnywhere(t *testing.T) {
 }
 
 func TestAWildPlaceNeitherPanicsNorGrowsTheGrid(t *testing.T) {
-	r, v := lookout(t)
+	r, v := newRigWithSight(t)
 	near, wild := r.spawn(Place{X: 5}), r.spawn(Place{})
 	lost := r.join(unlimited)
 	set(r, wild, ecs.Owner{Player: lost.id})
@@ -223,7 +224,7 @@ func TestAWildPlaceNeitherPanicsNorGrowsTheGrid(t *testing.T) {
 
 	r.sender.Leave(v.id)
 	r.sender.Leave(lost.id)
-	r.viewers = nil
+	r.clients = nil
 	place := get[Place](r.World, wild)
 	wander := func() {
 		for range 100 {
@@ -232,4 +233,12 @@ func TestAWildPlaceNeitherPanicsNorGrowsTheGrid(t *testing.T) {
 		}
 	}
 	assert.Zero(t, testing.AllocsPerRun(4, wander))
+}
+
+func TestReplicationsOwnComponentsCannotBeMarked(t *testing.T) {
+	visible, predictors := ecs.NewRegistry(), ecs.NewRegistry()
+	ecs.Mark[replication.AlwaysVisible](visible, mark.Options{})
+	ecs.Mark[replication.Predictors](predictors, mark.Options{})
+	assert.ErrorContains(t, visible.Err(), "AlwaysVisible is archenet's own")
+	assert.ErrorContains(t, predictors.Err(), "Predictors is archenet's own")
 }

@@ -17,26 +17,28 @@ import (
 	"github.com/archenet/archenet/replication"
 )
 
-// churn does to a world all that a game can.
-type churn struct {
+// randomWorld makes every kind of change to a world that a game can, at random.
+type randomWorld struct {
 	*rig
 	random *rand.Rand
 	all    []arche.Entity
 }
 
-func newChurn(r *rig, random *rand.Rand, entities int) *churn {
-	c := &churn{rig: r, random: random}
+func newRandomWorld(r *rig, random *rand.Rand, entities int) *randomWorld {
+	c := &randomWorld{rig: r, random: random}
 	for range entities {
 		c.all = append(c.all, c.spawn(c.somewhere()))
 	}
 	return c
 }
 
-func (c *churn) within(limit float32) float32 { return limit * (2*c.random.Float32() - 1) }
-func (c *churn) somewhere() Place             { return Place{c.within(150), c.within(150), float64(c.within(20))} }
-func (c *churn) any() arche.Entity            { return c.all[c.random.IntN(len(c.all))] }
+func (c *randomWorld) within(limit float32) float32 { return limit * (2*c.random.Float32() - 1) }
+func (c *randomWorld) somewhere() Place {
+	return Place{c.within(150), c.within(150), float64(c.within(20))}
+}
+func (c *randomWorld) any() arche.Entity { return c.all[c.random.IntN(len(c.all))] }
 
-func (c *churn) stir() {
+func (c *randomWorld) step() {
 	for i, e := range c.all {
 		place := get[Place](c.World, e)
 		if speed := get[Speed](c.World, e); speed != nil {
@@ -48,11 +50,11 @@ func (c *churn) stir() {
 		}
 	}
 	for range 1 + len(c.all)/20 {
-		c.meddle(c.any())
+		c.mutate(c.any())
 	}
 }
 
-func (c *churn) meddle(e arche.Entity) {
+func (c *randomWorld) mutate(e arche.Entity) {
 	r, w, random := c.rig, c.World.World, c.random
 	switch random.IntN(18) {
 	case 0:
@@ -89,8 +91,8 @@ func (c *churn) meddle(e arche.Entity) {
 	case 16:
 		set(r, e, Purse{random.Uint64()})
 	case 17:
-		if player := random.IntN(4 * (1 + len(r.viewers))); player < len(r.viewers) {
-			set(r, e, ecs.Owner{Player: r.viewers[player].id})
+		if player := random.IntN(4 * (1 + len(r.clients))); player < len(r.clients) {
+			set(r, e, ecs.Owner{Player: r.clients[player].id})
 			set(r, e, replication.Predictors{OwnerWatches: random.IntN(2) == 0})
 		} else {
 			ecs.Unset[ecs.Owner](w, e)
@@ -98,9 +100,9 @@ func (c *churn) meddle(e arche.Entity) {
 	}
 }
 
-// badLink delays, reorders, drops and doubles one viewer's datagrams and acks. The stream is only delayed.
+// badLink delays, reorders, drops and doubles one client's datagrams and acks. The stream is only delayed.
 type badLink struct {
-	*viewer
+	*client
 	random        *rand.Rand
 	loss          float64
 	delay, jitter int
@@ -109,8 +111,8 @@ type badLink struct {
 	streamFree    int64
 }
 
-func newBadLink(v *viewer, random *rand.Rand, loss float64, delay, jitter int) *badLink {
-	return &badLink{viewer: v, random: random, loss: loss, delay: delay, jitter: jitter, down: map[int64][]packet{}, up: map[int64][][]byte{}}
+func newBadLink(v *client, random *rand.Rand, loss float64, delay, jitter int) *badLink {
+	return &badLink{client: v, random: random, loss: loss, delay: delay, jitter: jitter, down: map[int64][]packet{}, up: map[int64][][]byte{}}
 }
 
 func (l *badLink) arrivals() (ticks []int64) {
@@ -144,10 +146,10 @@ func (l *badLink) carry() {
 	}
 }
 
-// truth is the watchers' value of every entity at every tick.
-type truth map[int64]map[ecs.NetID]state.Value
+// serverHistory is the watchers' value of every entity at every tick.
+type serverHistory map[int64]map[ecs.NetID]state.Value
 
-func (history truth) note(r *rig) {
+func (history serverHistory) note(r *rig) {
 	history[r.tick] = map[ecs.NetID]state.Value{}
 	for id, e := range r.capture.Entities() {
 		var value state.Value
@@ -161,7 +163,7 @@ func (history truth) note(r *rig) {
 }
 
 // check requires each watched value to be just what the server had at the tick that it came from.
-func (history truth) check(t *rapid.T, v *viewer) {
+func (history serverHistory) check(t *rapid.T, v *client) {
 	networked := arche.All(v.IDs.Networked)
 	for _, e := range v.Matches(&networked) {
 		id := v.Directory.ID(e)
@@ -174,7 +176,7 @@ func (history truth) check(t *rapid.T, v *viewer) {
 
 func TestAnyWorldReachesAnyClientOverAnyLink(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		r, history := newRig(t), truth{}
+		r, history := newRig(t), serverHistory{}
 		random := rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "seed"), 1))
 		r.tick = rapid.SampledFrom([]int64{0, 1<<16 - 30, 1<<32 - 30}).Draw(t, "first tick")
 		if rapid.Bool().Draw(t, "has a radius") {
@@ -183,7 +185,7 @@ func TestAnyWorldReachesAnyClientOverAnyLink(t *testing.T) {
 		if rapid.Bool().Draw(t, "has a rule") {
 			r.sender.Interest.Rule = func(player ecs.PlayerID, e arche.Entity) bool { return player%2 == 0 || get[Flag](r.World, e) == nil }
 		}
-		c := newChurn(r, random, rapid.IntRange(1, 150).Draw(t, "entities"))
+		c := newRandomWorld(r, random, rapid.IntRange(1, 150).Draw(t, "entities"))
 		var links []*badLink
 		for range rapid.IntRange(1, 3).Draw(t, "clients") {
 			v := r.join(rapid.SampledFrom([]int{unlimited, 20_000, 5000}).Draw(t, "budget"))
@@ -196,11 +198,11 @@ func TestAnyWorldReachesAnyClientOverAnyLink(t *testing.T) {
 			history.note(r)
 			for _, l := range links {
 				l.carry()
-				history.check(t, l.viewer)
+				history.check(t, l.client)
 			}
 		}
 		for range rapid.IntRange(1, 90).Draw(t, "ticks") {
-			c.stir()
+			c.step()
 			step()
 		}
 		for _, e := range c.all {

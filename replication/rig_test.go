@@ -36,13 +36,13 @@ type (
 		// Push is the rate of a rate.
 		Push float32 `net:"min=-2,max=2,step=0.5"`
 	}
-	// Sail and Keel are guessed by rate alone.
-	Sail struct {
+	// Ship and Drifter are guessed by rate alone.
+	Ship struct {
 		X      float32 `net:"min=-40,max=40,step=0.015625,rate=VX"`
 		Y      float32 `net:"min=-40,max=40,step=0.015625,rate=VY"`
 		VX, VY float32 `net:"min=-8,max=8,step=0.015625"`
 	}
-	Keel struct {
+	Drifter struct {
 		A, B float64 `net:"min=-2,max=2,step=0.01,rate=Rate"`
 		Rate float64 `net:"min=-2,max=2,step=0.001"`
 	}
@@ -73,8 +73,8 @@ func bind(t require.TestingT) *state.World {
 	registry := ecs.NewRegistry()
 	ecs.Mark[Place](registry, mark.Options{Interpolate: true})
 	ecs.Mark[Speed](registry, mark.Options{})
-	ecs.Mark[Sail](registry, mark.Options{})
-	ecs.Mark[Keel](registry, mark.Options{})
+	ecs.Mark[Ship](registry, mark.Options{})
+	ecs.Mark[Drifter](registry, mark.Options{})
 	ecs.Mark[Traits](registry, mark.Options{})
 	ecs.Mark[Limbs](registry, mark.Options{})
 	ecs.Mark[Label](registry, mark.Options{})
@@ -96,7 +96,7 @@ type rig struct {
 	t       require.TestingT
 	capture *replication.Capture
 	sender  *replication.Sender
-	viewers []*viewer
+	clients []*client
 	tick    int64
 	// public and exact read the world without the capture's help.
 	public, exact *state.Selection
@@ -107,8 +107,8 @@ type packet struct {
 	onStream bool
 }
 
-// viewer is one client.
-type viewer struct {
+// client is one client.
+type client struct {
 	*state.World
 	rig       *rig
 	id        ecs.PlayerID
@@ -134,13 +134,13 @@ func (r *rig) now() time.Time {
 	return time.Unix(1e9, 0).Add(time.Duration(r.tick) * time.Second / tickRate)
 }
 
-func (r *rig) join(budget int) *viewer { return r.joinWithin(budget, 64<<20) }
+func (r *rig) join(budget int) *client { return r.joinWithin(budget, 64<<20) }
 
-func (r *rig) joinWithin(budget, maxBytes int) *viewer {
-	v := &viewer{World: bind(r.t), rig: r, id: ecs.PlayerID(len(r.viewers) + 1)}
+func (r *rig) joinWithin(budget, maxBytes int) *client {
+	v := &client{World: bind(r.t), rig: r, id: ecs.PlayerID(len(r.clients) + 1)}
 	v.receiver, v.roster = replication.NewReceiver(v.World, maxBytes), replication.NewRoster(v.World)
 	v.mirror, v.peer = replication.NewMirror(v.receiver, v.roster), r.sender.Join(v.id, v, 0, budget, r.now())
-	r.viewers = append(r.viewers, v)
+	r.clients = append(r.clients, v)
 	return v
 }
 
@@ -154,8 +154,8 @@ func (r *rig) spawn(place Place) arche.Entity {
 func set[T any](r *rig, e arche.Entity, value T)   { ecs.Set(r.World.World, e, value) }
 func get[T any](w *state.World, e arche.Entity) *T { return ecs.Get[T](w.World, e) }
 
-// watch gives the viewer an entity that it does not predict.
-func (r *rig) watch(v *viewer, e arche.Entity) {
+// watch gives the client an entity that it does not predict.
+func (r *rig) watch(v *client, e arche.Entity) {
 	set(r, e, ecs.Owner{Player: v.id})
 	set(r, e, replication.Predictors{OwnerWatches: true})
 }
@@ -170,9 +170,9 @@ func (r *rig) seeWithin(radius float32) {
 	}
 }
 
-// send runs a tick, and leaves its packets with each viewer.
+// send runs a tick, and leaves its packets with each client.
 func (r *rig) send() {
-	for _, v := range r.viewers {
+	for _, v := range r.clients {
 		v.packets = nil
 	}
 	r.tick++
@@ -185,23 +185,23 @@ func (r *rig) send() {
 func (r *rig) run(ticks int) {
 	for range ticks {
 		r.send()
-		for _, v := range r.viewers {
+		for _, v := range r.clients {
 			v.receive(v.packets...)
 			v.acknowledge(v.ack())
 		}
 	}
 }
 
-func (v *viewer) SendDatagram(data []byte) {
+func (v *client) SendDatagram(data []byte) {
 	require.LessOrEqual(v.rig.t, len(data), transport.MaxDatagram)
 	v.packets = append(v.packets, packet{bytes.Clone(data), false})
 }
 
-func (v *viewer) SendStream(data []byte) {
+func (v *client) SendStream(data []byte) {
 	v.packets = append(v.packets, packet{bytes.Clone(data), true})
 }
 
-func (v *viewer) decode(p packet) (err error) {
+func (v *client) decode(p packet) (err error) {
 	if p.onStream {
 		return v.receiver.Stream(p.data)
 	}
@@ -209,21 +209,21 @@ func (v *viewer) decode(p packet) (err error) {
 	return err
 }
 
-func (v *viewer) receive(packets ...packet) {
+func (v *client) receive(packets ...packet) {
 	for _, p := range packets {
 		require.NoError(v.rig.t, v.decode(p))
 	}
 	v.apply()
 }
 
-func (v *viewer) apply() {
+func (v *client) apply() {
 	if _, snapshot := v.mirror.Apply(); snapshot != nil {
 		v.predicted = v.predicted[:0]
 		for _, p := range snapshot.Predicted {
 			v.predicted = append(v.predicted, p.ID)
 		}
 	}
-	// This stands in for a predictor that has no lead.
+	// This stands in for a predictor that runs no ticks ahead of the snapshot.
 	for _, id := range v.predicted {
 		v.Everything.Store(v.Directory.Entity(id), v.mirror.Latest(id))
 	}
@@ -236,39 +236,39 @@ func (v *viewer) apply() {
 	v.roster.Announce()
 }
 
-func (v *viewer) ack() []byte {
+func (v *client) ack() []byte {
 	var w wire.Writer
 	v.receiver.WriteAck(&w, v.rig.now())
 	return w.Bytes()
 }
 
-func (v *viewer) acknowledge(ack []byte) {
+func (v *client) acknowledge(ack []byte) {
 	require.NoError(v.rig.t, v.peer.ParseAck(wire.NewReader(ack)))
 	v.peer.AcceptAck(v.rig.now())
 }
 
-func (v *viewer) size() (n int) {
+func (v *client) size() (n int) {
 	for _, p := range v.packets {
 		n += len(p.data)
 	}
 	return n
 }
 
-// copyOf returns the viewer's copy of one of the server's entities, or zero.
-func (v *viewer) copyOf(e arche.Entity) arche.Entity {
+// copyOf returns the client's copy of one of the server's entities, or zero.
+func (v *client) copyOf(e arche.Entity) arche.Entity {
 	return v.Directory.Entity(v.rig.Directory.ID(e))
 }
-func (v *viewer) has(e arche.Entity) bool { return !v.copyOf(e).IsZero() }
+func (v *client) has(e arche.Entity) bool { return !v.copyOf(e).IsZero() }
 
-func (v *viewer) count() int {
+func (v *client) count() int {
 	networked := arche.All(v.IDs.Networked)
 	return len(v.Matches(&networked))
 }
 
-func (v *viewer) requireInStep() { require.NoError(v.rig.t, v.difference()) }
+func (v *client) requireInSync() { require.NoError(v.rig.t, v.difference()) }
 
-// difference returns how the viewer's world differs from what it should see of the server's, or nil.
-func (v *viewer) difference() error {
+// difference returns how the client's world differs from what it should see of the server's, or nil.
+func (v *client) difference() error {
 	r, seen := v.rig, 0
 	v.mirror.Interpolate(float64(r.tick), 0)
 	for id, e := range r.capture.Entities() {
@@ -284,7 +284,7 @@ func (v *viewer) difference() error {
 		}
 	}
 	if seen != v.count() {
-		return fmt.Errorf("the viewer has %d entities, and should have %d", v.count(), seen)
+		return fmt.Errorf("the client has %d entities, and should have %d", v.count(), seen)
 	}
 	return nil
 }

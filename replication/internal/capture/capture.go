@@ -1,3 +1,5 @@
+// Package capture numbers the server's networked entities and records their state on each tick, for the sender to encode and
+// for lag compensation to rewind.
 package capture
 
 import (
@@ -70,7 +72,8 @@ func (c *Capture) bind(id ecs.NetID, e arche.Entity) {
 	c.world.Directory.Bind(id, e)
 }
 
-// Prepare numbers new entities and keeps [ecs.Simulated] true to [ecs.Frozen]. Call it before the systems run.
+// Prepare numbers new entities, and gives [ecs.Simulated] to exactly those without [ecs.Frozen]. Call it before the systems
+// run.
 func (c *Capture) Prepare() {
 	c.world.Directory.ExpireKeys()
 	for _, e := range c.world.Matches(c.idle) {

@@ -8,19 +8,20 @@ import (
 
 // Changes says which of a block's entities differ between two ticks.
 type Changes struct {
-	// Turned are those of changed that differ in more than their guessed fields.
+	// Changed is the entities that differ at all. Turned is those that differ in a field that is not guessed, such as a
+	// rate.
 	Changed, Turned uint64
-	// Strayed are all but those that have kept to a course.
+	// Strayed is the entities whose intercepts cannot be used across these ticks: see intercept.go.
 	Strayed uint64
 }
 
 // changeDepth is how many ticks of changes a block remembers.
 const changeDepth = 64
 
-// anyChange is never written to.
+// anyChange says that every entity may have changed. It is never written to.
 var anyChange = Changes{store.AllRows, store.AllRows, store.AllRows}
 
-// ChangesOf includes all that changed in so many of the newest ticks.
+// ChangesOf returns the changes over the last so many ticks. It may include entities that did not change.
 func (b *Block) ChangesOf(ticks int64) *Changes {
 	if uint64(ticks-1) >= changeDepth {
 		return &anyChange
@@ -28,7 +29,7 @@ func (b *Block) ChangesOf(ticks int64) *Changes {
 	return &b.Changes[ticks-1]
 }
 
-// addChanges takes those of a new tick. If ticks were skipped, anything may have changed in them.
+// addChanges records the changes of a new tick. If ticks were skipped, anything may have changed in them.
 func (b *Block) addChanges(c Changes, skipped bool) {
 	if skipped {
 		c = anyChange

@@ -13,29 +13,32 @@ import (
 // subtraction gives the misses of all a row's fields, and the baseline's page is not read at all.
 
 const (
-	// InterceptDepth is how many ticks of courses a block remembers. It is a power of two.
+	// InterceptDepth is how many ticks of intercepts a block remembers. It is a power of two.
 	InterceptDepth = 32
-	// maxStray is how far a field may leave its course in one tick, so that no sum of strays can wrap its lane.
+	// maxStray is how far a field's intercept may move in one tick. The sum over InterceptDepth ticks still fits a lane.
 	maxStray = (1<<codec.LaneBits - 8<<codec.VelocityBits) / InterceptDepth
 )
 
-// intercepts is a block's recent courses.
+// intercepts has the intercepts of a block's rows at recent ticks.
 type intercepts struct {
 	byTick [InterceptDepth]codec.Lanes
-	// rows have one at the newest tick, and expected is where each of their fields should be at the next.
+	// rows is those that have an intercept at the newest tick. expected[field][place] is the value that the field will have
+	// at the next tick if its velocity holds.
 	rows     uint64
 	expected [codec.MaxTabled][store.BlockSize]int64
 }
 
+// At returns the intercepts at one of the last [InterceptDepth] ticks.
 func (c *intercepts) At(tick int64) *codec.Lanes { return &c.byTick[tick&(InterceptDepth-1)] }
 
-// hasIntercept reports whether a shape's guesses follow from its steady words alone, and fit a word.
+// hasIntercept reports whether all of a shape's guessed fields move at a constant rate, and their lanes fit one word.
 func hasIntercept(shape *state.Shape) bool {
 	return !shape.HasTrend && !shape.Accelerates && len(shape.Guessed) <= codec.MaxTabled
 }
 
-// recordIntercepts records the courses of a block's moving rows, and returns those that have kept to theirs since the last tick.
-func (b *Block) recordIntercepts(tick int64) (held uint64) {
+// recordIntercepts records the intercepts of a block's moving rows. It returns the rows that had one at the last tick too,
+// and have not strayed from it.
+func (b *Block) recordIntercepts(tick int64) (steady uint64) {
 	var recorded, strayed uint64
 	for i := range b.Public.Groups {
 		g := &b.Public.Groups[i]
@@ -49,12 +52,13 @@ func (b *Block) recordIntercepts(tick int64) (held uint64) {
 		recorded, strayed = recorded|rows, strayed|b.Intercepts.record(&b.Public, rows, g.Shape.Guessed, tick)
 	}
 	if c := b.Intercepts; c != nil {
-		held, c.rows = c.rows&recorded&^strayed, recorded
+		steady, c.rows = c.rows&recorded&^strayed, recorded
 	}
-	return held
+	return steady
 }
 
-// record returns the rows that have left their course since the last tick, or are where a guess may be clamped.
+// record stores the intercepts of rows that share a shape. It returns those that have strayed: a field is over maxStray from
+// where it was expected, or is at an end of its range, where a guess may be clamped.
 func (c *intercepts) record(l *Layer, rows uint64, guessed []state.Guessed, tick int64) (strayed uint64) {
 	now := c.At(tick)
 	for ; rows != 0; rows &= rows - 1 {

@@ -32,7 +32,7 @@ func (b *Block) prefetchGroups() {
 	}
 }
 
-// prefetchHistory asks for what recording a tick will need, if the block is as busy as it was on the last.
+// prefetchHistory prefetches what recording a tick will read, unless nothing in the block changed on the last one.
 func (b *Block) prefetchHistory(tick int64) {
 	if b == nil || b.Changes[0].Changed == 0 || b.Public.Page == nil {
 		return
@@ -45,15 +45,15 @@ func (b *Block) prefetchHistory(tick int64) {
 	}
 }
 
-// PrefetchRows asks for what the block will be encoded from, and returns the lines of its page that have rows which have
-// turned since a tick. A baseline most likely has its rows in the same places.
+// PrefetchRows prefetches the rows that have turned since a tick, which the encoder must read. It returns their cache lines
+// within the page, because a baseline most likely has the same rows at the same offsets.
 func (b *Block) PrefetchRows(tick, since int64) (lines uint64) {
 	const lineWords = prefetch.LineBytes / 8
 	if b == nil {
 		return 0
 	}
 	p := b.Public.Page
-	// A row ends where its neighbour starts.
+	// A row ends where the next one starts, so that line is fetched too.
 	turned := b.ChangesOf(tick - since).Turned
 	for rest := (turned | turned<<1) & p.Mask; rest != 0; rest &= rest - 1 {
 		lines |= 1 << (b.Public.Starts[bits.TrailingZeros64(rest)] / lineWords)

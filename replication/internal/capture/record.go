@@ -12,7 +12,8 @@ import (
 	"github.com/archenet/archenet/replication/internal/store"
 )
 
-// checkMembers forgets the entities that are gone, regroups the blocks in which any has moved, and returns how many are left.
+// checkMembers forgets the entities that are gone, regroups each block in which arche has moved an entity, and returns how
+// many entities are left.
 func (c *Capture) checkMembers() (count int) {
 	for at, b := range c.captured.Blocks {
 		c.captured.OccupiedAt(at + 1).prefetchMembers()
@@ -24,7 +25,8 @@ func (c *Capture) checkMembers() (count int) {
 	return count
 }
 
-// membersAreUnmoved reports whether the members are as at the last regrouping. Any change of an entity's components moves them all.
+// membersAreUnmoved reports whether the block has the same entities, at the same addresses, as at the last regrouping. arche
+// moves all of an entity's components when one is added or removed, so checking one component is enough.
 func (b *Block) membersAreUnmoved(w *arche.World, networked arche.ID) bool {
 	addresses, ids := b.addresses[:len(b.members)], b.ids[:len(b.members)]
 	for i, e := range b.members {
@@ -116,7 +118,8 @@ func (c *Capture) load(b *Block, l *Layer, last *store.Page) *store.Page {
 	return p
 }
 
-// reload is load and compareRows for a layer whose rows are as in the last page. If none was written to, it gives no page.
+// reload does the work of load and compareRows, faster, for a layer whose entities and shapes are as in the last page. It
+// returns no page if no component was written to.
 func (c *Capture) reload(l *Layer, last *store.Page) (p *store.Page, found Changes) {
 	due := false
 	for i := range l.Groups {

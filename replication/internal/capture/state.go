@@ -32,26 +32,29 @@ func (s *State) Search(number uint64) (int, bool) {
 	return slices.BinarySearchFunc(s.Blocks, number, CompareBlock)
 }
 
+// CompareBlock orders blocks by number, for a binary search.
 func CompareBlock(b *Block, number uint64) int { return cmp.Compare(b.Number, number) }
 
 // Block is 64 consecutive IDs on the server.
 type Block struct {
 	Number uint64
-	Live   uint64
+	// Live has a bit for each place that has an entity.
+	Live uint64
 	// Index is the block's index in [State.Blocks], as of the last Update.
 	Index    int
 	Entities [store.BlockSize]arche.Entity
-	// members is the entities without the gaps, with their IDs and where those are stored.
+	// members lists the live entities in order of ID, in memberStorage. ids and addresses have the ID of each and the
+	// address of its Networked component.
 	members       []arche.Entity
 	memberStorage [store.BlockSize]arche.Entity
 	ids           [store.BlockSize]ecs.NetID
 	addresses     [store.BlockSize]*ecs.Networked
-	// regrouped is true if they have changed since the newest page.
+	// regrouped is true if the members or their shapes may have changed since the newest page.
 	regrouped         bool
 	Public, ownerOnly Layer
-	// Changes[i] is of the newest i+1 ticks.
+	// Changes[i] covers the last i+1 ticks.
 	Changes [changeDepth]Changes
-	// Intercepts is nil until an entity has had one.
+	// Intercepts is nil until an entity has had an intercept.
 	Intercepts *intercepts
 	// lastOccupied is the newest tick at which it had an entity.
 	lastOccupied int64
@@ -59,16 +62,18 @@ type Block struct {
 
 // Layer is a block's public state, or its owner-only state, which only a rewind reads.
 type Layer struct {
-	// Page is the newest of history. It is nil when the block is empty.
+	// Page is the newest page in history, which is a ring indexed by tick. It is nil when the block is empty.
 	Page    *store.Page
 	history []*store.Page
-	// Groups is the block's members, in runs of one shape.
+	// Groups divides the block's members into consecutive entities of one shape.
 	Groups []ShapeGroup
-	// Starts has each row's first word in page, and guessed its count of guessed fields, by place.
+	// Starts has the offset of each row's first word in Page, and Guessed its number of guessed fields. Both are indexed by
+	// place.
 	Starts  [store.BlockSize]uint32
 	Guessed [store.BlockSize]uint8
 }
 
+// ShapeGroup is consecutive members of a block that have one shape. Rows has a bit for each.
 type ShapeGroup struct {
 	state.Group
 	Rows uint64

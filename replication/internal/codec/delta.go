@@ -7,7 +7,7 @@ import (
 	"github.com/archenet/archenet/wire"
 )
 
-// difference is a − b in a field of the given width, the short way round.
+// difference returns a − b in a field of the given width, wrapped to the signed value nearest zero.
 func difference(a, b uint64, width uint8) int64 {
 	shift := (64 - width) & 63
 	return int64((a-b)<<shift) >> shift
@@ -15,19 +15,19 @@ func difference(a, b uint64, width uint8) int64 {
 
 // deltaWriter writes each field's difference from its guess.
 type deltaWriter struct {
-	// fields are those of the last row, which had this shape.
+	// fields describes shape, which is that of the last row written. It is rebuilt when the shape changes.
 	shape  *state.Shape
 	fields []deltaField
 }
 
 type deltaField struct {
-	// guessOffset is the guess less the baseline.
+	// guessOffset is the guess minus the baseline.
 	guessOffset uint64
 	lengths     *lengthTable
 	width       uint8
 }
 
-// code returns what leads the difference of a word that is not as guessed, and the bits that follow.
+// code returns the length prefix and the remaining bits for a word that differs from its guess.
 func (f *deltaField) code(word, base uint64) (prefix lengthCode, rest uint64) {
 	zigzag := wire.Zigzag(difference(word, base+f.guessOffset, f.width))
 	length := bits.Len64(zigzag|1) - 1
@@ -42,7 +42,7 @@ func (f *deltaField) size(word, base uint64) int {
 	return int(prefix.total)
 }
 
-// write returns the bits that it took, and whether any field is not as guessed.
+// write writes a row as a delta. It returns how many bits it wrote, and whether any field differs from its guess.
 func (d *deltaWriter) write(w *wire.Writer, words []uint64, b *RowBaseline) (took int, differs bool) {
 	d.guess(words, b)
 	start, fields, base := w.BitLen(), d.fields, b.Base
@@ -62,7 +62,8 @@ func (d *deltaWriter) write(w *wire.Writer, words []uint64, b *RowBaseline) (too
 	return took, took > deltaBits+len(fields) || !isAsGuessed(fields, words, base)
 }
 
-// isAsGuessed tells a field of one bit that has changed, which takes no more bits, from one that has not.
+// isAsGuessed reports whether every field equals its guess. The size of a delta cannot tell, because a one-bit field takes
+// one bit whether or not it has changed.
 func isAsGuessed(fields []deltaField, words, base []uint64) bool {
 	for i := range fields {
 		if words[i] != base[i]+fields[i].guessOffset {
@@ -102,7 +103,8 @@ func (d *deltaWriter) guess(words []uint64, b *RowBaseline) {
 	}
 }
 
-// packFields adds the fields from at on to a code, for as long as they fit a word.
+// packFields appends the codes of fields[at:] to code, for as long as they fit a word. It returns the new code, its length
+// and the index of the first field left.
 //
 //go:noinline
 func packFields(fields []deltaField, words, base []uint64, code uint64, length, at int) (uint64, int, int) {

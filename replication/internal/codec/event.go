@@ -10,7 +10,7 @@ import (
 	"github.com/archenet/archenet/wire"
 )
 
-// MaxEvents bounds the events that one client has yet to acknowledge. The oldest give way.
+// MaxEvents bounds the events that one client has yet to acknowledge. Beyond it, the oldest are dropped.
 const MaxEvents = 1024
 
 var errEvent = errors.New("an unknown event, or too many")

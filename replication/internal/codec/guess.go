@@ -14,12 +14,14 @@ type RowBaseline struct {
 	trend int64
 }
 
-// Baselines are the versions that a block is coded against. Either may be noVersion.
+// Baselines are the versions that a block is coded against: Base, and the Earlier one that gives a trend. Either may be
+// [store.NoVersion].
 type Baselines struct {
 	Base, Earlier *store.Version
 	Age, trend    int64
 }
 
+// NewBaselines returns the baselines for coding a block at tick.
 func NewBaselines(tick int64, base, earlier *store.Version) Baselines {
 	b := Baselines{Base: base, Earlier: earlier, Age: tick - base.Tick}
 	if earlier.Serial != 0 {
@@ -28,7 +30,7 @@ func NewBaselines(tick int64, base, earlier *store.Version) Baselines {
 	return b
 }
 
-// RowBaseline sets found to the basis of an entity that the base version sent.
+// RowBaseline sets found to the baseline of one entity, which the base version must have sent.
 func (b *Baselines) RowBaseline(found *RowBaseline, bit uint64) {
 	r := b.Base.Page.Row(bit)
 	found.Shape, found.Base, found.earlier, found.Age, found.trend = r.Shape, b.Base.Page.WordsOf(r), b.earlierWords(r, bit), b.Age, b.trend
@@ -52,7 +54,8 @@ func (b *Baselines) Trending() uint64 {
 	return b.Base.Page.Trending & b.Earlier.Sent
 }
 
-// guess returns what a guessed word should be by now. It uses integers only, so that every build guesses alike.
+// guess returns a guessed field's expected value, b.Age ticks after the baseline. It uses integers only, so that every build
+// guesses alike.
 func (b *RowBaseline) guess(g *state.Guessed) uint64 {
 	word := int64(b.Base[g.At])
 	if g.Rate >= 0 {
@@ -63,9 +66,10 @@ func (b *RowBaseline) guess(g *state.Guessed) uint64 {
 	return clamp(word, g.Max)
 }
 
-// VelocityBits is the fraction bits of a pace, which is a field's steps a tick.
+// VelocityBits is the number of fraction bits in a velocity.
 const VelocityBits = 8
 
+// VelocityOf converts the word of a field's rate to the field's velocity, in steps a tick.
 func VelocityOf(rate uint64, g *state.Guessed) int64 {
 	return ((int64(rate)+g.RateLowest)*g.RateScale + 1<<(31-VelocityBits)) >> (32 - VelocityBits)
 }
@@ -81,7 +85,7 @@ func clamp(word, limit int64) uint64 {
 	return uint64(word)
 }
 
-// GuessAll turns words, a copy of the baseline's, into what they should be by now.
+// GuessAll sets each guessed field of words, which is a copy of the baseline's, to its guess.
 func (b *RowBaseline) GuessAll(words []uint64) {
 	for i := range b.Shape.Guessed {
 		g := &b.Shape.Guessed[i]

@@ -9,11 +9,11 @@ import (
 
 var errHandover = errors.New("a handover names a bad ID")
 
-// Handover says that the server has taken an entity's prediction from a client, or given it a spawn's, on purpose.
-// Without it, the client could not tell that from a removal or a spawn that it got wrong.
+// Handover says that the server has, on purpose, stopped a client from predicting an entity or let it predict a spawn.
+// Without it, the client would take that for a removal or a spawn that it had mispredicted.
 type Handover struct {
 	ID ecs.NetID
-	// Cause is nonzero for a spawn that is taken, which the client may not know by its ID yet.
+	// Cause identifies a spawn that is taken away, since the client may not know its ID yet. It is otherwise zero.
 	Cause uint32
 }
 

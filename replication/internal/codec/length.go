@@ -20,16 +20,17 @@ const (
 	shortLengthMax  = 1<<shortLengthBits - 1
 )
 
-// lengthCode is what leads a difference. It has size bits, and total with the difference's own.
+// lengthCode is the prefix that gives a difference's length. size is the bits of the prefix, and total adds those of the
+// difference.
 type lengthCode struct {
 	code        uint16
 	size, total uint8
 }
 
-// lengthTable is by a difference's bits below the leading one.
+// lengthTable is indexed by how many bits a difference has below its leading one.
 type lengthTable [64]lengthCode
 
-// lengthTables is by the kind of guess, and the field's width less one.
+// lengthTables is indexed by the kind of guess, and then by the field's width minus one.
 var lengthTables = func() (tables [3][64]lengthTable) {
 	for width := uint(1); width <= 64; width++ {
 		lengthBits := uint(bits.Len(width - 1))
@@ -49,7 +50,7 @@ var lengthTables = func() (tables [3][64]lengthTable) {
 	return tables
 }()
 
-// A trend that has ended leaves the field where the baseline had it, which takes two flags and no difference.
+// endedTrend codes a field that was guessed to follow a trend but equals its baseline: two flags, and no difference.
 var endedTrend = func() (table lengthTable) {
 	for i := range table {
 		table[i] = lengthCode{0b11, 2, 2}
@@ -64,7 +65,8 @@ func shortLength(length, lengthBits uint) (code, size uint) {
 	return shortLengthMax | length<<shortLengthBits, shortLengthBits + lengthBits
 }
 
-// A field that had no guess is as likely to jump as to creep, so the spare codes of a truncated binary code go to the longest lengths.
+// plainLength codes the length for a field with no guess, in truncated binary. Such a field is as likely to change by much
+// as by little, so the shorter codes go to the longest lengths.
 func plainLength(length, width, lengthBits uint) (code, size uint) {
 	fromTop, spare := width-1-length, 1<<lengthBits-width
 	if fromTop < spare {

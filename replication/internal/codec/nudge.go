@@ -4,16 +4,17 @@ import (
 	"github.com/archenet/archenet/replication/internal/bitset"
 )
 
-// Most rows that move are as guessed or one step off, and which is a coin toss. So tables decide, not branches.
+// Most moving rows equal their guess or miss it by one step, at random. A branch on that would often be mispredicted, so
+// nudges are coded with lookup tables.
 
 const (
 	// maxNudged is the most guessed fields that a nudge covers, so that it fits a word.
 	maxNudged = 24
-	// MaxTabled is the most that the tables cover.
+	// MaxTabled is the most guessed fields that the lookup tables cover.
 	MaxTabled = 4
 )
 
-// A field's miss takes two bits. A row's misses have its last guessed field lowest.
+// A field's miss is one of these, in two bits. A row's misses are packed in a word, with the last guessed field lowest.
 const (
 	stepDown = iota
 	asGuessed
@@ -23,7 +24,8 @@ const (
 
 func missOf(word, guess uint64) uint64 { return min(word-guess+asGuessed, farOff) }
 
-// nudgeOf codes the misses of n fields. It has no bits if all are as guessed, and is not ok if one is far off.
+// nudgeOf returns the nudge for the misses of n fields. Its length is zero if all are as guessed. ok is false if one misses
+// by more than a step.
 func nudgeOf(misses uint64, n int) (code uint64, length uint, ok bool) {
 	anyOff := false
 	length = 1
@@ -44,7 +46,7 @@ func nudgeOf(misses uint64, n int) (code uint64, length uint, ok bool) {
 	return code, length * uint(bitset.OneIf(anyOff)), true
 }
 
-// missesOf reads the nudge that starts code.
+// missesOf decodes the nudge of n fields in the low bits of code.
 func missesOf(code uint64, n int) (misses uint64, length uint) {
 	anyOff := false
 	length = 1
@@ -63,7 +65,8 @@ func missesOf(code uint64, n int) (misses uint64, length uint) {
 	return misses, length
 }
 
-// nudgeEntry is a nudge's code or its misses, with its length. Zero is no nudge.
+// nudgeEntry is an entry of the lookup tables: a nudge's code or its misses, and its length in bits. It is zero if no nudge
+// can code the misses.
 type nudgeEntry int32
 
 func newNudgeEntry(value uint64, length uint, ok bool) nudgeEntry {
@@ -74,10 +77,11 @@ func (t nudgeEntry) value() uint64 { return uint64(uint16(t >> 8)) }
 
 func (t nudgeEntry) length() uint { return uint(uint8(t)) }
 
-// mask has every bit, unless the length is zero.
+// mask returns all ones, or zero if the length is zero.
 func (t nudgeEntry) mask() uint64 { return uint64(t >> 31) }
 
-// nudgeCodes has nudgeOf and readings has missesOf, by n and then a byte of their other argument. What is beyond n fields does not matter.
+// nudgeCodes[n][misses] is the result of nudgeOf, and nudgeMisses[n][code>>1] that of missesOf. Bits of the index beyond n
+// fields are ignored.
 var nudgeCodes, nudgeMisses = func() (codes, decoded [8][256]nudgeEntry) {
 	for n := 0; n <= MaxTabled; n++ {
 		for i := range uint64(256) {

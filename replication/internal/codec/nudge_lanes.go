@@ -7,31 +7,33 @@ import (
 )
 
 const (
-	// A course has a lane for each field, the last field lowest, in steps with paceBits of fraction.
+	// LaneBits is the width of a lane. A word of [Lanes] has one lane for each guessed field of a row, with the last field
+	// lowest. A lane counts steps, with VelocityBits of fraction.
 	LaneBits  = 16
 	everyLane = 0x0001_0001_0001_0001
 )
 
-// Lanes is a word for each place of a block.
+// Lanes has a word of lanes for each place of a block.
 type Lanes [store.BlockSize]uint64
 
-// NoLanes is never written to.
+// NoLanes is all zeros. It is never written to.
 var NoLanes Lanes
 
-// PackedBits is how full a word may be and still take another tabled nudge.
+// PackedBits is the most bits that a code may have and still take another nudge from the tables.
 const PackedBits = 56 - 1 - 2*MaxTabled
 
-// PackNudges joins the nudges of the first rows, which are off their guesses by now less then, until one is far off or
-// there are over packedBits.
+// PackNudges joins the nudges of rows into one code, lowest place first. A row's misses are now[place] - then[place], and
+// fields[place] is how many it has. It stops at a row that misses by more than a step, or once the code is longer than
+// [PackedBits]. It returns the rows that got a nudge, and those that it did not reach.
 //
 //go:noinline
 func PackNudges(now, then *Lanes, fields *[store.BlockSize]uint8, rows uint64) (code uint64, length int, nudged, rest uint64) {
 	const (
-		// This rounds as a guess does, and makes a miss of the whole steps.
+		// Adding bias rounds each lane as a guess is rounded, and leaves a two-bit miss above its fraction.
 		bias     = (asGuessed<<VelocityBits + 1<<(VelocityBits-1) - 1) * everyLane
 		missBits = 3 << VelocityBits * everyLane
 		beyond   = (1<<LaneBits - 4<<VelocityBits) * everyLane
-		// A product with this has each lane's miss in its top byte.
+		// Multiplying by gather collects the misses of the four lanes in the top byte.
 		gather = 1<<48 | 1<<34 | 1<<20 | 1<<6
 	)
 	for rows != 0 {

@@ -1,3 +1,9 @@
+// Package codec writes and reads the parts of a snapshot packet: block headers, sets of entities, rows, events and
+// handovers. docs/snapshot-protocol.md specifies the bits.
+//
+// A row is coded against a guess, which both sides compute from the baseline: by a field's rate, by its trend between two
+// baselines, or as unchanged. A miss is a field's value minus its guess. A nudge is the short code for a row whose only
+// misses are of one step, in guessed fields.
 package codec
 
 import (
@@ -11,7 +17,7 @@ import (
 )
 
 const (
-	// FrameBytes is a datagram's prefix, sequence and tick. With its flags and its end, a packet takes one more.
+	// FrameBytes is the size of a datagram's prefix, sequence and tick. The flags and the end marker take one more byte.
 	FrameBytes          = 5
 	PacketHeaderBytes   = FrameBytes + 1
 	FragmentHeaderBytes = 4
@@ -27,7 +33,7 @@ const (
 	AckDelayUnit = 2 * time.Millisecond
 )
 
-// MaxAge keeps the sums on an age from overflowing.
+// MaxAge bounds the age of a baseline or an event, in ticks, so that sums of ages cannot overflow.
 const MaxAge = 1 << 40
 
 // MaxBlock is the first block number that is out of range.
@@ -35,7 +41,8 @@ const MaxBlock = uint64(ecs.FirstProvisional) >> store.BlockBits
 
 var errBlockHeader = errors.New("a block's header is malformed")
 
-// BlockCursor is what the next block's header is coded against.
+// BlockCursor is the block number and baselines that the next block is assumed to have. Age is the ticks back to the
+// baseline, and Gap the ticks from there back to the second baseline. Zero means none.
 type BlockCursor struct {
 	Number   uint64
 	Age, Gap uint64

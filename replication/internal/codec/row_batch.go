@@ -20,7 +20,8 @@ type batchRow struct {
 	guess                    uint64
 }
 
-// Gather starts a run with the first of a set of rows, which have the baseline's shape, and returns those left over.
+// Gather fills the batch with the lowest rows of set that share a shape, and returns the rest. Each row must have the same
+// shape in p as in the baseline.
 func (b *RowBatch) Gather(p *store.Page, against *Baselines, set uint64) (rest uint64) {
 	base, n := against.Base.Page, 0
 	shape := base.Row(set & -set).Shape
@@ -50,7 +51,7 @@ func (b *RowBatch) Gather(p *store.Page, against *Baselines, set uint64) (rest u
 	return set
 }
 
-// Guess sets each row's guess of one field, as [basis.guess] would.
+// Guess sets each row's guess of one field, as [RowBaseline.guess] would.
 func (b *RowBatch) Guess(g *state.Guessed, against *Baselines) {
 	rows, words, at, limit := b.Rows, against.Base.Page.Words, g.At, g.Max
 	if g.Rate >= 0 {
@@ -70,7 +71,7 @@ func (b *RowBatch) Guess(g *state.Guessed, against *Baselines) {
 	}
 }
 
-// Compare adds a lane to each row's misses, for how far one field is from its guess.
+// Compare shifts a new lane into each row's misses: the field at index at, minus its guess.
 //
 //go:noinline
 func (b *RowBatch) Compare(misses *Lanes, words []uint64, at int) {
@@ -82,7 +83,7 @@ func (b *RowBatch) Compare(misses *Lanes, words []uint64, at int) {
 	}
 }
 
-// fill turns one field of each row, which is a copy of the baseline's, into its guess.
+// fill sets one field of each row to its guess. words starts as a copy of the baseline's.
 //
 //go:noinline
 func (b *RowBatch) fill(words []uint64, g *state.Guessed, against *Baselines) {

@@ -18,12 +18,12 @@ var (
 	ErrTooLarge = errors.New("the replicated state is over the client's MaxStateBytes")
 )
 
-// RowReader decodes entities into a page. Mistakes stick to the reader.
+// RowReader decodes entities into a page. It reports errors by failing its Reader.
 type RowReader struct {
 	World    *state.World
 	Reader   *wire.Reader
 	MaxBytes int
-	// UsualWords is the most fixed words that an entity has had, within reason.
+	// UsualWords is the most fixed words that an entity has had, up to 64. New pages are sized by it.
 	UsualWords int
 	batch      RowBatch
 }
@@ -63,7 +63,7 @@ func (rr *RowReader) readWhole(p *store.Page, r *store.Row) {
 	rr.finish(p, r, from)
 }
 
-// ReadChange turns r, which is as guessed, into what the packet says.
+// ReadChange reads a change, and applies it to r, whose words must hold their guesses.
 func (rr *RowReader) ReadChange(p *store.Page, r *store.Row, b *RowBaseline) {
 	code, words := rr.Reader.Peek(), p.WordsOf(r)
 	switch {
@@ -86,13 +86,14 @@ func (rr *RowReader) ReadChange(p *store.Page, r *store.Row, b *RowBaseline) {
 		p.Summarise(r)
 		return
 	}
-	// Its length may change, so it moves to the end.
+	// The row's length may change, so its words move to the end of the page.
 	from := len(p.Words)
 	p.Words, p.HasGaps = append(p.Words, words[:len(b.Shape.Slots)]...), true
 	rr.readTails(p, b.Shape, b.Base)
 	rr.finish(p, r, from)
 }
 
+// finish makes p.Words[from:] the words of r, unless the state has grown too large.
 func (rr *RowReader) finish(p *store.Page, r *store.Row, from int) {
 	if p.Pool.Bytes+p.Bytes() > rr.MaxBytes || len(p.Words) > math.MaxInt32 {
 		rr.Reader.Fail(ErrTooLarge)
@@ -176,7 +177,8 @@ func (rr *RowReader) readTails(p *store.Page, shape *state.Shape, base []uint64)
 	}
 }
 
-// ReadChanges brings rows of p, which are copies of the baseline's, up to date: by their guess, and the changed ones from the packet.
+// ReadChanges updates rows of p, which start as copies of the baseline's. It sets all of rows to their guesses, and then
+// reads a change for each of changed.
 func (rr *RowReader) ReadChanges(p *store.Page, against *Baselines, rows, changed uint64) {
 	for rows != 0 {
 		rows = rr.batch.Gather(p, against, rows)
@@ -203,7 +205,7 @@ func (rr *RowReader) ReadChanges(p *store.Page, against *Baselines, rows, change
 	}
 }
 
-// readNudge moves words that are as guessed by the nudge that starts code.
+// readNudge applies the nudge in the low bits of code to words, which must hold their guesses.
 func (rr *RowReader) readNudge(shape *state.Shape, words []uint64, code uint64) {
 	guessed, misses, length := shape.Guessed, uint64(0), uint(0)
 	if n := uint(len(guessed)); n-1 < MaxTabled {

@@ -21,14 +21,16 @@ const (
 
 // RowWriter codes entities.
 type RowWriter struct {
+	// Components is how many component types can be sent.
 	Components int
 	// Meter, if set, gets the bits of each field.
-	Meter   map[string]int64
+	Meter map[string]int64
+	// Metered is the total that Meter has been given since it was last set to zero.
 	Metered int
 	deltas  deltaWriter
 }
 
-// charge gives the meter what w has gained since it held start bits.
+// charge adds to the meter, under name, the bits written to w since its length was start.
 func (rw *RowWriter) charge(name string, w *wire.Writer, start int) {
 	rw.chargeBits(name, w.BitLen()-start)
 }
@@ -87,7 +89,7 @@ func (rw *RowWriter) writeTails(w *wire.Writer, v state.Value, base []uint64) {
 	}
 }
 
-// WriteChange writes v against b, unless v is just as guessed. It reports whether it wrote.
+// WriteChange writes v against b, unless v equals the guess. It reports whether it wrote.
 func (rw *RowWriter) WriteChange(w *wire.Writer, v state.Value, b *RowBaseline) bool {
 	shape := v.Shape
 	if shape != b.Shape {

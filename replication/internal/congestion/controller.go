@@ -1,3 +1,5 @@
+// Package congestion sets how many bytes a second one client may be sent. It sees only round trips and byte counts, and
+// knows nothing of what is sent.
 package congestion
 
 import (
@@ -9,7 +11,7 @@ const (
 	// congestedDelay is how much queueing makes the rate back off. Loss never does: it may be random.
 	congestedDelay = 60 * time.Millisecond
 	backOff        = 0.7
-	// recovery is the share of the rate regained each second.
+	// recovery is the fraction of the rate regained each second.
 	recovery = 0.5
 	// minRate is the floor for backing off, in bytes a second.
 	minRate = 4000
@@ -17,7 +19,8 @@ const (
 	baseWindow = 8 * time.Second
 )
 
-// Controller measures a client's round trip, and sets how much it may be sent.
+// Controller measures a client's round trip, and sets how much it may be sent. Start with [Controller.SetLimit]. Call
+// [Controller.Measure] for each ack, and [Controller.Grant] and then [Controller.Spend] for each snapshot.
 type Controller struct {
 	roundTrip, deviation time.Duration
 	// recent holds the last few round trips. Jitter raises only some of them; a queue raises all.
@@ -63,7 +66,7 @@ func (c *Controller) Measure(now time.Time, sample time.Duration) {
 
 	current := slices.Min(c.recent[:])
 	c.congested = current-min(c.least[0], c.least[1]) > congestedDelay
-	// The last cut must have had time to show.
+	// After a cut, wait until its effect can have reached the samples before cutting again.
 	if c.congested && now.Sub(c.backedOff) > current+200*time.Millisecond {
 		c.rate, c.backedOff = min(c.limit, max(minRate, backOff*min(c.rate, c.used))), now
 	}
@@ -74,9 +77,9 @@ func (c *Controller) Grant(interval float64) int {
 	if !c.congested {
 		c.rate = min(c.limit, c.rate*(1+recovery*interval))
 	}
-	fraction := c.rate * interval
-	// What one snapshot leaves, the next may use. A debt is forgiven after a second's worth.
-	c.credit = max(-c.rate, min(c.credit, fraction/2)) + fraction
+	allowance := c.rate * interval
+	// Unused credit carries over, up to half a snapshot's allowance. Debt carries over, up to one second's.
+	c.credit = max(-c.rate, min(c.credit, allowance/2)) + allowance
 	return int(c.credit)
 }
 

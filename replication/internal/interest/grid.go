@@ -12,7 +12,7 @@ import (
 type gridItem struct {
 	position [3]float32
 	bucket   uint32
-	// entity is the block's index in the capture, then six bits for the entity.
+	// entity is the index of the entity's block in the capture, followed by six bits for its place in the block.
 	entity uint32
 }
 
@@ -29,9 +29,11 @@ type grid struct {
 	found, items []gridItem
 	// starts[b] is where bucket b begins in items.
 	starts []int32
-	// everywhere, near and far have a word for each block of the capture.
+	// everywhere, near and far have a set of entities for each captured block: those seen from anywhere, those within the
+	// current player's radius, and those within the radius plus the hysteresis.
 	everywhere, near, far []uint64
-	// common has a bit for each block with something that is seen from anywhere, and inSight adds one client's own.
+	// common has a bit for each block with an entity that is seen from anywhere. inSight adds the blocks that the current
+	// player may see.
 	common, inSight []uint64
 	hits            []hit
 }

@@ -1,3 +1,4 @@
+// Package interest decides which entities each player sees, and how urgent each is when the budget is short.
 package interest
 
 import (
@@ -12,7 +13,7 @@ type AlwaysVisible struct{}
 // Interest says who sees what. With the zero value, everyone sees everything.
 // A player always sees what they own or predict.
 type Interest struct {
-	// Locate gives an entity's place. One that has none, or has a [ecs.Key], is visible from anywhere.
+	// Locate gives an entity's position. One that has none, or has a [ecs.Key], is visible from anywhere.
 	Locate func(e arche.Entity) (position [3]float32, ok bool)
 	// An entity enters within Radius of a player's focus, and leaves beyond Radius + Hysteresis.
 	Radius, Hysteresis float32

@@ -30,7 +30,7 @@ func NewTracker(rules *Interest, captured *capture.State) Tracker {
 	return Tracker{rules: rules, world: w, captured: captured, alwaysVisible: arche.ComponentID[AlwaysVisible](w.World)}
 }
 
-// Update files every captured entity, once for all clients.
+// Update puts every captured entity in the grid, once for all players.
 func (t *Tracker) Update() {
 	g, blocks := &t.grid, t.captured.Blocks
 	g.everywhere, g.near, g.far = store.Zeroed(g.everywhere, len(blocks)), store.Zeroed(g.near, len(blocks)), store.Zeroed(g.far, len(blocks))
@@ -84,7 +84,8 @@ func (t *Tracker) FocusOn(e arche.Entity) {
 // With [Interest.Locate], each must be given to [Tracker.VisibleIn], which leaves the grid clean for the next player.
 func (t *Tracker) BlocksInSight() []uint64 { return t.grid.inSight }
 
-// VisibleIn returns what the peer sees of the capture's block at an index, given what it saw.
+// VisibleIn returns the entities that the player sees in the captured block at an index. saw is those that it saw in the
+// last snapshot.
 func (t *Tracker) VisibleIn(player ecs.PlayerID, at int, saw uint64) uint64 {
 	g := &t.grid
 	visible := g.everywhere[at] | g.near[at] | g.far[at]&saw
@@ -116,7 +117,7 @@ func (t *Tracker) Weight(player ecs.PlayerID, e arche.Entity) float32 {
 	if t.rules.Priority != nil {
 		weight = t.rules.Priority(player, e, distance)
 	}
-	// Nothing may starve, whatever the author's function returns.
+	// The weight stays positive, so that nothing starves, even if the game's function returns NaN.
 	if !(weight > least) {
 		return least
 	}

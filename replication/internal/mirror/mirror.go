@@ -1,3 +1,9 @@
+// Package mirror applies what a client has received to its world.
+//
+// Each of the server's entities has a replica, in replica.go. [Mirror.Apply] first gives the replicas their new values, in
+// update.go, and then creates, changes and removes the world's entities to match, in world.go. An entity that the client
+// does not predict is watched: its values also go to a track of package view, from which [Mirror.Interpolate] sets its
+// views. The [Roster] tells the game which entities appear and disappear.
 package mirror
 
 import (
@@ -29,11 +35,11 @@ type Snapshot struct {
 	Predicted []Predicted
 	// Events are those not seen before.
 	Events codec.Events
-	// Handovers repeat until the server knows that they have come.
+	// Handovers are repeated in each snapshot until the client has acknowledged one.
 	Handovers []codec.Handover
 }
 
-// Mirror keeps a client's world equal to what its [Receiver] has decoded. It leaves predicted state alone.
+// Mirror keeps a client's world equal to what its [receive.Receiver] has decoded. It leaves predicted state alone.
 type Mirror struct {
 	// Match returns the predicted spawn with this cause, or zero.
 	Match func(cause uint32) arche.Entity
@@ -45,16 +51,18 @@ type Mirror struct {
 	roster   *Roster
 
 	key, origin *state.Component
-	// networked is what a new entity starts with. arche would move a list made for the call to the heap.
+	// networked is the components that a new entity starts with. It is kept because a slice made for each call would escape
+	// to the heap.
 	networked []arche.ID
 
-	snapshot        Snapshot
-	applied         bool
-	applies         int
-	private, dirty  []*replica
+	snapshot       Snapshot
+	applied        bool
+	applies        int
+	private, dirty []*replica
+	// pendingRemovals are the replicas that may have gone. removePending checks each.
 	pendingRemovals []*replica
 	replicas        store.Pool[replica]
-	// usualWords is the size of the newest replica, within reason.
+	// usualWords is the size of the newest replica's value, up to 16 words. New replicas get that much room.
 	usualWords int
 	// entitySetChanged is true when entities have come or gone, so that references may resolve differently.
 	entitySetChanged bool
@@ -62,7 +70,7 @@ type Mirror struct {
 	// blocks has the replicas of each of the receiver's blocks, by its slot.
 	blocks []*replicaBlock
 
-	// These are one batch of storeDirty's.
+	// storing and values are scratch for one batch of storeDirty.
 	storing [store.BlockSize]arche.Entity
 	values  [store.BlockSize]state.Value
 }

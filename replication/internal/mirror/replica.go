@@ -21,9 +21,9 @@ type replica struct {
 	// value is the newest that the server has sent, at tick.
 	value state.Value
 	tick  int64
-	// private and predicted say how the newest private section had it.
+	// private is true if the newest private section had it, and predicted if that section said to predict it.
 	private, predicted bool
-	// adopted entities are the game's own, bound by key.
+	// adopted is true for a level entity that the game made itself, and that was matched to the server's by its key.
 	adopted bool
 	dirty   bool
 	track   view.Track
@@ -62,6 +62,7 @@ func (m *Mirror) findReplica(id ecs.NetID) *replica {
 	return m.replicasOf(m.received.Blocks[at]).replicas[id%store.BlockSize]
 }
 
+// watched walks the replicas that are not predicted, in order of ID.
 func (m *Mirror) watched() iter.Seq[*replica] {
 	return func(yield func(*replica) bool) {
 		for _, received := range m.received.Blocks {
@@ -75,7 +76,8 @@ func (m *Mirror) watched() iter.Seq[*replica] {
 	}
 }
 
-// ensureReplica returns the copy of an entity. A new one takes a level entity with its key, a predicted spawn with its cause, or a new entity.
+// ensureReplica returns the replica of an entity, and makes one if there is none. A new replica is bound to the level entity
+// with its key, or to the predicted spawn with its cause, or else to a new entity.
 func (m *Mirror) ensureReplica(b *replicaBlock, id ecs.NetID, value state.Value) *replica {
 	if r := b.replicas[id%store.BlockSize]; r != nil {
 		return r

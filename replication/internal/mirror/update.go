@@ -10,6 +10,7 @@ import (
 	"github.com/archenet/archenet/replication/internal/store"
 )
 
+// applyPrivate updates the replicas from the newest private section, and returns it as a snapshot.
 func (m *Mirror) applyPrivate(v store.Version) *Snapshot {
 	received, s := m.received, &m.snapshot
 	s.Tick, s.Note, s.Handovers, s.Predicted = v.Tick, received.Note, received.Handovers, s.Predicted[:0]
@@ -42,6 +43,7 @@ func (m *Mirror) applyPrivate(v store.Version) *Snapshot {
 	return s
 }
 
+// applyBlock updates a block's replicas from one of its versions, which need not be the newest.
 func (m *Mirror) applyBlock(received *receive.Block, v store.Version) {
 	b, present := m.replicasOf(received), received.Versions.Newest().Present
 	for rest := b.mirrored &^ present; rest != 0; rest &= rest - 1 {
@@ -77,20 +79,21 @@ func (m *Mirror) applyBlock(received *receive.Block, v store.Version) {
 	}
 }
 
-// setValues is take for a page whose rows all have replicas. It returns those that changed, and those that it has left to take.
+// setValues is a faster setValue for a page whose rows all have replicas. It returns the rows that changed, and those that
+// it left for setValue because their tick, shape or length did not allow a plain copy.
 func (b *replicaBlock) setValues(p *store.Page, tick int64) (changed, left uint64) {
 	rows, all := p.Rows, p.Words
 	for i := range rows {
 		row := &rows[i]
 		r := b.replicas[row.ID%store.BlockSize]
-		words, held := all[row.From:row.To], r.value.Words
-		if tick <= r.tick || r.value.Shape != row.Shape || len(held) != len(words) {
+		words, current := all[row.From:row.To], r.value.Words
+		if tick <= r.tick || r.value.Shape != row.Shape || len(current) != len(words) {
 			left |= store.BitOf(row.ID)
 			continue
 		}
 		var differences uint64
 		for j, word := range words {
-			differences, held[j] = differences|(held[j]^word), word
+			differences, current[j] = differences|(current[j]^word), word
 		}
 		r.tick = tick
 		changed |= uint64(bitset.OneIf(differences != 0)) << (row.ID % store.BlockSize)

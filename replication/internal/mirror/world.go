@@ -21,7 +21,7 @@ func (m *Mirror) revive(r *replica) {
 	}
 }
 
-// storeDirty puts the values of the watched replicas that were touched in the world.
+// storeDirty writes the values of the dirty watched replicas to the world.
 func (m *Mirror) storeDirty() {
 	for dirty := m.dirty; len(dirty) > 0; {
 		n := 0
@@ -44,12 +44,13 @@ func (m *Mirror) storeDirty() {
 	m.dirty = m.dirty[:0]
 }
 
-// prepareForStore readies an entity for its value if it is dead or hidden, and reports whether it should have it.
+// prepareForStore brings back an entity that is dead or hidden, and reports whether its value should be stored.
 func (m *Mirror) prepareForStore(r *replica) bool {
 	w := m.world
 	m.revive(r)
 	if w.HasUnchecked(r.entity, w.IDs.Removed) {
-		// Its removal was predicted, and it is predicted no more. It stays hidden until its block says which way it went.
+		// The client predicted its removal, and no longer predicts it. It stays hidden until its block says whether it still
+		// exists.
 		if !r.private && r.tick < m.snapshot.Tick {
 			return false
 		}
@@ -71,6 +72,7 @@ func (m *Mirror) removePending() {
 	m.pendingRemovals = m.pendingRemovals[:0]
 }
 
+// resolveReferences stores again each watched entity that refers to others, since its targets may have come or gone.
 func (m *Mirror) resolveReferences() {
 	m.entitySetChanged = false
 	m.world.Directory.ExpireKeys()

@@ -57,5 +57,5 @@ func (c *Receiver) WriteAck(w *wire.Writer, now time.Time) {
 	}
 }
 
-// Reconnect is the client's half of [Peer.Reconnect].
+// Reconnect restarts the count of stream packets for a new connection, as the server's Peer.Reconnect does.
 func (c *Receiver) Reconnect() { c.acks.streamed = 0 }

@@ -12,16 +12,16 @@ import (
 
 var (
 	errNoBaseline = errors.New("a baseline that this client lacks")
-	errMasks      = errors.New("an entity is held back but not present")
+	errMasks      = errors.New("an entity is kept back but not present")
 )
 
 // baselinesAt finds the versions that a packet names by age. Zero is none.
-func (c *Receiver) baselinesAt(held versions, tick int64, age, gap uint64) codec.Baselines {
+func (c *Receiver) baselinesAt(kept versions, tick int64, age, gap uint64) codec.Baselines {
 	base, earlier := &store.NoVersion, &store.NoVersion
 	if age != 0 {
-		base = held.at(tick - int64(min(age, codec.MaxAge)))
+		base = kept.at(tick - int64(min(age, codec.MaxAge)))
 		if base != nil && gap != 0 {
-			earlier = held.at(base.Tick - int64(min(gap, codec.MaxAge)))
+			earlier = kept.at(base.Tick - int64(min(gap, codec.MaxAge)))
 		}
 	}
 	if base == nil || earlier == nil {
@@ -31,8 +31,8 @@ func (c *Receiver) baselinesAt(held versions, tick int64, age, gap uint64) codec
 	return codec.NewBaselines(tick, base, earlier)
 }
 
-// readBlock decodes what [blockWriter.writeBlock] wrote. The caller holds the version's page.
-func (c *Receiver) readBlock(number uint64, held versions, tick int64, against *codec.Baselines) store.Version {
+// readBlock decodes a block, given the client's versions of it. The caller must release the result's page.
+func (c *Receiver) readBlock(number uint64, kept versions, tick int64, against *codec.Baselines) store.Version {
 	r, base := &c.reader, against.Base
 	now := store.Version{Tick: tick, Serial: 1, Present: base.Present}
 	heldBack := base.Present &^ base.Sent
@@ -68,7 +68,7 @@ func (c *Receiver) readBlock(number uint64, held versions, tick int64, against *
 	}
 	for rest := now.Sent &^ known; rest != 0 && r.Err() == nil; rest &= rest - 1 {
 		p.UnshareRows()
-		c.readUnknown(p, store.IDOf(number, rest), held, tick)
+		c.readUnknown(p, store.IDOf(number, rest), kept, tick)
 	}
 	p.Mask = now.Sent
 	if known != 0 && known != now.Sent {
@@ -87,13 +87,14 @@ func (c *Receiver) takePage(base *store.Page, rows int) *store.Page {
 	return c.received.pages.Take(rows, words+max(0, rows-had)*c.rows.UsualWords)
 }
 
-func (c *Receiver) readUnknown(p *store.Page, id ecs.NetID, held versions, tick int64) {
+// readUnknown reads an entity that the block's baseline did not send: whole, or against an older version.
+func (c *Receiver) readUnknown(p *store.Page, id ecs.NetID, kept versions, tick int64) {
 	age := c.reader.Gamma()
 	if age == 0 {
 		c.rows.AddWhole(p, store.Row{ID: id})
 		return
 	}
-	against := c.baselinesAt(held, tick, age, 0)
+	against := c.baselinesAt(kept, tick, age, 0)
 	if against.Base.Sent&store.BitOf(id) == 0 {
 		c.reader.Fail(errNoBaseline)
 		return

@@ -11,7 +11,7 @@ import (
 
 var errPrivateID = errors.New("the private section has a bad, repeated or quantised entity")
 
-// readPrivate decodes the private section. The caller holds the version's page.
+// readPrivate decodes the private section. The caller must release the result's page.
 func (c *Receiver) readPrivate(tick int64) (now store.Version, baseTick int64) {
 	r := &c.reader
 	base := c.baselinesAt(c.received.Private, tick, r.Gamma(), 0).Base

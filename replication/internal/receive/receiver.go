@@ -1,3 +1,5 @@
+// Package receive decodes a client's snapshot packets, keeps what they carry as baselines, and writes acks. It never touches
+// the entities of the world: package mirror does that, from the receiver's [State].
 package receive
 
 import (
@@ -32,7 +34,7 @@ type ReceiverStats struct {
 	StaleChunks int64
 	// MissingBaselines were dropped because they named a baseline that this client lacks.
 	MissingBaselines int64
-	// ChunksExpected and ChunksReceived give the loss on the way down.
+	// ChunksExpected and ChunksReceived give the loss from the server to the client.
 	ChunksExpected, ChunksReceived int64
 }
 
@@ -141,7 +143,7 @@ func (c *Receiver) readSequence(data []byte) (isFragment bool, sequence int64) {
 	return isFragment, sequence
 }
 
-// Stream takes a packet from the stream. After an error the server's account of this client is wrong for good.
+// Stream takes a packet from the stream. It is never sent again, so after an error the connection must end.
 func (c *Receiver) Stream(data []byte) error {
 	c.reader.Reset(data)
 	c.reader.Bits(8)
@@ -195,13 +197,13 @@ func (c *Receiver) readBlocks(tick int64, holdsOlder bool) {
 			c.reader.Fail(codec.ErrTooLarge)
 		}
 		a := arrival{number: header.Number}
-		var held versions
+		var kept versions
 		if at, found := c.received.Search(header.Number); found {
-			a.Block, held = c.received.Blocks[at], c.received.Blocks[at].Versions
+			a.Block, kept = c.received.Blocks[at], c.received.Blocks[at].Versions
 			c.received.prefetchBaseline(at+1, tick-int64(header.Age))
 		}
-		against := c.baselinesAt(held, tick, header.Age, header.Gap)
-		a.Version = c.readBlock(header.Number, held, tick, &against)
+		against := c.baselinesAt(kept, tick, header.Age, header.Gap)
+		a.Version = c.readBlock(header.Number, kept, tick, &against)
 		if !holdsOlder && header.Age != 0 {
 			a.oldestNeeded = tick - int64(header.Age+header.Gap)
 		}
@@ -209,6 +211,7 @@ func (c *Receiver) readBlocks(tick int64, holdsOlder bool) {
 	}
 }
 
+// keep stores one part of a packet that has been decoded without error.
 func (c *Receiver) keep(a arrival) {
 	if !a.IsPrivate {
 		if a.Block == nil {

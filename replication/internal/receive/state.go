@@ -42,19 +42,22 @@ type Block struct {
 	Slot int
 }
 
-// arrival is a decoded version of a block, or with no block, of the private section. It holds its page.
+// arrival is a decoded version of a block or of the private section. It owns a reference to its page.
 type arrival struct {
 	store.Version
-	IsPrivate    bool
-	number       uint64
-	Block        *Block
+	IsPrivate bool
+	number    uint64
+	Block     *Block
+	// oldestNeeded is the oldest tick that the server may still name as a baseline, or zero if the packet does not say.
 	oldestNeeded int64
 }
 
+// Search returns the index of the block with this number, or the index at which it would be, and whether it is there.
 func (s *State) Search(number uint64) (int, bool) {
 	return slices.BinarySearchFunc(s.Blocks, number, func(b *Block, n uint64) int { return cmp.Compare(b.number, n) })
 }
 
+// EnsureBlock returns the block with this number, and adds an empty one if there is none.
 func (s *State) EnsureBlock(number uint64) *Block {
 	at, found := s.Search(number)
 	if !found {
@@ -82,7 +85,8 @@ func (s *State) Replenish() {
 	s.pages.Replenish(true)
 }
 
-// ForgetEmptyBlocks drops the blocks that no late packet can bring back to life.
+// ForgetEmptyBlocks drops the blocks that have been empty for so long that any late packet about them is stale, unless they
+// are inUse.
 func (s *State) ForgetEmptyBlocks(inUse func(*Block) bool) {
 	horizon := s.newestTick - 2*staleSeconds*int64(s.World.TickRate)
 	s.Blocks = slices.DeleteFunc(s.Blocks, func(b *Block) bool {
@@ -96,7 +100,7 @@ func (s *State) ForgetEmptyBlocks(inUse func(*Block) bool) {
 	})
 }
 
-// prefetchBaseline asks for a version of the client's block at an index.
+// prefetchBaseline prefetches the version at tick of the block at an index.
 func (s *State) prefetchBaseline(at int, tick int64) {
 	if at >= len(s.Blocks) {
 		return

@@ -9,7 +9,7 @@ import (
 // versions is a client's recent versions of a block or of its private section, oldest first.
 type versions []store.Version
 
-// at returns nil if the version is not held. It is valid until the next add.
+// at returns the version of a tick, or nil if it is not kept. The pointer is valid until the next add.
 func (vs versions) at(tick int64) *store.Version {
 	for i := len(vs) - 1; i >= 0 && vs[i].Tick >= tick; i-- {
 		if vs[i].Tick == tick {
@@ -19,7 +19,7 @@ func (vs versions) at(tick int64) *store.Version {
 	return nil
 }
 
-// Newest returns noVersion if there is none.
+// Newest returns the newest version, or [store.NoVersion] if there is none.
 func (vs versions) Newest() *store.Version {
 	if len(vs) == 0 {
 		return &store.NoVersion
@@ -29,7 +29,7 @@ func (vs versions) Newest() *store.Version {
 
 // add keeps v, and drops what is older than any baseline that the server can still name.
 func (vs *versions) add(v store.Version, oldestNeeded int64) {
-	// Packets that were overtaken name older baselines.
+	// A few more are kept, because a packet that was overtaken names older baselines.
 	const spare = 6
 	at := len(*vs)
 	for at > 0 && (*vs)[at-1].Tick > v.Tick {

@@ -41,7 +41,7 @@ func (p *Peer) ParseAck(r *wire.Reader) error {
 	return r.Err()
 }
 
-// AcceptAck takes the ack last parsed.
+// AcceptAck applies the ack that [Peer.ParseAck] last read: the packets that it names become baselines.
 func (p *Peer) AcceptAck(now time.Time) {
 	a := &p.parsed
 	p.lastAck = now
@@ -79,7 +79,7 @@ func (p *Peer) AcceptAck(now time.Time) {
 	}
 }
 
-// Reconnect forgets what was on the stream of a connection that has been replaced. Baselines still hold.
+// Reconnect forgets what was on the stream of a connection that has been replaced. Baselines stay valid.
 func (p *Peer) Reconnect(now time.Time) {
 	for _, sent := range p.streamed {
 		for _, b := range sent.blocks {

@@ -5,17 +5,20 @@ import (
 	"github.com/archenet/archenet/replication/internal/store"
 )
 
-// blockVersion is a version of a block on the server. The clients that are sent all of the block at one tick share one.
+// blockVersion is a version of a block on the server. A whole version has all of the block's entities, and is shared by the
+// clients that are sent all of them at that tick.
 type blockVersion struct {
 	store.Version
 	refs int
-	// neighbour is the next block's whole edition, if they were sent in one run.
+	// neighbour is the next block's whole version of the same tick, if the two were sent in one run.
 	neighbour *blockVersion
-	// first is an encoding of the newest whole edition against this one, if encodedAt is the snapshot being sent.
+	// first is the first encoding made of the block's newest whole version against this one. It is valid only while
+	// encodedAt equals Sender.sends.
 	encodedAt int64
 	first     encoding
-	// If first has no second baseline and no entity has come or gone, source is the block and next its newest edition.
-	// following is the next block's edition of this tick, if that is so of it too, and its body comes right after.
+	// These let first be part of a run, and are nil if it has a second baseline or an entity has come or gone. source is the
+	// block, and next its newest whole version. following is the next block's version of this tick, if that can be in a run
+	// too and its body comes right after this one's.
 	source          *capture.Block
 	next, following *blockVersion
 	pool            *store.Pool[blockVersion]
@@ -36,14 +39,15 @@ func (v *blockVersion) recycle() {
 	v.pool.Put(v)
 }
 
-// sentVersion is an edition as one client was sent it. Whoever stores one holds its edition, which is nil for none.
+// sentVersion is a block version that one client was sent, and may yet acknowledge. Whoever stores one owns a reference to
+// version, which is nil for none.
 type sentVersion struct {
 	version *blockVersion
 	// serial counts the versions sent of this block. It wraps, so only differences have meaning.
 	serial int32
 }
 
-// newVersion returns an edition of this tick, which is held until the snapshot has been sent.
+// newVersion returns a version of this tick. The sender keeps a reference to it until the snapshot has been sent.
 func (s *Sender) newVersion(p *store.Page, present, sent, returned uint64) *blockVersion {
 	v := s.versions.Take()
 	v.Version = store.Version{Tick: s.captured.Tick, Serial: 1, Page: p.Retain(), Present: present, Sent: sent, Returned: returned}
@@ -52,7 +56,7 @@ func (s *Sender) newVersion(p *store.Page, present, sent, returned uint64) *bloc
 	return v
 }
 
-// wholeVersion returns the edition with all of a block.
+// wholeVersion returns this tick's version with all of a block's entities.
 func (s *Sender) wholeVersion(b *capture.Block) *blockVersion {
 	if s.wholes[b.Index] == nil {
 		s.wholes[b.Index] = s.newVersion(b.Public.Page, b.Live, b.Live, 0)

@@ -7,7 +7,7 @@ import (
 	"github.com/archenet/archenet/replication/internal/store"
 )
 
-// encodeWithin encodes the plans, whole if the budget allows.
+// encodeWithin encodes the plans, and cuts them down if they come to more than budget bits.
 func (s *Sender) encodeWithin(peer *Peer, plans []blockPlan, budget int) []blockPlan {
 	total := 0
 	peer.cutToBudget = false
@@ -24,11 +24,12 @@ func (s *Sender) encodeWithin(peer *Peer, plans []blockPlan, budget int) []block
 	return plans
 }
 
-// A candidate is an entity that needs bits, or a block's news of who is present. From the top, it has its priority
-// as a float32's bits, its plan's index inverted, and seven bits for its place, so that the largest is the most urgent.
+// A candidate competes for the budget. It is an entity that needs bits, or a block's list of who is present. From the high
+// bits down, it has its priority as a float32, then its plan's index and seven bits for its place, both inverted. So the
+// largest is the most urgent, and ties go to the lowest ID.
 type candidate uint64
 
-// presencePlace is the place of a block's own candidate.
+// presencePlace stands for a place in the candidate for a block's list of who is present.
 const presencePlace = store.BlockSize
 
 func newCandidate(priority float32, plan, place int) candidate {
@@ -60,7 +61,7 @@ func (h candidates) pop() candidates {
 
 // grant is what the budget has granted one plan.
 type grant struct {
-	// Of the entities that need bits, waiting have not been given them.
+	// waiting is the entities that need bits and have not been granted them. chosen is true if the block will be sent.
 	waiting uint64
 	chosen  bool
 }
@@ -107,7 +108,8 @@ func (s *Sender) cutToBudget(peer *Peer, plans []blockPlan, budget int) []blockP
 	return chosen
 }
 
-// listCandidates lists the block, and each of its entities that would cost bits, and returns those.
+// listCandidates adds a candidate for the block, and one for each of its entities that would cost bits. It returns those
+// entities.
 func (s *Sender) listCandidates(peer *Peer, plan *blockPlan, index int) (costly uint64) {
 	pb, now, base := plan.peerBlock, plan.now, versionOf(plan.base)
 	if pb.priorities == nil {

@@ -19,7 +19,7 @@ type blockWriter struct {
 	misses codec.Lanes
 }
 
-// prepare makes room for the largest block that is usual, so that a busier one than before does not allocate.
+// prepare sizes the buffers for a large block, so that a block that is busier than before does not allocate.
 func (bw *blockWriter) prepare(components int) {
 	bw.rows.Components = components
 	bw.changes.Grow(4096)
@@ -69,7 +69,8 @@ func writePresence(w *wire.Writer, now, base *store.Version) {
 	codec.WriteSubset(w, now.Returned, store.BlockSize)
 }
 
-// writeChanges writes the known entities that are not as guessed, and returns them.
+// writeChanges writes a change for each of the known entities, which the baseline has, that differs from its guess. It
+// returns those.
 func (bw *blockWriter) writeChanges(w *wire.Writer, plan *blockPlan, known uint64) uint64 {
 	tick, base := plan.now.Tick, plan.base
 	against := codec.NewBaselines(tick, &base.Version, versionOf(plan.earlier))

@@ -1,15 +1,15 @@
 package send
 
-// span is a block's bits among the sender's bodies.
+// span locates an encoded block in Sender.bodies, in bits.
 type span struct{ at, bits int }
 
 func (s span) end() int { return s.at + s.bits }
 
-// encoding is a block's newest whole edition, coded against a base and this earlier edition.
+// encoding is a block's newest whole version, coded against a baseline and against earlier as the second baseline.
 type encoding struct {
 	earlier *blockVersion
 	body    span
-	// others counts the sender's encodings up to and with the next against the same base. It is zero if there is none.
+	// others links to the next encoding against the same baseline: its index in Sender.encodings plus one, or zero for none.
 	others int
 }
 

@@ -10,7 +10,8 @@ import (
 )
 
 // Where everyone sees everything, a block is encoded against all the baselines in use at once, while it is in the cache.
-// One client for each age of baseline leads the way. What this misses is encoded when a client needs it.
+// Clients are grouped by the tick of their baselines, and the first of each group stands for it. A block that this misses is
+// encoded when a client needs it.
 
 const (
 	maxGroups = 32
@@ -18,16 +19,16 @@ const (
 	busyBlockBytes = 192
 )
 
-// baselineGroup is the first client whose baselines are of some tick.
+// baselineGroup is the encoding work for the clients whose baselines are of one tick.
 type baselineGroup struct {
 	tick int64
-	// peerBlocks are those that are still to come.
+	// peerBlocks is the first client's blocks that have yet to be encoded.
 	peerBlocks []*peerBlock
 	bodies     wire.Writer
 	plans      []blockPlan
 }
 
-// reserveGroups readies all of them, as loss makes their number wander.
+// reserveGroups allocates for the most groups that there can be, because loss makes their number vary.
 func (s *Sender) reserveGroups(blocks int) {
 	s.groups = slices.Grow(s.groups[:0], maxGroups)
 	for i := range s.groupStorage {
@@ -58,7 +59,7 @@ func (s *Sender) findGroups() {
 	}
 }
 
-// encodeGroups encodes what the leads need, and offers it to everyone.
+// encodeGroups encodes each group's blocks, and caches the results for every client.
 func (s *Sender) encodeGroups() {
 	s.findGroups()
 	if len(s.groups) == 0 {
@@ -109,7 +110,7 @@ func (worker *encodeWorker) encode() {
 func (worker *encodeWorker) encodeBlock(group *baselineGroup, b *capture.Block) {
 	pb := group.peerBlocks[0]
 	base := pb.base.version
-	// A baseline of another tick may be another lead's too.
+	// A baseline of another tick is skipped, because another group may be encoding against it.
 	if pb.number != b.Number || base == nil || base.Tick != group.tick || base.Sent != b.Live || b.Live == 0 || !pb.isSteady() {
 		return
 	}
@@ -119,8 +120,8 @@ func (worker *encodeWorker) encodeBlock(group *baselineGroup, b *capture.Block) 
 	plan.body = worker.writeBody(&group.bodies, plan)
 }
 
-// prefetchBaselines asks for those of the links after the first, which start with this block's. It takes three steps,
-// as each finds where the next must look.
+// prefetchBaselines prefetches for the blocks after peerBlocks[0], the first of which is b. A baseline's words are three
+// pointers away, so it fetches the version three blocks ahead, the page two ahead and the words one ahead.
 func prefetchBaselines(b *capture.Block, peerBlocks []*peerBlock, lines uint64) {
 	if len(peerBlocks) < 4 || peerBlocks[1].base.version == nil || peerBlocks[2].base.version == nil {
 		return

@@ -10,7 +10,8 @@ import (
 	"github.com/archenet/archenet/wire"
 )
 
-// writeSuspects writes those of a block's suspects that are not as guessed, and returns them.
+// writeSuspects writes a change for each of suspects, the rows that may differ from their guess, that does. It returns
+// those.
 func (bw *blockWriter) writeSuspects(w *wire.Writer, source *capture.Block, against *codec.Baselines, suspects uint64, since *capture.Changes) (changed uint64) {
 	l := &source.Public
 	now, then, tabled := bw.measureMisses(source, against, suspects&^since.Turned, since.Strayed)
@@ -45,7 +46,8 @@ func (bw *blockWriter) writeSuspects(w *wire.Writer, source *capture.Block, agai
 type rowFinder struct {
 	*capture.Layer
 	against *codec.Baselines
-	// groups is the layer's that are still to come, if its baseline is laid out alike. Then no row need be read.
+	// groups is the layer's shape groups that have yet to be passed, if the baseline has the same rows. Offsets then come
+	// from the layer, and no row is read. Otherwise it is nil.
 	groups []capture.ShapeGroup
 }
 
@@ -63,8 +65,8 @@ func (f *rowFinder) find(b *codec.RowBaseline, bit uint64) state.Value {
 	return state.Value{Shape: shape, Words: f.Page.Words[from:to]}
 }
 
-// measureMisses takes rows that differ from the baseline in guessed fields at most, and returns those that the tables cover.
-// They are off their guesses by now less then.
+// measureMisses takes rows that differ from the baseline in guessed fields at most, and returns as tabled those that the
+// nudge tables cover. The misses of such a row are now[place] - then[place].
 func (bw *blockWriter) measureMisses(source *capture.Block, against *codec.Baselines, rows, strayed uint64) (now, then *codec.Lanes, tabled uint64) {
 	if bw.rows.Meter != nil {
 		return nil, nil, 0

@@ -9,24 +9,26 @@ import (
 	"github.com/archenet/archenet/replication/internal/store"
 )
 
-// Where everyone sees everything, most clients need just what an earlier one did, for many blocks in a row.
-// One plan stands for such a run, so that each of its blocks costs a check and a note that it was sent.
+// Where everyone sees everything, most clients need the same bits as an earlier client, for many consecutive blocks. Those
+// blocks are a run. One plan stands for it, so that each block costs only a check and a note that it was sent.
 
 // canUseRuns reports whether runs are possible. The meter must see each block by itself.
 func (s *Sender) canUseRuns() bool { return !interest.Filters(&s.Interest) && s.Meter == nil }
 
-// isSteady reports whether a link that has a baseline needs that and nothing else, if the same entities are still present.
+// isSteady reports whether the block can be coded against its baseline alone, provided that the same entities are still
+// present. pb must have a baseline.
 func (pb *peerBlock) isSteady() bool {
 	return (pb.visible^pb.base.version.Present)|pb.left == 0 && !pb.onStream && !pb.hasOlder && !pb.hasPast && pb.serial-pb.base.serial < store.UsableVersions
 }
 
-// blocksBefore returns the first of the blocks, up to a number.
+// blocksBefore returns the blocks whose numbers are less than number.
 func blocksBefore(blocks []*capture.Block, number uint64) []*capture.Block {
 	at, _ := slices.BinarySearchFunc(blocks, number, capture.CompareBlock)
 	return blocks[:at]
 }
 
-// cacheFirst lets later clients take a plan that is the first to be encoded against base, and perhaps make a run of it.
+// cacheFirst stores the first encoding made against base for later clients, and joins it to the previous block's if the two
+// can be in a run.
 func (s *Sender) cacheFirst(base *blockVersion, plan *blockPlan) {
 	base.encodedAt, base.first = s.sends, encoding{earlier: plan.earlier, body: plan.body}
 	base.source, base.next, base.following = nil, nil, nil
@@ -40,8 +42,8 @@ func (s *Sender) cacheFirst(base *blockVersion, plan *blockPlan) {
 	}
 }
 
-// planRun does what planBlock and encode would, for as many of the first blocks as make a run, and returns how many.
-// The links are the peer's from at on.
+// planRun does what planBlock and encode would, for as many of the first blocks as make a run, and returns how many. at is
+// the index of peerBlocks[0] among the peer's blocks.
 func (s *Sender) planRun(peerBlocks []*peerBlock, blocks []*capture.Block, at int) (n int) {
 	peerBlocks = peerBlocks[:min(len(peerBlocks), len(blocks))]
 	if len(peerBlocks) == 0 {
@@ -51,7 +53,7 @@ func (s *Sender) planRun(peerBlocks []*peerBlock, blocks []*capture.Block, at in
 	if first == nil || first.encodedAt != s.sends || first.source != blocks[0] {
 		return 0
 	}
-	// Each step reads its link's own baseline, so that it need not wait for the step before.
+	// Each step loads the baseline from its peerBlock, and not by way of following, so that the CPU can overlap the loads.
 	for expected := first; n < len(peerBlocks); n++ {
 		pb := peerBlocks[n]
 		base := pb.base.version
@@ -67,7 +69,7 @@ func (s *Sender) planRun(peerBlocks []*peerBlock, blocks []*capture.Block, at in
 	return n
 }
 
-// blocksOf returns the links of a plan that is a run.
+// blocksOf returns the peer's blocks that a run covers.
 func (p *Peer) blocksOf(run *blockPlan) []*peerBlock { return p.peerBlocks[run.at:][:run.run] }
 
 // withoutRuns gives each block its own plan, in place.
@@ -93,7 +95,8 @@ func (p *Peer) withoutRuns(plans []blockPlan) []blockPlan {
 	return plans
 }
 
-// cutRun takes from the start of a run as many blocks as fit so many bits, and at least one.
+// cutRun removes from the start of a run as many blocks as fit in room bits, and at least one. It returns them and their
+// body.
 func (p *Peer) cutRun(run *blockPlan, room int) (peerBlocks []*peerBlock, body span) {
 	peerBlocks, body = p.blocksOf(run), run.body
 	if body.bits > room {

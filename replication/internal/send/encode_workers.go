@@ -9,7 +9,7 @@ const MaxWorkers = 4
 // MinRowsPerWorker is the least work that pays for waking another core, in changed rows times baselines. Tests lower it.
 var MinRowsPerWorker = 16_000
 
-// encodeWorker encodes for some of the leads, on one goroutine. It writes only to itself and to them.
+// encodeWorker encodes some of the baseline groups, on one goroutine. It writes only to itself and to those groups.
 type encodeWorker struct {
 	blockWriter
 	sender *Sender
@@ -18,7 +18,7 @@ type encodeWorker struct {
 	start func()
 }
 
-// runWorkers encodes for all the leads, on as many cores as the rows are worth. No goroutine outlives it.
+// runWorkers encodes all the groups, with a worker for each MinRowsPerWorker of rows. No goroutine outlives it.
 func (s *Sender) runWorkers(rows int) {
 	n := max(1, min(rows/MinRowsPerWorker, len(s.groups), MaxWorkers))
 	if n > 1 {

@@ -27,7 +27,7 @@ type packer struct {
 	// bytes is what the snapshot has taken so far.
 	bytes int
 
-	// current is the open packet, if there is one, and body its bits, as for a datagram.
+	// current is the open packet, or nil. body has its bits, with a datagram's header.
 	current    *sentPacket
 	body, part wire.Writer
 	reframed   []byte
@@ -128,7 +128,8 @@ func tickOf(v *blockVersion) int64 {
 	return v.Tick
 }
 
-// meter watches a body being written once more, as it may be shared, or one of several tried.
+// meter writes a block again with the meter on, and discards the bits. The first writing cannot be metered, because it may
+// be shared between clients, or tried and not sent.
 func (p *packer) meter(plan *blockPlan) {
 	s := p.sender
 	s.rows.Meter = s.Meter
@@ -144,7 +145,7 @@ func (p *packer) flush() {
 		return
 	}
 	p.current = nil
-	// No block follows, and the jump is zero.
+	// The end marker: a clear flag, and a jump of zero.
 	p.body.Bits(0b10, 2)
 	packet := p.body.Bytes()
 	if p.holdsOlder {

@@ -33,9 +33,10 @@ type Outlet interface {
 
 // Peer is what the server knows that one client has.
 type Peer struct {
-	// Note rides with the next private section. It is at most 15 bytes.
+	// Note is sent with the next private section. It is at most 15 bytes.
 	Note []byte
-	// Focus is the centre of the peer's interest. While it is zero, each entity that the player owns is one.
+	// Focus is the entity around which the peer sees. While it is zero, the peer sees around each entity that the player
+	// owns.
 	Focus arche.Entity
 	// Away stops snapshots until the player is back.
 	Away  bool
@@ -57,7 +58,7 @@ type Peer struct {
 	packets             store.Pool[sentPacket]
 	sequence            int64
 	streamAcked         uint64
-	// lastDatagrams is how many the last snapshot took.
+	// lastDatagrams is how many datagrams the last snapshot took.
 	lastDatagrams int
 	// lostFragmented counts the fragmented packets that have been lost since one arrived.
 	lostFragmented int
@@ -97,6 +98,7 @@ func (p *Peer) Sees(id ecs.NetID) bool {
 	return pb != nil && pb.visible&store.BitOf(id) != 0
 }
 
+// saw reports whether the entity was present for this client in either of its last two snapshots.
 func (p *Peer) saw(id ecs.NetID) bool {
 	pb := p.findBlock(store.BlockOf(id))
 	return pb != nil && (pb.visible|pb.wasVisible)&store.BitOf(id) != 0

@@ -7,29 +7,34 @@ import (
 	"github.com/archenet/archenet/replication/internal/store"
 )
 
-// peerBlock is what one client has of one block. There are very many, so what every snapshot reads fills just one line of the cache.
+// peerBlock is the server's record of what one client has of one block. There are very many, so the fields that every
+// snapshot reads fit one cache line, and the rest are in peerBlockExtras.
 type peerBlock struct {
 	number uint64
 	base   sentVersion
-	// visible is who was present in this snapshot, and wasVisible in the one before. left have been absent since base.
+	// visible is the entities present in this snapshot, and wasVisible those in the one before. left is those that have been
+	// absent at some time since base.
 	visible, wasVisible, left uint64
 	serial                    int32
-	// A block on the stream is not sent again until it is acknowledged.
+	// onStream is true while a version of the block is on the stream. The block is not sent again until that is
+	// acknowledged.
 	onStream, closed bool
 	// hasOlder and hasPast say whether older and past have any.
 	hasOlder, hasPast bool
 	*peerBlockExtras
 }
 
-// peerBlockExtras is what a link needs for trends, a budget, or a block that has emptied.
+// peerBlockExtras is what a peerBlock needs only for trends, for a budget, or once it has emptied.
 type peerBlockExtras struct {
-	// emptied is the tick of the snapshot in which the last entity went.
+	// emptied is the tick of the snapshot in which the last entity left.
 	emptied int64
-	// older has the baselines of the entities in olderMask, which base held back.
+	// olderMask is the entities that base held back but an older version sent. older has that version for each, by place.
 	olderMask uint64
 	older     *[store.BlockSize]sentVersion
 	// past is the acknowledged versions before base, oldest first. They give a trend.
-	past             []sentVersion
+	past []sentVersion
+	// priorities has what each entity has gained while it waits for the budget, by place. presencePriority is the same
+	// for the list of who is present.
 	priorities       *[store.BlockSize]float32
 	presencePriority float32
 }
@@ -41,12 +46,14 @@ func preparePeerBlocks(fresh []peerBlock) {
 	}
 }
 
+// usable reports whether the client is sure to still keep a version that it acknowledged.
 func (pb *peerBlock) usable(sv sentVersion) bool {
 	return sv.version != nil && pb.serial-sv.serial < store.UsableVersions
 }
 
-// earlier picks the second baseline, or nil. One as far before the base as that is before tick guesses steady motion
-// to within a step. A longer gap sees more turns, and a shorter one magnifies rounding.
+// earlier picks the second baseline, or returns nil. The best one is as far before the baseline as the baseline is before
+// tick: it guesses steady motion to within a step. A longer gap spans more changes of direction, and a shorter one magnifies
+// rounding.
 func (pb *peerBlock) earlier(tick int64) *blockVersion {
 	base := pb.base.version.Tick
 	gap := tick - base
@@ -87,7 +94,7 @@ func (pb *peerBlock) dropOlder(set uint64) {
 	pb.hasOlder = pb.olderMask != 0
 }
 
-// acknowledge takes over an issue, and makes it the baseline unless a newer one is.
+// acknowledge takes over the reference in sv, and makes it the baseline unless a newer version is.
 func (pb *peerBlock) acknowledge(sv sentVersion) {
 	now, before := sv.version, pb.base
 	if sv.serial-before.serial <= 0 {
@@ -120,12 +127,13 @@ func (pb *peerBlock) acknowledge(sv sentVersion) {
 	pb.past, pb.hasPast = append(pb.past, before), true
 }
 
-// open starts the serial above that of any link before, given the snapshots sent so far. So an ack that was meant for one of those counts for nothing.
+// open readies pb for a block. The serial starts at the count of snapshots sent so far, which is at least that of any
+// earlier peerBlock, so a late ack for one of those is ignored.
 func (pb *peerBlock) open(number uint64, sends int64) {
 	pb.number, pb.closed, pb.serial, pb.base.serial = number, false, int32(sends), int32(sends)
 }
 
-// close empties the link for another block or client. Its serial runs on, so that acks still in flight count for nothing.
+// close empties pb for another block or client. It keeps the serial, so that acks still on their way are ignored.
 func (pb *peerBlock) close() {
 	pb.dropOlder(store.AllRows)
 	pb.dropPast(len(pb.past))

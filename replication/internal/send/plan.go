@@ -15,14 +15,15 @@ type blockPlan struct {
 	peerBlock *peerBlock
 	// source is nil if the client sees none of it.
 	source *capture.Block
-	// base and earlier are nil for none.
+	// now is the version to send. base and earlier are its baseline and second baseline, or nil.
 	now, base, earlier *blockVersion
 	body               span
-	// A plan may stand for a run of blocks, whose links are the peer's from at on, and whose bodies follow each other.
+	// If run is not zero, the plan stands for that many of the peer's blocks, from index at on. Their bodies are contiguous.
 	at, run int32
 }
 
-// planBlocks merges the blocks in the peer's sight with those that it has, both in order, into what it should be sent.
+// planBlocks returns a plan for each block that the peer should be sent. It walks two sorted lists together: the captured
+// blocks in the peer's sight, and the blocks that the peer has.
 func (s *Sender) planBlocks(peer *Peer, private *store.Page) []blockPlan {
 	blocks, peerBlocks, own, hidden := s.captured.Blocks, peer.peerBlocks, peer.private, private.Rows
 	isFiltered, had := interest.Filters(&s.Interest), len(peerBlocks)
@@ -37,7 +38,7 @@ func (s *Sender) planBlocks(peer *Peer, private *store.Page) []blockPlan {
 					eligible = blocksBefore(eligible, store.BlockOf(own[0].id))
 				}
 				if n := s.planRun(peerBlocks, eligible, had-len(peerBlocks)); n > 0 {
-					// The loop itself takes off the last.
+					// Clear the bits of all the run's blocks but the last, which the loop's own step clears.
 					peerBlocks, rest = peerBlocks[n:], rest&^(1<<((at+n-1)%64)-1)
 					continue
 				}
@@ -75,7 +76,7 @@ func (s *Sender) planBlocks(peer *Peer, private *store.Page) []blockPlan {
 		s.planBlock(pb, nil, 0, 0)
 	}
 	if had == 0 {
-		// Sight will shift, and should not have to allocate.
+		// Leave room for more blocks to come into sight without allocating.
 		peer.peerBlocks = slices.Grow(peer.peerBlocks, len(peer.peerBlocks))
 	}
 	if len(peer.peerBlocks) > had || s.anyClosed {
@@ -85,6 +86,7 @@ func (s *Sender) planBlocks(peer *Peer, private *store.Page) []blockPlan {
 	return s.plans
 }
 
+// tidyPeerBlocks recycles the peer's closed blocks, and sorts the new ones into place.
 func (s *Sender) tidyPeerBlocks(peer *Peer) {
 	peer.peerBlocks = slices.DeleteFunc(peer.peerBlocks, func(pb *peerBlock) bool {
 		if pb.closed {
@@ -95,6 +97,8 @@ func (s *Sender) tidyPeerBlocks(peer *Peer) {
 	slices.SortFunc(peer.peerBlocks, func(a, b *peerBlock) int { return cmp.Compare(a.number, b.number) })
 }
 
+// planBlock records which of a block's entities the client sees, and adds its plan. inPrivate is those that go in the
+// private section instead.
 func (s *Sender) planBlock(pb *peerBlock, source *capture.Block, visible, inPrivate uint64) {
 	tick, base := s.captured.Tick, pb.base.version
 	pb.left |= pb.visible &^ visible
@@ -128,7 +132,7 @@ func (s *Sender) planBlock(pb *peerBlock, source *capture.Block, visible, inPriv
 	plan.peerBlock, plan.source, plan.now, plan.base, plan.earlier = pb, source, now, base, earlier
 }
 
-// planEmptyBlock says that there is nothing in a block, until the client has acknowledged that.
+// planEmptyBlock tells the client that a block is empty, until it has acknowledged that, and then closes the block.
 func (s *Sender) planEmptyBlock(pb *peerBlock) {
 	switch base := pb.base.version; {
 	case pb.onStream:

@@ -1,3 +1,14 @@
+// Package send turns each capture into every client's packets, and takes their acks.
+//
+// [Sender.Send] goes through these steps for each client:
+//
+//   - private.go writes the private section, with events.go and handovers.go.
+//   - plan.go chooses the blocks to send and their baselines, from the client's record of each in peer_block.go.
+//   - encode_block.go codes each block, and budget.go holds back what does not fit.
+//   - packer.go fills packets and sends them. sent_packet.go remembers each until ack.go hears of it.
+//
+// The other encode files are faster ways to the same bits, which share work between rows or between clients. A
+// [Sender.Meter] turns most of them off, and a property test compares the two.
 package send
 
 import (
@@ -28,9 +39,10 @@ type Sender struct {
 	world              *state.World
 	captured           *capture.State
 	forOwner, forGuest *state.Selection
-	// forSpawnsOwner is forOwner with the guests' components, one of which says that a spawn is steered.
+	// forSpawnsOwner is forOwner plus the guests' components, one of which says that a spawn takes input.
 	forSpawnsOwner *state.Selection
-	// ownerOnly is what makes an entity private to an owner who does not predict it.
+	// ownerOnly selects the components that put an entity in its owner's private section even if the owner does not predict
+	// it.
 	ownerOnly   *state.Selection
 	maxDatagram int
 	// interval is the seconds between snapshots.
@@ -58,12 +70,13 @@ type Sender struct {
 	// wholes has, by a block's index, the version with all of its entities, once this snapshot has needed it.
 	wholes []*blockVersion
 	// noBaselines has, by a block's index, a stand-in for a missing baseline, so that first states share encodings too.
-	noBaselines                   []blockVersion
-	newVersions                   []*blockVersion
-	bodies                        wire.Writer
-	packer                        packer
-	plans, streamPlans            []blockPlan
-	lastCached                    *blockVersion
+	noBaselines        []blockVersion
+	newVersions        []*blockVersion
+	bodies             wire.Writer
+	packer             packer
+	plans, streamPlans []blockPlan
+	lastCached         *blockVersion
+	// These say whether any of the current peer's blocks has no baseline, and whether any has been closed.
 	anyWithoutBaseline, anyClosed bool
 	encodings                     []encoding
 	groups                        []*baselineGroup
@@ -189,7 +202,7 @@ func (s *Sender) sendTo(peer *Peer, now time.Time) {
 
 	budget := 8 * (peer.congestion.Grant(s.interval) - codec.PacketHeaderBytes)
 	if peer.lastAck.Before(s.silentSince) {
-		// Nobody may be listening: say little until we know.
+		// The client may be gone, so send at most one datagram until it acknowledges again.
 		budget = min(budget, 8*s.maxDatagram)
 	}
 	s.packer.begin(s, peer, now)

@@ -7,7 +7,7 @@ import (
 	"github.com/archenet/archenet/replication/internal/store"
 )
 
-// sentPacket is a packet that awaits its ack. It holds the pages that may become baselines.
+// sentPacket is a packet that awaits its ack. It keeps references to the versions in it, which may become baselines.
 type sentPacket struct {
 	sequence, snapshot int64
 	sentAt             time.Time
@@ -15,17 +15,17 @@ type sentPacket struct {
 	acked, fragmented  bool
 	private            store.Version
 	blocks             []sentBlock
-	// The first runCount of runs stand for more blocks. A packet that has any fits a datagram.
+	// runs[:runCount] has further blocks, as runs. A packet with a run always fits one datagram.
 	runCount int
 	runs     [3]sentRun
 }
 
 type sentBlock struct {
 	peerBlock *peerBlock
-	sent      sentVersion
+	sentVersion
 }
 
-// sentRun is the whole editions of consecutive blocks, whose links gave them one serial.
+// sentRun is the whole versions of count consecutive blocks, from number on, that were all sent with the same serial.
 type sentRun struct {
 	number uint64
 	first  sentVersion
@@ -76,7 +76,7 @@ func (p *Peer) acknowledge(sent *sentPacket) {
 		p.privateBase.Replace(sent.private)
 	}
 	for _, b := range sent.blocks {
-		b.peerBlock.acknowledge(b.sent)
+		b.peerBlock.acknowledge(b.sentVersion)
 	}
 	for _, run := range sent.runs[:sent.runCount] {
 		p.acknowledgeRun(run)
@@ -85,7 +85,8 @@ func (p *Peer) acknowledge(sent *sentPacket) {
 	sent.release()
 }
 
-// acknowledgeRun looks the links up, as some may have been closed since.
+// acknowledgeRun makes baselines of a run. It finds the peer's blocks by number, since some may have been closed after it
+// was sent.
 func (p *Peer) acknowledgeRun(run sentRun) {
 	at, _ := p.search(run.number)
 	peerBlocks, sv := p.peerBlocks[at:], run.first
@@ -104,7 +105,7 @@ func (p *Peer) acknowledgeRun(run sentRun) {
 func (sent *sentPacket) release() {
 	sent.private.Replace(store.Version{})
 	for _, b := range sent.blocks {
-		b.sent.version.release()
+		b.version.release()
 	}
 	for _, run := range sent.runs[:sent.runCount] {
 		for v := run.first.version; run.count > 0; v, run.count = v.neighbour, run.count-1 {
@@ -127,7 +128,7 @@ func (p *Peer) newPacket(now time.Time) *sentPacket {
 	return sent
 }
 
-// preparePackets gives each room for the blocks that a datagram is likely to have.
+// preparePackets gives each new packet room for the blocks that a datagram is likely to have.
 func (p *Peer) preparePackets(fresh []sentPacket) {
 	room := min(4+len(p.peerBlocks)*3/2/max(1, p.lastDatagrams/2), 256)
 	slab := make([]sentBlock, room*len(fresh))
@@ -137,7 +138,8 @@ func (p *Peer) preparePackets(fresh []sentPacket) {
 	p.datagrams = slices.Grow(p.datagrams, p.packets.Made+len(fresh)-len(p.datagrams))
 }
 
-// expirePackets gives up on the datagrams that can no longer be a baseline, or that later acks have long passed.
+// expirePackets recycles the oldest datagrams: those acknowledged, those too old to be a baseline, and those that later acks
+// have long passed.
 func (p *Peer) expirePackets() {
 	const overtaken = 12
 	n := 0

@@ -24,9 +24,11 @@ type Page struct {
 	Mask  uint64
 	Rows  []Row
 	Words []uint64
-	// Moving includes each row that has a rate other than zero, and trending each that has a field guessed by trend.
+	// Moving includes each row that has a rate other than zero. Trending includes each row that has a field guessed by
+	// trend.
 	Moving, Trending uint64
-	// HasTails pages have rows of varying length. Loose ones have words that are in no row.
+	// HasTails is true if a row has strings or slices, and so may vary in length. HasGaps is true if some of Words belong to
+	// no row.
 	HasTails, HasGaps bool
 
 	refs int
@@ -38,8 +40,10 @@ type Page struct {
 // Row returns the row of a bit that is in the mask.
 func (p *Page) Row(bit uint64) *Row { return &p.Rows[bits.OnesCount64(p.Mask&(bit-1))] }
 
+// WordsOf returns the words of one of the page's rows, without copying them.
 func (p *Page) WordsOf(r *Row) []uint64 { return p.Words[r.From:r.To] }
 
+// Value returns the shape and words of one of the page's rows, without copying them.
 func (p *Page) Value(r *Row) state.Value { return state.Value{Shape: r.Shape, Words: p.WordsOf(r)} }
 
 // Find returns the row with this ID, or nil.
@@ -55,11 +59,12 @@ func (p *Page) Find(id ecs.NetID) *Row {
 
 func compareRow(r Row, id ecs.NetID) int { return int(int64(r.ID - id)) }
 
+// SortRows orders the rows by ID, as [Page.Row] and [Page.Find] need.
 func (p *Page) SortRows() {
 	slices.SortFunc(p.Rows, func(a, b Row) int { return compareRow(a, b.ID) })
 }
 
-// EndRow makes a row of the words from an offset on.
+// EndRow adds a row whose words, p.Words[from:], have just been appended.
 func (p *Page) EndRow(id ecs.NetID, shape *state.Shape, from int) *Row {
 	p.Rows = append(p.Rows, Row{ID: id, Shape: shape, From: int32(from), To: int32(len(p.Words))})
 	r := &p.Rows[len(p.Rows)-1]
@@ -67,7 +72,7 @@ func (p *Page) EndRow(id ecs.NetID, shape *state.Shape, from int) *Row {
 	return r
 }
 
-// Summarise notes a row that is new, or whose shape or rates may have changed.
+// Summarise updates Moving, Trending and HasTails for a row that is new, or whose shape or rates may have changed.
 func (p *Page) Summarise(r *Row) {
 	bit := BitOf(r.ID)
 	p.Moving &^= bit
@@ -94,9 +99,10 @@ func (p *Page) borrowRows(other *Page) {
 	p.Moving, p.Trending, p.HasTails = other.Moving, other.Trending, other.HasTails
 }
 
+// SharesRows reports whether two pages use the same slice of rows, and so have each entity's words at the same offset.
 func (p *Page) SharesRows(other *Page) bool { return &p.Rows[0] == &other.Rows[0] }
 
-// UnshareRows lets the rows be changed.
+// UnshareRows gives the page its own copy of borrowed rows, so that they may be changed.
 func (p *Page) UnshareRows() {
 	if p.rowOwner != nil {
 		p.Rows = append(p.ownRows, p.Rows...)

@@ -8,7 +8,7 @@ import (
 )
 
 const (
-	// The smallest class of page has room for this much, and each of the others for twice the one before.
+	// A page of the smallest size class has room for this many rows and words. Each further class doubles both.
 	minRows, minWords = 8, 64
 	pageClasses       = 26
 	// slabWords bounds what one refill of pages takes.
@@ -18,11 +18,12 @@ const (
 // PagePool recycles pages by size, so that a steady tick allocates nothing and one large entity does not swell every page.
 type PagePool struct {
 	classes [pageClasses]Pool[Page]
-	// Bytes is the size of the counted pages in use.
+	// Bytes is the total size of the pages in use on which [Page.CountBytes] was called.
 	Bytes int
 }
 
-// pageMemory is what a page has from its pool. A page may outgrow it, until it is released.
+// pageMemory is the memory that a page's pool gave it. A page that outgrows it allocates more, which is dropped when the
+// page is recycled.
 type pageMemory struct {
 	Pool           *PagePool
 	class, counted int
@@ -48,7 +49,8 @@ func (pp *PagePool) prepare(class int, fresh []Page) {
 	}
 }
 
-// Replenish can also ready the next class, which a client's block needs when more of it comes into sight.
+// Replenish gives a reserve to each size class that has run out. With readyNext it also stocks the next larger class, which
+// a client needs when more of a block comes into sight.
 func (pp *PagePool) Replenish(readyNext bool) {
 	for class := pageClasses - 1; class >= 0; class-- {
 		if pages := &pp.classes[class]; pages.Replenish() && readyNext && minRows<<class < BlockSize {
@@ -57,7 +59,7 @@ func (pp *PagePool) Replenish(readyNext bool) {
 	}
 }
 
-// Take returns an empty page with one holder.
+// Take returns an empty page with room for about this many rows and words. The caller has its one reference.
 func (pp *PagePool) Take(rows, words int) *Page {
 	class := min(pageClasses-1, bits.Len(uint(max(0, (rows-1)/minRows, (words-1)/minWords))))
 	pages := pp.poolOf(class)
@@ -75,6 +77,7 @@ func (pp *PagePool) Take(rows, words int) *Page {
 	return p
 }
 
+// Retain adds a reference to p, which may be nil, and returns p.
 func (p *Page) Retain() *Page {
 	if p != nil {
 		p.refs++
@@ -82,6 +85,7 @@ func (p *Page) Retain() *Page {
 	return p
 }
 
+// Release drops a reference to p, which may be nil. The last one returns the page to its pool.
 func (p *Page) Release() {
 	if p == nil {
 		return
@@ -99,6 +103,7 @@ func (p *Page) recycle() {
 	p.Pool.classes[p.class].Put(p)
 }
 
+// Bytes returns the size of the page's words and rows.
 func (p *Page) Bytes() int { return 8*cap(p.Words) + int(unsafe.Sizeof(Row{}))*cap(p.Rows) }
 
 // CountBytes adds a finished page to its pool's bytes.

@@ -5,10 +5,10 @@ import (
 	"slices"
 )
 
-// ReplenishEvery is how many snapshots pass between looks at whether a pool has outgrown its reserve.
+// ReplenishEvery is how many snapshots pass between calls of [Pool.Replenish].
 const ReplenishEvery = 64
 
-// Pool recycles values. Demand wanders, so one that has run out is later given a reserve, and then seldom allocates again.
+// Pool recycles values. Demand varies, so a pool that has run out is later given a reserve, and then seldom allocates again.
 type Pool[T any] struct {
 	// Prepare, if set, gives new values their memory.
 	Prepare func(fresh []T)
@@ -27,7 +27,7 @@ func (p *Pool[T]) grow(n int) {
 	}
 	p.Made += len(fresh)
 	p.free = slices.Grow(p.free, p.Made-len(p.free))[:len(p.free)+len(fresh)]
-	// The new ones go underneath, so that memory in use stays in use.
+	// The new values go to the bottom of the stack, so that recently used ones, which are in the cache, are taken first.
 	copy(p.free[len(fresh):], p.free)
 	for i := range fresh {
 		p.free[len(fresh)-1-i] = &fresh[i]
@@ -46,9 +46,11 @@ func (p *Pool[T]) Take() *T {
 	return value
 }
 
+// Put returns a value to the pool, without clearing it.
 func (p *Pool[T]) Put(value *T) { p.free = append(p.free, value) }
 
-// Replenish makes sure of half as much again as the peak, if the pool has run out since the last call. It reports whether it had.
+// Replenish grows the pool to one and a half times its peak use, if it has run out since the last call. It reports whether
+// it had.
 func (p *Pool[T]) Replenish() bool {
 	if !p.ranOut {
 		return false
@@ -67,6 +69,7 @@ func (p *Pool[T]) reserve(total int) {
 // InUse returns how many values have been taken and not put back.
 func (p *Pool[T]) InUse() int { return p.Made - len(p.free) }
 
+// Zeroed returns n zero values, in the memory of s if that has room.
 func Zeroed[T any](s []T, n int) []T {
 	s = slices.Grow(s[:0], n)[:n]
 	clear(s)

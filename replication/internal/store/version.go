@@ -3,18 +3,18 @@ package store
 // Version is what one snapshot told one client about a block, or about its private section.
 type Version struct {
 	Tick int64
-	// Serial is zero in no version. The server counts a client's private sections with it.
+	// Serial is zero only in [NoVersion]. The server also numbers a client's private sections with it.
 	Serial int64
 	Page   *Page
-	// Present entities exist for this client. Of those, the sent ones have a value here, and the returned ones
-	// have been out of sight since the baseline.
+	// Present is the entities that exist for this client. Of those, Sent have a value in this version, and Returned have
+	// been out of sight since the baseline.
 	Present, Sent, Returned uint64
 }
 
-// NoVersion is never written to.
+// NoVersion stands for a missing version. It is never written to.
 var NoVersion Version
 
-// Replace makes v a holder of next's page, in place of its own.
+// Replace sets v to next. It retains the new page and releases the old.
 func (v *Version) Replace(next Version) {
 	next.Page.Retain()
 	v.Page.Release()

@@ -1,3 +1,5 @@
+// Package view sets the views of watched entities, by interpolating between the values that the server has sent. It knows
+// nothing of packets or blocks: the mirror keeps a [Track] for each entity, and passes it to an [Interpolator].
 package view
 
 import (
@@ -11,13 +13,13 @@ const maxSamples = 96
 
 // Track is a watched entity's recent viewed components, as exact words, oldest first.
 type Track struct {
-	// viewed is the components in each sample, and stride their words.
+	// viewed is the components that each sample has, and stride is how many of words each sample takes.
 	viewed  state.Set
 	shape   *state.Shape
 	stride  int
 	samples []sample
 	words   []uint64
-	// since is the tick before which samples no longer count.
+	// since is the oldest tick that a new sample may have.
 	since int64
 }
 
@@ -36,7 +38,8 @@ func (t *Track) drop(n int) {
 	t.samples, t.words = slices.Delete(t.samples, 0, n), slices.Delete(t.words, 0, n*t.stride)
 }
 
-// fraction is how far at is from the first sample to the second.
+// fraction returns where at lies between the first sample, 0, and the second, 1. It exceeds 1 when extrapolating, by at most
+// ahead ticks. Across a teleport it is 0 or 1.
 func (t *Track) fraction(at, ahead float64) float64 {
 	if len(t.samples) == 1 {
 		return 0

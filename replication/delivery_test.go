@@ -21,7 +21,7 @@ func spawnMany(r *rig, n int) (all []arche.Entity) {
 	return all
 }
 
-func scatter(r *rig, all []arche.Entity, random *rand.Rand) {
+func randomise(r *rig, all []arche.Entity, random *rand.Rand) {
 	for _, e := range all {
 		set(r, e, Traits{Raw: 1 + random.Float32()})
 	}
@@ -34,7 +34,7 @@ func TestTheRestOfASnapshotIsUsedWhenOneDatagramIsLost(t *testing.T) {
 		set(r, e, Traits{Lean: [4]float32{3: 1}})
 	}
 	r.run(3)
-	scatter(r, all, rand.New(rand.NewPCG(1, 2)))
+	randomise(r, all, rand.New(rand.NewPCG(1, 2)))
 	r.send()
 	require.Greater(t, len(v.packets), 2)
 	lost, whole := v.packets[1], v.size()
@@ -53,7 +53,7 @@ func TestTheRestOfASnapshotIsUsedWhenOneDatagramIsLost(t *testing.T) {
 
 	r.run(1)
 	assert.InDelta(t, len(lost.data), v.size(), 20, "only what was lost is sent again")
-	v.requireInStep()
+	v.requireInSync()
 }
 
 func TestAChunkWithAnUnknownBaselineIsDroppedAndTheNextRecover(t *testing.T) {
@@ -74,7 +74,7 @@ func TestAChunkWithAnUnknownBaselineIsDroppedAndTheNextRecover(t *testing.T) {
 	assert.EqualValues(t, 1, v.receiver.Stats.MissingBaselines)
 	assert.Equal(t, Place{X: 1}, *get[Place](v.World, v.copyOf(e)))
 	r.run(64)
-	v.requireInStep()
+	v.requireInSync()
 }
 
 func TestAnExpiredBaselineMeansAFullState(t *testing.T) {
@@ -82,10 +82,10 @@ func TestAnExpiredBaselineMeansAFullState(t *testing.T) {
 	v, all := r.join(unlimited), spawnMany(r, 20)
 	r.run(3)
 	for range 300 {
-		scatter(r, all[:3], random)
+		randomise(r, all[:3], random)
 		r.send()
 		v.receive(v.packets...)
-		v.requireInStep()
+		v.requireInSync()
 	}
 	assert.Zero(t, v.receiver.Stats.MissingBaselines)
 }
@@ -102,7 +102,7 @@ func TestADatagramThatComesTwiceOrLateChangesNothing(t *testing.T) {
 	r.RemoveEntity(gone)
 	r.run(1)
 	v.receive(slices.Concat(twice, late)...)
-	v.requireInStep()
+	v.requireInSync()
 	assert.EqualValues(t, 2, v.receiver.Stats.StaleChunks)
 }
 
@@ -145,7 +145,7 @@ func TestAnEntityLargerThanADatagramArrives(t *testing.T) {
 			set(r, e, Place{X: 3})
 			r.run(1)
 			assert.Less(t, v.size(), 100, "what has not changed is not sent again")
-			v.requireInStep()
+			v.requireInSync()
 		})
 	}
 }
@@ -160,7 +160,7 @@ func TestALargeEntityTakesTheStreamWhenItsFragmentsKeepBeingLost(t *testing.T) {
 		v.receive(slices.DeleteFunc(v.packets, func(p packet) bool { return !p.onStream && len(p.data) > 1000 })...)
 		v.acknowledge(v.ack())
 	}
-	v.requireInStep()
+	v.requireInSync()
 }
 
 func TestALargeFirstStateTakesTheStreamOnce(t *testing.T) {
