@@ -9,7 +9,6 @@ import (
 	"github.com/archenet/archenet/ecs"
 	"github.com/archenet/archenet/internal/audit"
 	"github.com/archenet/archenet/internal/state"
-	"github.com/archenet/archenet/prediction"
 )
 
 // Finding is a mistake that the [Audit] has found. Its String says what is wrong and what to do.
@@ -42,12 +41,12 @@ func (s *Server[I]) Findings() []Finding { return slices.Clone(s.findings) }
 // Findings returns what the [Audit] has found on this client, each once.
 func (c *Client[I]) Findings() []Finding { return slices.Clone(c.findings) }
 
-func (s *stage[I]) newAuditor(predicted func(arche.Entity) bool) *audit.Auditor {
-	return audit.New(s.world, audit.Config{
-		Registry: s.game.registry, SystemResources: s.systemResources, Local: s.game.local,
+func (e *endpoint[I]) newAuditor(predicted func(arche.Entity) bool) *audit.Auditor {
+	return audit.New(e.sim.World, audit.Config{
+		Registry: e.game.registry, SystemResources: e.sim.SystemResources, Local: e.game.local,
 		Input: reflect.TypeFor[I](), Predicted: predicted,
 		NewSystems: func(w *state.World) (systems []System) {
-			for _, entry := range s.game.systems {
+			for _, entry := range e.game.systems {
 				if entry.side == onBoth {
 					systems = append(systems, entry.build(w))
 				}
@@ -55,36 +54,35 @@ func (s *stage[I]) newAuditor(predicted func(arche.Entity) bool) *audit.Auditor 
 			return systems
 		},
 		Found: func(f audit.Finding) {
-			s.findings = append(s.findings, Finding(f))
-			s.log.Warn("audit: "+f.Problem, "advice", f.Advice)
+			e.findings = append(e.findings, Finding(f))
+			e.sim.Log.Warn("audit: "+f.Problem, "advice", f.Advice)
 		},
 	})
 }
 
-func (s *Server[I]) startAudit() {
+// attachAudit checks each tick before it is simulated, and asks one player at a time about what it depends on.
+func (s *Server[I]) attachAudit() {
 	auditor := s.newAuditor(nil)
-	s.schedule.Begin = func() {
-		if !auditor.Check() || len(s.seats) == 0 {
+	s.ownership.Found = func(f audit.Finding) { s.findings = append(s.findings, Finding(f)) }
+	s.attach(Before(StageSimulate), SystemFunc(func(*arche.World) {
+		sessions := s.sessions.All
+		if !auditor.Check() || len(sessions) == 0 {
 			return
 		}
-		player := s.seats[s.tick.Number%int64(len(s.seats))].ID
-		auditor.Dependencies(player, func(e arche.Entity) bool { return s.predicts(player, e) }, func(d audit.Dependency) {
-			ecs.Emit(s.commands, d.Holder, d)
-		})
-	}
+		player := sessions[s.Tick()%int64(len(sessions))].ID
+		predicted := func(e arche.Entity) bool { return s.ownership.Predicts(player, e) }
+		auditor.Dependencies(player, predicted, func(d audit.Dependency) { ecs.Emit(s.sim.Commands, d.Holder, d) })
+	}))
 }
 
-func (c *Client[I]) predicts(e arche.Entity) bool {
-	return ecs.Has[History](c.world.World, e) || ecs.Has[prediction.Blending](c.world.World, e)
-}
-
-func (c *Client[I]) startAudit() {
+// attachAudit checks each new tick before it is simulated, and answers the server's questions.
+func (c *Client[I]) attachAudit() {
 	auditor := c.newAuditor(c.predicts)
-	c.schedule.Begin = func() {
-		if !c.tick.Resimulating {
+	c.attach(Before(StageSimulate), SystemFunc(func(*arche.World) {
+		if !c.sim.Tick.Resimulating {
 			auditor.Check()
 		}
-	}
+	}))
 	OnEvent(c, func(d audit.Dependency, _ Heard) {
 		if d.Player == c.Player() {
 			d.Type, d.Field, d.System = PlainText(d.Type), PlainText(d.Field), PlainText(d.System)

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/archenet/archenet/internal/mailbox"
 	"github.com/archenet/archenet/transport"
 )
 
@@ -66,9 +67,15 @@ func (c ClientConfig) withDefaults(tickRate int) (ClientConfig, error) {
 	c.MaxExtrapolation = max(0, cmp.Or(c.MaxExtrapolation, 100*time.Millisecond))
 	c.MaxGuess = cmp.Or(c.MaxGuess, 500*time.Millisecond)
 	c.MaxStateBytes = cmp.Or(c.MaxStateBytes, 512<<20)
-	c.MaxMailBytes = cmp.Or(c.MaxMailBytes, defaultMailBytes)
+	c.MaxMailBytes = cmp.Or(c.MaxMailBytes, mailbox.DefaultMaxBytes)
 	return c, nil
 }
+
+// maxMessageBytes is the largest message that a server takes, if it has the same Limits.
+func (c ClientConfig) maxMessageBytes() int { return cmp.Or(max(0, c.Limits.MaxMessage), 1<<20) }
+
+// inputDepth is how many ticks of input are logged for a rollback.
+func (c ClientConfig) inputDepth(tickRate int) int { return max(2*c.HistoryDepth, 2*tickRate) }
 
 // State is where a client is in its life.
 type State uint8

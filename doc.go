@@ -10,7 +10,9 @@
 //   - To correct by dead reckoning instead of rollback, see [Blend].
 //   - To chat, see [Message], [Send], [Broadcast] and [OnMessage].
 //   - To choose who predicts and who sees what, see [Server.Predict], [SeeWithin] and [Server.SeeIf].
-//   - To run in an arche-model scheduler, see [Server.System] and [Client.System].
+//   - To put a system between the loop's steps, see [Stage], [Game.RunOnServerAt] and [Game.RunOnClientAt].
+//   - To run in an arche-model scheduler, see [Server.System] and [Client.System], or [Server.Stages] and [Client.Stages].
+//   - To read the history from a system, see [PredictedValue], [ServerValue], [LastCorrection] and [Log].
 //   - To watch the link, see [Client.Stats] and [Server.Stats].
 //   - To learn why a prediction failed, see [Audit], [Explain] and [Client.OnMisprediction].
 //   - To record a match, see [Server.Record], [Watch] and [Verify].

@@ -14,12 +14,11 @@ import (
 	"github.com/archenet/archenet/ecs"
 	"github.com/archenet/archenet/inputlog"
 	"github.com/archenet/archenet/internal/audit"
+	"github.com/archenet/archenet/internal/explain"
 	"github.com/archenet/archenet/internal/mark"
+	"github.com/archenet/archenet/internal/protocol"
 	"github.com/archenet/archenet/internal/state"
-	"github.com/archenet/archenet/prediction"
 )
-
-const maxTickRate = 1000
 
 // Game describes a game whose players send the input I. The server and every client build the same one.
 // A mistake in it is reported when a server or a client is made. One Game may be used for any number of them.
@@ -29,6 +28,7 @@ type Game[I any] struct {
 	registry *ecs.Registry
 	format   *inputlog.Format[I]
 	systems  []systemEntry
+	placed   []placedSystem
 	blends   bool
 	mistake  error
 	local    map[reflect.Type]bool
@@ -43,13 +43,22 @@ type settings struct {
 	inputTags                map[string]string
 }
 
+// side is a set of the places where a system runs.
 type side uint8
 
 const (
 	onServer side = 1 << iota
 	onClient
 	onBoth = onServer | onClient
+	// onNeither is the side of a playback, which runs no system.
+	onNeither side = 0
 )
+
+func (s side) String() string {
+	return [...]string{"playback", "server", "client", "server or client"}[s]
+}
+
+var errNilFactory = errors.New("a system's factory is nil: give a function that returns a new system")
 
 type systemEntry struct {
 	side  side
@@ -80,19 +89,20 @@ func NewGame[I any](options ...GameOption) *Game[I] {
 	for _, option := range options {
 		option(&g.settings)
 	}
-	if g.tickRate < 1 || g.tickRate > maxTickRate {
-		g.registry.Fail(fmt.Errorf("TickRate is %d: give 1 to %d", g.tickRate, maxTickRate))
+	if g.tickRate < 1 || g.tickRate > protocol.MaxTickRate {
+		g.registry.Fail(fmt.Errorf("TickRate is %d: give 1 to %d", g.tickRate, protocol.MaxTickRate))
 	}
 	if g.snapshotRate < 1 {
 		g.registry.Fail(fmt.Errorf("SnapshotRate is %d: give 1 or more", g.snapshotRate))
 	}
-	var err error
-	if g.format, err = inputlog.NewFormat[I](g.tickRate, g.onChange, g.inputTags); err != nil {
+	format, err := inputlog.NewFormat[I](g.tickRate, g.onChange, g.inputTags)
+	if err != nil {
 		g.registry.Fail(err)
 	}
+	g.format = format
 	ecs.Mark[inputlog.Guess](g.registry, mark.Options{Builtin: true, Reconciled: true, Audience: mark.Guests})
 	// These are in every game, so that turning a tool on for one side is no mismatch.
-	ecs.MarkEvent[serverChange](g.registry, mark.Options{Builtin: true})
+	explain.MarkEvents(g.registry)
 	ecs.MarkEvent[audit.Dependency](g.registry, mark.Options{Builtin: true, Name: "dependency"})
 	return g
 }
@@ -101,13 +111,9 @@ func NewGame[I any](options ...GameOption) *Game[I] {
 func (g *Game[I]) clone() *Game[I] {
 	copied, registry := *g, *g.registry
 	copied.registry, copied.systems, copied.local = &registry, slices.Clone(g.systems), maps.Clone(g.local)
+	copied.placed = slices.Clone(g.placed)
 	copied.lastMarked = new(atomic.Pointer[reflect.Type])
 	return &copied
-}
-
-func noteMarked[T, I any](g *Game[I]) {
-	t := reflect.TypeFor[T]()
-	g.lastMarked.Store(&t)
 }
 
 // With returns a copy of the description that also has the [Audit] or [Explain]. Any other option is a mistake.
@@ -117,8 +123,9 @@ func (g *Game[I]) With(tools ...GameOption) *Game[I] {
 	for _, tool := range tools {
 		tool(&copied.settings)
 	}
-	rest := copied.settings
-	if rest.audit, rest.explain = g.audit, g.explain; !reflect.DeepEqual(rest, g.settings) {
+	withoutTools := copied.settings
+	withoutTools.audit, withoutTools.explain = g.audit, g.explain
+	if !reflect.DeepEqual(withoutTools, g.settings) {
 		copied.settings, copied.mistake = g.settings, errors.New("archenet: only Audit and Explain can be added by With: give the other options to NewGame")
 	}
 	return copied
@@ -166,78 +173,8 @@ func (g *Game[I]) RunOnClient(factory func() System) { g.addSystem(onClient, fac
 
 func (g *Game[I]) addSystem(where side, factory func() System) {
 	if factory == nil {
-		g.registry.Fail(errors.New("a system's factory is nil: give a function that returns a new system"))
+		g.registry.Fail(errNilFactory)
 		return
 	}
 	g.systems = append(g.systems, systemEntry{where, func(*state.World) System { return factory() }})
-}
-
-// Reconcile marks the component T as predicted state: it is sent, predicted, compared and corrected.
-func Reconcile[T, I any](g *Game[I], options ...Option) {
-	markComponent[T](g, mark.Options{Reconciled: true}, options)
-}
-
-// Replicate marks the component T as sent only. Shared systems may read it, and must not write it.
-func Replicate[T, I any](g *Game[I], options ...Option) { markComponent[T](g, mark.Options{}, options) }
-
-// ReconcileResource is [Reconcile] for the resource T, which every client predicts. A world that lacks it gets the zero value.
-func ReconcileResource[T, I any](g *Game[I], options ...Option) {
-	markComponent[T](g, mark.Options{Reconciled: true, Resource: true}, options)
-}
-
-// ReplicateResource is [Replicate] for the resource T.
-func ReplicateResource[T, I any](g *Game[I], options ...Option) {
-	markComponent[T](g, mark.Options{Resource: true}, options)
-}
-
-// Recorded marks the component T as the server's own state: it is never sent, but recordings hold it, so that they can be verified.
-func Recorded[T, I any](g *Game[I], options ...Option) {
-	markComponent[T](g, mark.Options{Audience: mark.Nobody}, options)
-}
-
-func markComponent[T, I any](g *Game[I], base mark.Options, options []Option) {
-	if t := reflect.TypeFor[T](); t == reflect.TypeFor[I]() {
-		g.registry.Fail(fmt.Errorf("%v is the game's input, which travels by itself: do not mark it", t))
-		return
-	}
-	ecs.Mark[T](g.registry, resolve(base, options))
-	noteMarked[T](g)
-}
-
-// Event marks E as a type that systems may [Emit] and clients may hear with [OnEvent].
-func Event[E, I any](g *Game[I], options ...Option) {
-	ecs.MarkEvent[E](g.registry, resolve(mark.Options{}, options))
-	noteMarked[E](g)
-}
-
-// Message marks M as a type that either side may send. It is reliable and ordered, unless it is [Unreliable].
-func Message[M, I any](g *Game[I], options ...Option) {
-	ecs.MarkMessage[M](g.registry, resolve(mark.Options{}, options))
-	noteMarked[M](g)
-}
-
-// Blending says how entities with the component S move and are corrected. See [Blend].
-type Blending[S, I any] struct {
-	// Advance moves the state on by dt seconds, at most one tick. It runs on both sides.
-	Advance func(state *S, input I, dt float32, context BlendContext)
-	// Fraction points to the share of the gap that each snapshot closes, clamped to 0..1.
-	// Zero is pure dead reckoning. Default: 0.25.
-	Fraction *float64
-	// Snap, if set, says when the gap is too large to ease.
-	Snap func(seen, projected S) bool
-}
-
-// Blend marks the component S, and has the entities with it corrected by dead reckoning instead of rollback.
-// Advance takes its place among the shared systems. Mark their other predicted components with [Blended].
-func Blend[S, I any](g *Game[I], blending Blending[S, I], options ...Option) {
-	if blending.Advance == nil {
-		g.registry.Fail(fmt.Errorf("Blend of %v has no Advance function: give the one that moves it", reflect.TypeFor[S]()))
-	}
-	blend := prediction.Blend[S, I]{Advance: blending.Advance, Fraction: 0.25, Snap: blending.Snap}
-	if blending.Fraction != nil {
-		blend.Fraction = *blending.Fraction
-	}
-	markComponent[S](g, mark.Options{Reconciled: true, Blended: true}, options)
-	g.blends = true
-	g.systems = append(g.systems, systemEntry{onBoth, func(w *state.World) System { return blend.Bind(w) }})
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/archenet/archenet/ecs"
 	"github.com/archenet/archenet/inputlog"
 	"github.com/archenet/archenet/internal/pin"
+	"github.com/archenet/archenet/internal/simulation"
 	"github.com/archenet/archenet/prediction"
 	"github.com/archenet/archenet/replication"
 )
@@ -37,10 +38,15 @@ func ownComponents[I any](where side) []reflect.Type {
 	return types
 }
 
-func ownResources(where side) []reflect.Type {
-	types := []reflect.Type{reflect.TypeFor[Tick](), reflect.TypeFor[Commands](), reflect.TypeFor[tenancy](), reflect.TypeFor[pin.Pins]()}
-	if where == onServer {
-		return append(types, reflect.TypeFor[rewinder]())
+func ownResources[I any](where side) []reflect.Type {
+	types := []reflect.Type{
+		reflect.TypeFor[Tick](), reflect.TypeFor[Frame](), reflect.TypeFor[Commands](), reflect.TypeFor[simulation.WorldClaim](), reflect.TypeFor[pin.Pins](),
+	}
+	switch where {
+	case onServer:
+		return append(types, reflect.TypeFor[rewinder](), reflect.TypeFor[inputlog.Buffers[I]](), reflect.TypeFor[replication.Captured]())
+	case onClient:
+		return append(types, reflect.TypeFor[prediction.Predictor](), reflect.TypeFor[inputlog.Sampler[I]](), reflect.TypeFor[replication.Received]())
 	}
 	return types
 }
@@ -64,7 +70,7 @@ func (c *typeCount) add(share *int, types ...reflect.Type) {
 func (g *Game[I]) checkTypeCount(w *arche.World, where side) error {
 	components, resources := typeCount{seen: map[reflect.Type]bool{}}, typeCount{seen: map[reflect.Type]bool{}}
 	components.add(&components.own, ownComponents[I](where)...)
-	resources.add(&resources.own, ownResources(where)...)
+	resources.add(&resources.own, ownResources[I](where)...)
 	for _, t := range g.registry.Components() {
 		switch {
 		case t.Builtin:

@@ -5,7 +5,8 @@ import (
 
 	arche "github.com/mlange-42/arche/ecs"
 
-	"github.com/archenet/archenet/transport"
+	"github.com/archenet/archenet/internal/pipeline"
+	"github.com/archenet/archenet/internal/server"
 )
 
 // UISystem has the same methods as arche-model's.
@@ -16,48 +17,93 @@ type UISystem interface {
 	FinalizeUI(w *arche.World)
 }
 
-// System returns the server as one system for an arche-model scheduler. Its Finalize says goodbye.
+// System returns the server as one system for an arche-model scheduler. It is [Server.Stages] in one.
+// Its Finalize says goodbye.
 // A nil clock is time.Now. If the server stops, [Server.Err] says why.
 func (s *Server[I]) System(clock func() time.Time) System {
-	return &scheduled{orNow(clock), func(now time.Time) { _ = s.Update(now) }, func() { _ = s.Close() }}
+	return &scheduled{func() { _ = s.Update(orNow(clock)()) }, func() { _ = s.Close() }}
+}
+
+// ServerStages are a server's outer stages, as systems for a scheduler. Add both, in this order, with your own
+// systems anywhere between them. One that runs out of turn stops the server, and [Server.Err] names it.
+type ServerStages struct {
+	// Receive reads the clock for the frame.
+	Receive System
+	// Ticks' Finalize says goodbye.
+	Ticks System
+}
+
+// Stages returns what Update runs, as separate systems. A nil clock is time.Now.
+func (s *Server[I]) Stages(clock func() time.Time) ServerStages {
+	systems := s.scheduleStages(clock, s.beginFrame, func() { _ = s.Close() })
+	return ServerStages{Receive: systems[0], Ticks: systems[1]}
 }
 
 // UISystem returns a UI system that stands in while the model is paused: no tick runs, but players still join,
 // leave, resume and send messages.
 func (s *Server[I]) UISystem(clock func() time.Time) UISystem {
 	return &scheduledUI{orNow(clock), func(now time.Time) {
-		if now.Sub(s.lastUpdate) > maxCatchUp {
-			s.updatePaused(now)
+		if s.clock.IsPaused(now) && !s.closed && !s.stages.InFrame() {
+			s.sim.Frame.Now = now
+			s.clock.Wait(now)
+			s.guard(pipeline.Sequence{s.stages.Find(string(StageReceive)), server.EndFrame[I]{Sessions: s.sessions}})
 			return
 		}
-		for _, seat := range s.seats {
-			if seat.conn != nil {
-				seat.conn.Update(now)
+		for _, session := range s.sessions.All {
+			if session.Conn != nil {
+				session.Conn.Update(now)
 			}
 		}
 	}}
 }
 
-// Err is why the server has closed, or nil.
-func (s *Server[I]) Err() error { return s.err }
-
-// System returns the client as one system for an arche-model scheduler. Its Finalize says goodbye.
+// System returns the client as one system for an arche-model scheduler. It is [Client.Stages] in one.
+// Its Finalize says goodbye.
 // A nil clock is time.Now. If the client stops, [Client.Err] says why.
 func (c *Client[I]) System(clock func() time.Time) System {
-	return &scheduled{orNow(clock), func(now time.Time) { _ = c.Update(now) }, c.Close}
+	return &scheduled{func() { _ = c.Update(orNow(clock)()) }, c.Close}
+}
+
+// ClientStages are a client's outer stages, as systems for a scheduler. Add all, in this order, with your own
+// systems anywhere between them. One that runs out of turn stops the client, and [Client.Err] names it.
+type ClientStages struct {
+	// Receive reads the clock for the frame.
+	Receive, Reconcile, Ticks, Send System
+	// UpdateViews' Finalize says goodbye.
+	UpdateViews System
+}
+
+// Stages returns what Update runs, as separate systems. A nil clock is time.Now.
+func (c *Client[I]) Stages(clock func() time.Time) ClientStages {
+	systems := c.scheduleStages(clock, c.beginFrame, c.Close)
+	return ClientStages{Receive: systems[0], Reconcile: systems[1], Ticks: systems[2], Send: systems[3], UpdateViews: systems[4]}
 }
 
 // UISystem returns a UI system that refreshes the views for each frame, and keeps the link alive while the model
 // is paused. Add it before the UI systems that draw.
 func (c *Client[I]) UISystem(clock func() time.Time) UISystem {
 	return &scheduledUI{orNow(clock), func(now time.Time) {
-		for _, conn := range [...]transport.Conn{c.conn, c.attempt} {
-			if conn != nil {
-				conn.Update(now)
-			}
-		}
+		c.connection.KeepAlive(now)
 		c.RefreshViews(now)
 	}}
+}
+
+// scheduleStages returns a system for each outer stage. The first begins the frame, and the last one's Finalize closes.
+func (e *endpoint[I]) scheduleStages(clock func() time.Time, beginFrame func(now time.Time), close func()) (systems []System) {
+	for i := range e.stages.Stages {
+		system := &scheduled{update: func() { e.runStage(i) }, close: func() {}}
+		if i == 0 {
+			system.update = func() {
+				beginFrame(orNow(clock)())
+				e.runStage(i)
+			}
+		}
+		if i == len(e.stages.Stages)-1 {
+			system.close = close
+		}
+		systems = append(systems, system)
+	}
+	return systems
 }
 
 func orNow(clock func() time.Time) func() time.Time {
@@ -69,13 +115,11 @@ func orNow(clock func() time.Time) func() time.Time {
 
 // scheduled is used by pointer, because arche-model finds a system to remove with ==.
 type scheduled struct {
-	clock  func() time.Time
-	update func(now time.Time)
-	close  func()
+	update, close func()
 }
 
 func (s *scheduled) Initialize(*arche.World) {}
-func (s *scheduled) Update(*arche.World)     { s.update(s.clock()) }
+func (s *scheduled) Update(*arche.World)     { s.update() }
 func (s *scheduled) Finalize(*arche.World)   { s.close() }
 
 type scheduledUI struct {

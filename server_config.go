@@ -9,6 +9,8 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/archenet/archenet/internal/mailbox"
+	"github.com/archenet/archenet/internal/protocol"
 	"github.com/archenet/archenet/transport"
 )
 
@@ -68,7 +70,7 @@ func (c ServerConfig) withDefaults() (ServerConfig, error) {
 	}); err != nil {
 		return c, err
 	}
-	if c.FirstTick >= maxTick/2 {
+	if c.FirstTick >= protocol.MaxTick/2 {
 		return c, fmt.Errorf("archenet: ServerConfig.FirstTick is %d: keep it under 2^45", c.FirstTick)
 	}
 	c.MaxPlayers = cmp.Or(c.MaxPlayers, 1024)
@@ -77,11 +79,14 @@ func (c ServerConfig) withDefaults() (ServerConfig, error) {
 	c.ResumeWindow = max(0, min(24*time.Hour, cmp.Or(c.ResumeWindow, 30*time.Second)))
 	c.Budget = cmp.Or(c.Budget, 1_000_000)
 	c.MaxRewind = cmp.Or(c.MaxRewind, 500*time.Millisecond)
-	c.MaxMailBytes = cmp.Or(c.MaxMailBytes, defaultMailBytes)
+	c.MaxMailBytes = cmp.Or(c.MaxMailBytes, mailbox.DefaultMaxBytes)
 	c.MaxMessageRate = cmp.Or(c.MaxMessageRate, 1000)
 	c.Seed = cmp.Or(c.Seed, rand.Uint64())
 	return c, checkLevelName(c.Level)
 }
+
+// maxMessageBytes is the largest message that a client takes, if it has the same Limits.
+func (c ServerConfig) maxMessageBytes() int { return cmp.Or(max(0, c.Limits.MaxMessage), 16<<20) }
 
 func checkLevelName(name string) error {
 	if len(name) > maxLevelName {
@@ -112,12 +117,4 @@ type Applicant struct {
 	Spectator bool
 	// Address is where they connect from.
 	Address string
-}
-
-// Player is somebody in the match.
-type Player struct {
-	ID   PlayerID
-	Name string
-	// Spectator players asked only to watch. They cannot own entities.
-	Spectator bool
 }

@@ -16,6 +16,9 @@ type (
 	Rebuilder = ecs.Rebuilder
 	// Tick is the resource that holds the running tick's number and length, and whether it is being resimulated.
 	Tick = ecs.Tick
+	// Frame is the resource that holds Now, the time given to Update, and ViewTick, at which a client last drew what it
+	// watches. It is for systems at a [Stage]: a shared system must not read it.
+	Frame = ecs.Frame
 	// Commands is the resource through which shared systems spawn, remove, teleport, freeze and draw random numbers.
 	Commands = ecs.Commands
 	// Random is a stream of numbers that is the same on every side.
@@ -46,9 +49,9 @@ type (
 	AlwaysVisible = replication.AlwaysVisible
 	// View holds a component as it should be drawn.
 	View[T any] = ecs.View[T]
-	// Log holds the past inputs of a steered entity.
+	// Log holds the inputs of a steered entity: At gives a past tick's, and Held what its owner holds now.
 	Log[I any] = inputlog.Log[I]
-	// History holds the predicted states of an entity that is corrected by rollback.
+	// History holds the predicted states of an entity that is corrected by rollback. Read them with [PredictedValue].
 	History = prediction.History
 
 	// BlendContext is what an advance function may know beyond its state.

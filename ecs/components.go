@@ -67,3 +67,12 @@ type Tick struct {
 	// Resimulating is true during a rollback, while state is restored and ticks run again.
 	Resimulating bool
 }
+
+// Frame is the resource that tells the systems around the stages which frame they are running in.
+// A shared system must not read it: a resimulation runs old ticks in a new frame.
+type Frame struct {
+	// Now is the time that was given to Update.
+	Now time.Time
+	// ViewTick is the tick, with its fraction, at which a client last drew the entities that it watches.
+	ViewTick float64
+}

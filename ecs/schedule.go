@@ -48,7 +48,10 @@ func (s Scheduled) Name() string {
 // Schedule runs one side's systems in order.
 type Schedule struct {
 	// Begin, if set, is called before each tick, and Before and After round each system.
-	Begin         func()
+	//
+	// Deprecated: attach a system to a stage with archenet.Game.RunOnServerAt or RunOnClientAt.
+	Begin func()
+	// Deprecated: as for Begin.
 	Before, After func(Scheduled)
 
 	systems    []Scheduled

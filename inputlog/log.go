@@ -24,6 +24,16 @@ func (l Log[I]) At(tick int64) (I, bool) {
 	return none, false
 }
 
+// Held returns what the player holds on the newest tick that has been simulated: its input without any press.
+func (l Log[I]) Held() I {
+	if l.record == nil {
+		return *new(I)
+	}
+	r := l.record
+	r.format.layout.Store(unsafe.Pointer(&r.heldInput), r.held, layout.Quantized, r.context)
+	return r.heldInput
+}
+
 type logEntry[I any] struct {
 	used  bool
 	tick  int64
@@ -39,6 +49,8 @@ type record[I any] struct {
 	input       *I
 	press       ecs.Press
 	held, words []uint64
+	// heldInput is where Log.Held decodes, so that it does not allocate.
+	heldInput I
 }
 
 func newRecord[I any](format *Format[I], world *state.World, depth int64) record[I] {

@@ -137,12 +137,15 @@ func (p *Predictor) blendAll(tick int64) (blended bool) {
 		if t.blend == nil || !p.world.Alive(t.entity) {
 			continue
 		}
-		p.reconciled.Load(&t.seen, t.entity)
-		seen := p.cutsOf(t.seen)
+		seen := cuts{p.world.TeleportsOf(t.entity), p.world.HasUnchecked(t.entity, p.world.IDs.Frozen)}
 		urgent := t.fresh || t.cuts != seen && t.cuts != t.earlierCuts || t.cuts.frozen && seen.frozen
 		// A snapshot from before a press or a command would take it back.
 		tooOld := simulated > settled && p.world.HasUnchecked(t.entity, p.world.IDs.Mine) || tick < t.restructured && t.restructured <= p.tick.Number
 		if urgent || !tooOld {
+			p.reconciled.Load(&t.seen, t.entity)
+			if !t.fresh {
+				t.lastCorrection.snapshotTick = tick
+			}
 			p.blendOne(t, p.tick.Number-tick, t.fresh || t.cuts.frozen || t.cuts != seen)
 			blended = true
 		}

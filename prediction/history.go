@@ -1,13 +1,9 @@
 package prediction
 
 import (
-	"math"
-	"slices"
-
 	arche "github.com/mlange-42/arche/ecs"
 
 	"github.com/archenet/archenet/ecs"
-	"github.com/archenet/archenet/internal/layout"
 	"github.com/archenet/archenet/internal/state"
 )
 
@@ -60,8 +56,9 @@ type timeline struct {
 	restructured int64
 
 	// seen and settled are the present before and after the last correction.
-	seen, settled state.Value
-	view          view
+	seen, settled  state.Value
+	lastCorrection correction
+	view           view
 }
 
 // cuts is the part of a state that is never eased.
@@ -106,7 +103,8 @@ func (p *Predictor) follow(e arche.Entity, blend Blender) *timeline {
 	}
 	t := p.spare[len(p.spare)-1]
 	p.spare = p.spare[:len(p.spare)-1]
-	*t = timeline{entity: e, blend: blend, fresh: true, past: &p.past, row: t.row, seen: t.seen, settled: t.settled, view: t.view}
+	*t = timeline{entity: e, blend: blend, fresh: true, past: &p.past, row: t.row, seen: t.seen, settled: t.settled, lastCorrection: t.lastCorrection, view: t.view}
+	t.lastCorrection.clear()
 	t.view.clear()
 	p.past.forget(t.row)
 	p.timelines = append(p.timelines, t)
@@ -143,48 +141,4 @@ func (p *Predictor) drop(done func(*timeline) bool) {
 func At[T any](p *Predictor, e arche.Entity, tick int64) (T, bool) {
 	value, _ := p.timelineOf(e).at(tick)
 	return state.Read[T](p.world, value)
-}
-
-// correctionOf returns e's state just before and just after the last reconcile, if that changed it.
-func (p *Predictor) correctionOf(e arche.Entity) (seen, settled state.Value) {
-	t := p.timelineOf(e)
-	if t != nil && t.blended {
-		return t.seen, t.settled
-	}
-	if t == nil || t.fresh || t.blend != nil || !p.past.rolledBack {
-		return seen, settled
-	}
-	p.past.seen.read(&t.seen, t.row)
-	if p.past.read(&t.settled, t.row, p.past.until); t.seen.Shape == t.settled.Shape && slices.Equal(t.seen.Words, t.settled.Words) {
-		return seen, settled
-	}
-	return t.seen, t.settled
-}
-
-// Correction returns e's component just before and just after the last reconcile. It reports false if that did not
-// blend e, or if its rollback left e as it was.
-func Correction[T any](p *Predictor, e arche.Entity) (seen, settled T, corrected bool) {
-	before, after := p.correctionOf(e)
-	seen, hadBefore := state.Read[T](p.world, before)
-	settled, hasNow := state.Read[T](p.world, after)
-	return seen, settled, hadBefore && hasNow
-}
-
-// Moved returns how far the last reconcile moved e, as a distance over the float fields of T.
-func Moved[T any](p *Predictor, e arche.Entity) float64 {
-	c := state.ComponentOf[T](p.world)
-	if c == nil {
-		return 0
-	}
-	before, after := p.correctionOf(e)
-	seen, hadBefore := before.Piece(c)
-	settled, hasNow := after.Piece(c)
-	sum := 0.0
-	for i := 0; hadBefore && hasNow && i < len(c.Fields); i++ {
-		if f := &c.Fields[i]; f.IsFloat() {
-			gap := gapOf(f, f.Float(seen.Fixed[i], layout.Exact), f.Float(settled.Fixed[i], layout.Exact))
-			sum += gap * gap
-		}
-	}
-	return math.Sqrt(sum)
 }

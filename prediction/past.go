@@ -125,13 +125,17 @@ func (f *frame) read(v *state.Value, index int32) {
 		return
 	}
 	r := f.rows[index]
-	words, shape := f.words[r.from:r.to], r.plan.shape
-	if !r.plan.raw {
-		v.CopyFrom(state.Value{Shape: shape, Words: words})
+	r.plan.decode(v, f.words[r.from:r.to])
+}
+
+// decode sets v, in its own memory, to a row that was recorded by this plan.
+func (p *plan) decode(v *state.Value, words []uint64) {
+	if !p.raw {
+		v.CopyFrom(state.Value{Shape: p.shape, Words: words})
 		return
 	}
-	v.Shape, v.Words = shape, slices.Grow(v.Words[:0], len(shape.Slots))[:len(shape.Slots)]
-	for _, c := range r.plan.columns {
+	v.Shape, v.Words = p.shape, slices.Grow(v.Words[:0], len(p.shape.Slots))[:len(p.shape.Slots)]
+	for _, c := range p.columns {
 		c.part.Layout.Load(v.Words[c.part.From:c.part.To], unsafe.Pointer(&words[c.at]), layout.Exact, nil)
 	}
 }

@@ -52,6 +52,8 @@ type Config struct {
 	Inputs   Inputs
 	Blends   []Blender
 	Seed     uint64
+	// Resimulate runs the stages "simulate" and "record history" in a rollback. Default: those with nothing attached.
+	Resimulate ecs.System
 	// Depth is how many ticks of history are kept, and InputDepth how many of input.
 	Depth, InputDepth int
 }
@@ -62,14 +64,15 @@ type Predictor struct {
 	// OnMismatch, if set, is told of each entity that a snapshot disagrees about, before the rollback.
 	OnMismatch func(Mismatch)
 
-	world    *state.World
-	mirror   *replication.Mirror
-	roster   *replication.Roster
-	schedule *ecs.Schedule
-	commands *ecs.Commands
-	inputs   Inputs
-	blends   []Blender
-	tick     *ecs.Tick
+	world      *state.World
+	mirror     *replication.Mirror
+	roster     *replication.Roster
+	schedule   *ecs.Schedule
+	commands   *ecs.Commands
+	inputs     Inputs
+	blends     []Blender
+	tick       *ecs.Tick
+	resimulate ecs.System
 
 	reconciled, sentOnly, viewed *state.Selection
 	teleports, frozen, origin    *state.Component
@@ -98,7 +101,7 @@ type Predictor struct {
 func NewPredictor(c Config) *Predictor {
 	w := c.World
 	p := &Predictor{
-		world: w, mirror: c.Mirror, roster: c.Roster, schedule: c.Schedule, commands: c.Commands, inputs: c.Inputs, blends: c.Blends,
+		world: w, mirror: c.Mirror, roster: c.Roster, schedule: c.Schedule, commands: c.Commands, inputs: c.Inputs, blends: c.Blends, resimulate: c.Resimulate,
 		tick:      arche.GetResource[ecs.Tick](w.World),
 		teleports: state.ComponentOf[ecs.Teleports](w), frozen: state.ComponentOf[ecs.Frozen](w), origin: state.ComponentOf[ecs.Origin](w),
 		history: arche.ComponentID[History](w.World), blending: arche.ComponentID[Blending](w.World),
@@ -124,11 +127,48 @@ func (p *Predictor) Started() bool { return p.started }
 // Restart makes the next snapshot the present, as the first one was.
 func (p *Predictor) Restart() { p.started = false }
 
-// Step simulates the next tick for the first time.
+// Step simulates the next tick for the first time, as [Stages] do with no other system between them.
 func (p *Predictor) Step() {
+	p.BeginTick()
+	p.inputs.Steer(p.tick.Number)
+	p.runSystems()
+	p.recordHistory()
+}
+
+// BeginTick moves the resource Tick on to a new tick, and gives Simulated to the entities that move in it.
+func (p *Predictor) BeginTick() {
 	p.Stats.PredictedTicks++
 	p.stepped = true
-	p.simulate()
+	p.introduce()
+	p.tick.Number++
+	p.markSimulated()
+}
+
+// resimulateTick runs the next tick again, with its logged input.
+func (p *Predictor) resimulateTick() {
+	p.Stats.ResimulatedTicks++
+	if isFirst := p.tick.Number == p.oldest; isFirst {
+		p.introduce()
+	}
+	p.tick.Number++
+	p.markSimulated()
+	p.inputs.Steer(p.tick.Number)
+	if p.resimulate != nil {
+		p.resimulate.Update(p.world.World)
+		return
+	}
+	p.runSystems()
+	p.recordHistory()
+}
+
+func (p *Predictor) runSystems() {
+	p.schedule.Update()
+	p.predictEvents()
+}
+
+func (p *Predictor) recordHistory() {
+	p.mirror.Undo()
+	p.record()
 }
 
 // introduce lets the game set up the entities that have appeared, so that no system meets one without its local components.
@@ -138,19 +178,6 @@ func (p *Predictor) introduce() {
 	p.world.SyncViews()
 	p.roster.Announce()
 	p.tick.Resimulating = resimulating
-}
-
-func (p *Predictor) simulate() {
-	if beforeResimulation := p.tick.Number == p.oldest; beforeResimulation || !p.tick.Resimulating {
-		p.introduce()
-	}
-	p.tick.Number++
-	p.markSimulated()
-	p.inputs.Steer(p.tick.Number)
-	p.schedule.Update()
-	p.predictEvents()
-	p.mirror.Undo()
-	p.record()
 }
 
 // markSimulated gives [ecs.Simulated] to the predicted entities that should move now.

@@ -16,8 +16,7 @@ func (p *Predictor) rollBack(from, present int64) {
 	}
 	p.restore(from)
 	for p.tick.Number < present {
-		p.Stats.ResimulatedTicks++
-		p.simulate()
+		p.resimulateTick()
 	}
 	p.tick.Resimulating = false
 
@@ -25,6 +24,7 @@ func (p *Predictor) rollBack(from, present int64) {
 	if len(p.spawned) > 0 {
 		p.drop(func(t *timeline) bool { return !t.bound && t.born < 0 })
 	}
+	p.noteCorrections(from)
 	for i := 0; drawn && i < len(p.timelines); i++ {
 		t := p.timelines[i]
 		if t.blend != nil || !w.Directory.Alive(t.entity) {

@@ -65,7 +65,7 @@ func isInternal(path string) bool { return slices.Contains(strings.Split(path, "
 func within(path, prefix string) bool { return path == prefix || strings.HasPrefix(path, prefix+"/") }
 
 func isProgram(folder string) bool {
-	return within(folder, "examples") || within(folder, "docs") || within(folder, "bench")
+	return within(folder, "examples") || within(folder, "docs") || within(folder, "bench") || within(folder, "integration")
 }
 
 func TestAPackageImportsOnlyThoseBeneathIt(t *testing.T) {

@@ -129,3 +129,26 @@ func (t *Type) Describe(kind string) [][2]string {
 	}
 	return lines
 }
+
+// IndexOf finds T among a game's marked events or messages. marker is the call that would have marked it.
+func IndexOf[T any](types []*Type, marker string) (int, error) {
+	wanted := reflect.TypeFor[T]()
+	if at := slices.IndexFunc(types, func(t *Type) bool { return t.Type == wanted }); at >= 0 {
+		return at, nil
+	}
+	return 0, fmt.Errorf("archenet: %v is not marked: call archenet.%s[%[1]v](game) before a server or a client is made from the game", wanted, marker)
+}
+
+// Decoder returns T's index, and a function that turns its quantised words into a value. It panics if T is not marked.
+func Decoder[T any](types []*Type, marker string, context *layout.Context) (int, func([]uint64) T) {
+	at, err := IndexOf[T](types, marker)
+	if err != nil {
+		panic(err.Error())
+	}
+	value := new(T)
+	return at, func(words []uint64) T {
+		*value = *new(T)
+		types[at].Layout.StoreAll(unsafe.Pointer(value), words, layout.Quantized, context)
+		return *value
+	}
+}

@@ -1,0 +1,68 @@
+package inputlog
+
+import (
+	arche "github.com/mlange-42/arche/ecs"
+
+	"github.com/archenet/archenet/ecs"
+	"github.com/archenet/archenet/internal/resource"
+)
+
+// Buffers is the server's resource that has each player's [Buffer].
+//
+// Internal: games do not need this.
+type Buffers[I any] map[ecs.PlayerID]*Buffer[I]
+
+// LogOf returns a player's log, for [Steering.Follow].
+func (b Buffers[I]) LogOf(player ecs.PlayerID) (Log[I], bool) {
+	if buffer := b[player]; buffer != nil {
+		return buffer.Log(), true
+	}
+	return Log[I]{}, false
+}
+
+// NewApplySystem returns the server's stage "apply input". It reads the resources [Buffers] and Tick, and writes the
+// input, [Log], Press and [Guess] of each owned entity.
+//
+// Internal: games do not need this. Use archenet.StageApplyInput.
+func NewApplySystem[I any](steering *Steering[I]) ecs.System {
+	return &applySystem[I]{steering: steering, tick: arche.GetResource[ecs.Tick](steering.world.World)}
+}
+
+type applySystem[I any] struct {
+	resource.User[Buffers[I]]
+	steering *Steering[I]
+	tick     *ecs.Tick
+}
+
+func (s *applySystem[I]) Update(w *arche.World) {
+	buffers := *resource.Of(&s.User, w)
+	for _, buffer := range buffers {
+		buffer.Next(s.tick.Number)
+	}
+	s.steering.Follow(buffers.LogOf)
+	s.steering.Update()
+}
+
+// NewSampleSystem returns the client's stage "sample input". It logs what the player holds in the resource [Sampler],
+// for the tick that is delay ticks after the running one. A tick that isTooLate repeats the input before it instead.
+//
+// Internal: games do not need this. Use archenet.StageSampleInput.
+func NewSampleSystem[I any](w *arche.World, delay int, isTooLate func(tick int64) bool) ecs.System {
+	return &sampleSystem[I]{tick: arche.GetResource[ecs.Tick](w), delay: int64(delay), isTooLate: isTooLate}
+}
+
+type sampleSystem[I any] struct {
+	resource.User[Sampler[I]]
+	tick      *ecs.Tick
+	delay     int64
+	isTooLate func(tick int64) bool
+}
+
+func (s *sampleSystem[I]) Update(w *arche.World) {
+	sampler, tick := resource.Of(&s.User, w), s.tick.Number+s.delay
+	if s.isTooLate(tick) {
+		sampler.Repeat(tick)
+	} else {
+		sampler.Sample(tick)
+	}
+}

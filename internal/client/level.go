@@ -1,0 +1,58 @@
+package client
+
+import (
+	"github.com/archenet/archenet/internal/simulation"
+	"github.com/archenet/archenet/prediction"
+	"github.com/archenet/archenet/replication"
+)
+
+// Level is what a client has of the server's present level. A change of level makes all of it anew.
+type Level struct {
+	// Load is the game's hook, called in each frame until it returns true. If it is nil, a level loads at once.
+	Load func(name string) (loaded bool)
+	// Cleared is called when the server's entities have been taken out of the world.
+	Cleared func()
+	// Hear is given the news of events.
+	Hear func(kind int, words []uint64, heard prediction.Heard)
+	// Prediction is the configuration of each level's predictor, but for its Mirror and Seed.
+	Prediction    prediction.Config
+	MaxStateBytes int
+
+	Receiver  *replication.Receiver
+	Mirror    *replication.Mirror
+	Predictor *prediction.Predictor
+
+	name   string
+	epoch  uint32
+	loaded bool
+}
+
+// Start takes the server's entities out, and begins again from no snapshot. Counts carry over.
+// It makes the new [prediction.Predictor] the world's resource.
+func (l *Level) Start(seed uint64) {
+	config := l.Prediction
+	receiver := replication.NewReceiver(config.World, l.MaxStateBytes)
+	config.Mirror, config.Seed = replication.NewMirror(receiver, config.Roster), seed
+	predictor := prediction.NewPredictor(config)
+	if l.Predictor != nil {
+		l.Clear()
+		predictor.Stats, predictor.OnMismatch = l.Predictor.Stats, l.Predictor.OnMismatch
+		receiver.Stats = l.Receiver.Stats
+		receiver.Stats.ChunksExpected, receiver.Stats.ChunksReceived = 0, 0
+		config.Mirror.Recovered = l.Mirror.Recovered
+	}
+	l.Receiver, l.Mirror, l.Predictor, l.loaded = receiver, config.Mirror, predictor, false
+	simulation.PutResource(config.World.World, predictor)
+}
+
+// Clear takes the server's entities out of the world.
+func (l *Level) Clear() {
+	l.Predictor.Clear()
+	l.Predictor.Announce(0, l.Hear)
+	l.Mirror.Clear()
+	l.Cleared()
+	l.Prediction.Schedule.Rebuild()
+}
+
+// IsLoaded reports whether the game has loaded the level, so that snapshots may come.
+func (l *Level) IsLoaded() bool { return l.loaded }

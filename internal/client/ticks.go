@@ -1,0 +1,61 @@
+package client
+
+import (
+	"math"
+
+	arche "github.com/mlange-42/arche/ecs"
+
+	"github.com/archenet/archenet/internal/pipeline"
+	"github.com/archenet/archenet/internal/simulation"
+)
+
+// Ticks decides how many new ticks a frame simulates. As a system, it runs just before the stage "ticks".
+type Ticks struct {
+	pipeline.Stateless
+	Sim    *simulation.Simulation
+	Level  *Level
+	Timing *Timing
+	// MaxPerFrame caps the ticks of one frame. InputDepth is how many ticks of input are logged.
+	MaxPerFrame, InputDepth int64
+
+	// due is how many ticks this frame has, of which left have yet to begin.
+	due, left int64
+	// reachable is the earliest of the server's ticks that a packet sent now is in time for.
+	reachable float64
+}
+
+func (t *Ticks) Update(*arche.World) {
+	t.due = t.countDue()
+	t.left, t.reachable = t.due, t.Timing.Clock.Arrival(t.Timing.local)
+}
+
+func (t *Ticks) countDue() int64 {
+	clock, predictor := t.Timing.Clock, t.Level.Predictor
+	if !t.Level.loaded || !predictor.Started() || !clock.Ready() {
+		return 0
+	}
+	due := int64(math.Floor(clock.Present(t.Timing.local))) - t.Sim.Tick.Number
+	if due < -t.MaxPerFrame && due < -int64(t.Sim.World.TickRate/4) {
+		// The server has stood still, and we have run on without it.
+		predictor.Restart()
+	}
+	// Far behind, the next snapshot is a shorter way to the present.
+	if due <= 0 || due > t.InputDepth {
+		return 0
+	}
+	return min(due, t.MaxPerFrame)
+}
+
+// BeginTick starts the next tick, or reports false if no more are due in this frame.
+func (t *Ticks) BeginTick() bool {
+	if t.left == 0 {
+		return false
+	}
+	t.left--
+	t.Level.Predictor.BeginTick()
+	return true
+}
+
+// IsTooLate reports whether new input for tick would reach the server after it has run that tick, as in a slow frame.
+// Predicting with it would be wrong, so it waits for a later tick. A frame's last tick takes it regardless.
+func (t *Ticks) IsTooLate(tick int64) bool { return float64(tick) < t.reachable && t.left > 0 }

@@ -1,0 +1,131 @@
+package client
+
+import (
+	"time"
+
+	arche "github.com/mlange-42/arche/ecs"
+
+	"github.com/archenet/archenet/inputlog"
+	"github.com/archenet/archenet/internal/pipeline"
+	"github.com/archenet/archenet/internal/protocol"
+	"github.com/archenet/archenet/transport"
+	"github.com/archenet/archenet/wire"
+)
+
+const (
+	// keepaliveInterval is the longest between two packets of a client that is being updated.
+	keepaliveInterval = 100 * time.Millisecond
+	// maxCopies bounds the packets of one frame.
+	maxCopies = 4
+)
+
+// Uplink is the client's stage "send". It sends the logged inputs and the acks of snapshots, at most one packet a
+// tick, and remembers each packet until a snapshot's feedback echoes it.
+type Uplink[I any] struct {
+	pipeline.Stateless
+	Sampler    *inputlog.Sampler[I]
+	Connection *Connection
+	Level      *Level
+	Timing     *Timing
+	Ticks      *Ticks
+
+	sequence int64
+	lastSent float64
+	sent     [1 << protocol.EchoBits]sentPacket
+	// echoTick is that of the last snapshot that was searched for an echo.
+	echoTick int64
+	// wayUp is the server's time at the last echoed packet's arrival, less the local time at its sending.
+	wayUp    float64
+	hasWayUp bool
+	// roundTrip is smoothed, in ticks.
+	roundTrip float64
+
+	packet, inputs wire.Writer
+}
+
+type sentPacket struct {
+	awaitsEcho bool
+	// at is the local time of its sending.
+	at       float64
+	coverage inputlog.Coverage
+}
+
+func (u *Uplink[I]) Update(*arche.World) {
+	hasHeard := u.Level.Receiver.Stats.ChunksReceived > 0 || u.Level.Predictor.Started()
+	if !u.Level.loaded || u.Connection.current == nil || !hasHeard || !u.isDue() {
+		return
+	}
+	u.sendPacket()
+	// The clock's margin for loss counts on a packet a tick, however long the frames are.
+	for sent := int64(1); sent < min(u.Ticks.due, maxCopies) && u.Timing.Clock.UpLoss > 0 && u.Sampler.Urgent(); sent++ {
+		u.sendPacket()
+	}
+}
+
+func (u *Uplink[I]) isDue() bool {
+	t := u.Timing
+	since, keepalive := t.local-u.lastSent, t.InTicks(keepaliveInterval)
+	switch {
+	case u.Ticks.due > 0:
+		return u.Sampler.Urgent() || !t.Clock.Measured() || since+0.5 >= keepalive
+	case t.Clock.Ready():
+		return since >= max(2, 1.5*keepalive)
+	}
+	// Measuring the link cannot wait for keepalives.
+	return since >= 1
+}
+
+func (u *Uplink[I]) sendPacket() {
+	u.sequence++
+	u.lastSent = u.Timing.local
+	w := &u.packet
+	w.Reset()
+	w.Bits(uint64(protocol.Prefix(protocol.KindInput, u.Level.epoch)), 8)
+	w.Bits(uint64(u.sequence), protocol.InputSequenceBits)
+	u.Level.Receiver.WriteAck(w, u.Timing.now)
+	coverage := u.Sampler.Write(&u.inputs, 8*transport.MaxDatagram-w.BitLen())
+	w.Append(&u.inputs)
+	u.sent[u.sequence%int64(len(u.sent))] = sentPacket{true, u.lastSent, coverage}
+	u.Connection.Meter.Sent(w.Bytes())
+	// A failure shows in the connection's Err.
+	_ = u.Connection.current.Send(transport.Datagram, w.Bytes())
+}
+
+// takeEcho learns from the newest snapshot which inputs arrived, and when.
+func (u *Uplink[I]) takeEcho() {
+	note, tick := u.Level.Receiver.Note()
+	if tick == u.echoTick {
+		return
+	}
+	u.echoTick = tick
+	feedback, err := protocol.ReadFeedback(note)
+	sent := &u.sent[feedback.Echo]
+	if err != nil || !feedback.HasEcho || !sent.awaitsEcho {
+		return
+	}
+	sent.awaitsEcho = false
+	u.Sampler.Acknowledge(sent.coverage)
+	arrived := float64(tick) - feedback.Hold
+	u.Timing.Clock.Echo(sent.at, arrived)
+	u.wayUp, u.hasWayUp = arrived-sent.at, true
+}
+
+// takeFeedback takes that of the snapshot which this frame reconciles against.
+func (u *Uplink[I]) takeFeedback(feedback protocol.Feedback, tick int64) {
+	u.Sampler.Settle(feedback.SettledPress)
+	u.Timing.Clock.UpLoss = feedback.Loss
+	if !u.hasWayUp {
+		return
+	}
+	u.hasWayUp = false
+	wayDown := u.Timing.local - float64(tick)
+	sample := max(0, u.wayUp+wayDown)
+	if u.roundTrip == 0 {
+		u.roundTrip = sample
+	}
+	// An echo that waited out a stall is not a round trip.
+	u.roundTrip += (min(sample, 2*u.roundTrip+u.Timing.InTicks(time.Second/4)) - u.roundTrip) / 16
+}
+
+// RoundTrip is the smoothed time from a packet to its echo, without the time that the server held it.
+func (u *Uplink[I]) RoundTrip() time.Duration { return u.Timing.InTime(u.roundTrip) }

@@ -1,0 +1,70 @@
+package protocol
+
+import (
+	"errors"
+	"math"
+
+	"github.com/archenet/archenet/inputlog"
+	"github.com/archenet/archenet/wire"
+)
+
+const (
+	// InputSequenceBits number a client's input packets. The low EchoBits of a number come back in the feedback.
+	InputSequenceBits = 16
+	EchoBits          = 10
+	// holdSteps is how finely an arrival is timed, within a tick.
+	holdSteps = 4
+	lossBits  = 5
+	lossStep  = 0.02
+)
+
+// Feedback is what each snapshot tells a client about its own input packets.
+type Feedback struct {
+	// Echo numbers the last packet to come since the previous snapshot, if one did.
+	// Hold is how many ticks before this snapshot it came.
+	HasEcho bool
+	Echo    uint64
+	Hold    float64
+	// SettledPress is the newest press that the server has applied or dropped.
+	SettledPress uint32
+	// Loss is the recent share of the client's packets that never came.
+	Loss float64
+	// Digest is a hash of the inputs that the server has run. Only a server that explains mispredictions sends it.
+	HasDigest bool
+	Digest    uint16
+}
+
+// Write appends the feedback to w.
+func (f Feedback) Write(w *wire.Writer) {
+	w.Bool(f.HasEcho)
+	if f.HasEcho {
+		w.Bits(f.Echo, EchoBits)
+		w.Gamma(uint64(max(0, f.Hold) * holdSteps))
+	}
+	w.Bits(uint64(f.SettledPress), inputlog.SettledBits)
+	w.Bits(uint64(min(math.Round(f.Loss/lossStep), 1<<lossBits-1)), lossBits)
+	w.Bool(f.HasDigest)
+	if f.HasDigest {
+		w.Bits(uint64(f.Digest), 16)
+	}
+}
+
+// ReadFeedback decodes a snapshot's note.
+func ReadFeedback(note []byte) (f Feedback, err error) {
+	var r wire.Reader
+	r.Reset(note)
+	f.HasEcho = r.Bool()
+	if f.HasEcho {
+		f.Echo, f.Hold = r.Bits(EchoBits), float64(r.Gamma())/holdSteps
+	}
+	if f.Hold > 2*MaxTickRate {
+		r.Fail(errors.New("a packet was held for longer than a snapshot's interval"))
+	}
+	f.SettledPress = uint32(r.Bits(inputlog.SettledBits))
+	f.Loss = float64(r.Bits(lossBits)) * lossStep
+	f.HasDigest = r.Bool()
+	if f.HasDigest {
+		f.Digest = uint16(r.Bits(16))
+	}
+	return f, r.Err()
+}

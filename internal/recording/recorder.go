@@ -1,0 +1,122 @@
+// Package recording connects a server to a recording. What is written is package journal's, in package replay's container.
+package recording
+
+import (
+	"bytes"
+	"io"
+
+	arche "github.com/mlange-42/arche/ecs"
+
+	"github.com/archenet/archenet/internal/journal"
+	"github.com/archenet/archenet/internal/server"
+	"github.com/archenet/archenet/internal/simulation"
+	"github.com/archenet/archenet/replication"
+)
+
+// Config describes one recording.
+type Config struct {
+	Settings []byte
+	Game     journal.Game
+	// FrameEvery is the ticks from one frame for watching to the next.
+	FrameEvery int
+	Inline     bool
+}
+
+// Recorder makes a server's recordings, one at a time. Between them its systems and hooks do nothing.
+type Recorder[I any] struct {
+	sim      *simulation.Simulation
+	capture  *replication.Capture
+	sessions *server.Sessions[I]
+	types    journal.Types
+
+	// Both are nil while nothing is being recorded.
+	recording *Recording
+	journal   *journal.Recorder
+}
+
+// NewRecorder adds its hooks to the sessions. Call it before the game adds its own, which may act on what is recorded.
+func NewRecorder[I any](sim *simulation.Simulation, capture *replication.Capture, sessions *server.Sessions[I], types journal.Types) *Recorder[I] {
+	r := &Recorder[I]{sim: sim, capture: capture, sessions: sessions, types: types}
+	hooks := &sessions.Hooks
+	hooks.Join = append(hooks.Join, func(p server.Player) {
+		if r.IsRecording() {
+			r.journal.Join(journal.Player(p))
+		}
+	})
+	hooks.Leave = append(hooks.Leave, func(p server.Player, why error) {
+		if r.IsRecording() {
+			r.journal.Leave(p.ID, why.Error())
+		}
+	})
+	for kind := range hooks.Messages {
+		hooks.Messages[kind] = append(hooks.Messages[kind], func(from server.Player, words []uint64) {
+			if r.IsRecording() {
+				r.journal.Message(from.ID, kind, words)
+			}
+		})
+	}
+	return r
+}
+
+// IsRecording reports whether a recording has been started and not finished.
+func (r *Recorder[I]) IsRecording() bool { return r.recording != nil }
+
+// Start begins a recording with the world as it is.
+func (r *Recorder[I]) Start(out io.Writer, config Config) *Recording {
+	var players []journal.Player
+	for _, s := range r.sessions.All {
+		players = append(players, journal.Player(s.Player))
+	}
+	r.capture.Prepare()
+	recording := newRecording(out, bytes.Clone(config.Settings), config.Game.Encode(), config.Inline)
+	r.journal = journal.NewRecorder(r.types, r.capture, r.sim.Tick.Number, r.sessions.Level.Name, players, config.FrameEvery, recording.add)
+	r.recording = recording
+	recording.finish = func() {
+		if r.recording == recording {
+			r.Finish()
+		}
+	}
+	return recording
+}
+
+// AfterApplyInput is the system that notes the tick's inputs, and whatever has changed since the last capture.
+func (r *Recorder[I]) AfterApplyInput(*arche.World) {
+	if !r.IsRecording() {
+		return
+	}
+	for _, s := range r.sessions.All {
+		r.journal.Input(s.ID, s.Inputs.Applied())
+	}
+	r.journal.BeginTick()
+}
+
+// AfterCapture is the system that notes the tick's outcome.
+func (r *Recorder[I]) AfterCapture(w *arche.World) {
+	if !r.IsRecording() {
+		return
+	}
+	r.journal.EndTick(arche.GetResource[replication.Captured](w).Events)
+	if err := r.recording.Err(); err != nil {
+		r.sim.Log.Error("the recording has stopped, and the match goes on", "error", err.Error())
+		r.Finish()
+	}
+}
+
+// ChangeLevel notes a change of level.
+func (r *Recorder[I]) ChangeLevel(name string) {
+	if r.IsRecording() {
+		r.journal.Level(name)
+	}
+}
+
+// Finish ends the recording, if there is one.
+func (r *Recorder[I]) Finish() {
+	if !r.IsRecording() {
+		return
+	}
+	recording, entries := r.recording, r.journal
+	r.recording, r.journal = nil, nil
+	defer recording.seal()
+	worldIsWhole := !r.sim.WasReset() && !r.sim.Panicked
+	entries.Finish(worldIsWhole)
+}

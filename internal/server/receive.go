@@ -1,0 +1,171 @@
+package server
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	arche "github.com/mlange-42/arche/ecs"
+
+	"github.com/archenet/archenet/inputlog"
+	"github.com/archenet/archenet/internal/pipeline"
+	"github.com/archenet/archenet/internal/protocol"
+	"github.com/archenet/archenet/internal/serial"
+	"github.com/archenet/archenet/transport"
+	"github.com/archenet/archenet/wire"
+)
+
+// Receive is the server's stage "receive". It admits new players, and reads every player's packets: inputs go to the
+// resource [inputlog.Buffers], acks to the sender of snapshots, and messages to the game's hooks.
+type Receive[I any] struct {
+	pipeline.Stateless
+	*Sessions[I]
+	// Admit takes new connections as far as each can go.
+	Admit func(now time.Time)
+
+	reader wire.Reader
+}
+
+func (r *Receive[I]) Update(*arche.World) {
+	now := r.clock.Now
+	r.Admit(now)
+	for _, s := range r.All {
+		if s.Conn != nil {
+			r.receiveFrom(s)
+		} else if s.End == nil && now.Sub(s.awaySince) > r.config.ResumeWindow {
+			s.End = fmt.Errorf("%w: %w", protocol.ErrResumeExpired, transport.ErrTimeout)
+		}
+	}
+	r.RemoveLeavers()
+}
+
+func (r *Receive[I]) receiveFrom(s *Session[I]) {
+	now := r.clock.Now
+	s.Conn.Update(now)
+	// Ask before reading. Otherwise the last messages and the goodbye could both arrive after the last Receive.
+	connErr := protocol.ConnErr(s.Conn)
+	for s.End == nil {
+		lane, packet, ok := s.Conn.Receive()
+		if !ok {
+			break
+		}
+		if fault := r.take(s, lane, packet); fault != nil {
+			r.Dismiss(s, protocol.FaultOf(fault))
+		}
+	}
+	switch {
+	case s.End != nil:
+	case connErr == nil:
+		s.inbox.SendReceipt(s.Conn, now)
+	case errors.Is(connErr, transport.ErrTimeout) && r.config.ResumeWindow > 0:
+		s.Conn, s.awaySince = nil, now
+		r.sim.Log.Info("a player is away", "player", s.Name, "id", s.ID)
+		callEach(r.Hooks.Away, s.Player)
+	default:
+		s.End = connErr
+		// Whatever code a client's goodbye claims, all that it can say is that it is going, or that we are at fault.
+		var end *protocol.EndError
+		if errors.As(connErr, &end) && !protocol.IsFault(end) {
+			end.Cause = protocol.ErrLeft
+		}
+	}
+}
+
+// take handles a packet, and returns an error if its sender must go.
+func (r *Receive[I]) take(s *Session[I], lane transport.Lane, packet []byte) error {
+	s.Meter.Received(packet)
+	kind, isThisLevel, err := protocol.SplitPrefix(packet, r.Level.Epoch)
+	switch {
+	case err != nil:
+	case lane == transport.Datagram && !isThisLevel:
+		s.Meter.OldLevelPackets++
+	case lane == transport.Datagram:
+		err = r.takeDatagram(s, kind, packet)
+	default:
+		err = r.takeFromStream(s, kind, isThisLevel, packet)
+	}
+	if err == nil || errors.Is(err, transport.ErrLimit) {
+		return err
+	}
+	return s.Meter.Bad(lane, err, r.clock.Now)
+}
+
+func (r *Receive[I]) takeDatagram(s *Session[I], kind protocol.Kind, packet []byte) error {
+	switch {
+	case kind == protocol.KindInput && s.Peer != nil:
+		return r.takeInput(s, packet)
+	case kind == protocol.KindMessage:
+		return r.takeMessage(s, transport.Datagram, packet, true)
+	}
+	return protocol.Unexpected(kind)
+}
+
+func (r *Receive[I]) takeFromStream(s *Session[I], kind protocol.Kind, isThisLevel bool, packet []byte) error {
+	if kind == protocol.KindReceipt {
+		// The server's own messages bound the receipts that are news, so those do not count against the player's rate.
+		if isNews, err := s.outbox.TakeReceipt(packet); isNews || err != nil {
+			return err
+		}
+	}
+	// The transport limits its own packets, and one of those can hold hundreds of these.
+	if err := s.inbox.Charge(r.clock.Now); err != nil {
+		return err
+	}
+	switch kind {
+	case protocol.KindReceipt:
+		return nil
+	case protocol.KindMessage:
+		return r.takeMessage(s, transport.Stream, packet, isThisLevel)
+	case protocol.KindReady:
+		return r.takeReady(s, packet)
+	}
+	return protocol.Unexpected(kind)
+}
+
+func (r *Receive[I]) takeMessage(s *Session[I], lane transport.Lane, packet []byte, isThisLevel bool) error {
+	message, isNew, err := s.inbox.Open(lane, packet, isThisLevel)
+	if isNew {
+		for _, receive := range r.Hooks.Messages[message.Kind] {
+			receive(s.Player, message.Words)
+		}
+	}
+	return err
+}
+
+func (r *Receive[I]) takeReady(s *Session[I], packet []byte) error {
+	ready, err := protocol.ReadyCodec.Decode(packet)
+	if err == nil && ready.Epoch == r.Level.Epoch && s.Peer == nil {
+		r.startSnapshots(s)
+		callEach(r.Hooks.Ready, s.Player)
+	}
+	return err
+}
+
+// takeInput parses all of a packet before it takes any of it.
+func (r *Receive[I]) takeInput(s *Session[I], packet []byte) error {
+	const bits = protocol.InputSequenceBits
+	reader := &r.reader
+	reader.Reset(packet[1:])
+	// After a silence the number can be far ahead, but it is never far behind.
+	sequence := serial.Nearest(reader.Bits(bits), bits, s.uplink.seen.Newest()+1<<(bits-2))
+	if s.Peer.ParseAck(reader) != nil || s.Inputs.Parse(reader) != nil || protocol.ExpectEnd(reader) != nil {
+		return reader.Err()
+	}
+	arrived := r.clock.Arrival()
+	isNew, isNewest := s.uplink.note(sequence, arrived)
+	if isNew {
+		s.Peer.AcceptAck(r.clock.Now)
+	}
+	if isNewest {
+		s.Inputs.Accept(inputlog.Arrival{Time: arrived, OldestSeen: arrived - r.longestHonestLag(s)})
+	}
+	return nil
+}
+
+// longestHonestLag is the most ticks that can lie between what an honest player sees and their press's arrival.
+func (r *Receive[I]) longestHonestLag(s *Session[I]) float64 {
+	// The longest interpolation delay, before jitter, and a slow frame at each end.
+	const delayIntervals, frames = 4, 4
+	mean, deviation := s.Peer.RoundTrip()
+	return float64(mean+4*deviation)/float64(r.sim.Tick.Length) + float64(delayIntervals*r.config.SnapshotInterval+frames)
+}

@@ -1,0 +1,55 @@
+package server
+
+import (
+	arche "github.com/mlange-42/arche/ecs"
+
+	"github.com/archenet/archenet/internal/pipeline"
+	"github.com/archenet/archenet/wire"
+)
+
+// Send is the server's stage "send". On the ticks that have a snapshot, it sends each player theirs from the newest
+// capture, and then the messages that were waiting for one.
+type Send[I any] struct {
+	pipeline.Stateless
+	*Sessions[I]
+
+	feedback wire.Writer
+}
+
+func (send *Send[I]) Update(*arche.World) {
+	tick := send.sim.Tick.Number
+	if tick%int64(send.config.SnapshotInterval) != 0 {
+		return
+	}
+	for _, s := range send.All {
+		if s.Peer != nil {
+			send.feedback.Reset()
+			s.takeFeedback(tick).Write(&send.feedback)
+			s.Peer.Note = append(s.Peer.Note[:0], send.feedback.Bytes()...)
+			s.Peer.Away = s.Conn == nil || s.End != nil
+		}
+	}
+	send.sender.Send(send.clock.Now)
+	for _, s := range send.All {
+		send.Post.sendDue(s, true)
+		if s.Peer != nil && s.Peer.Stats.OverBudget > 0 && !s.warnedOfBudget {
+			s.warnedOfBudget = true
+			send.sim.Log.Warn("the private section alone is over the Budget, and goes whole: raise it, or have the player predict less", "player", s.Name, "id", s.ID)
+		}
+	}
+	send.sim.WarnOfClamps()
+}
+
+// EndFrame is the system that follows a frame's last tick. It sends the messages that wait for no snapshot, and
+// removes the players who have left.
+type EndFrame[I any] struct {
+	pipeline.Stateless
+	*Sessions[I]
+}
+
+func (end EndFrame[I]) Update(*arche.World) {
+	for _, s := range end.All {
+		end.Post.sendDue(s, false)
+	}
+	end.RemoveLeavers()
+}

@@ -1,0 +1,131 @@
+package server
+
+import (
+	"time"
+
+	arche "github.com/mlange-42/arche/ecs"
+
+	"github.com/archenet/archenet/ecs"
+	"github.com/archenet/archenet/inputlog"
+	"github.com/archenet/archenet/internal/clock"
+	"github.com/archenet/archenet/internal/mailbox"
+	"github.com/archenet/archenet/internal/protocol"
+	"github.com/archenet/archenet/internal/serial"
+	"github.com/archenet/archenet/replication"
+	"github.com/archenet/archenet/transport"
+)
+
+// Player has the same fields as the root package's, which documents them.
+type Player struct {
+	ID        ecs.PlayerID
+	Name      string
+	Spectator bool
+}
+
+// Session is a player's place in the match. It outlives their connections.
+type Session[I any] struct {
+	Player
+	// Conn is nil while the player is away, and Peer while they are loading a level.
+	Conn transport.Conn
+	Peer *replication.Peer
+	// End is why the player is leaving, if they are.
+	End    error
+	Inputs *inputlog.Buffer[I]
+	Meter  protocol.Meter
+	// InputDigest goes into each snapshot's feedback, if HasInputDigest.
+	InputDigest    uint16
+	HasInputDigest bool
+
+	resumeSecret protocol.Secret
+	awaySince    time.Time
+
+	inbox  mailbox.Inbox
+	outbox mailbox.Outbox
+	queue  mailbox.Queue
+
+	// These outlive Peer, which each level makes anew.
+	budget         int
+	focus          arche.Entity
+	snapshotStats  replication.PeerStats
+	warnedOfBudget bool
+
+	uplink uplink
+}
+
+// uplink is what the server knows of one player's input packets.
+type uplink struct {
+	seen serial.Window
+	loss clock.Loss
+	// echo numbers the packet that came last, at the time arrived, if one has since the last snapshot.
+	hasEcho bool
+	echo    int64
+	arrived float64
+}
+
+// maxReordering is how far behind the newest an input packet may be and still be taken.
+const maxReordering = 63
+
+// note takes a packet's number, and reports whether it is new, and whether it is the newest.
+func (u *uplink) note(sequence int64, arrived float64) (isNew, isNewest bool) {
+	ahead := sequence - u.seen.Newest()
+	if ahead < -maxReordering || !u.seen.IsNew(sequence) {
+		return false, false
+	}
+	u.seen.Add(sequence)
+	u.loss.Add(max(0, ahead), 1)
+	u.hasEcho, u.echo, u.arrived = true, sequence, arrived
+	return true, ahead > 0
+}
+
+// SendDatagram and SendStream make a session the [replication.Outlet] of its snapshots.
+func (s *Session[I]) SendDatagram(packet []byte) { s.send(transport.Datagram, packet) }
+func (s *Session[I]) SendStream(packet []byte)   { s.send(transport.Stream, packet) }
+
+func (s *Session[I]) send(lane transport.Lane, packet []byte) {
+	s.Meter.Sent(packet)
+	// Any other failure shows in the connection's Err.
+	if err := s.Conn.Send(lane, packet); err != nil && s.Conn.Err() == nil && s.End == nil {
+		end := protocol.Ended(transport.ErrLimit, "a snapshot cannot be sent: "+err.Error())
+		s.End = end
+		protocol.SayGoodbye(s.Conn, end)
+	}
+}
+
+// takeFeedback returns the feedback for a snapshot of tick. Each packet is echoed once.
+func (s *Session[I]) takeFeedback(tick int64) protocol.Feedback {
+	u := &s.uplink
+	feedback := protocol.Feedback{
+		HasEcho: u.hasEcho, Echo: uint64(u.echo), Hold: float64(tick) - u.arrived,
+		SettledPress: s.Inputs.Settled(), Loss: u.loss.Share(),
+		HasDigest: s.HasInputDigest, Digest: s.InputDigest,
+	}
+	u.hasEcho = false
+	return feedback
+}
+
+// SetFocus centres the player's sight on e.
+func (s *Session[I]) SetFocus(e arche.Entity) {
+	s.focus = e
+	if s.Peer != nil {
+		s.Peer.Focus = e
+	}
+}
+
+// SetBudget limits the player's snapshots.
+func (s *Session[I]) SetBudget(bytesPerSecond int) {
+	s.budget = bytesPerSecond
+	if s.Peer != nil {
+		s.Peer.SetBudget(bytesPerSecond)
+	}
+}
+
+// SnapshotStats counts the snapshots of every level.
+func (s *Session[I]) SnapshotStats() replication.PeerStats {
+	if s.Peer != nil {
+		return s.Peer.Stats
+	}
+	return s.snapshotStats
+}
+
+// UpLoss is the recent share of the player's packets that were lost.
+func (s *Session[I]) UpLoss() float64 { return s.uplink.loss.Share() }

@@ -1,0 +1,70 @@
+package archenet
+
+import (
+	"fmt"
+	"math"
+	"reflect"
+
+	arche "github.com/mlange-42/arche/ecs"
+)
+
+// Sight says how far players see. P is the component that places an entity.
+type Sight[P any] struct {
+	// Radius is how near an entity must come to one that the player owns, or to their [Server.Focus].
+	Radius float32
+	// Hysteresis is how much further it may then go before it leaves. Default: a tenth of Radius.
+	Hysteresis float32
+	// Locate reads the place. In two dimensions, return zero for z.
+	Locate func(place *P) (x, y, z float32)
+}
+
+// SeeWithin sends each player only the entities near them. Entities with no P, with a [Key] or with
+// [AlwaysVisible] are seen from anywhere, and so is what a player owns or predicts.
+func SeeWithin[P, I any](s *Server[I], sight Sight[P]) error {
+	if sight.Hysteresis == 0 {
+		sight.Hysteresis = sight.Radius / 10
+	}
+	if !(sight.Radius > 0 && sight.Hysteresis > 0) || math.IsInf(float64(sight.Radius+sight.Hysteresis), 0) || sight.Locate == nil {
+		return fmt.Errorf("archenet: Sight[%v] needs a positive, finite Radius, a Hysteresis that is not negative, and a Locate function", reflect.TypeFor[P]())
+	}
+	w, interest := s.sim.World.World, &s.sender.Interest
+	id := arche.ComponentID[P](w)
+	interest.Radius, interest.Hysteresis = sight.Radius, sight.Hysteresis
+	interest.Locate = func(e arche.Entity) (place [3]float32, ok bool) {
+		p := (*P)(w.GetUnchecked(e, id))
+		if p != nil {
+			place[0], place[1], place[2] = sight.Locate(p)
+		}
+		return place, p != nil
+	}
+	return nil
+}
+
+// SeeIf hides from a player each entity for which rule is false, unless they own or predict it. The rule is asked
+// at each snapshot, about the entities that they would otherwise see. It must not change the world's structure.
+func (s *Server[I]) SeeIf(rule func(player PlayerID, e arche.Entity) bool) {
+	s.sender.Interest.Rule = rule
+}
+
+// Prioritize sets how fast a change gains on others while it waits for a player's budget, from 0.001 to 1000.
+// distance is from the player's focus, or zero without [SeeWithin]. Default: 1, falling to a quarter at the radius.
+func (s *Server[I]) Prioritize(weight func(player PlayerID, e arche.Entity, distance float32) float32) {
+	s.sender.Interest.Priority = weight
+}
+
+// Focus centres a player's sight on e, such as the one that a spectator follows. Zero goes back to what they own.
+func (s *Server[I]) Focus(p Player, e arche.Entity) {
+	if session := s.sessions.Find(p.ID); session != nil {
+		session.SetFocus(e)
+	}
+}
+
+// SetBudget gives one player another [ServerConfig.Budget]. Zero or less goes back to the server's.
+func (s *Server[I]) SetBudget(p Player, bytesPerSecond int) {
+	if bytesPerSecond <= 0 {
+		bytesPerSecond = s.config.Budget
+	}
+	if session := s.sessions.Find(p.ID); session != nil {
+		session.SetBudget(bytesPerSecond)
+	}
+}

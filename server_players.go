@@ -1,0 +1,62 @@
+package archenet
+
+import (
+	"github.com/archenet/archenet/internal/protocol"
+	"github.com/archenet/archenet/internal/server"
+)
+
+// Player is somebody in the match.
+type Player struct {
+	ID   PlayerID
+	Name string
+	// Spectator players asked only to watch. They cannot own entities.
+	Spectator bool
+}
+
+// OnJoin has join called when a player is admitted. Their entities may be made at once.
+func (s *Server[I]) OnJoin(join func(Player)) {
+	addPlayerHook(&s.sessions.Hooks.Join, join)
+}
+
+// OnReady has ready called each time that a player has loaded a level, the first included.
+func (s *Server[I]) OnReady(ready func(Player)) {
+	addPlayerHook(&s.sessions.Hooks.Ready, ready)
+}
+
+// OnAway has away called when a player's link times out and their entities begin to wait.
+func (s *Server[I]) OnAway(away func(Player)) {
+	addPlayerHook(&s.sessions.Hooks.Away, away)
+}
+
+// OnBack has back called when a player who was away resumes.
+func (s *Server[I]) OnBack(back func(Player)) {
+	addPlayerHook(&s.sessions.Hooks.Back, back)
+}
+
+// OnLeave has leave called when a player is gone for good, with the reason, before their entities are removed.
+func (s *Server[I]) OnLeave(leave func(Player, error)) {
+	s.sessions.Hooks.Leave = append(s.sessions.Hooks.Leave, func(p server.Player, why error) { leave(Player(p), why) })
+}
+
+func addPlayerHook(hooks *[]func(server.Player), hook func(Player)) {
+	*hooks = append(*hooks, func(p server.Player) { hook(Player(p)) })
+}
+
+// Players returns everyone in the match, in the order that they joined. It includes those who are away.
+func (s *Server[I]) Players() []Player {
+	players := make([]Player, 0, len(s.sessions.All))
+	for _, session := range s.sessions.All {
+		if session.End == nil {
+			players = append(players, Player(session.Player))
+		}
+	}
+	return players
+}
+
+// Kick drops a player for good, and tells them the reason after the messages that they have been sent.
+// They are gone by the end of the next Update.
+func (s *Server[I]) Kick(p Player, reason string) {
+	if session := s.sessions.Find(p.ID); session != nil {
+		s.sessions.Dismiss(session, protocol.Ended(ErrKicked, reason))
+	}
+}

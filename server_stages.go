@@ -1,0 +1,127 @@
+package archenet
+
+import (
+	"context"
+	"math"
+	"time"
+
+	arche "github.com/mlange-42/arche/ecs"
+
+	"github.com/archenet/archenet/ecs"
+	"github.com/archenet/archenet/inputlog"
+	"github.com/archenet/archenet/internal/admission"
+	"github.com/archenet/archenet/internal/explain"
+	"github.com/archenet/archenet/internal/ownership"
+	"github.com/archenet/archenet/internal/pipeline"
+	"github.com/archenet/archenet/internal/protocol"
+	"github.com/archenet/archenet/internal/recording"
+	"github.com/archenet/archenet/internal/server"
+	"github.com/archenet/archenet/internal/simulation"
+	"github.com/archenet/archenet/replication"
+	"github.com/archenet/archenet/transport"
+)
+
+// start makes the server's parts and the game's systems, and puts them in order.
+func (s *Server[I]) start() error {
+	systems, err := s.buildSystems()
+	if err != nil {
+		return err
+	}
+	// The tracer needs parts that do not exist yet, so the systems that it watches are given it afterwards.
+	var traced []*explain.Traced[I]
+	trace := func(system System, inSimulate bool) System {
+		if !s.game.explain {
+			return system
+		}
+		traced = append(traced, &explain.Traced[I]{System: system, InSimulate: inSimulate})
+		return traced[len(traced)-1]
+	}
+	for i, entry := range systems {
+		if !entry.Shared {
+			systems[i].System = trace(entry.System, true)
+		}
+	}
+	s.sim.Start(systems)
+	if err := s.game.checkTypeCount(s.sim.World.World, onServer); err != nil {
+		return err
+	}
+	s.makeParts()
+	s.makeStages()
+	if err := s.placeGameSystems(func(system System) System { return trace(system, false) }); err != nil {
+		return err
+	}
+	// This follows the game's systems too, so that their messages leave in the same frame.
+	s.attach(After(StageTicks), server.EndFrame[I]{Sessions: s.sessions})
+	if s.game.explain {
+		s.attachTracer(traced)
+	}
+	if s.game.audit {
+		s.attachAudit()
+	}
+	return s.initializeStages()
+}
+
+// makeStages is the server's loop.
+func (s *Server[I]) makeStages() {
+	w := s.sim.World.World
+	receive := &server.Receive[I]{Sessions: s.sessions, Admit: s.admissions.Update}
+	s.admissions.Match = receive
+	s.stages.Stages = []*pipeline.Stage{
+		newStage(StageReceive, receive),
+		newStage(StageTicks, &pipeline.Loop{
+			BeginTick: func() bool { return s.err == nil && s.clock.BeginTick() },
+			Sequence: pipeline.Sequence{
+				newStage(StageApplyInput, inputlog.NewApplySystem(s.steering)),
+				newStage(StageSimulate, SystemFunc(func(*arche.World) { s.sim.Schedule.Update() })),
+				newStage(StageCapture, replication.NewCaptureSystem(w, s.capture, s.sender)),
+				newStage(StageSend, &server.Send[I]{Sessions: s.sessions}),
+			},
+		}),
+	}
+	s.attach(Before(StageApplyInput), SystemFunc(func(*arche.World) { s.capture.Prepare() }))
+	s.attach(Before(StageApplyInput), SystemFunc(s.ownership.Review))
+	s.attach(After(StageApplyInput), SystemFunc(s.recorder.AfterApplyInput))
+	s.attach(After(StageCapture), SystemFunc(s.recorder.AfterCapture))
+	s.attach(After(StageCapture), s.eventHooks)
+}
+
+func (s *Server[I]) makeParts() {
+	sim, w, g, c := s.sim, s.sim.World, s.game, &s.config
+	sim.Tick.Number = c.FirstTick
+	s.clock = server.NewClock(sim.Tick)
+	s.counts.ends = map[string]int64{}
+
+	rewindTicks := float64(c.MaxRewind) / float64(sim.Tick.Length)
+	s.capture = replication.NewCapture(w, int(math.Ceil(rewindTicks)))
+	s.sender = replication.NewSender(s.capture, time.Duration(g.snapshotInterval())*sim.Tick.Length, transport.MaxDatagram)
+	s.eventHooks = &server.EventHooks{ByKind: make([][]func([]uint64, arche.Entity), len(w.Events))}
+	simulation.PutResource(w.World, &replication.Captured{})
+
+	s.sessions = server.NewSessions(server.Config{
+		MaxPlayers: c.MaxPlayers, Budget: c.Budget, ResumeWindow: c.ResumeWindow, Seed: c.Seed, SnapshotInterval: g.snapshotInterval(),
+		Messages: g.registry.Messages(), MaxMessageRate: c.MaxMessageRate, MaxMailBytes: c.MaxMailBytes, MaxMessageBytes: c.maxMessageBytes(),
+	}, sim, s.clock, s.sender, g.format)
+	s.sessions.Level = protocol.Level{Name: c.Level, Tick: c.FirstTick}
+	s.sessions.Left = s.countLeaver
+	s.recorder = recording.NewRecorder(sim, s.capture, s.sessions, s.journalTypes())
+
+	s.ownership = ownership.NewTable(sim, s.capture, s.sessions, s.steering)
+	s.ownership.KeepEntities = c.KeepEntities
+	s.sessions.ReleaseEntities = s.ownership.Release
+	ecs.Attach(sim.Commands, ownership.Authority[I]{Table: s.ownership}, c.Seed)
+	simulation.PutResource(w.World, &rewinder{capture: s.capture, tick: sim.Tick, predicts: s.ownership.Predicts, limit: rewindTicks, capped: &s.counts.cappedRewinds})
+
+	s.admissions = &admission.Queue{
+		MatchSecret: s.sessions.Match, Schema: g.sentSchema(), MaxApplicants: c.MaxApplicants, Log: sim.Log.Logger,
+		Hook:    admission.Hook{Timeout: c.AdmitTimeout, Inline: c.AdmitInline},
+		Refused: func(end *EndError) { s.counts.ends[protocol.EndLabel(end)]++ },
+	}
+	if c.Admit != nil {
+		s.admissions.Hook.Admit = func(ctx context.Context, who admission.Applicant) error { return c.Admit(ctx, Applicant(who)) }
+	}
+
+	// One entity carries the marked resources.
+	if globals := arche.All(w.IDs.Globals); w.HasResources() && len(w.Matches(&globals)) == 0 {
+		s.capture.Register(w.NewEntity(w.IDs.Globals))
+	}
+}
