@@ -102,7 +102,8 @@ func (s *swarm) serve() {
 }
 
 func (s *swarm) hear(kind int, words []uint64, heard prediction.Heard) {
-	if s.heard[heard.Status]++; heard.Status == prediction.Predicted {
+	s.heard[heard.Status]++
+	if heard.Status == prediction.Predicted {
 		s.sparks[heard.Tick%(lead+1)].Push(replication.Event{Tick: heard.Tick, Kind: kind, Source: s.state.Directory.ID(heard.Source), Words: words})
 	}
 }

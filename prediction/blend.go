@@ -20,6 +20,8 @@ type Context struct {
 }
 
 // Blend corrects entities that have the component S by dead reckoning, with no history and no resimulation.
+//
+// Internal: games do not need this. Use archenet.Blend.
 type Blend[S, I any] struct {
 	// Advance moves the state on by dt seconds, at most one tick. It runs on both sides.
 	Advance func(state *S, input I, dt float32, context Context)
@@ -30,6 +32,8 @@ type Blend[S, I any] struct {
 }
 
 // Blender is a [Blend] bound to one world. It is the system that advances the entities each tick.
+//
+// Internal: games do not need this.
 type Blender interface {
 	ecs.System
 	// State is the component that makes an entity blended.
@@ -42,13 +46,13 @@ type Blender interface {
 // Bind returns the blend's system for a world in which S is marked.
 func (b Blend[S, I]) Bind(w *state.World) Blender {
 	component := state.ComponentOf[S](w)
-	return &advance[S, I]{
+	return &blendSystem[S, I]{
 		Blend: b, world: w, component: component, tick: arche.GetResource[ecs.Tick](w.World),
 		input: arche.ComponentID[I](w.World), moving: arche.All(component.ID, w.IDs.Simulated),
 	}
 }
 
-type advance[S, I any] struct {
+type blendSystem[S, I any] struct {
 	Blend[S, I]
 	world     *state.World
 	component *state.Component
@@ -57,20 +61,20 @@ type advance[S, I any] struct {
 	moving    arche.Mask
 }
 
-func (a *advance[S, I]) Initialize(*arche.World) {}
-func (a *advance[S, I]) Finalize(*arche.World)   {}
-func (a *advance[S, I]) State() *state.Component { return a.component }
+func (a *blendSystem[S, I]) Initialize(*arche.World) {}
+func (a *blendSystem[S, I]) Finalize(*arche.World)   {}
+func (a *blendSystem[S, I]) State() *state.Component { return a.component }
 
 // SystemName is what findings call the system.
-func (a *advance[S, I]) SystemName() string { return "Advance of " + a.component.Name }
+func (a *blendSystem[S, I]) SystemName() string { return "Advance of " + a.component.Name }
 
-func (a *advance[S, I]) Update(w *arche.World) {
+func (a *blendSystem[S, I]) Update(w *arche.World) {
 	for query := w.Query(&a.moving); query.Next(); {
 		a.step(query.Entity(), a.tick.Delta, false)
 	}
 }
 
-func (a *advance[S, I]) step(e arche.Entity, dt float32, projecting bool) {
+func (a *blendSystem[S, I]) step(e arche.Entity, dt float32, projecting bool) {
 	var input I
 	if held := (*I)(a.world.GetUnchecked(e, a.input)); held != nil {
 		input = *held
@@ -80,7 +84,7 @@ func (a *advance[S, I]) step(e arche.Entity, dt float32, projecting bool) {
 	}
 }
 
-func (a *advance[S, I]) project(e arche.Entity, age time.Duration) {
+func (a *blendSystem[S, I]) project(e arche.Entity, age time.Duration) {
 	for ; age >= a.tick.Length; age -= a.tick.Length {
 		a.step(e, a.tick.Delta, true)
 	}
@@ -89,7 +93,7 @@ func (a *advance[S, I]) project(e arche.Entity, age time.Duration) {
 	}
 }
 
-func (a *advance[S, I]) snaps(seen, projected state.Value) bool {
+func (a *blendSystem[S, I]) snaps(seen, projected state.Value) bool {
 	if a.Snap == nil {
 		return false
 	}
@@ -98,7 +102,7 @@ func (a *advance[S, I]) snaps(seen, projected state.Value) bool {
 	return a.Snap(before, after)
 }
 
-func (a *advance[S, I]) fraction() float64 {
+func (a *blendSystem[S, I]) fraction() float64 {
 	if !(a.Fraction > 0) {
 		return 0
 	}
@@ -121,7 +125,7 @@ type structure struct {
 }
 
 // noteStructure reports whether t's structure has changed since the last call.
-func (p *Predictor) noteStructure(t *timeline) (changed bool) {
+func (p *Predictor) noteStructure(t *trackedEntity) (changed bool) {
 	mask, before := p.world.Mask(t.entity), t.structure
 	t.structure = structure{p.reconciled.ShapeOf(&mask), p.world.TeleportsOf(t.entity)}
 	return t.structure != before
@@ -129,73 +133,79 @@ func (p *Predictor) noteStructure(t *timeline) (changed bool) {
 
 // blendAll corrects each blended entity toward the server's state at a tick, and reports whether there was any.
 func (p *Predictor) blendAll(tick int64) (blended bool) {
-	if p.allEnlisted() {
+	if p.allRestorable() {
 		return false
 	}
 	simulated, settled := p.inputs.Progress()
-	for _, t := range p.timelines {
+	for _, t := range p.tracked {
 		if t.blend == nil || !p.world.Alive(t.entity) {
 			continue
 		}
-		seen := cuts{p.world.TeleportsOf(t.entity), p.world.HasUnchecked(t.entity, p.world.IDs.Frozen)}
-		urgent := t.fresh || t.cuts != seen && t.cuts != t.earlierCuts || t.cuts.frozen && seen.frozen
-		// A snapshot from before a press or a command would take it back.
-		tooOld := simulated > settled && p.world.HasUnchecked(t.entity, p.world.IDs.Mine) || tick < t.restructured && t.restructured <= p.tick.Number
+		local := snapMarkers{p.world.TeleportsOf(t.entity), p.world.HasUnchecked(t.entity, p.world.IDs.Frozen)}
+		urgent := t.isNew || t.serverMarkers != local && t.serverMarkers != t.previousServerMarkers || t.serverMarkers.frozen && local.frozen
+		// Blending toward a snapshot from before a press or a command would undo its effect.
+		tooOld := simulated > settled && p.world.HasUnchecked(t.entity, p.world.IDs.Mine) || tick < t.structureChangedAt && t.structureChangedAt <= p.tick.Number
 		if urgent || !tooOld {
-			p.reconciled.Load(&t.seen, t.entity)
-			if !t.fresh {
+			p.reconciled.Load(&t.beforeCorrection, t.entity)
+			if !t.isNew {
 				t.lastCorrection.snapshotTick = tick
 			}
-			p.blendOne(t, p.tick.Number-tick, t.fresh || t.cuts.frozen || t.cuts != seen)
+			p.blendOne(t, p.tick.Number-tick, t.isNew || t.serverMarkers.frozen || t.serverMarkers != local)
 			blended = true
 		}
 	}
 	return blended
 }
 
-// blendOne carries the server's state forward by its age in ticks, and closes a share of the gap, or all of it for a cut.
-func (p *Predictor) blendOne(t *timeline, age int64, cut bool) {
-	if p.reconciled.Store(t.entity, t.server); !t.cuts.frozen {
+// blendOne projects the server's state forward by its age in ticks, and closes a share of the gap to it. If snap is set,
+// it closes the whole gap.
+func (p *Predictor) blendOne(t *trackedEntity, age int64, snap bool) {
+	p.reconciled.Store(t.entity, t.server)
+	if !t.serverMarkers.frozen {
 		p.project(t, time.Duration(age)*p.tick.Length)
 	}
-	p.reconciled.Load(&t.settled, t.entity)
-	if cut = cut || t.blend.snaps(t.seen, t.settled); cut {
+	p.reconciled.Load(&t.afterCorrection, t.entity)
+	snap = snap || t.blend.snaps(t.beforeCorrection, t.afterCorrection)
+	if snap {
 		t.view.forgetTicks()
 	} else {
 		p.closeGap(t, t.blend.fraction())
 	}
-	if t.blended = !t.fresh; t.blended {
+	t.blended = !t.isNew
+	if t.blended {
 		p.Stats.Blends++
 	}
 	p.noteStructure(t)
-	t.restructured = 0
+	t.structureChangedAt = 0
 	p.viewed.Load(&t.view.current, t.entity)
 }
 
-func (p *Predictor) project(t *timeline, age time.Duration) {
+func (p *Predictor) project(t *trackedEntity, age time.Duration) {
 	p.inputs.Hold()
 	t.blend.project(t.entity, age)
 	ecs.Discard(p.commands)
 	ecs.TakeEmitted(p.commands)
 }
 
-// closeGap moves t.settled, the projection, back toward what was seen, and stores it.
-func (p *Predictor) closeGap(t *timeline, fraction float64) {
-	// Short of 1, Mix takes what cannot be blended from its first argument.
+// closeGap moves t.afterCorrection, which holds the projection, back toward t.beforeCorrection, and stores it.
+func (p *Predictor) closeGap(t *trackedEntity, fraction float64) {
+	// Keep the weight below 1, so that Mix takes the fields that it cannot blend from the projection.
 	back := min(1-fraction, math.Nextafter(1, 0))
-	for piece := range t.settled.Pieces() {
-		if seen, found := t.seen.Piece(piece.Component); found && piece.Blended {
+	for piece := range t.afterCorrection.Pieces() {
+		if seen, found := t.beforeCorrection.Piece(piece.Component); found && piece.Blended {
 			n := len(piece.Layout.Fields())
 			piece.Layout.Mix(piece.Fixed[:n], piece.Fixed[:n], seen.Fixed[:n], back)
 		}
 	}
-	p.reconciled.Store(t.entity, t.settled)
+	p.reconciled.Store(t.entity, t.afterCorrection)
 }
 
 // Project returns what from becomes after age, under the input held now, as the blended entity e. A negative age counts
 // as zero. It reports false if e is not blended by S. The world is left as it was.
+//
+// Internal: games do not need this. Use archenet.Project.
 func Project[S any](p *Predictor, e arche.Entity, from S, age time.Duration) (S, bool) {
-	t := p.timelineOf(e)
+	t := p.trackingOf(e)
 	if t == nil || t.blend == nil || t.blend.State() != state.ComponentOf[S](p.world) || !ecs.Has[S](p.world.World, e) {
 		return from, false
 	}

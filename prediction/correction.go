@@ -10,45 +10,46 @@ import (
 	"github.com/archenet/archenet/internal/state"
 )
 
-// correction is an entity's present just before and just after a snapshot changed it.
+// correction is an entity's state at the present tick, just before and just after a snapshot changed it.
 type correction struct {
 	snapshotTick int64
-	// A blended entity has them in its timeline instead. Both are rows of words, as a frame has them, since few corrections are ever read.
+	// before and after are left undecoded, since few corrections are ever read. A blended entity does not use them: it has
+	// beforeCorrection and afterCorrection in its trackedEntity.
 	before, after rowCopy
 }
 
-// rowCopy is one row of a frame, in memory of its own. It has no plan if there is none.
+// rowCopy is one row of a frame, in memory of its own. It is empty if format is nil.
 type rowCopy struct {
-	plan  *plan
-	words []uint64
+	format *rowFormat
+	words  []uint64
 }
 
-func (c *rowCopy) set(plan *plan, words []uint64) {
-	c.plan, c.words = plan, append(c.words[:0], words...)
+func (c *rowCopy) set(format *rowFormat, words []uint64) {
+	c.format, c.words = format, append(c.words[:0], words...)
 }
 
 func (c *rowCopy) value() (v state.Value) {
-	if c.plan != nil {
-		c.plan.decode(&v, c.words)
+	if c.format != nil {
+		c.format.decode(&v, c.words)
 	}
 	return v
 }
 
-func (c *correction) clear() { c.snapshotTick, c.before.plan, c.after.plan = 0, nil, nil }
+func (c *correction) clear() { c.snapshotTick, c.before.format, c.after.format = 0, nil, nil }
 
-// noteCorrections keeps the change that a rollback has just made to each entity that it did change.
+// noteCorrections sets lastCorrection for each entity that the rollback has just changed.
 func (p *Predictor) noteCorrections(snapshotTick int64) {
-	seen, settled := &p.past.seen, p.past.frameOf(p.past.until)
-	for _, t := range p.timelines {
-		if int(t.row) >= len(seen.rows) || t.fresh {
+	oldFrame, newFrame := &p.history.beforeRollback, p.history.frameOf(p.history.resimulatedTo)
+	for _, t := range p.tracked {
+		if int(t.row) >= len(oldFrame.rows) || t.isNew {
 			continue
 		}
-		before, after := seen.rows[t.row], settled.rows[t.row]
-		beforeWords, afterWords := seen.words[before.from:before.to], settled.words[after.from:after.to]
-		if before.plan != nil && after.plan != nil && (before.plan != after.plan || !slices.Equal(beforeWords, afterWords)) {
+		before, after := oldFrame.rows[t.row], newFrame.rows[t.row]
+		beforeWords, afterWords := oldFrame.words[before.from:before.to], newFrame.words[after.from:after.to]
+		if before.format != nil && after.format != nil && (before.format != after.format || !slices.Equal(beforeWords, afterWords)) {
 			t.lastCorrection.snapshotTick = snapshotTick
-			t.lastCorrection.before.set(before.plan, beforeWords)
-			t.lastCorrection.after.set(after.plan, afterWords)
+			t.lastCorrection.before.set(before.format, beforeWords)
+			t.lastCorrection.after.set(after.format, afterWords)
 		}
 	}
 }
@@ -58,17 +59,17 @@ func (p *Predictor) noteCorrections(snapshotTick int64) {
 //
 // Internal: games do not need this. Use archenet.LastCorrection.
 func LastCorrection[T any](p *Predictor, e arche.Entity) (before, after T, snapshotTick int64, found bool) {
-	t := p.timelineOf(e)
+	t := p.trackingOf(e)
 	if t == nil {
 		return before, after, 0, false
 	}
 	c := &t.lastCorrection
-	seen, settled := c.before.value(), c.after.value()
+	oldState, newState := c.before.value(), c.after.value()
 	if t.blend != nil && c.snapshotTick != 0 {
-		seen, settled = t.seen, t.settled
+		oldState, newState = t.beforeCorrection, t.afterCorrection
 	}
-	before, hadBefore := state.Read[T](p.world, seen)
-	after, hasAfter := state.Read[T](p.world, settled)
+	before, hadBefore := state.Read[T](p.world, oldState)
+	after, hasAfter := state.Read[T](p.world, newState)
 	return before, after, c.snapshotTick, hadBefore && hasAfter
 }
 
@@ -82,23 +83,26 @@ func Latest[T any](p *Predictor, e arche.Entity) (value T, tick int64, found boo
 }
 
 // correctionOf returns e's state just before and just after the last reconcile, if that changed it.
-func (p *Predictor) correctionOf(e arche.Entity) (seen, settled state.Value) {
-	t := p.timelineOf(e)
+func (p *Predictor) correctionOf(e arche.Entity) (before, after state.Value) {
+	t := p.trackingOf(e)
 	if t != nil && t.blended {
-		return t.seen, t.settled
+		return t.beforeCorrection, t.afterCorrection
 	}
-	if t == nil || t.fresh || t.blend != nil || !p.past.rolledBack {
-		return seen, settled
+	if t == nil || t.isNew || t.blend != nil || !p.history.rolledBack {
+		return before, after
 	}
-	p.past.seen.read(&t.seen, t.row)
-	if p.past.read(&t.settled, t.row, p.past.until); t.seen.Shape == t.settled.Shape && slices.Equal(t.seen.Words, t.settled.Words) {
-		return seen, settled
+	p.history.beforeRollback.read(&t.beforeCorrection, t.row)
+	p.history.read(&t.afterCorrection, t.row, p.history.resimulatedTo)
+	if t.beforeCorrection.Shape == t.afterCorrection.Shape && slices.Equal(t.beforeCorrection.Words, t.afterCorrection.Words) {
+		return before, after
 	}
-	return t.seen, t.settled
+	return t.beforeCorrection, t.afterCorrection
 }
 
 // Correction returns e's component just before and just after the last reconcile. It reports false if that did not
 // blend e, or if its rollback left e as it was.
+//
+// Internal: games do not need this. Use archenet.Correction.
 func Correction[T any](p *Predictor, e arche.Entity) (seen, settled T, corrected bool) {
 	before, after := p.correctionOf(e)
 	seen, hadBefore := state.Read[T](p.world, before)
@@ -107,6 +111,8 @@ func Correction[T any](p *Predictor, e arche.Entity) (seen, settled T, corrected
 }
 
 // Moved returns how far the last reconcile moved e, as a distance over the float fields of T.
+//
+// Internal: games do not need this. Use archenet.Moved.
 func Moved[T any](p *Predictor, e arche.Entity) float64 {
 	c := state.ComponentOf[T](p.world)
 	if c == nil {

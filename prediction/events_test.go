@@ -202,7 +202,8 @@ func TestABlendedEntitysEventsAreNotRepeatedByProjections(t *testing.T) {
 	g := archenet.NewGame[Input]()
 	archenet.Event[Sound](g)
 	archenet.Blend(g, archenet.Blending[Boat, Input]{Advance: func(boat *Boat, input Input, _ float32, context archenet.BlendContext) {
-		if boat.X += input.X; boat.X >= 90.5 && boat.X < 91.5 {
+		boat.X += input.X
+		if boat.X >= 90.5 && boat.X < 91.5 {
 			archenet.Emit(sideOf(context.World).Commands, context.Entity, Sound{Name: "buoy"})
 		}
 	}})

@@ -21,23 +21,23 @@ type releasedSpawn struct {
 	tick   int64
 }
 
-// markHandovers flags the timelines whose prediction the server has started or ended on purpose.
+// markHandovers flags the entities whose prediction the server has started or ended on purpose.
 func (p *Predictor) markHandovers(snapshot *replication.Snapshot) {
 	for _, h := range snapshot.Handovers {
-		t := p.timelineOf(p.world.Directory.Entity(h.ID))
-		if spawn := p.spawned[h.Cause]; t == nil && spawn != nil {
+		t := p.trackingOf(p.world.Directory.Entity(h.ID))
+		if spawn := p.unmatchedSpawns[h.Cause]; t == nil && spawn != nil {
 			t = spawn
 			p.release(t, h, snapshot.Tick)
 		}
-		if t != nil && (t.server.Shape == nil || t.fresh) {
+		if t != nil && (t.server.Shape == nil || t.isNew) {
 			t.handedOver = true
 		}
 	}
 }
 
-func (p *Predictor) release(t *timeline, h replication.Handover, tick int64) {
-	delete(p.spawned, t.cause)
-	t.bound = true
+func (p *Predictor) release(t *trackedEntity, h replication.Handover, tick int64) {
+	delete(p.unmatchedSpawns, t.cause)
+	t.onServer = true
 	p.released = append(p.released, releasedSpawn{t.entity, t.cause, h.ID, tick})
 }
 

@@ -26,7 +26,7 @@ func (s Status) New() bool { return s == Predicted || s == Received }
 // Heard is news of an event.
 type Heard struct {
 	Status Status
-	// ID numbers the events that this client has heard in this level. A prediction and its verdict share one.
+	// ID numbers the events that this client has heard in this level. A predicted event keeps its ID when it is confirmed or cancelled.
 	ID   uint32
 	Tick int64
 	// Source is zero if there is none, or it is gone or out of sight.

@@ -1,144 +1,235 @@
 package prediction
 
 import (
+	"slices"
+	"unsafe"
+
 	arche "github.com/mlange-42/arche/ecs"
 
-	"github.com/archenet/archenet/ecs"
+	"github.com/archenet/archenet/internal/layout"
 	"github.com/archenet/archenet/internal/state"
 )
 
-// History is the component that holds an entity's predicted states. Entities that are corrected by rollback have it.
-type History struct {
-	timeline *timeline
-	// row is the timeline's, at hand for recording.
-	row int32
+// historyBuffer is a ring of the recent ticks of every entity that is corrected by rollback. Its zero value is ready.
+type historyBuffer struct {
+	frames []historyFrame
+	// rowCount is how many rows have been given to tracked entities.
+	rowCount int32
+	formats  map[*state.Shape]*rowFormat
+	// rolledBack is whether the last reconcile rolled back. If so, beforeRollback is the frame of the present tick as it was
+	// before, and resimulatedTo is the tick that the rollback ran to.
+	rolledBack     bool
+	beforeRollback historyFrame
+	resimulatedTo  int64
+	// lastRead is the memory of the value that stateAt returns.
+	lastRead state.Value
+	// filter is kept here so that a query does not allocate.
+	filter arche.Mask
 }
 
-// Has reports whether the entity's state at tick is held.
-func (h History) Has(tick int64) bool {
-	_, held := h.timeline.at(tick)
-	return held
+// historyFrame is one tick, with a row for each tracked entity.
+type historyFrame struct {
+	tick  int64
+	rows  []historyRow
+	words []uint64
 }
 
-// Blending is the component of a predicted entity that is corrected by blending. It keeps no past.
-type Blending struct{ timeline *timeline }
-
-// timeline is all that the predictor keeps about one entity.
-type timeline struct {
-	entity arche.Entity
-	// server is the state in the snapshot being reconciled, if it has the entity.
-	server state.Value
-	blend  Blender
-	// cuts are those of this snapshot, and earlierCuts those of the one before.
-	cuts, earlierCuts cuts
-	// bound is whether the server has the entity, as id. fresh is whether this snapshot is the first to have it predicted.
-	bound, fresh bool
-	// handedOver is whether this snapshot starts or ends its prediction because the server chose so.
-	handedOver bool
-	// blended is whether the last reconcile blended it, and lost whether the game has removed it directly.
-	blended, lost bool
-	id            ecs.NetID
-	// row is the entity's place in each frame of the past.
-	past *past
-	row  int32
-
-	// provisional is the ID of a predicted spawn, cause its key, born its tick, and built what its function added.
-	provisional ecs.NetID
-	cause       uint32
-	born        int64
-	built       arche.Mask
-	// after is the newest press that had been simulated by then.
-	after uint32
-
-	// structure is a blended entity's as last noted, and restructured the first tick since
-	// its last blend on which a command changed that.
-	structure    structure
-	restructured int64
-
-	// seen and settled are the present before and after the last correction.
-	seen, settled  state.Value
-	lastCorrection correction
-	view           view
+// historyRow says where an entity's state is in its frame's words. If format is nil, the entity did not exist.
+type historyRow struct {
+	format   *rowFormat
+	from, to int32
 }
 
-// cuts is the part of a state that is never eased.
-type cuts struct {
-	teleports uint8
-	frozen    bool
+// rowFormat is how the entities of one shape are recorded.
+type rowFormat struct {
+	shape *state.Shape
+	// raw is whether components are copied as they lie in memory, and turned into words only when read. That is faster,
+	// because most ticks are never read. A shape that is not raw is recorded as words, and its columns are unused.
+	raw     bool
+	columns []column
+	size    int
 }
 
-func (p *Predictor) cutsOf(v state.Value) cuts {
-	return cuts{uint8(p.world.TeleportsIn(v)), v.Shape.Set.Has(p.frozen.Index)}
+// column is one component's memory within a row.
+type column struct {
+	id     arche.ID
+	offset int
+	bytes  uintptr
+	part   *state.Part
 }
 
-// at returns the state at a tick, valid until the next call on any timeline.
-// It reports false if the entity did not exist then, or the tick is not held.
-func (t *timeline) at(tick int64) (state.Value, bool) {
-	if t == nil {
-		return state.Value{}, false
+func (h *historyBuffer) formatOf(shape *state.Shape) *rowFormat {
+	if known := h.formats[shape]; known != nil {
+		return known
 	}
-	recalled := &t.past.recalled
-	t.past.read(recalled, t.row, tick)
-	return *recalled, recalled.Shape != nil
-}
-
-func (p *Predictor) timelineOf(e arche.Entity) *timeline {
-	if !p.world.Alive(e) {
-		return nil
-	}
-	if h := (*History)(p.world.GetUnchecked(e, p.history)); h != nil {
-		return h.timeline
-	}
-	if b := (*Blending)(p.world.GetUnchecked(e, p.blending)); b != nil {
-		return b.timeline
-	}
-	return nil
-}
-
-// follow starts to predict e.
-func (p *Predictor) follow(e arche.Entity, blend Blender) *timeline {
-	if len(p.spare) == 0 {
-		p.spare = append(p.spare, &timeline{row: p.past.width})
-		p.past.width++
-	}
-	t := p.spare[len(p.spare)-1]
-	p.spare = p.spare[:len(p.spare)-1]
-	*t = timeline{entity: e, blend: blend, fresh: true, past: &p.past, row: t.row, seen: t.seen, settled: t.settled, lastCorrection: t.lastCorrection, view: t.view}
-	t.lastCorrection.clear()
-	t.view.clear()
-	p.past.forget(t.row)
-	p.timelines = append(p.timelines, t)
-	if blend != nil {
-		ecs.Set(p.world.World, e, Blending{t})
-	} else {
-		ecs.Set(p.world.World, e, History{t, t.row})
-	}
-	return t
-}
-
-// drop stops predicting the timelines that done accepts. An entity that the server does not have is removed.
-func (p *Predictor) drop(done func(*timeline) bool) {
-	w, kept := p.world, p.timelines[:0]
-	for _, t := range p.timelines {
-		if !done(t) {
-			kept = append(kept, t)
-			continue
+	format := &rowFormat{shape: shape, raw: !shape.HasTails && !shape.HasRefs}
+	for i := range shape.Parts {
+		part := &shape.Parts[i]
+		bytes := part.Type.Type.Size()
+		// A component with large fields that are not sent is cheaper to record as words.
+		format.raw = format.raw && !part.Resource && int(bytes) <= 8*len(part.Fields)+64
+		if len(part.Fields) > 0 {
+			format.columns = append(format.columns, column{id: part.ID, offset: format.size, bytes: bytes, part: part})
+			format.size += int(bytes+7) / 8
 		}
-		if w.Directory.Forget(t.provisional); !t.bound {
-			delete(p.spawned, t.cause)
-			p.roster.Remove(t.entity)
-		} else if p.timelineOf(t.entity) == t {
-			for _, id := range [...]arche.ID{p.history, p.blending, w.IDs.Simulated} {
-				w.Toggle(t.entity, id, false)
+	}
+	if h.formats == nil {
+		h.formats = map[*state.Shape]*rowFormat{}
+	}
+	h.formats[shape] = format
+	return format
+}
+
+// frameOf returns the place of a tick in the ring. It may still hold an older tick.
+func (h *historyBuffer) frameOf(tick int64) *historyFrame {
+	return &h.frames[tick%int64(len(h.frames))]
+}
+
+// begin empties the frame of a tick.
+func (h *historyBuffer) begin(tick, depth int64) *historyFrame {
+	if h.frames == nil {
+		h.frames = make([]historyFrame, depth+1)
+	}
+	f := h.frameOf(tick)
+	f.tick = tick
+	f.words = f.words[:0]
+	f.rows = slices.Grow(f.rows[:0], int(h.rowCount))[:h.rowCount]
+	clear(f.rows)
+	return f
+}
+
+// clearRow empties a row in every tick.
+func (h *historyBuffer) clearRow(index int32) {
+	for i := range h.frames {
+		if rows := h.frames[i].rows; int(index) < len(rows) {
+			rows[index].format = nil
+		}
+	}
+}
+
+// saveBeforeRollback moves the frame of a tick, which is about to be resimulated, into beforeRollback.
+func (h *historyBuffer) saveBeforeRollback(tick int64) {
+	h.beforeRollback.rows = h.beforeRollback.rows[:0]
+	if h.frames != nil && h.frameOf(tick).tick == tick {
+		h.beforeRollback, *h.frameOf(tick) = *h.frameOf(tick), h.beforeRollback
+	}
+}
+
+// read decodes a row of a tick into v, reusing v's memory. v.Shape is nil if the entity did not exist then, or the tick
+// is not held.
+func (h *historyBuffer) read(v *state.Value, index int32, tick int64) {
+	v.Shape = nil
+	if h.frames != nil && tick >= 0 && h.frameOf(tick).tick == tick {
+		h.frameOf(tick).read(v, index)
+	}
+}
+
+func (f *historyFrame) read(v *state.Value, index int32) {
+	v.Shape = nil
+	if int(index) >= len(f.rows) || f.rows[index].format == nil {
+		return
+	}
+	r := f.rows[index]
+	r.format.decode(v, f.words[r.from:r.to])
+}
+
+// decode sets v to a row that was recorded in this format, reusing v's memory.
+func (f *rowFormat) decode(v *state.Value, words []uint64) {
+	if !f.raw {
+		v.CopyFrom(state.Value{Shape: f.shape, Words: words})
+		return
+	}
+	v.Shape, v.Words = f.shape, slices.Grow(v.Words[:0], len(f.shape.Slots))[:len(f.shape.Slots)]
+	for _, c := range f.columns {
+		c.part.Layout.Load(v.Words[c.part.From:c.part.To], unsafe.Pointer(&words[c.offset]), layout.Exact, nil)
+	}
+}
+
+// record notes every predicted entity's state at the present tick.
+func (p *Predictor) record() {
+	recorded := p.recordFrame()
+	if recorded < len(p.tracked) {
+		p.checkUnrecorded()
+	}
+	// Views show the last two ticks only.
+	if p.viewed.Empty() || p.tick.Resimulating && p.tick.Number < p.history.resimulatedTo-1 {
+		return
+	}
+	for _, t := range p.tracked {
+		if !p.world.Directory.Alive(t.entity) {
+			t.view.clear()
+		} else if t.blend == nil || !p.tick.Resimulating {
+			t.view.recordTick(p, t.entity)
+		}
+	}
+}
+
+// recordFrame records the entities that have a history, and returns how many there are.
+func (p *Predictor) recordFrame() (count int) {
+	w, f := p.world, p.history.begin(p.tick.Number, p.depth)
+	words, rows := f.words, f.rows
+	var mask arche.Mask
+	var current *rowFormat
+	p.history.filter = arche.All(p.historyID)
+	for query := w.Query(&p.history.filter); query.Next(); {
+		if now := query.Mask(); now != mask {
+			mask, current = now, nil
+			if !mask.Get(w.IDs.Removed) {
+				current = p.history.formatOf(p.reconciled.ShapeOf(&mask))
 			}
 		}
-		p.spare = append(p.spare, t)
+		count++
+		if current == nil {
+			continue
+		}
+		from := len(words)
+		if current.raw {
+			words = slices.Grow(words, current.size)[:from+current.size]
+			for i := range current.columns {
+				c := &current.columns[i]
+				copyBytes(unsafe.Pointer(&words[from+c.offset]), query.Get(c.id), c.bytes)
+			}
+		} else {
+			words = w.Append(words, query.Entity(), current.shape)
+		}
+		rows[(*History)(query.Get(p.historyID)).row] = historyRow{current, int32(from), int32(len(words))}
 	}
-	p.timelines = kept
+	f.words = words
+	return count
 }
 
-// At returns e's component as it was predicted for tick.
-func At[T any](p *Predictor, e arche.Entity, tick int64) (T, bool) {
-	value, _ := p.timelineOf(e).at(tick)
-	return state.Read[T](p.world, value)
+// copyBytes copies n bytes, without a call to memmove for the commonest sizes.
+func copyBytes(to, from unsafe.Pointer, n uintptr) {
+	switch n {
+	case 8:
+		*(*[8]byte)(to) = *(*[8]byte)(from)
+	case 4:
+		*(*[4]byte)(to) = *(*[4]byte)(from)
+	case 1:
+		*(*byte)(to) = *(*byte)(from)
+	default:
+		copy(unsafe.Slice((*byte)(to), n), unsafe.Slice((*byte)(from), n))
+	}
+}
+
+// checkUnrecorded counts the entities that the game has removed directly, and notes when a command has changed the
+// structure of a blended one.
+func (p *Predictor) checkUnrecorded() {
+	for _, t := range p.tracked {
+		if !p.world.Alive(t.entity) {
+			p.countDirectRemoval(t)
+		} else if t.blend != nil && !p.tick.Resimulating {
+			changed := p.noteStructure(t)
+			if changed && t.structureChangedAt == 0 {
+				t.structureChangedAt = p.tick.Number
+			}
+		}
+	}
+}
+
+func (p *Predictor) countDirectRemoval(t *trackedEntity) {
+	if !t.removedDirectly {
+		t.removedDirectly = true
+		p.Stats.DirectRemovals++
+	}
 }

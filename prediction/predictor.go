@@ -12,6 +12,8 @@ import (
 )
 
 // Stats counts a client's predictions and what became of them.
+//
+// Internal: games do not need this. Use archenet.Client.Stats.
 type Stats struct {
 	// PredictedTicks were simulated for the first time, and ResimulatedTicks again.
 	PredictedTicks, ResimulatedTicks int64
@@ -29,10 +31,12 @@ type Stats struct {
 }
 
 // Inputs is the player's input log, as the predictor needs it.
+//
+// Internal: games do not need this.
 type Inputs interface {
 	// Steer puts tick's input on the entities.
 	Steer(tick int64)
-	// Restored follows a change of state by the server, which may have changed who owns what.
+	// Restored is called after the server's state has been applied, which may have changed who owns what.
 	Restored()
 	// Rewind prepares to steer again from the snapshot's tick.
 	Rewind()
@@ -43,6 +47,8 @@ type Inputs interface {
 }
 
 // Config is what a [Predictor] works with.
+//
+// Internal: games do not need this. Use archenet.ClientConfig.
 type Config struct {
 	World    *state.World
 	Mirror   *replication.Mirror
@@ -59,6 +65,8 @@ type Config struct {
 }
 
 // Predictor simulates a client's predicted entities, and reconciles them with the server's.
+//
+// Internal: games do not need this. Use archenet.Client.
 type Predictor struct {
 	Stats Stats
 	// OnMismatch, if set, is told of each entity that a snapshot disagrees about, before the rollback.
@@ -74,50 +82,63 @@ type Predictor struct {
 	tick       *ecs.Tick
 	resimulate ecs.System
 
-	reconciled, sentOnly, viewed *state.Selection
-	teleports, frozen, origin    *state.Component
-	history, blending            arche.ID
-	idle                         [2]*arche.MaskFilter
-	stopped, blended             arche.Mask
+	// These select the components that are rolled back, those that are only replicated, and those that have a View.
+	reconciled, unreconciled, viewed *state.Selection
+	teleports, frozen, origin        *state.Component
+	historyID, blendingID            arche.ID
+	// These match predicted entities that lack Simulated, though they are neither frozen nor removed.
+	idleWithHistory, idleBlended *arche.MaskFilter
+	// These match entities that have Simulated, and are frozen or blended.
+	simulatedFrozen, simulatedBlended arche.Mask
 
-	timelines, spare []*timeline
-	// spawned has the predicted spawns that the server has yet to match, by cause.
-	spawned     map[uint32]*timeline
-	released    []releasedSpawn
-	provisional ecs.NetID
+	// tracked has every predicted entity, and spare the structs that are free for reuse.
+	tracked, spare []*trackedEntity
+	// unmatchedSpawns has the predicted spawns that the server has yet to match, by cause.
+	unmatchedSpawns   map[uint32]*trackedEntity
+	released          []releasedSpawn
+	lastProvisionalID ecs.NetID
 
 	// stepped is whether a tick has been predicted since the last start.
-	started, stepped  bool
-	oldest            int64
+	started, stepped bool
+	// restoredTick is the tick that the last rollback started from. The history before it is out of date.
+	restoredTick      int64
 	depth, inputDepth int64
 
-	past   past
-	events events
-	// between is how far past the present tick the views were last drawn.
-	between float64
+	// receivedSpawns are the server's spawns that may be newer than the snapshot being reconciled.
+	receivedSpawns []receivedSpawn
+	// A rollback to the snapshot being reconciled would set restoreEntities to restoreValues.
+	restoreEntities []arche.Entity
+	restoreValues   []state.Value
+
+	history historyBuffer
+	events  eventTracker
+	// tickFraction is how far the views were last drawn between the previous tick and the present one, from 0 to 1.
+	tickFraction float64
 }
 
 // NewPredictor returns a predictor that waits for its first snapshot.
+//
+// Internal: games do not need this. Use archenet.NewClient.
 func NewPredictor(c Config) *Predictor {
 	w := c.World
 	p := &Predictor{
 		world: w, mirror: c.Mirror, roster: c.Roster, schedule: c.Schedule, commands: c.Commands, inputs: c.Inputs, blends: c.Blends, resimulate: c.Resimulate,
 		tick:      arche.GetResource[ecs.Tick](w.World),
 		teleports: state.ComponentOf[ecs.Teleports](w), frozen: state.ComponentOf[ecs.Frozen](w), origin: state.ComponentOf[ecs.Origin](w),
-		history: arche.ComponentID[History](w.World), blending: arche.ComponentID[Blending](w.World),
-		spawned: map[uint32]*timeline{}, provisional: ecs.FirstProvisional,
+		historyID: arche.ComponentID[History](w.World), blendingID: arche.ComponentID[Blending](w.World),
+		unmatchedSpawns: map[uint32]*trackedEntity{}, lastProvisionalID: ecs.FirstProvisional,
 		depth: int64(c.Depth), inputDepth: int64(c.InputDepth),
 	}
 	p.reconciled = w.Select(layout.Exact, func(c *state.Component) bool { return c.Reconciled })
-	p.sentOnly = w.Select(layout.Exact, func(c *state.Component) bool { return !c.Reconciled })
+	p.unreconciled = w.Select(layout.Exact, func(c *state.Component) bool { return !c.Reconciled })
 	p.viewed = w.Select(layout.Exact, func(c *state.Component) bool { return c.HasView() || c == p.teleports && len(w.Viewed) > 0 })
-	for i, id := range [...]arche.ID{p.history, p.blending} {
-		p.idle[i] = &arche.MaskFilter{Include: arche.All(id), Exclude: arche.All(w.IDs.Simulated, w.IDs.Frozen, w.IDs.Removed)}
-	}
-	p.stopped = arche.All(w.IDs.Networked, w.IDs.Simulated, w.IDs.Frozen)
-	p.blended = arche.All(p.blending, w.IDs.Simulated)
+	notIdle := arche.All(w.IDs.Simulated, w.IDs.Frozen, w.IDs.Removed)
+	p.idleWithHistory = &arche.MaskFilter{Include: arche.All(p.historyID), Exclude: notIdle}
+	p.idleBlended = &arche.MaskFilter{Include: arche.All(p.blendingID), Exclude: notIdle}
+	p.simulatedFrozen = arche.All(w.IDs.Networked, w.IDs.Simulated, w.IDs.Frozen)
+	p.simulatedBlended = arche.All(p.blendingID, w.IDs.Simulated)
 	ecs.Attach(c.Commands, authority{p}, c.Seed)
-	c.Mirror.Match = p.match
+	c.Mirror.Match = p.matchSpawn
 	return p
 }
 
@@ -139,7 +160,7 @@ func (p *Predictor) Step() {
 func (p *Predictor) BeginTick() {
 	p.Stats.PredictedTicks++
 	p.stepped = true
-	p.introduce()
+	p.announceNewEntities()
 	p.tick.Number++
 	p.markSimulated()
 }
@@ -147,8 +168,8 @@ func (p *Predictor) BeginTick() {
 // resimulateTick runs the next tick again, with its logged input.
 func (p *Predictor) resimulateTick() {
 	p.Stats.ResimulatedTicks++
-	if isFirst := p.tick.Number == p.oldest; isFirst {
-		p.introduce()
+	if isFirst := p.tick.Number == p.restoredTick; isFirst {
+		p.announceNewEntities()
 	}
 	p.tick.Number++
 	p.markSimulated()
@@ -171,8 +192,8 @@ func (p *Predictor) recordHistory() {
 	p.record()
 }
 
-// introduce lets the game set up the entities that have appeared, so that no system meets one without its local components.
-func (p *Predictor) introduce() {
+// announceNewEntities runs the game's OnAppear hooks, so that no system meets an entity without its local components.
+func (p *Predictor) announceNewEntities() {
 	resimulating := p.tick.Resimulating
 	p.tick.Resimulating = false
 	p.world.SyncViews()
@@ -188,19 +209,19 @@ func (p *Predictor) markSimulated() {
 			w.Toggle(e, w.IDs.Simulated, present)
 		}
 	}
-	toggle(&p.stopped, false)
-	toggle(p.idle[0], true)
-	// Blended entities are not rolled back, so they sit a resimulation out.
+	toggle(&p.simulatedFrozen, false)
+	toggle(p.idleWithHistory, true)
+	// Blended entities are not rolled back, so they are not resimulated.
 	if p.tick.Resimulating {
-		toggle(&p.blended, false)
+		toggle(&p.simulatedBlended, false)
 	} else {
-		toggle(p.idle[1], true)
+		toggle(p.idleBlended, true)
 	}
 }
 
 // Clear removes the predicted spawns, and stops predicting the rest.
 func (p *Predictor) Clear() {
-	p.drop(func(*timeline) bool { return true })
+	p.untrack(func(*trackedEntity) bool { return true })
 	p.expireReleased(math.MaxInt64)
 	p.events.cancelAll()
 }

@@ -43,7 +43,8 @@ func brawlGame(onServer func(Report), options ...archenet.GameOption) *game {
 	archenet.Reconcile[Rocket](g)
 	archenet.Event[Report](g)
 	report := func(s side, e ecs.Entity, r Report) {
-		if archenet.Emit(s.Commands, e, r); !has[archenet.History](s.World, e) {
+		archenet.Emit(s.Commands, e, r)
+		if !has[archenet.History](s.World, e) {
 			onServer(r)
 		}
 	}
@@ -96,7 +97,8 @@ type witness struct {
 func newWitness(t *rapid.T, c *client) *witness {
 	w := &witness{c, watchHooks(t, c), map[Report]int{}, map[uint32]Report{}, map[uint32]bool{}, map[Shot]int{}}
 	archenet.OnEvent(c.Client, func(r Report, heard archenet.Heard) {
-		if r.X = 0; heard.Status.New() {
+		r.X = 0
+		if heard.Status.New() {
 			require.False(t, w.ids[heard.ID], "%+v has the ID of another", r)
 			w.ids[heard.ID] = true
 			w.standing[r]++

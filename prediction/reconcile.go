@@ -12,6 +12,8 @@ import (
 )
 
 // Mismatch is one entity that a snapshot disagrees about.
+//
+// Internal: games do not need this. Use archenet.Misprediction.
 type Mismatch struct {
 	Tick   int64
 	Entity arche.Entity
@@ -21,47 +23,50 @@ type Mismatch struct {
 
 // Reconcile compares a snapshot with the history, and rolls back if they disagree.
 func (p *Predictor) Reconcile(snapshot *replication.Snapshot) {
-	at, present, first := snapshot.Tick, p.tick.Number, !p.started
-	rollsBack := p.enlist(snapshot) || len(p.blends) == 0
+	snapshotTick, present, first := snapshot.Tick, p.tick.Number, !p.started
+	anyHasHistory := p.pairWithSnapshot(snapshot)
+	rollsBack := anyHasHistory || len(p.blends) == 0
 	p.markHandovers(snapshot)
 	p.confirmEvents(snapshot.Events)
 	outcome := lostHistory
-	if !first && at <= present && at >= max(p.oldest, present-p.depth) {
-		outcome = p.compare(at)
+	if !first && snapshotTick <= present && snapshotTick >= max(p.restoredTick, present-p.depth) {
+		outcome = p.compare(snapshotTick)
 	}
 	if !first {
-		p.count(outcome)
+		p.countOutcome(outcome)
 	}
-	if !p.allEnlisted() {
-		p.drop(func(t *timeline) bool { return p.isOver(t, at) })
+	if !p.allRestorable() {
+		p.untrack(func(t *trackedEntity) bool { return p.shouldUntrack(t, snapshotTick) })
 	}
-	p.past.rolledBack = rollsBack && outcome != confirmed
-	p.storeSentOnly()
+	p.history.rolledBack = rollsBack && outcome != confirmed
+	p.storeUnreconciled()
 
-	if first || at > present || present-at >= p.inputDepth {
+	if first || snapshotTick > present || present-snapshotTick >= p.inputDepth {
 		// There are no inputs to get from the server's tick to ours, so we start again from there.
 		if p.stepped {
 			p.Stats.Restarts++
 		}
-		p.started, p.stepped, present = true, false, at
+		p.started, p.stepped = true, false
+		present = snapshotTick
 		p.undoEvents(true)
-	} else if p.past.rolledBack {
+	} else if p.history.rolledBack {
 		p.undoEvents(false)
 	}
-	if p.past.rolledBack {
-		p.rollBack(at, present)
+	if p.history.rolledBack {
+		p.rollBack(snapshotTick, present)
 	} else {
 		p.tick.Number = present
 		p.inputs.Restored()
 		p.schedule.Rebuild()
 	}
-	blended := p.blendAll(at)
-	if p.markSimulated(); blended {
+	blended := p.blendAll(snapshotTick)
+	p.markSimulated()
+	if blended {
 		p.schedule.Rebuild()
 	}
-	p.cancelEvents(at)
-	p.forgetArrivals(at)
-	p.expireReleased(at)
+	p.cancelEvents(snapshotTick)
+	p.expireReceivedSpawns(snapshotTick)
+	p.expireReleased(snapshotTick)
 }
 
 // outcome is what a snapshot says of the prediction.
@@ -74,9 +79,9 @@ const (
 	lostHistory
 )
 
-func (p *Predictor) count(result outcome) {
+func (p *Predictor) countOutcome(result outcome) {
 	p.Stats.Snapshots++
-	if !slices.ContainsFunc(p.timelines, p.hasStateToCompare) {
+	if !slices.ContainsFunc(p.tracked, p.hasStateToCompare) {
 		return
 	}
 	switch result {
@@ -91,23 +96,24 @@ func (p *Predictor) count(result outcome) {
 	}
 }
 
-// hasStateToCompare is false for a blended entity, and for the carrier of resources none of which is reconciled.
-func (p *Predictor) hasStateToCompare(t *timeline) bool {
+// hasStateToCompare is false for a blended entity, and for the entity that holds the resources if none is reconciled.
+func (p *Predictor) hasStateToCompare(t *trackedEntity) bool {
 	if t.blend != nil || t.server.Shape == nil || !p.world.Alive(t.entity) || !p.world.HasUnchecked(t.entity, p.world.IDs.Globals) {
 		return t.blend == nil
 	}
 	return slices.ContainsFunc(t.server.Shape.Parts, func(part state.Part) bool { return part.Reconciled })
 }
 
-// enlist pairs each timeline with the server's state, and reports whether any is corrected by rollback.
-func (p *Predictor) enlist(snapshot *replication.Snapshot) (rollsBack bool) {
-	h := &p.past
-	same := p.enlistSame(snapshot.Predicted)
-	if rollsBack = same > 0; same == len(p.timelines) && same == len(snapshot.Predicted) {
+// pairWithSnapshot gives each tracked entity its state in the snapshot, and starts to track the new ones. It reports
+// whether any is corrected by rollback.
+func (p *Predictor) pairWithSnapshot(snapshot *replication.Snapshot) (rollsBack bool) {
+	same := p.pairUnchanged(snapshot.Predicted)
+	rollsBack = same > 0
+	if same == len(p.tracked) && same == len(snapshot.Predicted) {
 		return rollsBack
 	}
-	for _, t := range p.timelines[same:] {
-		t.server.Shape, t.fresh, t.blended, t.handedOver = nil, false, false, false
+	for _, t := range p.tracked[same:] {
+		t.server.Shape, t.isNew, t.blended, t.handedOver = nil, false, false, false
 		rollsBack = rollsBack || t.blend == nil
 	}
 	for _, predicted := range snapshot.Predicted[same:] {
@@ -115,63 +121,68 @@ func (p *Predictor) enlist(snapshot *replication.Snapshot) (rollsBack bool) {
 		if !p.world.Alive(predicted.Entity) {
 			continue
 		}
-		t, blend := p.timelineOf(predicted.Entity), p.blenderOf(predicted.Value)
+		t, blend := p.trackingOf(predicted.Entity), p.blenderOf(predicted.Value)
 		switchesModel := t != nil && t.blend != blend
 		if switchesModel {
-			p.world.Toggle(t.entity, p.history, false)
-			p.world.Toggle(t.entity, p.blending, false)
+			p.world.Toggle(t.entity, p.historyID, false)
+			p.world.Toggle(t.entity, p.blendingID, false)
 			t = nil
 		}
 		if t == nil {
-			t = p.follow(predicted.Entity, blend)
+			t = p.track(predicted.Entity, blend)
 			t.handedOver = !switchesModel && p.isGranted(predicted)
-			t.view.takeOver(p, t.entity)
+			t.view.startFromWatched(p, t.entity)
 		}
-		t.earlierCuts, t.cuts = t.cuts, p.cutsOf(predicted.Value)
+		t.previousServerMarkers, t.serverMarkers = t.serverMarkers, p.snapMarkersOf(predicted.Value)
 		if t.id == 0 {
-			t.earlierCuts = t.cuts
+			t.previousServerMarkers = t.serverMarkers
 		}
-		if t.id == 0 && t.provisional != 0 {
-			p.events.rename(t.provisional, predicted.ID)
+		if t.id == 0 && t.provisionalID != 0 {
+			p.events.replaceSource(t.provisionalID, predicted.ID)
 		}
-		t.server, t.bound, t.id = predicted.Value, true, predicted.ID
+		t.server, t.onServer, t.id = predicted.Value, true, predicted.ID
 		if blend == nil {
-			h.entities, h.values, rollsBack = append(h.entities, t.entity), append(h.values, t.server), true
+			p.restoreEntities = append(p.restoreEntities, t.entity)
+			p.restoreValues = append(p.restoreValues, t.server)
+			rollsBack = true
 		}
 	}
-	// In the snapshot's order, with the spawns that have no ID last, the next snapshot finds them in place.
-	slices.SortStableFunc(p.timelines[same:], func(a, b *timeline) int { return cmp.Compare(a.id-1, b.id-1) })
+	// Sort by ID, as snapshots are, so that the next one takes the fast path. Subtracting 1 wraps ID zero round to the end.
+	slices.SortStableFunc(p.tracked[same:], func(a, b *trackedEntity) int { return cmp.Compare(a.id-1, b.id-1) })
 	return rollsBack
 }
 
-// enlistSame is enlist with no lookups, for the leading entities that are in the timelines' order and shaped as before.
-// It returns how many those are.
-func (p *Predictor) enlistSame(all []replication.Predicted) (n int) {
-	h, world, most := &p.past, p.world.World, min(len(all), len(p.timelines))
-	entities, values := slices.Grow(h.entities[:0], most)[:most], slices.Grow(h.values[:0], most)[:most]
+// pairUnchanged is the fast path of pairWithSnapshot. It pairs entities by position, for as long as the snapshot has
+// them in the tracked order and with the same components as before. It returns how many it paired.
+func (p *Predictor) pairUnchanged(all []replication.Predicted) (n int) {
+	world, most := p.world.World, min(len(all), len(p.tracked))
+	entities, values := slices.Grow(p.restoreEntities[:0], most)[:most], slices.Grow(p.restoreValues[:0], most)[:most]
 	for ; n < most; n++ {
-		t, predicted := p.timelines[n], &all[n]
+		t, predicted := p.tracked[n], &all[n]
 		if t.entity != predicted.Entity || t.server.Shape != predicted.Value.Shape || t.blend != nil || !world.Alive(t.entity) {
 			break
 		}
-		t.server.Words, t.fresh, t.handedOver, t.earlierCuts = predicted.Value.Words, false, false, t.cuts
+		t.server.Words = predicted.Value.Words
+		t.isNew, t.handedOver = false, false
+		t.previousServerMarkers = t.serverMarkers
 		if predicted.Value.Shape.Set.Has(p.teleports.Index) {
-			t.cuts = p.cutsOf(predicted.Value)
+			t.serverMarkers = p.snapMarkersOf(predicted.Value)
 		}
 		entities[n], values[n] = t.entity, predicted.Value
 	}
-	h.entities, h.values = entities[:n], values[:n]
+	p.restoreEntities, p.restoreValues = entities[:n], values[:n]
 	return n
 }
 
-// allEnlisted reports whether the snapshot has every predicted entity, and all roll back: the common case, with nothing to sort out.
-func (p *Predictor) allEnlisted() bool { return len(p.past.entities) == len(p.timelines) }
+// allRestorable reports whether every predicted entity is in the snapshot and is corrected by rollback. That is the
+// common case, with nothing to untrack or blend.
+func (p *Predictor) allRestorable() bool { return len(p.restoreEntities) == len(p.tracked) }
 
 // compare checks the server's state at a tick against the history. This is where a misprediction is detected.
 func (p *Predictor) compare(tick int64) outcome {
 	result := confirmed
-	for _, t := range p.timelines {
-		predicted, _ := t.at(tick)
+	for _, t := range p.tracked {
+		predicted, _ := t.stateAt(tick)
 		switch {
 		case t.blend != nil || p.reconciled.Agree(predicted, t.server):
 		case t.handedOver:
@@ -196,32 +207,32 @@ func (p *Predictor) differences(predicted, server state.Value) []layout.Differen
 	return p.reconciled.Differences(predicted, server)
 }
 
-// isOver reports whether there is nothing left to predict of t, given a snapshot at tick.
-func (p *Predictor) isOver(t *timeline, tick int64) bool {
+// shouldUntrack reports whether the prediction of t ends, given a snapshot at tick.
+func (p *Predictor) shouldUntrack(t *trackedEntity, tick int64) bool {
 	if t.server.Shape != nil {
 		return false
 	}
 	if !p.world.Alive(t.entity) {
 		// If the server still has it, it was the game that removed it.
-		if !t.bound || !p.world.Directory.Entity(t.id).IsZero() {
+		if !t.onServer || !p.world.Directory.Entity(t.id).IsZero() {
 			p.countDirectRemoval(t)
 		}
 		return true
 	}
-	// A spawn that has come and gone may yet come again, while the server has not had its press.
-	_, existed := t.at(tick)
+	// Keep a spawn that was predicted and then removed until the server has applied its press: a rollback may spawn it again.
+	_, existed := t.stateAt(tick)
 	_, settled := p.inputs.Progress()
-	return t.bound || t.born <= tick && !existed && t.after <= settled
+	return t.onServer || t.spawnTick <= tick && !existed && t.lastPress <= settled
 }
 
-// storeSentOnly applies what is sent but not predicted, except where a rollback is about to.
-func (p *Predictor) storeSentOnly() {
-	if p.past.rolledBack && len(p.blends) == 0 {
+// storeUnreconciled applies the server's components that are not reconciled, unless a rollback is about to.
+func (p *Predictor) storeUnreconciled() {
+	if p.history.rolledBack && len(p.blends) == 0 {
 		return
 	}
-	for _, t := range p.timelines {
+	for _, t := range p.tracked {
 		if t.server.Shape != nil && p.world.Directory.Alive(t.entity) {
-			p.sentOnly.Store(t.entity, t.server)
+			p.unreconciled.Store(t.entity, t.server)
 		}
 	}
 }

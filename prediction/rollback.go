@@ -4,12 +4,12 @@ import arche "github.com/mlange-42/arche/ecs"
 
 // rollBack returns to the server's state at a tick, and simulates from there to the present.
 func (p *Predictor) rollBack(from, present int64) {
-	w, drawn := p.world, !p.viewed.Empty()
+	w, hasViews := p.world, !p.viewed.Empty()
 	p.tick.Resimulating = true
-	p.past.setAside(p.tick.Number)
-	p.past.until = present
-	for i := 0; drawn && i < len(p.timelines); i++ {
-		if t := p.timelines[i]; t.blend == nil {
+	p.history.saveBeforeRollback(p.tick.Number)
+	p.history.resimulatedTo = present
+	for i := 0; hasViews && i < len(p.tracked); i++ {
+		if t := p.tracked[i]; t.blend == nil {
 			t.view.beforeRollback(p)
 			t.view.forgetTicks()
 		}
@@ -20,19 +20,19 @@ func (p *Predictor) rollBack(from, present int64) {
 	}
 	p.tick.Resimulating = false
 
-	// A predicted spawn that did not happen again was a mistake.
-	if len(p.spawned) > 0 {
-		p.drop(func(t *timeline) bool { return !t.bound && t.born < 0 })
+	// A predicted spawn that the resimulation did not repeat was mispredicted.
+	if len(p.unmatchedSpawns) > 0 {
+		p.untrack(func(t *trackedEntity) bool { return !t.onServer && t.spawnTick < 0 })
 	}
 	p.noteCorrections(from)
-	for i := 0; drawn && i < len(p.timelines); i++ {
-		t := p.timelines[i]
+	for i := 0; hasViews && i < len(p.tracked); i++ {
+		t := p.tracked[i]
 		if t.blend != nil || !w.Directory.Alive(t.entity) {
 			continue
 		}
-		// A teleport that went elsewhere than predicted is a cut too.
-		if t.bound && w.TeleportsOf(t.entity) != t.earlierCuts.teleports {
-			t.view.cut()
+		// A teleport that ended elsewhere than predicted is not smoothed either.
+		if t.onServer && w.TeleportsOf(t.entity) != t.previousServerMarkers.teleports {
+			t.view.snap()
 		}
 		t.view.afterRollback(p)
 	}
@@ -41,9 +41,9 @@ func (p *Predictor) rollBack(from, present int64) {
 
 func (p *Predictor) restore(tick int64) {
 	w := p.world
-	p.tick.Number, p.oldest = tick, tick
+	p.tick.Number, p.restoredTick = tick, tick
 	p.undoStructure()
-	w.Everything.StoreAll(p.past.entities, p.past.values)
+	w.Everything.StoreAll(p.restoreEntities, p.restoreValues)
 	p.inputs.Restored()
 	p.inputs.Rewind()
 	p.markSimulated()
@@ -55,16 +55,16 @@ func (p *Predictor) restore(tick int64) {
 // restored, so that references to them resolve.
 func (p *Predictor) undoStructure() {
 	w := p.world
-	p.past.filter = arche.All(p.history, w.IDs.Removed)
-	if len(p.spawned) == 0 && len(w.Matches(&p.past.filter)) == 0 {
+	p.history.filter = arche.All(p.historyID, w.IDs.Removed)
+	if len(p.unmatchedSpawns) == 0 && len(w.Matches(&p.history.filter)) == 0 {
 		return
 	}
-	for _, t := range p.timelines {
+	for _, t := range p.tracked {
 		switch {
 		case t.blend != nil || !w.Alive(t.entity):
-		case !t.bound:
-			t.born = -1
-			p.past.forget(t.row)
+		case !t.onServer:
+			t.spawnTick = -1
+			p.history.clearRow(t.row)
 			p.hide(t.entity)
 		case w.HasUnchecked(t.entity, w.IDs.Removed):
 			w.Remove(t.entity, w.IDs.Removed)

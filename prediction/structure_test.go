@@ -35,7 +35,8 @@ func boltGame(life int32) *game {
 	archenet.Reconcile[Gun](g)
 	g.Simulate(forEach(func(s side, e ecs.Entity, bolt *Bolt) {
 		archenet.Get[Position](s.World, e).Y++
-		if bolt.Age++; bolt.Age == bolt.Life {
+		bolt.Age++
+		if bolt.Age == bolt.Life {
 			s.Commands.Remove(e)
 		}
 	}))
