@@ -25,6 +25,8 @@ type Stats struct {
 }
 
 // Arrival is when a packet came, in ticks.
+//
+// Internal: games do not need this.
 type Arrival struct {
 	Time float64
 	// OldestSeen is the oldest view of the world that the sender's link explains.
@@ -38,6 +40,8 @@ type arrival struct {
 }
 
 // Buffer is the server's side: whatever a client sends, it gives exactly one input a tick.
+//
+// Internal: games do not need this. Use archenet.Server.
 type Buffer[I any] struct {
 	Stats Stats
 
@@ -60,6 +64,8 @@ type Buffer[I any] struct {
 }
 
 // NewBuffer returns the buffer of a player who joins after tick.
+//
+// Internal: games do not need this.
 func NewBuffer[I any](format *Format[I], world *state.World, tick int64) *Buffer[I] {
 	depth, width := 4*format.tickRate+8, len(format.neutral)
 	return &Buffer[I]{

@@ -1,4 +1,7 @@
-// Package inputlog carries a player's input to the entities that they steer, on both sides.
+// Package inputlog is a part of archenet that games do not need to import: use the root package,
+// [github.com/archenet/archenet], which has Log and the statistics under its own names.
+//
+// It carries a player's input to the entities that they steer, on both sides.
 //
 //   - To read an entity's past inputs, see [Log].
 //   - To sample, log and send input on a client, see [Sampler].

@@ -17,6 +17,8 @@ import (
 const maxInputBits = 2048
 
 // Format is how an input type travels. An input is a list of quantised words.
+//
+// Internal: games do not need this. Use archenet.NewGame, with the options InputTags and SendOnChange.
 type Format[I any] struct {
 	// OnChange sends input when it changes, instead of every tick.
 	OnChange bool
@@ -36,6 +38,8 @@ type pulse struct {
 }
 
 // NewFormat lays out I, or says why it cannot be an input.
+//
+// Internal: games do not need this. Use archenet.NewGame.
 func NewFormat[I any](tickRate int, onChange bool, tags map[string]string) (*Format[I], error) {
 	codec, err := ecs.Compile[I](tags)
 	if err != nil {

@@ -86,11 +86,15 @@ func (r *record[I]) use(tick int64, held []uint64, p *press) {
 
 // Guess is the component that gives other predictors what an entity's owner was last holding. It has no pulses.
 // A spawn that has been given to a player always has one, which tells every side that it is steered.
+//
+// Internal: games do not need this.
 type Guess struct {
 	Held []uint64 `net:"maxlen=2048"`
 }
 
 // Steering is the system that puts each tick's input on the steered entities.
+//
+// Internal: games do not need this. Use archenet.Server.Own.
 type Steering[I any] struct {
 	// Only, if set, has the components of which an entity needs one to be steered.
 	Only *arche.Mask
@@ -104,6 +108,8 @@ type Steering[I any] struct {
 }
 
 // NewSteering returns the system for one world.
+//
+// Internal: games do not need this.
 func NewSteering[I any](world *state.World, format *Format[I]) *Steering[I] {
 	s := &Steering[I]{
 		world: world, format: format,

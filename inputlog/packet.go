@@ -19,6 +19,8 @@ const (
 var errSpan = errors.New("inputs cover more than a second")
 
 // Coverage is the newest tick and press that a packet carried.
+//
+// Internal: games do not need this.
 type Coverage struct {
 	Tick  int64
 	Press uint32
@@ -73,7 +75,8 @@ func (s *Sampler[I]) writeHeld(w *wire.Writer, span int64) {
 		w.Bool(true)
 		w.Gamma(uint64(tick - beforeTick - 1))
 		for _, i := range s.format.held {
-			if w.Bool(words[i] != before[i]); words[i] != before[i] {
+			w.Bool(words[i] != before[i])
+			if words[i] != before[i] {
 				s.format.writeField(w, words, i)
 			}
 		}
@@ -89,7 +92,8 @@ func (s *Sampler[I]) writePresses(w *wire.Writer, presses []press) {
 		w.Gamma(uint64(s.last - p.tick))
 		w.Uvarint(uint64(math.Round(max(0, float64(p.tick)-p.seen) * seenSteps)))
 		for _, pulse := range s.format.pulses {
-			if w.Bool(p.words[pulse.field] == 1); p.words[pulse.field] == 1 {
+			w.Bool(p.words[pulse.field] == 1)
+			if p.words[pulse.field] == 1 {
 				for _, i := range pulse.payload {
 					s.format.writeField(w, p.words, i)
 				}
@@ -112,7 +116,8 @@ type packet struct {
 func (b *Buffer[I]) Parse(r *wire.Reader) error {
 	p := &b.parsed
 	p.repaired, p.presses = 0, p.presses[:0]
-	if p.present = r.Bool(); p.present {
+	p.present = r.Bool()
+	if p.present {
 		b.parseHeld(r)
 		b.parsePresses(r)
 	}

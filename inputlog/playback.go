@@ -6,6 +6,8 @@ import (
 )
 
 // Applied is one tick's input, as quantised words.
+//
+// Internal: games do not need this.
 type Applied struct {
 	// Held is without the press, and Pressed with it.
 	Held, Pressed []uint64
@@ -19,9 +21,13 @@ func (b *Buffer[I]) Applied() Applied { return Applied{b.record.held, b.record.w
 func (f *Format[I]) Words() int { return len(f.fields) }
 
 // Playback steers entities with recorded inputs.
+//
+// Internal: games do not need this. Use archenet.Verify.
 type Playback[I any] struct{ record record[I] }
 
 // NewPlayback returns the playback of one player.
+//
+// Internal: games do not need this.
 func NewPlayback[I any](format *Format[I], world *state.World) *Playback[I] {
 	return &Playback[I]{newRecord(format, world, 4*format.tickRate+8)}
 }

@@ -19,6 +19,8 @@ const (
 )
 
 // Sampler is a client's side: it turns frames into one input per tick, and remembers them for resimulation.
+//
+// Internal: games do not need this. Use archenet.Client.SetInput.
 type Sampler[I any] struct {
 	record record[I]
 	format *Format[I]
@@ -43,6 +45,8 @@ type Sampler[I any] struct {
 }
 
 // NewSampler returns a sampler that remembers depth ticks.
+//
+// Internal: games do not need this.
 func NewSampler[I any](format *Format[I], world *state.World, depth int) *Sampler[I] {
 	return &Sampler[I]{
 		record: newRecord(format, world, int64(depth)), format: format,
@@ -115,7 +119,8 @@ func (s *Sampler[I]) Repeat(tick int64) {
 
 // Sample logs the held input for tick, with the next waiting press.
 func (s *Sampler[I]) Sample(tick int64) {
-	if s.Repeat(tick); !slices.Equal(s.logged, s.held) {
+	s.Repeat(tick)
+	if !slices.Equal(s.logged, s.held) {
 		copy(s.logged, s.held)
 		copy(s.values.at(tick), s.held)
 		s.changed = tick

@@ -152,7 +152,8 @@ func TestChangeIsUrgentUntilItIsAcknowledged(t *testing.T) {
 	l := newLink(t, true)
 	urgentTicks := func(input pad, ticks int) (urgent int) {
 		for range ticks {
-			if l.predict(input); l.sampler.Urgent() {
+			l.predict(input)
+			if l.sampler.Urgent() {
 				urgent++
 			}
 		}
