@@ -22,7 +22,8 @@ import (
 func TestAdmissionSeesTheTokenAndNameAndItsRefusalReachesTheClient(t *testing.T) {
 	var asked []archenet.Applicant
 	l := newLobby(t, nettest.Config{Server: archenet.ServerConfig{Admit: func(_ context.Context, a archenet.Applicant) error {
-		if asked = append(asked, a); string(a.Token) != "ticket" {
+		asked = append(asked, a)
+		if string(a.Token) != "ticket" {
 			return errors.New("no ticket")
 		}
 		return nil

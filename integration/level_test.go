@@ -183,7 +183,8 @@ func TestEveryServerHookMayKickCloseOrChangeTheLevel(t *testing.T) {
 				bob, calls, level := l.enter("bob"), 0, ""
 				bob.OnLevel(func(name string) bool { level = name; return true })
 				register(l.Server, func(p archenet.Player) {
-					if calls++; calls > 1 {
+					calls++
+					if calls > 1 {
 						return
 					}
 					switch action {
@@ -200,7 +201,8 @@ func TestEveryServerHookMayKickCloseOrChangeTheLevel(t *testing.T) {
 				ann := l.invite(archenet.ClientConfig{Name: "ann"})
 				require.NoError(t, archenet.Send(ann.Client.Client, lobbyNote{}))
 				for frame := range 260 {
-					if ann.Shaper.SetOutage(frame > 10 && frame < 200); frame == 240 {
+					ann.Shaper.SetOutage(frame > 10 && frame < 200)
+					if frame == 240 {
 						ann.Close()
 					}
 					_ = l.Step() // a closed server says so each time

@@ -113,7 +113,8 @@ func TestPacketThatDoesNotParseIsDroppedWhole(t *testing.T) {
 		packets := 0
 		return func(packet []byte) [][]byte {
 			// A peer that spoils many more is dropped.
-			if packets++; packets%7 != 0 {
+			packets++
+			if packets%7 != 0 {
 				return [][]byte{packet}
 			}
 			spoilt := append(bytes.Clone(packet), 0, 0)
@@ -157,7 +158,8 @@ func TestAlteredPacketsCauseNoPanicAndSpareOtherPlayers(t *testing.T) {
 			}
 			return [][]byte{packet}
 		}
-		if tap.up = alter; seed%2 == 0 {
+		tap.up = alter
+		if seed%2 == 0 {
 			tap.up, tap.down = nil, alter
 		}
 		bystander := m.Clients[0]

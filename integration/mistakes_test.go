@@ -281,7 +281,8 @@ func TestResetOfALiveWorldIsAnError(t *testing.T) {
 			require.NoError(t, err)
 
 			require.NotPanics(t, func() {
-				if err = m.Run(time.Second); err == nil {
+				err = m.Run(time.Second)
+				if err == nil {
 					require.NoError(t, m.Server.ChangeLevel("next"))
 					err = m.Run(time.Second)
 				}

@@ -261,7 +261,8 @@ func TestClientsFallBackInStepWithAServerThatStoodStill(t *testing.T) {
 				script := runner.Wander(1)
 				play := func(d time.Duration, serving bool) {
 					for end := now.Add(d); now.Before(end); {
-						if now = now.Add(time.Second / 60); serving {
+						now = now.Add(time.Second / 60)
+						if serving {
 							require.NoError(t, m.Server.Update(now))
 						}
 						c.SetInput(script(now.Sub(m.Now())))

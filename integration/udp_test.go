@@ -317,7 +317,8 @@ func TestAThousandJoinsAndLeavesLeaveNoGoroutineAndNoHeap(t *testing.T) {
 				for ; err == nil && c.Stats().ChunksReceived == 0; time.Sleep(5 * time.Millisecond) {
 					err = c.Update(time.Now())
 				}
-				if errs[i] = err; err != nil {
+				errs[i] = err
+				if err != nil {
 					return
 				}
 				c.Close()

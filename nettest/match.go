@@ -78,7 +78,8 @@ func New[I any](game *archenet.Game[I], config Config) (*Match[I], error) {
 	m := &Match[I]{game: game, config: config, Network: transport.NewMemory(config.Server.Limits)}
 	m.World = m.newWorld()
 	var err error
-	if m.Server, err = archenet.NewServer(game, m.World, config.Server); err != nil {
+	m.Server, err = archenet.NewServer(game, m.World, config.Server)
+	if err != nil {
 		return nil, err
 	}
 	m.config.Frame = cmp.Or(config.Frame, game.TickLength())
@@ -104,7 +105,8 @@ func (m *Match[I]) JoinWith(game *archenet.Game[I], config ...archenet.ClientCon
 	m.joins++
 	c := &Client[I]{World: m.newWorld(), Shaper: transport.NewShaper(m.config.Link, m.config.Seed<<20+m.joins), now: m.Now()}
 	var err error
-	if c.Client, err = archenet.NewClient(m.Network.Dialer(c.Shaper), game, c.World, config...); err != nil {
+	c.Client, err = archenet.NewClient(m.Network.Dialer(c.Shaper), game, c.World, config...)
+	if err != nil {
 		return nil, err
 	}
 	m.Clients = append(m.Clients, c)

@@ -42,7 +42,8 @@ func (d Die) MarshalWire(w *wire.Writer) { w.Bits(uint64(d), 3) }
 var errZeroDie = errors.New("a die has no zero")
 
 func (d *Die) UnmarshalWire(r *wire.Reader) error {
-	if *d = []Die{0, 1, 2, 3, 4, 5, 6}[r.Bits(3)]; *d == 0 {
+	*d = []Die{0, 1, 2, 3, 4, 5, 6}[r.Bits(3)]
+	if *d == 0 {
 		return errZeroDie
 	}
 	return nil

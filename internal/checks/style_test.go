@@ -5,15 +5,11 @@ import (
 	"go/parser"
 	"go/token"
 	"path/filepath"
-	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
-
-// plainFolders are the folders, with all beneath them, that TestNoIfHidesAStatement covers.
-var plainFolders = []string{"bench", "docs", "examples", "internal/checks", "replication"}
 
 // hiddenStatements returns the lines on which an if starts with a statement that is not a declaration.
 func hiddenStatements(t *testing.T, name, source string) (lines []int) {
@@ -36,9 +32,6 @@ func TestNoIfHidesAStatement(t *testing.T) {
 	for path, source := range files(t, ".go") {
 		name, err := filepath.Rel(root, path)
 		require.NoError(t, err)
-		if !slices.ContainsFunc(plainFolders, func(folder string) bool { return within(filepath.ToSlash(name), folder) }) {
-			continue
-		}
 		for _, line := range hiddenStatements(t, name, source) {
 			t.Errorf("%s:%d: this if starts with an assignment or a call: put that on a line of its own", name, line)
 		}

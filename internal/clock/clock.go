@@ -80,7 +80,8 @@ func (c *Clock) Update(now float64) {
 	const longestFrame, frameDecay = 4, 0.02
 	elapsed := max(0, now-c.now)
 	c.now = now
-	if c.frame -= (c.frame - min(elapsed, c.frame)) * frameDecay; elapsed < c.jump {
+	c.frame -= (c.frame - min(elapsed, c.frame)) * frameDecay
+	if elapsed < c.jump {
 		c.frame = max(c.frame, min(elapsed, longestFrame))
 	}
 	if !c.down.Ready() {

@@ -42,7 +42,8 @@ func (l *Line) Add(now, value float64) {
 		if len(l.stray) > 0 && math.Abs(value-l.stray[0].value) > l.Jump {
 			l.stray = l.stray[:0]
 		}
-		if l.stray = append(l.stray, next); len(l.stray) < strays {
+		l.stray = append(l.stray, next)
+		if len(l.stray) < strays {
 			return
 		}
 		l.count = copy(l.samples[:], l.stray[:strays-1])
@@ -75,7 +76,8 @@ func (l *Line) fit(samples []sample) {
 		highest, second = max(highest, above), max(second, min(highest, above))
 	}
 	// One hiccup among many is not jitter.
-	if l.spread = highest; len(samples) > window/3 {
+	l.spread = highest
+	if len(samples) > window/3 {
 		l.spread = second
 	}
 }

@@ -37,11 +37,14 @@ func (r *Reader) Number(most uint64) uint64 {
 	v := uint64(0)
 	for shift := 0; shift < 64; shift += 7 {
 		b := r.Bits(8)
-		if v |= b & 0x7f << shift; b < 0x80 && v <= most {
-			return v
-		} else if b < 0x80 {
-			break
+		v |= b & 0x7f << shift
+		if b >= 0x80 {
+			continue
 		}
+		if v <= most {
+			return v
+		}
+		break
 	}
 	r.Fail(errNumber)
 	return 0

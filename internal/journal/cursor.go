@@ -94,11 +94,13 @@ func (c *Cursor) open() error {
 	// The file reuses its memory for whoever reads it next.
 	block.Content = append(c.block.Content[:0], block.Content...)
 	c.block, c.tick, c.needsKey, c.next = block, block.After, block.Key, c.next+1
-	if c.r.Reset(block.Content); block.Ticks > maxBlockTicks {
+	c.r.Reset(block.Content)
+	if block.Ticks > maxBlockTicks {
 		c.r.Fail(errors.New("a block has too many ticks"))
 		return nil
 	}
-	if c.digests.read(&c.r, block.Ticks, len(c.Digester.Names)); c.r.BitsLeft() == 0 {
+	c.digests.read(&c.r, block.Ticks, len(c.Digester.Names))
+	if c.r.BitsLeft() == 0 {
 		c.r.Fail(errors.New("a block has no entries"))
 	}
 	return nil
@@ -106,10 +108,12 @@ func (c *Cursor) open() error {
 
 func (c *Cursor) read() (e Entry) {
 	r, world := &c.r, c.types.World
-	if e.Tag = Tag(r.Number(uint64(Event))); (e.Tag == Keyframe) != c.needsKey {
+	e.Tag = Tag(r.Number(uint64(Event)))
+	if (e.Tag == Keyframe) != c.needsKey {
 		r.Fail(errors.New("a keyframe is missing or out of place"))
 	}
-	if c.needsKey = false; r.Err() != nil {
+	c.needsKey = false
+	if r.Err() != nil {
 		return e
 	}
 	switch e.Tag {
@@ -131,7 +135,8 @@ func (c *Cursor) read() (e Entry) {
 		c.readInput()
 	case Join:
 		e.Player = r.player()
-		if c.players++; c.players > maxPlayers {
+		c.players++
+		if c.players > maxPlayers {
 			r.Fail(errTooLarge)
 		}
 	case Leave:

@@ -112,7 +112,8 @@ func (ds *digests) write(w *Writer, fields int) {
 		}
 		dense := 2*changes > ticks
 		w.Bits(hash(0), fieldBits)
-		if w.Bool(dense); !dense {
+		w.Bool(dense)
+		if !dense {
 			w.Gamma(uint64(changes))
 		}
 		for tick, last := 1, 0; tick < ticks; tick++ {

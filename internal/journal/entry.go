@@ -126,7 +126,8 @@ func (w *Writer) typed(types []*mark.Type, kind int, words []uint64) {
 }
 
 func (r *Reader) typed(types []*mark.Type) (kind int, words []uint64) {
-	if kind = int(r.Number(mark.MaxTypes)); kind >= len(types) {
+	kind = int(r.Number(mark.MaxTypes))
+	if kind >= len(types) {
 		r.Fail(errors.New("an unknown message or event"))
 		return 0, nil
 	}
@@ -141,7 +142,8 @@ func (r *Reader) typed(types []*mark.Type) (kind int, words []uint64) {
 // input writes what the player holds, against what they held before, and then any press.
 func (w *Writer) input(tick int64, now inputlog.Applied, before []uint64) {
 	w.Changes(now.Held, before, fullWidth)
-	if w.Number(uint64(now.Press.Number)); now.Press.Number == 0 {
+	w.Number(uint64(now.Press.Number))
+	if now.Press.Number == 0 {
 		return
 	}
 	w.Changes(now.Pressed, now.Held, fullWidth)
@@ -157,7 +159,8 @@ func (w *Writer) input(tick int64, now inputlog.Applied, before []uint64) {
 func (r *Reader) input(tick int64, in *inputlog.Applied) {
 	r.Changes(in.Held, fullWidth)
 	copy(in.Pressed, in.Held)
-	if in.Press = (ecs.Press{Number: uint32(r.Number(math.MaxUint32))}); in.Press.Number == 0 {
+	in.Press = (ecs.Press{Number: uint32(r.Number(math.MaxUint32))})
+	if in.Press.Number == 0 {
 		return
 	}
 	r.Changes(in.Pressed, fullWidth)

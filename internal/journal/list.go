@@ -133,7 +133,8 @@ func (w *Writer) value(v, old state.Value) {
 		}
 		before, had := old.Piece(piece.Component)
 		changed := !had || !slices.Equal(before.Tail, piece.Tail)
-		if w.Bool(changed); changed {
+		w.Bool(changed)
+		if changed {
 			w.Align()
 			piece.Layout.WriteTail(&w.Writer, piece.Tail, v.Shape.Form)
 		}
@@ -158,7 +159,8 @@ func (r *Reader) Patch(world *state.World, before List, form layout.Form) (patch
 		case whole:
 			value = r.value(r.shape(world, form), state.Value{})
 		}
-		if patch, words = append(patch, Entity{id, value}), words+len(value.Words); len(patch) > 2*maxEntities || words > maxWords {
+		patch, words = append(patch, Entity{id, value}), words+len(value.Words)
+		if len(patch) > 2*maxEntities || words > maxWords {
 			r.Fail(errTooLarge)
 		}
 	}
@@ -201,7 +203,8 @@ func (r *Reader) value(shape *state.Shape, old state.Value) state.Value {
 		if r.Bool() || !had {
 			r.Align()
 			var err error
-			if tail, err = part.Layout.ReadTail(&r.Reader, nil, shape.Form); err != nil {
+			tail, err = part.Layout.ReadTail(&r.Reader, nil, shape.Form)
+			if err != nil {
 				r.Fail(err)
 				return state.Value{}
 			}

@@ -146,7 +146,8 @@ func (r *Recorder) EndTick(emitted []ecs.Emitted) {
 		r.writeFrame()
 	}
 	if full {
-		if r.flush(); r.tick-r.keyed >= keySeconds*int64(world.TickRate) {
+		r.flush()
+		if r.tick-r.keyed >= keySeconds*int64(world.TickRate) {
 			r.writeKeyframe()
 		}
 	}

@@ -52,7 +52,8 @@ func (m *Move) Update(w *ecs.World) {
 	for query := m.filter.Query(w); query.Next(); {
 		position, stamina, tally, input := query.Get()
 		speed := float32(Speed)
-		if stamina.Value = min(MaxStamina, stamina.Value+3*dt); input.Sprint && stamina.Value >= 9*dt {
+		stamina.Value = min(MaxStamina, stamina.Value+3*dt)
+		if input.Sprint && stamina.Value >= 9*dt {
 			stamina.Value -= 9 * dt
 			speed *= 2
 			tally.SprintTicks++
@@ -147,7 +148,8 @@ func Wander(seed uint64) func(time.Duration) Input {
 			nextTurn = elapsed + time.Duration((0.25+random.Float64()/2)*float64(time.Second))
 			input = Input{X: 2*random.Float32() - 1, Y: 2*random.Float32() - 1, Sprint: random.IntN(3) > 0}
 		}
-		if input.Jump = elapsed >= nextJump; input.Jump {
+		input.Jump = elapsed >= nextJump
+		if input.Jump {
 			nextJump = elapsed + time.Duration((1+2*random.Float64())*float64(time.Second))
 		}
 		return input

@@ -60,10 +60,12 @@ func (w *World) Reload(words []uint64, g *Group) (changed, turned uint64) {
 	if len(g.watches) == 0 {
 		for k, e := range g.Entities {
 			held := words[k*stride:][:stride]
-			if w.words = w.Append(w.words[:0], e, shape); slices.Equal(w.words, held) {
+			w.words = w.Append(w.words[:0], e, shape)
+			if slices.Equal(w.words, held) {
 				continue
 			}
-			if changed |= 1 << k; shape.Turned(w.words, held) {
+			changed |= 1 << k
+			if shape.Turned(w.words, held) {
 				turned |= 1 << k
 			}
 			copy(held, w.words)
@@ -76,7 +78,8 @@ func (w *World) Reload(words []uint64, g *Group) (changed, turned uint64) {
 		g.watches[i].Reload(words[from:], stride, w.words[from:], w.Context)
 	}
 	for i, set := range w.words {
-		if changed |= set; shape.Slots[i].Guess == Steady {
+		changed |= set
+		if shape.Slots[i].Guess == Steady {
 			turned |= set
 		}
 	}
