@@ -38,6 +38,9 @@ type ServerConfig struct {
 
 	// Budget is the most payload that each client is sent, in bytes a second. Default: 1,000,000.
 	Budget int
+	// SnapshotsOnStream carries every snapshot through the reliable stream, and skips snapshots while that is behind.
+	// Clients need no setting. Default: datagrams, so that a lost snapshot holds up no later one.
+	SnapshotsOnStream bool
 	// MaxRewind caps lag compensation. Default: 500 ms.
 	MaxRewind time.Duration
 	// MaxMessageRate is how many reliable messages a player may send each second, with ten seconds' worth at once.

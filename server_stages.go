@@ -94,6 +94,7 @@ func (s *Server[I]) makeParts() {
 	rewindTicks := float64(c.MaxRewind) / float64(sim.Tick.Length)
 	s.capture = replication.NewCapture(w, int(math.Ceil(rewindTicks)))
 	s.sender = replication.NewSender(s.capture, time.Duration(g.snapshotInterval())*sim.Tick.Length, transport.MaxDatagram)
+	s.sender.OnStream = c.SnapshotsOnStream
 	s.eventHooks = &server.EventHooks{ByKind: make([][]func([]uint64, arche.Entity), len(w.Events))}
 	simulation.PutResource(w.World, &replication.Captured{})
 

@@ -107,6 +107,14 @@ func TestSimExitsWithOneIfItDoesNotConverge(t *testing.T) {
 	assert.Contains(t, ended.stderr, "did not converge")
 }
 
+func TestSnapshotsOnTheStreamConvergeOnKCP(t *testing.T) {
+	inRealTime(t)
+	report := start(t, "sim -json -snapshots stream -transport kcp -players 2 -duration 2s -latency 50ms -jitter 20ms -loss 5%").report()
+	assert.Equal(t, true, report["converged"])
+	assert.Greater(t, report["distance_moved"], 10.0)
+	assert.Greater(t, report["snapshots"], 30.0)
+}
+
 func TestCalmMatchesConvergeOnKCP(t *testing.T) {
 	inRealTime(t)
 	sims := map[string]*process{}

@@ -93,6 +93,8 @@ func matchFlags(leastPlayers, players int) flagGroup {
 		countFlag(f, &o.Bots, "players", leastPlayers, host.MaxPlayers, "bots; with no command, you count as one")
 		f.BoolVar(&o.Rules.Calm, "calm", false, "no shoves and no shots")
 		f.BoolVar(&o.Rules.NoRewind, "no-rewind", false, "judge beams by the present, not by what the shooter saw")
+		choiceFlag(f, "snapshots", "the lane that carries snapshots (default datagram)",
+			func(lane string) { o.Server.SnapshotsOnStream = lane == "stream" }, "datagram", "stream")
 	}
 }
 

@@ -28,6 +28,7 @@ func TestAUsageErrorNamesItsFlagAndTheFix(t *testing.T) {
 		"sim -players 33":                  "-players: give a whole number from 1 to 32",
 		"sim -input fast":                  "-input: give tick or held or blend",
 		"sim -forget health":               "-forget: give stamina",
+		"server -snapshots tcp":            "-snapshots: give datagram or stream",
 		"sim -transport tcp":               "-transport: give memory or kcp",
 		"sim -seed x":                      "-seed",
 		"sim -listen :1":                   "not defined: -listen",

@@ -159,7 +159,7 @@ func (r *Receive[I]) takeLevel(packet []byte) error {
 }
 
 func (r *Receive[I]) takeSnapshot(lane transport.Lane, packet []byte) error {
-	if lane == transport.Stream {
+	if lane == transport.Stream && !protocol.HasSequence(packet) {
 		return r.level.Receiver.Stream(packet)
 	}
 	// The server's ticks may have stood still meanwhile, so only part of a long silence counts.

@@ -46,6 +46,9 @@ func SplitPrefix(packet []byte, epoch uint32) (kind Kind, isThisLevel bool, err 
 	return Kind(packet[0] & 7), uint32(packet[0]>>3) == epoch&epochMask, nil
 }
 
+// HasSequence reports whether a snapshot packet from the stream has a datagram's header, and is to be read as one.
+func HasSequence(packet []byte) bool { return len(packet) > 1 && packet[1]&1 == 0 }
+
 // ExpectEnd fails the reader if a whole byte is left, and returns its error.
 func ExpectEnd(r *wire.Reader) error {
 	if r.BitsLeft() >= 8 {

@@ -47,7 +47,11 @@ func (m *Match) simulate(ctx context.Context) (Report, error) {
 	m.Server.MeterBandwidth(m.config.Bandwidth)
 	before, earlyJumps := m.Server.Stats(), m.botCounts().Jumps
 	meter.on = true
-	clients, err := m.measure(ctx, noCheck)
+	var ages snapshotAges
+	clients, err := m.measure(ctx, func() error {
+		ages.sample(m)
+		return nil
+	})
 	if err != nil {
 		return Report{}, err
 	}
@@ -61,6 +65,7 @@ func (m *Match) simulate(ctx context.Context) (Report, error) {
 	report := Report{ClientSide: clients, ServerSide: meter.report(earlyJumps)}
 	report.addBots(m.botCounts())
 	report.addServer(before, after)
+	report.AgeMedianMillis, report.AgeP99Millis = ages.millis(0.5, m.game.TickLength()), ages.millis(0.99, m.game.TickLength())
 	report.Converged, report.Difference, report.StateHash = difference == nil, difference, m.Server.StateHash()
 	return report, nil
 }

@@ -38,16 +38,18 @@ type ClientSide struct {
 
 // ServerSide is the part of a report that needs the server's own counts.
 type ServerSide struct {
-	PulsesApplied  int64   `json:"pulses_applied"`
-	Ticks          int64   `json:"ticks"`
-	LateInputs     int64   `json:"late_inputs"`
-	MissingInputs  int64   `json:"missing_inputs"`
-	InputWaitTicks float64 `json:"input_wait_ticks"`
-	DistanceMoved  float64 `json:"distance_moved"`
-	SprintTicks    int64   `json:"sprint_ticks"`
-	OwnErrorTicks  float64 `json:"own_error_ticks"`
-	Converged      bool    `json:"converged"`
-	StateHash      string  `json:"state_hash"`
+	PulsesApplied   int64   `json:"pulses_applied"`
+	Ticks           int64   `json:"ticks"`
+	LateInputs      int64   `json:"late_inputs"`
+	MissingInputs   int64   `json:"missing_inputs"`
+	InputWaitTicks  float64 `json:"input_wait_ticks"`
+	DistanceMoved   float64 `json:"distance_moved"`
+	SprintTicks     int64   `json:"sprint_ticks"`
+	OwnErrorTicks   float64 `json:"own_error_ticks"`
+	AgeMedianMillis float64 `json:"snapshot_age_median_ms"`
+	AgeP99Millis    float64 `json:"snapshot_age_p99_ms"`
+	Converged       bool    `json:"converged"`
+	StateHash       string  `json:"state_hash"`
 	// Bandwidth is the mean bits of a snapshot that each field takes, if Config asked for it.
 	Bandwidth map[string]float64 `json:"bandwidth,omitempty"`
 	// Difference says why the match did not converge.

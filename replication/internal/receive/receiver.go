@@ -143,11 +143,14 @@ func (c *Receiver) readSequence(data []byte) (isFragment bool, sequence int64) {
 	return isFragment, sequence
 }
 
-// Stream takes a packet from the stream. It is never sent again, so after an error the connection must end.
+// Stream takes a packet from the stream that has no sequence. It is never sent again, so after an error the connection must end.
 func (c *Receiver) Stream(data []byte) error {
 	c.reader.Reset(data)
 	c.reader.Bits(8)
-	if err := c.readPacket(int64(c.reader.Bits(64))); err != nil {
+	if !c.reader.Bool() {
+		c.reader.Fail(errTick)
+	}
+	if err := c.readPacket(int64(c.reader.Bits(63))); err != nil {
 		return err
 	}
 	c.acks.streamed++

@@ -88,4 +88,20 @@ func (p *Peer) Reconnect(now time.Time) {
 		p.recycle(sent)
 	}
 	p.streamed, p.streamAcked, p.streamBytes, p.privateOnStream, p.lastAck = nil, 0, 0, false, now
+	p.ackedSnapshot = p.snapshot
+}
+
+// isStreamBehind reports whether a snapshot would only wait on the stream and go stale, because an earlier one has taken
+// longer than it takes to send a lost segment again.
+func (p *Peer) isStreamBehind(now time.Time) bool {
+	// slack covers a client that acknowledges only ten times a second.
+	const slack = 200 * time.Millisecond
+	// A client may decline a packet and so never acknowledge it. One snapshot in each retryInterval gets past that.
+	const retryInterval = time.Second
+	at := slices.IndexFunc(p.datagrams, func(sent *sentPacket) bool { return sent.snapshot > p.ackedSnapshot })
+	if at < 0 || now.Sub(p.datagrams[len(p.datagrams)-1].sentAt) >= retryInterval {
+		return false
+	}
+	roundTrip, _ := p.RoundTrip()
+	return now.Sub(p.datagrams[at].sentAt) > 2*roundTrip+slack
 }

@@ -152,12 +152,13 @@ func (p *packer) flush() {
 		packet[codec.FrameBytes] |= 1
 	}
 	onStream := p.onStream || len(packet) > codec.MaxFragments*(limit-codec.FragmentHeaderBytes)
-	sent.fragmented = len(packet) > limit
+	sent.fragmented = len(packet) > limit && !p.sender.OnStream
 	if sent.fragmented && peer.lostFragmented >= maxLostFragmented {
 		onStream, peer.lostFragmented = true, 0
 	}
 	if onStream {
-		p.reframed = binary.LittleEndian.AppendUint64(append(p.reframed[:0], peer.prefix), uint64(p.sender.captured.Tick))
+		// The set bit tells this header from one with a sequence.
+		p.reframed = binary.LittleEndian.AppendUint64(append(p.reframed[:0], peer.prefix), uint64(p.sender.captured.Tick)<<1|1)
 		p.reframed = append(p.reframed, packet[codec.FrameBytes:]...)
 		packet = p.reframed
 	}
@@ -175,11 +176,15 @@ func (p *packer) flush() {
 	}
 	peer.sequence++
 	sent.sequence, peer.datagrams = peer.sequence, append(peer.datagrams, sent)
-	if !sent.fragmented {
+	switch {
+	case p.sender.OnStream:
+		// It keeps its sequence, so it is acknowledged and timed as a datagram is.
+		peer.outlet.SendStream(packet)
+	case sent.fragmented:
+		p.sendFragments(packet, limit-codec.FragmentHeaderBytes)
+	default:
 		peer.outlet.SendDatagram(packet)
-		return
 	}
-	p.sendFragments(packet, limit-codec.FragmentHeaderBytes)
 }
 
 // sendFragments cuts a packet into datagrams: the prefix, a set bit and the sequence, the index and count, then bytes.

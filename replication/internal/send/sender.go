@@ -35,6 +35,8 @@ type Sender struct {
 	Interest interest.Interest
 	// Meter, if not nil, gets the bits sent for each field.
 	Meter map[string]int64
+	// OnStream sends every packet on the stream, and skips a client's snapshots while its stream is behind.
+	OnStream bool
 
 	world              *state.World
 	captured           *capture.State
@@ -199,6 +201,10 @@ func (s *Sender) sendTo(peer *Peer, now time.Time) {
 	plans := s.planBlocks(peer, private)
 	s.queueEvents(peer, private, tick)
 	peer.queueHandovers(tick)
+	if s.OnStream && peer.isStreamBehind(now) {
+		// Events and handovers stay queued, and the next snapshot has all that changed meanwhile.
+		return
+	}
 
 	budget := 8 * (peer.congestion.Grant(s.interval) - codec.PacketHeaderBytes)
 	if peer.lastAck.Before(s.silentSince) {
