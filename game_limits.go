@@ -8,6 +8,7 @@ import (
 
 	"github.com/archenet/archenet/ecs"
 	"github.com/archenet/archenet/inputlog"
+	"github.com/archenet/archenet/internal/drawn"
 	"github.com/archenet/archenet/internal/pin"
 	"github.com/archenet/archenet/internal/simulation"
 	"github.com/archenet/archenet/prediction"
@@ -46,7 +47,7 @@ func ownResources[I any](where side) []reflect.Type {
 	case onServer:
 		return append(types, reflect.TypeFor[rewinder](), reflect.TypeFor[inputlog.Buffers[I]](), reflect.TypeFor[replication.Captured]())
 	case onClient:
-		return append(types, reflect.TypeFor[prediction.Predictor](), reflect.TypeFor[inputlog.Sampler[I]](), reflect.TypeFor[replication.Received]())
+		return append(types, reflect.TypeFor[prediction.Predictor](), reflect.TypeFor[inputlog.Sampler[I]](), reflect.TypeFor[replication.Received](), reflect.TypeFor[drawn.Ledger]())
 	}
 	return types
 }

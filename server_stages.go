@@ -3,6 +3,7 @@ package archenet
 import (
 	"context"
 	"math"
+	"slices"
 	"time"
 
 	arche "github.com/mlange-42/arche/ecs"
@@ -82,7 +83,17 @@ func (s *Server[I]) makeStages() {
 	s.attach(Before(StageApplyInput), SystemFunc(s.ownership.Review))
 	s.attach(After(StageApplyInput), SystemFunc(s.recorder.AfterApplyInput))
 	s.attach(After(StageCapture), SystemFunc(s.recorder.AfterCapture))
+
+	hasSystemBeforeSend := slices.ContainsFunc(s.game.placed, func(p placedSystem) bool {
+		return p.side == onServer && (p.Placement == After(StageCapture) || p.Placement == Before(StageSend))
+	})
+	recapture := &server.Recapture{
+		World: s.sim.World, Capture: s.capture, Tick: s.sim.Tick,
+		GameCodeRan: func() bool { return hasSystemBeforeSend || s.eventHooks.Ran },
+	}
+	s.attach(After(StageCapture), SystemFunc(recapture.AfterCapture))
 	s.attach(After(StageCapture), s.eventHooks)
+	s.attach(Before(StageSend), SystemFunc(recapture.BeforeSend))
 }
 
 func (s *Server[I]) makeParts() {

@@ -6,6 +6,7 @@ import (
 	arche "github.com/mlange-42/arche/ecs"
 
 	"github.com/archenet/archenet/ecs"
+	"github.com/archenet/archenet/internal/drawn"
 	"github.com/archenet/archenet/internal/layout"
 	"github.com/archenet/archenet/internal/state"
 	"github.com/archenet/archenet/replication"
@@ -110,8 +111,9 @@ type Predictor struct {
 	restoreEntities []arche.Entity
 	restoreValues   []state.Value
 
-	history historyBuffer
-	events  eventTracker
+	ledgerID arche.ResID
+	history  historyBuffer
+	events   eventTracker
 	// tickFraction is how far the views were last drawn between the previous tick and the present one, from 0 to 1.
 	tickFraction float64
 }
@@ -127,7 +129,8 @@ func NewPredictor(c Config) *Predictor {
 		teleports: state.ComponentOf[ecs.Teleports](w), frozen: state.ComponentOf[ecs.Frozen](w), origin: state.ComponentOf[ecs.Origin](w),
 		historyID: arche.ComponentID[History](w.World), blendingID: arche.ComponentID[Blending](w.World),
 		unmatchedSpawns: map[uint32]*trackedEntity{}, lastProvisionalID: ecs.FirstProvisional,
-		depth: int64(c.Depth), inputDepth: int64(c.InputDepth),
+		ledgerID: arche.ResourceID[drawn.Ledger](w.World),
+		depth:    int64(c.Depth), inputDepth: int64(c.InputDepth),
 	}
 	p.reconciled = w.Select(layout.Exact, func(c *state.Component) bool { return c.Reconciled })
 	p.unreconciled = w.Select(layout.Exact, func(c *state.Component) bool { return !c.Reconciled })

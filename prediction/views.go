@@ -7,6 +7,7 @@ import (
 
 	arche "github.com/mlange-42/arche/ecs"
 
+	"github.com/archenet/archenet/internal/drawn"
 	"github.com/archenet/archenet/internal/layout"
 	"github.com/archenet/archenet/internal/state"
 )
@@ -185,6 +186,7 @@ func (v *smoothedView) afterRollback(p *Predictor) {
 func (p *Predictor) Draw(between float64, elapsed time.Duration) {
 	w := p.world
 	p.tickFraction = between
+	ledger := drawn.LedgerOf(w.World, p.ledgerID)
 	for _, t := range p.tracked {
 		v := &t.view
 		if v.current.Shape == nil || !w.Directory.Alive(t.entity) {
@@ -201,7 +203,21 @@ func (p *Predictor) Draw(between float64, elapsed time.Duration) {
 				w.CopyToView(t.entity, c)
 			}
 		}
+		if ledger != nil {
+			ledger[t.entity] = drawn.Claim{Predicted: true, Tick: float64(p.tick.Number-1) + between, Ease: v.ease(t)}
+		}
 	}
+}
+
+// ease says why the views of t are off its predicted path, if they are.
+func (v *smoothedView) ease(t *trackedEntity) drawn.Ease {
+	isOffset := func(view componentView) bool {
+		return slices.ContainsFunc(view.offset, func(o float64) bool { return o != 0 })
+	}
+	if t.blend != nil || slices.ContainsFunc(v.components, isOffset) {
+		return drawn.Correction
+	}
+	return drawn.NotEased
 }
 
 func (view *componentView) applyOffset(c *state.Component, elapsed time.Duration) {

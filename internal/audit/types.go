@@ -40,7 +40,7 @@ func (a *Auditor) newTypeInfo(t reflect.Type, isResource bool) *typeInfo {
 	}
 	info := &typeInfo{
 		reflected: t, isResource: isResource, flat: isFlat(t), local: a.config.Local[t],
-		builtin: inModule && slices.Contains([]string{"", "/ecs", "/inputlog", "/replication", "/prediction", "/internal/pin", "/internal/simulation", "/internal/ownership"}, folder),
+		builtin: inModule && slices.Contains([]string{"", "/ecs", "/inputlog", "/replication", "/prediction", "/internal/pin", "/internal/drawn", "/internal/simulation", "/internal/ownership"}, folder),
 	}
 	for _, c := range a.live.Components {
 		if c.Type.Type == t && c.Resource == isResource {

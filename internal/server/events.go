@@ -15,6 +15,8 @@ type EventHooks struct {
 	resource.User[replication.Captured]
 	// ByKind has the hooks of each kind of event.
 	ByKind [][]func(words []uint64, source arche.Entity)
+	// Ran is whether any was called on the last tick.
+	Ran bool
 }
 
 func (h *EventHooks) Update(w *arche.World) {
@@ -26,6 +28,7 @@ func (h *EventHooks) Update(w *arche.World) {
 			heard = append(heard, e)
 		}
 	}
+	h.Ran = len(heard) > 0
 	for _, e := range heard {
 		for _, hear := range h.ByKind[e.Kind] {
 			hear(e.Words, e.Source)

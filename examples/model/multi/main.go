@@ -12,6 +12,7 @@ import (
 
 	"github.com/mlange-42/arche-model/model"
 	"github.com/mlange-42/arche-model/system"
+	"github.com/mlange-42/arche/ecs"
 
 	"github.com/archenet/archenet"
 	"github.com/archenet/archenet/transport"
@@ -35,7 +36,9 @@ func newHost(listener transport.Listener, clock func() time.Time) (*model.Model,
 	}
 	server.Accept(listener)
 	server.OnJoin(func(p archenet.Player) { server.Own(p, newKart(&m.World)) })
-	m.AddSystem(server.System(clock))
+	stages := server.Stages(clock)
+	m.AddSystem(stages.Receive)
+	m.AddSystem(stages.Ticks)
 	m.AddUISystem(server.UISystem(clock))
 	m.AddSystem(&system.CallbackTermination{Callback: func(int64) bool { return server.Err() != nil }})
 	return m, server, nil
@@ -49,11 +52,17 @@ func newPlayer(dialer transport.Dialer, clock func() time.Time, out io.Writer) (
 	if err != nil {
 		return nil, nil, err
 	}
+	stages := client.Stages(clock)
+	m.AddSystem(stages.Receive)
+	m.AddSystem(stages.Reconcile)
+	// The driver decides with the corrected world in view, and in time for this frame's ticks.
+	m.AddSystem(archenet.SystemFunc(func(*ecs.World) { client.SetInput(Input{Throttle: true}) }))
+	m.AddSystem(stages.Ticks)
+	m.AddSystem(stages.Send)
+	m.AddSystem(stages.UpdateViews)
 	m.AddSystem(&system.CallbackTermination{Callback: func(tick int64) bool {
-		client.SetInput(Input{Throttle: true})
 		return tick >= 300 && client.State() != archenet.Connecting || client.Err() != nil
 	}})
-	m.AddSystem(client.System(clock))
 	m.AddUISystem(client.UISystem(clock))
 	m.AddUISystem(&LapBoard{out: out})
 	return m, client, nil
