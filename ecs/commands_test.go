@@ -17,8 +17,8 @@ type (
 	spark   struct{ Size uint8 }
 )
 
-// side is one world with commands. It controls every entity that is not watched.
-type side struct {
+// testWorld is one world with commands. It controls every entity that is not watched.
+type testWorld struct {
 	*ecs.Commands
 	world     *arche.World
 	tick      *ecs.Tick
@@ -26,24 +26,24 @@ type side struct {
 	causes    []uint32
 }
 
-func newSide(seed uint64) *side {
+func newTestWorld(seed uint64) *testWorld {
 	w, registry := arche.NewWorld(), ecs.NewRegistry()
 	ecs.MarkEvent[spark](registry, mark.Options{})
-	s := &side{world: &w, tick: &ecs.Tick{}, directory: ecs.NewDirectory(&w)}
+	s := &testWorld{world: &w, tick: &ecs.Tick{}, directory: ecs.NewDirectory(&w)}
 	arche.AddResource(&w, s.tick)
 	s.Commands = ecs.NewCommands(s.directory, registry)
 	ecs.Attach(s.Commands, authority{s}, seed)
 	return s
 }
 
-func (s *side) networked(id ecs.NetID) arche.Entity {
+func (s *testWorld) networked(id ecs.NetID) arche.Entity {
 	e := s.world.NewEntity(arche.ComponentID[ecs.Networked](s.world))
 	s.directory.Bind(id, e)
 	return e
 }
 
 // run runs a tick of shared systems.
-func (s *side) run(tick int64, systems ...func()) {
+func (s *testWorld) run(tick int64, systems ...func()) {
 	var scheduled []ecs.Scheduled
 	for _, update := range systems {
 		scheduled = append(scheduled, ecs.Scheduled{System: system(update), Shared: true})
@@ -58,7 +58,7 @@ func (system) Initialize(*arche.World) {}
 func (s system) Update(*arche.World)   { s() }
 func (system) Finalize(*arche.World)   {}
 
-type authority struct{ *side }
+type authority struct{ *testWorld }
 
 func (a authority) Controls(e arche.Entity) bool { return !ecs.Has[watched](a.world, e) }
 func (a authority) Remove(e arche.Entity)        { ecs.Remove(a.world, e) }
@@ -69,7 +69,7 @@ func (a authority) Spawn(spawn ecs.Spawn) {
 }
 
 func TestCommandsApplyInOrderAfterTheLastSystem(t *testing.T) {
-	s := newSide(1)
+	s := newTestWorld(1)
 	e, doomed := s.networked(1), s.networked(2)
 	var child arche.Entity
 
@@ -99,7 +99,7 @@ func TestCommandsApplyInOrderAfterTheLastSystem(t *testing.T) {
 }
 
 func TestCommandsLeaveAloneWhatIsWatchedOrGone(t *testing.T) {
-	s := newSide(1)
+	s := newTestWorld(1)
 	other, hidden, dead := s.networked(1), s.networked(2), s.networked(3)
 	ecs.Set(s.world, other, watched{})
 	ecs.Set(s.world, hidden, ecs.Removed{})
@@ -120,7 +120,7 @@ func TestCommandsLeaveAloneWhatIsWatchedOrGone(t *testing.T) {
 
 func TestCausesAreDistinctAndTheSameOnEverySide(t *testing.T) {
 	causes := func(order ...ecs.NetID) map[ecs.NetID][]uint32 {
-		s, bySource := newSide(1), map[ecs.NetID][]uint32{}
+		s, bySource := newTestWorld(1), map[ecs.NetID][]uint32{}
 		for _, id := range order {
 			s.networked(id)
 		}
@@ -147,7 +147,7 @@ func TestCausesAreDistinctAndTheSameOnEverySide(t *testing.T) {
 
 func TestCauseAndRandomNumbersFollowAPressToAnotherTick(t *testing.T) {
 	fire := func(seed uint64, tick int64, press uint32) (cause uint32, drawn uint64) {
-		s := newSide(seed)
+		s := newTestWorld(seed)
 		e := s.networked(1)
 		ecs.Set(s.world, e, ecs.Owner{Player: 1})
 		ecs.Set(s.world, e, ecs.Press{Number: press})
@@ -169,7 +169,7 @@ func TestCauseAndRandomNumbersFollowAPressToAnotherTick(t *testing.T) {
 }
 
 func TestRandomNumbersStayInRange(t *testing.T) {
-	random, counts := newSide(1).Random(arche.Entity{}), make([]int, 4)
+	random, counts := newTestWorld(1).Random(arche.Entity{}), make([]int, 4)
 	for range 4000 {
 		counts[random.IntN(4)]++
 		f := random.Float32()
@@ -181,7 +181,7 @@ func TestRandomNumbersStayInRange(t *testing.T) {
 }
 
 func TestEmittedEventsKeepTheirSourceAndValue(t *testing.T) {
-	s := newSide(1)
+	s := newTestWorld(1)
 	e := s.networked(7)
 	ecs.Set(s.world, e, ecs.Owner{Player: 2})
 
@@ -201,8 +201,8 @@ func TestEmittedEventsKeepTheirSourceAndValue(t *testing.T) {
 	})
 }
 
-func TestOneSidedSystemsSitOutAResimulationAndCauseNothing(t *testing.T) {
-	s := newSide(1)
+func TestOneSidedSystemsAreNotResimulatedAndHaveNoCause(t *testing.T) {
+	s := newTestWorld(1)
 	e, ran := s.networked(1), ""
 	spawner := func(name string) system {
 		return func() {

@@ -9,14 +9,14 @@ import (
 	"github.com/archenet/archenet/ecs"
 )
 
-func (s *side) keyed(value uint32) arche.Entity {
+func (s *testWorld) keyed(value uint32) arche.Entity {
 	e := s.world.NewEntity()
 	ecs.Set(s.world, e, ecs.Key{Value: value})
 	return e
 }
 
 func TestReferenceFindsTheSameEntityOnAnotherSideOrNone(t *testing.T) {
-	server, client := newSide(1), newSide(1)
+	server, client := newTestWorld(1), newTestWorld(1)
 	player, wall, unseen, local := server.networked(1), server.keyed(1), server.networked(2), server.world.NewEntity()
 	wallThere, playerThere := client.keyed(1), client.networked(1)
 	there := func(e arche.Entity) arche.Entity { return client.directory.Resolve(server.directory.Word(e)) }
@@ -40,7 +40,7 @@ func TestReferenceFindsTheSameEntityOnAnotherSideOrNone(t *testing.T) {
 }
 
 func TestOrderIsByKeyThenByIDWhateverTheRows(t *testing.T) {
-	s := newSide(1)
+	s := newTestWorld(1)
 	local, predicted, second, first, lastWall, wall := s.world.NewEntity(), s.networked(ecs.FirstProvisional), s.networked(1<<33), s.networked(1), s.keyed(1<<32-1), s.keyed(0)
 	ecs.Set(s.world, first, health{})
 	var ordered ecs.Ordered
@@ -53,7 +53,7 @@ func TestOrderIsByKeyThenByIDWhateverTheRows(t *testing.T) {
 
 func TestAccessIsSafeOnWhatIsMissing(t *testing.T) {
 	type follows struct{ arche.Relation }
-	w := newSide(1).world
+	w := newTestWorld(1).world
 	e := w.NewEntity()
 	assert.Nil(t, ecs.Get[health](w, e))
 	ecs.Unset[health](w, e)

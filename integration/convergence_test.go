@@ -32,16 +32,16 @@ type (
 	churnScore  struct{ Points int32 }
 )
 
-// churn changes a server's world at random, in every way that a game can.
-type churn struct {
+// randomChanger changes a server's world at random, in every way that a game can.
+type randomChanger struct {
 	*nettest.Match[runner.Input]
 	random   *rand.Rand
 	entities []ecs.Entity
-	// most bounds the entities, and kinds the sorts of change.
-	most, kinds int
+	// maxEntities bounds the entities, and changeKinds is how many kinds of change are made.
+	maxEntities, changeKinds int
 }
 
-func churnGame(options ...archenet.GameOption) *archenet.Game[runner.Input] {
+func newRandomChangeGame(options ...archenet.GameOption) *archenet.Game[runner.Input] {
 	g := runner.NewGame(options...)
 	archenet.Replicate[churnLabel](g)
 	archenet.Replicate[churnSecret](g, archenet.OwnerOnly())
@@ -52,11 +52,11 @@ func churnGame(options ...archenet.GameOption) *archenet.Game[runner.Input] {
 	return g
 }
 
-func (c *churn) pick() ecs.Entity { return c.entities[c.random.IntN(len(c.entities))] }
+func (c *randomChanger) pick() ecs.Entity { return c.entities[c.random.IntN(len(c.entities))] }
 
-func (c *churn) change(t require.TestingT) {
+func (c *randomChanger) change(t require.TestingT) {
 	w, random := c.World, c.random
-	if len(c.entities) == 0 || len(c.entities) < c.most && random.IntN(4) == 0 {
+	if len(c.entities) == 0 || len(c.entities) < c.maxEntities && random.IntN(4) == 0 {
 		e := runner.Spawn(w)
 		archenet.Set(w, e, archenet.Networked{})
 		c.entities = append(c.entities, e)
@@ -64,7 +64,7 @@ func (c *churn) change(t require.TestingT) {
 	}
 	e, players := c.pick(), append(c.Server.Players(), archenet.Player{})
 	player, adds := players[random.IntN(len(players))], random.IntN(3) > 0
-	switch random.IntN(c.kinds) {
+	switch random.IntN(c.changeKinds) {
 	case 0, 1:
 		netecs.Remove(w, e)
 		c.entities = slices.DeleteFunc(c.entities, func(other ecs.Entity) bool { return other == e })
@@ -109,14 +109,14 @@ func setOrUnset[T any](w *ecs.World, e ecs.Entity, present bool, value T) {
 	}
 }
 
-func (c *churn) join(t require.TestingT) {
+func (c *randomChanger) join(t require.TestingT) {
 	client, err := c.Join()
 	require.NoError(t, err)
 	client.Script = runner.Wander(c.random.Uint64())
 }
 
 // run makes about perSecond changes a second.
-func (c *churn) run(t require.TestingT, d time.Duration, perSecond float64) {
+func (c *randomChanger) run(t require.TestingT, d time.Duration, perSecond float64) {
 	for end := c.Elapsed() + d; c.Elapsed() < end; {
 		before := c.Elapsed()
 		require.NoError(t, c.Step())
@@ -126,7 +126,7 @@ func (c *churn) run(t require.TestingT, d time.Duration, perSecond float64) {
 	}
 }
 
-func (c *churn) settle(t require.TestingT) {
+func (c *randomChanger) settle(t require.TestingT) {
 	for _, client := range c.Clients {
 		client.Script = nil
 		client.SetInput(runner.Input{})
@@ -144,16 +144,16 @@ func TestAnyRunOfChangesConvergesOnAnyLink(t *testing.T) {
 		if rapid.Bool().Draw(t, "on change") {
 			options = append(options, archenet.SendOnChange())
 		}
-		// rapid favours small numbers, and these ones count down from the worst.
+		// rapid favours small numbers, so these are subtracted from the worst values.
 		delay := 500 - rapid.IntRange(0, 500).Draw(t, "milliseconds under the longest delay")
 		jitter := rapid.IntRange(0, delay/2).Draw(t, "jitter")
 		link := transport.Link{
 			Latency: time.Duration(delay-jitter) * time.Millisecond, Jitter: time.Duration(jitter) * time.Millisecond,
 			Loss: float64(50-rapid.IntRange(0, 50).Draw(t, "points under the worst loss")) / 100, Duplicate: rapid.Float64Range(0, 0.2).Draw(t, "duplicates"),
 		}
-		match, err := nettest.New(churnGame(options...), nettest.Config{Link: link, Seed: seed})
+		match, err := nettest.New(newRandomChangeGame(options...), nettest.Config{Link: link, Seed: seed})
 		require.NoError(t, err)
-		c := &churn{Match: match, random: rand.New(rand.NewPCG(seed, 2)), kinds: 14, most: rapid.SampledFrom([]int{3, 20, 100}).Draw(t, "entities")}
+		c := &randomChanger{Match: match, random: rand.New(rand.NewPCG(seed, 2)), changeKinds: 14, maxEntities: rapid.SampledFrom([]int{3, 20, 100}).Draw(t, "entities")}
 		perSecond := rapid.SampledFrom([]float64{3, 30, 200}).Draw(t, "changes a second")
 
 		c.join(t)
@@ -178,10 +178,10 @@ func TestMemoryIsFlatOverAnHourOfEntitiesComingAndGoing(t *testing.T) {
 	if testing.Short() {
 		t.Skip("an hour of virtual play")
 	}
-	match, err := nettest.New(churnGame(archenet.TickRate(20)), nettest.Config{Link: nettest.Poor, Seed: 1})
+	match, err := nettest.New(newRandomChangeGame(archenet.TickRate(20)), nettest.Config{Link: nettest.Poor, Seed: 1})
 	require.NoError(t, err)
 	// arche never frees an archetype, so the kinds of change are few enough to meet each one early.
-	c := &churn{Match: match, random: rand.New(rand.NewPCG(1, 2)), kinds: 6, most: 12}
+	c := &randomChanger{Match: match, random: rand.New(rand.NewPCG(1, 2)), changeKinds: 6, maxEntities: 12}
 	c.join(t)
 	appeared := 0
 	c.Clients[0].OnAppear(func(ecs.Entity) { appeared++ })

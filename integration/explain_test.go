@@ -13,13 +13,13 @@ import (
 	"github.com/archenet/archenet/nettest"
 )
 
-// Gust is a server-only system that moves its target once.
-type Gust struct{ target *ecs.Entity }
+// ServerPush is a server-only system that moves its target once.
+type ServerPush struct{ target *ecs.Entity }
 
-func (Gust) Initialize(*ecs.World) {}
-func (Gust) Finalize(*ecs.World)   {}
+func (ServerPush) Initialize(*ecs.World) {}
+func (ServerPush) Finalize(*ecs.World)   {}
 
-func (g Gust) Update(w *ecs.World) {
+func (g ServerPush) Update(w *ecs.World) {
 	if p := archenet.Get[runner.Position](w, *g.target); p != nil {
 		p.X, *g.target = p.X+5, ecs.Entity{}
 	}
@@ -28,7 +28,7 @@ func (g Gust) Update(w *ecs.World) {
 func explainedMatch(t *testing.T, options ...archenet.GameOption) (m *runner.Match, target *ecs.Entity, heard *[]archenet.Misprediction) {
 	g := runner.NewGame(options...)
 	target, heard = new(ecs.Entity), new([]archenet.Misprediction)
-	g.RunOnServer(func() archenet.System { return Gust{target} })
+	g.RunOnServer(func() archenet.System { return ServerPush{target} })
 	m = runner.Start(t, g, nettest.Config{Link: nettest.Good}, 2)
 	m.Clients[0].OnMisprediction(func(miss archenet.Misprediction) { *heard = append(*heard, miss) })
 	m.Play(time.Second)
@@ -46,9 +46,9 @@ func TestAShoveIsExplainedWithItsEntityFieldValuesAndSystem(t *testing.T) {
 	assert.InDelta(t, shoved, miss.Tick, 1)
 	assert.Equal(t, archenet.Misprediction{
 		Tick: miss.Tick, Entity: m.Copy(c, m.Body(c)), ID: archenet.Get[archenet.Networked](m.World, m.Body(c)).ID,
-		Field: "Position.X", Predicted: "0", Server: "5", Cause: archenet.CauseServerChange, System: "Gust",
+		Field: "Position.X", Predicted: "0", Server: "5", Cause: archenet.CauseServerChange, System: "ServerPush",
 	}, miss)
-	assert.Contains(t, c.Summary().String(), "Position.X  1             a change by server-only code, in Gust (1)")
+	assert.Contains(t, c.Summary().String(), "Position.X  1             a change by server-only code, in ServerPush (1)")
 	assert.Empty(t, m.Clients[1].Summary())
 }
 

@@ -20,19 +20,19 @@ import (
 
 type runnerGame = archenet.Game[runner.Input]
 
-func counting(runs *int) func() archenet.System {
+func countingSystem(runs *int) func() archenet.System {
 	return func() archenet.System { return archenet.SystemFunc(func(*ecs.World) { *runs++ }) }
 }
 
 func TestWhatIsAddedToACopyOfAGameReachesNoOther(t *testing.T) {
 	original := runner.NewGame()
-	original.Simulate(counting(new(int)))
-	original.Simulate(counting(new(int)))
+	original.Simulate(countingSystem(new(int)))
+	original.Simulate(countingSystem(new(int)))
 	a, b := original.With(archenet.Explain()), original.With(archenet.Explain())
 	var runsOfA, runsOfB int
-	a.RunOnServer(counting(&runsOfA))
-	b.RunOnServer(counting(&runsOfB))
-	archenet.Message[lobbyNote](b)
+	a.RunOnServer(countingSystem(&runsOfA))
+	b.RunOnServer(countingSystem(&runsOfB))
+	archenet.Message[noteMessage](b)
 	archenet.Reconcile[runner.Position](b)
 
 	require.ErrorContains(t, b.Err(), "marked twice")
@@ -40,22 +40,22 @@ func TestWhatIsAddedToACopyOfAGameReachesNoOther(t *testing.T) {
 	m := runner.Start(t, a, nettest.Config{}, 1)
 	assert.Positive(t, runsOfA)
 	assert.Zero(t, runsOfB)
-	assert.ErrorContains(t, archenet.Send(m.Clients[0].Client, lobbyNote{}), "not marked")
+	assert.ErrorContains(t, archenet.Send(m.Clients[0].Client, noteMessage{}), "not marked")
 }
 
 func TestMarkingATypeStopsWhatRunsAndAppliesToWhatIsMadeLater(t *testing.T) {
 	for name, mark := range map[string]func(*runnerGame, ...archenet.Option){
-		"component": archenet.Replicate[lobbyPing, runner.Input],
-		"resource":  archenet.ReconcileResource[lobbyPing, runner.Input],
-		"event":     archenet.Event[lobbyPing, runner.Input],
-		"message":   archenet.Message[lobbyPing, runner.Input],
+		"component": archenet.Replicate[pingMessage, runner.Input],
+		"resource":  archenet.ReconcileResource[pingMessage, runner.Input],
+		"event":     archenet.Event[pingMessage, runner.Input],
+		"message":   archenet.Message[pingMessage, runner.Input],
 	} {
 		t.Run(name, func(t *testing.T) {
 			g := runner.NewGame()
 			m := runner.Start(t, g, nettest.Config{}, 1)
 			mark(g)
-			assert.ErrorContains(t, m.Step(), "lobbyPing was marked after")
-			assert.ErrorContains(t, m.Clients[0].Err(), "lobbyPing was marked after")
+			assert.ErrorContains(t, m.Step(), "pingMessage was marked after")
+			assert.ErrorContains(t, m.Clients[0].Err(), "pingMessage was marked after")
 			runner.Start(t, g, nettest.Config{}, 1).Rest()
 		})
 	}

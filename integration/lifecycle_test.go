@@ -49,7 +49,7 @@ func TestClearedClientJoinsAFreshWorld(t *testing.T) {
 	again := joinInWorld(t, fresh, fresh.Network.Dialer(nil), c.World)
 	again.SetInput(runner.Input{X: 1})
 	fresh.Play(time.Second)
-	// The old client has no say in this world any more.
+	// The old client must no longer change this world.
 	c.Clear()
 	c.RefreshViews(c.Now())
 	fresh.Rest()
@@ -100,8 +100,8 @@ func (d *datagramTap) Receive() (transport.Lane, []byte, bool) {
 
 // startTapped returns a match of two wandering players, and the second with its tap.
 func startTapped(t *testing.T) (*runner.Match, *nettest.Client[runner.Input], *datagramTap) {
-	m := runner.Start(t, runner.NewGame(), sixAhead, 1)
-	world, tap := ecs.NewWorld(), &datagramTap{dialer: m.Network.Dialer(transport.NewShaper(sixAhead.Link, 1))}
+	m := runner.Start(t, runner.NewGame(), sixTicksAhead, 1)
+	world, tap := ecs.NewWorld(), &datagramTap{dialer: m.Network.Dialer(transport.NewShaper(sixTicksAhead.Link, 1))}
 	c := joinInWorld(t, m, tap, &world)
 	m.Clients[0].Script, c.Script = runner.Wander(1), runner.Wander(2)
 	return m, c, tap
@@ -174,7 +174,7 @@ func TestAlteredPacketsCauseNoPanicAndSpareOtherPlayers(t *testing.T) {
 func TestStaleSnapshotIsDropped(t *testing.T) {
 	for _, delay := range []int{1, 10, 200} {
 		m, c, tap := startTapped(t)
-		prop := spawnProp(m.World, 0)
+		prop := spawnUnowned(m.World, 0)
 		m.Play(time.Second)
 		var late []byte
 		snapshots := 0

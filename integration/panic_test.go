@@ -28,24 +28,24 @@ func (l *closeCounter) Close() error {
 	return l.Listener.Close()
 }
 
-// trap panics from the moment that it is set, if it is sprung from the place that it was set for.
-type trap struct {
+// panicTrigger makes the game's code panic at one named place, once it has been armed.
+type panicTrigger struct {
 	place string
 	set   bool
 }
 
-func (t *trap) spring(place string) {
+func (t *panicTrigger) panicIfArmedAt(place string) {
 	if t.set && t.place == place {
 		panic("a mistake in " + place)
 	}
 }
 
-// inQuery is a system that springs the trap with the world locked.
-func (t *trap) inQuery(place string) func() archenet.System {
+// inQuery is a system that panics, if it is armed to, with the world locked.
+func (t *panicTrigger) inQuery(place string) func() archenet.System {
 	return func() archenet.System {
 		return archenet.SystemFunc(func(w *ecs.World) {
 			for query := w.Query(ecs.All()); query.Next(); {
-				t.spring(place)
+				t.panicIfArmedAt(place)
 			}
 		})
 	}
@@ -54,29 +54,29 @@ func (t *trap) inQuery(place string) func() archenet.System {
 func TestAServerClosesWholeAfterAnyPanicOfTheGames(t *testing.T) {
 	for _, place := range []string{"system", "join", "ready", "message", "leave"} {
 		t.Run(place, func(t *testing.T) {
-			mistake, g := &trap{place: place}, lobbyGame()
+			mistake, g := &panicTrigger{place: place}, newMessagingGame()
 			g.RunOnServer(mistake.inQuery("system"))
-			l := newLobbyOf(t, g, nettest.Config{Link: nettest.Good})
-			l.Server.OnJoin(func(archenet.Player) { mistake.spring("join") })
-			l.Server.OnReady(func(archenet.Player) { mistake.spring("ready") })
-			l.Server.OnLeave(func(archenet.Player, error) { mistake.spring("leave") })
-			archenet.OnPlayerMessage(l.Server, func(archenet.Player, lobbyNote) { mistake.spring("message") })
+			m := newTappedMatchOf(t, g, nettest.Config{Link: nettest.Good})
+			m.Server.OnJoin(func(archenet.Player) { mistake.panicIfArmedAt("join") })
+			m.Server.OnReady(func(archenet.Player) { mistake.panicIfArmedAt("ready") })
+			m.Server.OnLeave(func(archenet.Player, error) { mistake.panicIfArmedAt("leave") })
+			archenet.OnPlayerMessage(m.Server, func(archenet.Player, noteMessage) { mistake.panicIfArmedAt("message") })
 			listener := &closeCounter{Listener: transport.NewMemory(transport.Limits{})}
-			l.Server.Accept(listener)
+			m.Server.Accept(listener)
 			var recorded bytes.Buffer
-			recording, err := l.Server.Record(&recorded, archenet.RecordConfig{Inline: true})
+			recording, err := m.Server.Record(&recorded, archenet.RecordConfig{Inline: true})
 			require.NoError(t, err)
-			ann, bob := l.enter("ann"), l.enter("bob")
+			ann, bob := m.join("ann"), m.join("bob")
 
 			mistake.set = true
-			require.NoError(t, archenet.Send(ann.Client.Client, lobbyNote{}))
+			require.NoError(t, archenet.Send(ann.Client.Client, noteMessage{}))
 			bob.Close()
-			l.invite(archenet.ClientConfig{Name: "cat"})
-			require.PanicsWithValue(t, "a mistake in "+place, func() { _ = l.Run(time.Second) })
-			require.NoError(t, l.Server.Close())
+			m.connect(archenet.ClientConfig{Name: "cat"})
+			require.PanicsWithValue(t, "a mistake in "+place, func() { _ = m.Run(time.Second) })
+			require.NoError(t, m.Server.Close())
 
 			for range 60 {
-				_ = l.Step()
+				_ = m.Step()
 			}
 			assert.ErrorIs(t, ann.Err(), archenet.ErrShutdown)
 			assert.Equal(t, 1, listener.closes)
@@ -94,35 +94,35 @@ func TestAServerClosesWholeAfterAnyPanicOfTheGames(t *testing.T) {
 }
 
 func TestAPanicInOnLeaveDuringCloseStillFreesThePort(t *testing.T) {
-	l := newLobby(t, nettest.Config{})
+	m := newTappedMatch(t, nettest.Config{})
 	listener := &closeCounter{Listener: transport.NewMemory(transport.Limits{})}
-	l.Server.Accept(listener)
-	l.enter("ann")
-	l.Server.OnLeave(func(archenet.Player, error) { panic("a mistake") })
-	require.PanicsWithValue(t, "a mistake", func() { _ = l.Server.Close() })
+	m.Server.Accept(listener)
+	m.join("ann")
+	m.Server.OnLeave(func(archenet.Player, error) { panic("a mistake") })
+	require.PanicsWithValue(t, "a mistake", func() { _ = m.Server.Close() })
 	assert.Equal(t, 1, listener.closes)
 }
 
 func TestAClientClosesWholeAfterAnyPanicOfTheGames(t *testing.T) {
 	for _, place := range []string{"system", "appear", "reconcile", "message"} {
 		t.Run(place, func(t *testing.T) {
-			mistake, g := &trap{place: place}, lobbyGame()
+			mistake, g := &panicTrigger{place: place}, newMessagingGame()
 			g.RunOnClient(mistake.inQuery("system"))
-			l := newLobbyOf(t, g, nettest.Config{Link: nettest.Good})
-			ann := l.enter("ann")
-			ann.OnAppear(func(ecs.Entity) { mistake.spring("appear") })
-			ann.OnReconcile(func(int64) { mistake.spring("reconcile") })
-			archenet.OnMessage(ann.Client.Client, func(lobbyNote) { mistake.spring("message") })
+			m := newTappedMatchOf(t, g, nettest.Config{Link: nettest.Good})
+			ann := m.join("ann")
+			ann.OnAppear(func(ecs.Entity) { mistake.panicIfArmedAt("appear") })
+			ann.OnReconcile(func(int64) { mistake.panicIfArmedAt("reconcile") })
+			archenet.OnMessage(ann.Client.Client, func(noteMessage) { mistake.panicIfArmedAt("message") })
 
 			mistake.set = true
-			l.prop(1)
-			require.NoError(t, archenet.Broadcast(l.Server, lobbyNote{}))
-			require.PanicsWithValue(t, "a mistake in "+place, func() { _ = l.Run(time.Second) })
+			m.spawnUnowned(1)
+			require.NoError(t, archenet.Broadcast(m.Server, noteMessage{}))
+			require.PanicsWithValue(t, "a mistake in "+place, func() { _ = m.Run(time.Second) })
 			ann.Close()
 
 			assert.Equal(t, archenet.Closed, ann.State())
-			l.Play(time.Second)
-			assert.ErrorIs(t, l.ends["ann"], archenet.ErrLeft)
+			m.Play(time.Second)
+			assert.ErrorIs(t, m.leaveErrors["ann"], archenet.ErrLeft)
 		})
 	}
 }

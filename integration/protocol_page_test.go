@@ -14,7 +14,7 @@ import (
 	"github.com/archenet/archenet/wire"
 )
 
-// The client here uses only the bit packer and docs/protocol.md, from which it even takes its facts.
+// The client here uses only the bit packer and docs/protocol.md, from which it also reads the game's schema.
 func TestAClientWrittenFromTheProtocolsPageJoinsChatsPlaysAndResumes(t *testing.T) {
 	type Input struct {
 		X    float32 `net:"min=-1,max=1,step=0.125"`

@@ -16,11 +16,11 @@ import (
 	"github.com/archenet/archenet/transport"
 )
 
-// sixAhead is a link on which a client is six ticks ahead of each snapshot.
-var sixAhead = nettest.Config{Link: transport.Link{Latency: 40 * time.Millisecond}}
+// sixTicksAhead is a link on which a client is six ticks ahead of each snapshot.
+var sixTicksAhead = nettest.Config{Link: transport.Link{Latency: 40 * time.Millisecond}}
 
-// ranTick is one run of the shared systems, as it left a runner.
-type ranTick struct {
+// tickRun is one run of the shared systems, as it left a runner.
+type tickRun struct {
 	tick         int64
 	resimulating bool
 	input        runner.Input
@@ -28,21 +28,21 @@ type ranTick struct {
 	tally        runner.Tally
 }
 
-// tickDiary has every run of the shared systems, by world. It is for matches of one player.
-type tickDiary map[*ecs.World][]ranTick
+// tickRunLog has every run of the shared systems, by world. It is for matches of one player.
+type tickRunLog map[*ecs.World][]tickRun
 
-func keepDiary(g *archenet.Game[runner.Input]) tickDiary {
-	diary := tickDiary{}
+func logTickRuns(g *archenet.Game[runner.Input]) tickRunLog {
+	diary := tickRunLog{}
 	forEachSimulated(g, func(w *ecs.World, e ecs.Entity, input *runner.Input) {
 		tick := ecs.GetResource[archenet.Tick](w)
-		diary[w] = append(diary[w], ranTick{tick.Number, tick.Resimulating, *input, *archenet.Get[runner.Position](w, e), *archenet.Get[runner.Tally](w, e)})
+		diary[w] = append(diary[w], tickRun{tick.Number, tick.Resimulating, *input, *archenet.Get[runner.Position](w, e), *archenet.Get[runner.Tally](w, e)})
 	})
 	return diary
 }
 
 // runs returns a world's first simulations or its resimulations, by tick.
-func (d tickDiary) runs(w *ecs.World, resimulating bool) map[int64]ranTick {
-	byTick := map[int64]ranTick{}
+func (d tickRunLog) runs(w *ecs.World, resimulating bool) map[int64]tickRun {
+	byTick := map[int64]tickRun{}
 	for _, run := range d[w] {
 		if run.resimulating == resimulating {
 			byTick[run.tick] = run
@@ -87,8 +87,8 @@ func predictionSince(c *nettest.Client[runner.Input], before archenet.ClientStat
 
 func TestAgreeingSnapshotRunsNoSystem(t *testing.T) {
 	g := runner.NewGame()
-	diary := keepDiary(g)
-	m := runner.Start(t, g, sixAhead, 1)
+	diary := logTickRuns(g)
+	m := runner.Start(t, g, sixTicksAhead, 1)
 	c := m.Clients[0]
 	before := c.Stats()
 	clear(diary)
@@ -102,11 +102,11 @@ func TestAgreeingSnapshotRunsNoSystem(t *testing.T) {
 }
 
 func TestShoveResimulatesOnlyTheTicksSinceIt(t *testing.T) {
-	for name, options := range waysOfSending {
+	for name, options := range inputModes {
 		t.Run(name, func(t *testing.T) {
 			g := runner.NewGame(options...)
-			diary := keepDiary(g)
-			m := runner.Start(t, g, sixAhead, 1)
+			diary := logTickRuns(g)
+			m := runner.Start(t, g, sixTicksAhead, 1)
 			c := m.Clients[0]
 			own := m.Copy(c, m.Body(c))
 			frame := 0
@@ -145,8 +145,8 @@ func TestShoveResimulatesOnlyTheTicksSinceIt(t *testing.T) {
 func TestRollbackRestoresStaminaThatRanOut(t *testing.T) {
 	// sprintsLost shoves a sprinter just before their stamina ends, and counts the sprints missing from the resimulation.
 	sprintsLost := func(g *archenet.Game[runner.Input]) (lost int32, mispredictions int64) {
-		diary := keepDiary(g)
-		m := runner.Start(t, g, sixAhead, 1)
+		diary := logTickRuns(g)
+		m := runner.Start(t, g, sixTicksAhead, 1)
 		c := m.Clients[0]
 		archenet.Set(c.World, m.Copy(c, m.Body(c)), runner.Stamina{Value: runner.MaxStamina})
 		before := c.Stats()
@@ -177,7 +177,7 @@ func TestRollbackRestoresStaminaThatRanOut(t *testing.T) {
 
 func TestSprintHeldPastEmptyIsTheSameOnBothSides(t *testing.T) {
 	g := runner.NewGame()
-	diary := keepDiary(g)
+	diary := logTickRuns(g)
 	m := runner.Start(t, g, nettest.Config{Link: nettest.Good}, 1)
 	c := m.Clients[0]
 	before, from := c.Stats(), c.Tick()
@@ -192,7 +192,7 @@ func TestSprintHeldPastEmptyIsTheSameOnBothSides(t *testing.T) {
 	for tick := from; tick <= m.Server.Tick(); tick++ {
 		require.Equal(t, server[tick], client[tick])
 	}
-	// A full bar lasts 99 ticks. After that, one tick in three is paid for.
+	// Full stamina lasts 99 ticks. After that, there is enough to sprint on one tick in three.
 	assert.InDelta(t, 99+(300-99)/3, server[m.Server.Tick()].tally.SprintTicks, 1)
 	assert.EqualValues(t, runner.MaxStamina, archenet.Get[runner.Stamina](m.World, m.Body(c)).Value)
 	assert.EqualValues(t, runner.MaxStamina, archenet.Get[runner.Stamina](c.World, m.Copy(c, m.Body(c))).Value)
@@ -211,7 +211,7 @@ func TestChangeThatOnlyTheClientMadeIsCorrected(t *testing.T) {
 			g := runner.NewGame()
 			archenet.Reconcile[Coins](g)
 			archenet.Reconcile[Shield](g)
-			m := runner.Start(t, g, sixAhead, 1)
+			m := runner.Start(t, g, sixTicksAhead, 1)
 			c := m.Clients[0]
 			archenet.Set(m.World, m.Body(c), Coins{7})
 			m.Play(time.Second)
@@ -232,7 +232,7 @@ func TestEachSystemStepsAnEntityOncePerTick(t *testing.T) {
 	g := runner.NewGame()
 	archenet.Reconcile[Steps](g, archenet.Interpolate())
 	forEachSimulated(g, func(_ *ecs.World, _ ecs.Entity, steps *Steps) { steps.Count++ })
-	m := runner.Start(t, g, sixAhead, 2)
+	m := runner.Start(t, g, sixTicksAhead, 2)
 	c := m.Clients[0]
 	flail := runner.Spawn(m.World)
 	owner, _ := m.Server.OwnerOf(m.Body(c))
@@ -268,7 +268,7 @@ func TestValuesThatAreNotNumbersCauseNoEndlessRollback(t *testing.T) {
 			g := runner.NewGame()
 			archenet.Reconcile[Sensor](g, archenet.Interpolate(), archenet.Smooth())
 			forEachSimulated(g, func(_ *ecs.World, _ ecs.Entity, s *Sensor) { s.Raw *= 2 })
-			m := runner.Start(t, g, sixAhead, 2)
+			m := runner.Start(t, g, sixTicksAhead, 2)
 			c, watcher := m.Clients[0], m.Clients[1]
 			archenet.Set(m.World, m.Body(c), Sensor{})
 			m.Play(time.Second)
@@ -286,7 +286,7 @@ func TestValuesThatAreNotNumbersCauseNoEndlessRollback(t *testing.T) {
 			assert.Len(t, clamped, 1)
 			assert.GreaterOrEqual(t, clamped["Sensor.Scaled"], int64(60))
 
-			// Nothing of it lingers in a view.
+			// The view keeps no trace of it.
 			archenet.Set(m.World, m.Body(c), Sensor{Scaled: 1})
 			m.Rest()
 		})
@@ -317,7 +317,7 @@ func TestToleranceDecidesWhatIsAMisprediction(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			g := runner.NewGame()
 			archenet.Reconcile[Gauge](g, test.options...)
-			m := runner.Start(t, g, sixAhead, 1)
+			m := runner.Start(t, g, sixTicksAhead, 1)
 			c := m.Clients[0]
 			archenet.Set(m.World, m.Body(c), Gauge{})
 			m.Play(time.Second)
@@ -347,7 +347,7 @@ func TestRelationsAndSlicesAreSentAndRollBack(t *testing.T) {
 			bag.Items[0]++
 		}
 	})
-	m := runner.Start(t, g, sixAhead, 2)
+	m := runner.Start(t, g, sixTicksAhead, 2)
 	c, body := m.Clients[0], m.Body(m.Clients[0])
 	first, second := m.World.NewEntity(ecs.ComponentID[archenet.Networked](m.World)), m.Body(m.Clients[1])
 	follow := func(w *ecs.World, e, target ecs.Entity) { w.Relations().Set(e, ecs.ComponentID[Follows](w), target) }

@@ -41,7 +41,7 @@ func startScheduled(t *testing.T) *scheduledMatch {
 	m.server.OnJoin(func(p archenet.Player) { m.server.Own(p, runner.Spawn(&m.serverModel.World)) })
 	m.server.OnAway(func(archenet.Player) { t.Error("the link timed out") })
 	m.server.OnLeave(func(_ archenet.Player, why error) { m.left = append(m.left, why) })
-	spawnProp(&m.serverModel.World, 0)
+	spawnUnowned(&m.serverModel.World, 0)
 	m.client, err = archenet.NewClient(network.Dialer(transport.NewShaper(nettest.Good, 1)), g, &m.clientModel.World)
 	require.NoError(t, err)
 

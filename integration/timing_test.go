@@ -17,15 +17,15 @@ import (
 	"github.com/archenet/archenet/transport"
 )
 
-// pacing is how a loop's frames fall: rate a second, each off by up to a share of its length.
-type pacing struct {
+// frameTiming is a loop's frame rate, and the share of a frame's length by which each may be early or late.
+type frameTiming struct {
 	rate   int
 	jitter float64
 }
 
 // pacedLoop is a server's or a client's loop, with frames of its own.
 type pacedLoop struct {
-	pacing
+	frameTiming
 	frames int
 	// phase is when frame zero was due, and next when the next one runs.
 	phase, next time.Duration
@@ -56,11 +56,11 @@ type pacedResult struct {
 }
 
 // playPaced has wandering players play for a while, each loop at its own pace, and counts what follows a warm-up.
-func playPaced(t *testing.T, g *archenet.Game[runner.Input], link transport.Link, server, client pacing, drift float64, seed uint64) (r pacedResult) {
+func playPaced(t *testing.T, g *archenet.Game[runner.Input], link transport.Link, server, client frameTiming, drift float64, seed uint64) (r pacedResult) {
 	const players, warmUp, length = 3, 3 * time.Second, 30 * time.Second
 	m := runner.Start(t, g, nettest.Config{Link: link, Seed: seed}, 0)
 	random, origin := rand.New(rand.NewPCG(seed, 3)), m.Now()
-	loops := []*pacedLoop{{pacing: server, update: func(elapsed time.Duration) {
+	loops := []*pacedLoop{{frameTiming: server, update: func(elapsed time.Duration) {
 		require.NoError(t, m.Server.Update(origin.Add(elapsed)))
 	}}}
 	playing := false
@@ -68,7 +68,7 @@ func playPaced(t *testing.T, g *archenet.Game[runner.Input], link transport.Link
 		c, err := m.Join()
 		require.NoError(t, err)
 		script, phase := runner.Wander(random.Uint64()), time.Duration(random.Int64N(int64(time.Second)/10))
-		loops = append(loops, &pacedLoop{pacing: client, phase: phase, next: phase, update: func(elapsed time.Duration) {
+		loops = append(loops, &pacedLoop{frameTiming: client, phase: phase, next: phase, update: func(elapsed time.Duration) {
 			input := script(elapsed)
 			input.Jump = input.Jump && playing
 			c.SetInput(input)
@@ -111,7 +111,7 @@ var linkTargets = map[string]linkTarget{
 	"lan": {nettest.LAN, 0, 2}, "good": {nettest.Good, 0, 2}, "poor": {nettest.Poor, 0.0025, 3}, "awful": {nettest.Awful, 0.005, 5},
 }
 
-var waysOfSending = map[string][]archenet.GameOption{"every tick": nil, "on change": {archenet.SendOnChange()}}
+var inputModes = map[string][]archenet.GameOption{"every tick": nil, "on change": {archenet.SendOnChange()}}
 
 func (target linkTarget) check(t *testing.T, r pacedResult) {
 	assert.LessOrEqual(t, float64(r.mispredictions)/float64(r.snapshots), target.mispredicted)
@@ -123,10 +123,10 @@ func (target linkTarget) check(t *testing.T, r pacedResult) {
 }
 
 func TestClockKeepsInputInTimeAtAnyFrameRate(t *testing.T) {
-	server := pacing{60, 0.1}
-	for _, frames := range []pacing{{30, 0}, {144, 0}, {59, 0.5}} {
+	server := frameTiming{60, 0.1}
+	for _, frames := range []frameTiming{{30, 0}, {144, 0}, {59, 0.5}} {
 		for linkName, target := range linkTargets {
-			for sending, options := range waysOfSending {
+			for sending, options := range inputModes {
 				t.Run(fmt.Sprintf("%d frames, %s, %s", frames.rate, linkName, sending), func(t *testing.T) {
 					if testing.Short() && linkName != "poor" {
 						t.Skip("one link is enough")
@@ -140,9 +140,9 @@ func TestClockKeepsInputInTimeAtAnyFrameRate(t *testing.T) {
 
 func TestClockFollowsAServerThatRunsAtAnotherSpeed(t *testing.T) {
 	for _, drift := range []float64{-0.02, 0.02} {
-		for sending, options := range waysOfSending {
+		for sending, options := range inputModes {
 			t.Run(fmt.Sprintf("%v, %s", drift, sending), func(t *testing.T) {
-				linkTargets["poor"].check(t, playPaced(t, runner.NewGame(options...), nettest.Good, pacing{60, 0}, pacing{60, 0}, drift, 1))
+				linkTargets["poor"].check(t, playPaced(t, runner.NewGame(options...), nettest.Good, frameTiming{60, 0}, frameTiming{60, 0}, drift, 1))
 			})
 		}
 	}
@@ -173,7 +173,7 @@ func TestNoInputIsLateWithoutLatencyAtAnyTickRate(t *testing.T) {
 
 func TestPlayerMovesFromTheFrameAfterTheyAppear(t *testing.T) {
 	for _, latency := range []time.Duration{0, 25 * time.Millisecond, 75 * time.Millisecond} {
-		for sending, options := range waysOfSending {
+		for sending, options := range inputModes {
 			t.Run(fmt.Sprintf("%v, %s", latency, sending), func(t *testing.T) {
 				m := runner.Start(t, runner.NewGame(options...), nettest.Config{Link: transport.Link{Latency: latency}}, 0)
 				c, err := m.Join()
@@ -194,7 +194,7 @@ func TestPlayerMovesFromTheFrameAfterTheyAppear(t *testing.T) {
 
 func TestClientPlaysAtAnySlowFrameRate(t *testing.T) {
 	for _, every := range []int{3, 4, 8, 12, 20, 45, 60} {
-		for sending, options := range waysOfSending {
+		for sending, options := range inputModes {
 			t.Run(fmt.Sprintf("a frame every %d ticks, %s", every, sending), func(t *testing.T) {
 				m := runner.Start(t, runner.NewGame(options...), nettest.Config{Link: nettest.Good}, 0)
 				c, err := m.Join()
@@ -223,7 +223,7 @@ func TestClientPlaysAtAnySlowFrameRate(t *testing.T) {
 
 func TestStalledClientSkipsToThePresent(t *testing.T) {
 	for _, stall := range []time.Duration{700 * time.Millisecond, 2 * time.Second, 10 * time.Second} {
-		for sending, options := range waysOfSending {
+		for sending, options := range inputModes {
 			t.Run(fmt.Sprintf("%v, %s", stall, sending), func(t *testing.T) {
 				m := runner.Start(t, runner.NewGame(options...), nettest.Config{Link: nettest.Good}, 1)
 				c := m.Clients[0]
@@ -254,7 +254,7 @@ func TestStalledClientSkipsToThePresent(t *testing.T) {
 
 func TestClientsFallBackInStepWithAServerThatStoodStill(t *testing.T) {
 	for _, stall := range []time.Duration{400 * time.Millisecond, time.Second, 2500 * time.Millisecond, 10 * time.Second} {
-		for sending, options := range waysOfSending {
+		for sending, options := range inputModes {
 			t.Run(fmt.Sprintf("%v, %s", stall, sending), func(t *testing.T) {
 				m := runner.Start(t, runner.NewGame(options...), nettest.Config{Link: nettest.Good}, 1)
 				c, now, lead := m.Clients[0], m.Now(), m.Clients[0].Tick()-m.Server.Tick()
@@ -286,7 +286,7 @@ func TestClientsFallBackInStepWithAServerThatStoodStill(t *testing.T) {
 }
 
 func TestSlowFrameCausesNoMisprediction(t *testing.T) {
-	m := runner.Start(t, runner.NewGame(), sixAhead, 1)
+	m := runner.Start(t, runner.NewGame(), sixTicksAhead, 1)
 	c := m.Clients[0]
 	before := c.Stats()
 
@@ -312,9 +312,9 @@ func TestInterpolationDelayFollowsTheJitter(t *testing.T) {
 	m := runner.Start(t, g, nettest.Config{Link: calm, Frame: time.Second / frames}, 0)
 	c, err := m.Join(archenet.ClientConfig{Spectator: true, MaxExtrapolation: -1})
 	require.NoError(t, err)
-	prop := spawnProp(m.World, 0)
+	prop := spawnUnowned(m.World, 0)
 	m.Play(2 * time.Second)
-	// watch returns the frames on which the view stood still: with no extrapolation, the holes.
+	// watch returns the frames on which the view stood still because its next snapshot had not arrived.
 	watch := func(jitter, d time.Duration) (holes int) {
 		c.Shaper.SetLink(transport.Link{Latency: calm.Latency, Jitter: jitter})
 		view := archenet.Get[archenet.View[runner.Position]](c.World, m.Copy(c, prop))

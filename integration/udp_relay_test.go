@@ -34,17 +34,17 @@ func udpSocket(t *testing.T) *net.UDPConn {
 	return socket
 }
 
-func udpPlace(address string) netip.AddrPort {
+func parseAddrPort(address string) netip.AddrPort {
 	place, _, _ := strings.Cut(address, "#")
 	return netip.MustParseAddrPort(place)
 }
 
 func newUDPRelay(t *testing.T, server string) *udpRelay {
-	r := &udpRelay{t: t, server: udpPlace(server)}
+	r := &udpRelay{t: t, server: parseAddrPort(server)}
 	t.Cleanup(r.pumps.Wait)
 	r.inside = udpSocket(t)
 	r.address = r.inside.LocalAddr().String() + strings.TrimPrefix(server, r.server.String())
-	r.move()
+	r.changePort()
 	r.pump(r.inside, func(datagram []byte, from netip.AddrPort) {
 		r.client, r.passed[0] = from, append(r.passed[0], datagram)
 		_, _ = r.outside.WriteToUDPAddrPort(datagram, r.server) // a failure is a loss
@@ -67,8 +67,8 @@ func (r *udpRelay) pump(socket *net.UDPConn, pass func([]byte, netip.AddrPort)) 
 	})
 }
 
-// move closes the outside port, and opens another.
-func (r *udpRelay) move() {
+// changePort closes the outside port, and opens another.
+func (r *udpRelay) changePort() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.outside != nil {
@@ -81,8 +81,8 @@ func (r *udpRelay) move() {
 	})
 }
 
-// spoil sends each end a changed copy of the last datagram that it was sent.
-func (r *udpRelay) spoil(change func(datagram []byte) []byte) {
+// sendCorrupted sends each end a changed copy of the last datagram that it was sent.
+func (r *udpRelay) sendCorrupted(change func(datagram []byte) []byte) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	last := func(way int) []byte { return change(slices.Clone(r.passed[way][len(r.passed[way])-1])) }

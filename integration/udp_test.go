@@ -38,7 +38,7 @@ type udpMatch struct {
 }
 
 func newUDPMatch(t *testing.T, address string, config archenet.ServerConfig) *udpMatch {
-	m := &udpMatch{t: t, game: lobbyGame(), world: ecs.NewWorld()}
+	m := &udpMatch{t: t, game: newMessagingGame(), world: ecs.NewWorld()}
 	var err error
 	m.server, err = archenet.Listen(address, m.game, &m.world, config)
 	require.NoError(t, err)
@@ -64,8 +64,8 @@ func (m *udpMatch) dial(address string, config archenet.ClientConfig) (*udpClien
 	return archenet.Dial(m.t.Context(), address, m.game, &world, config)
 }
 
-// alongside runs work on some goroutines while the match goes on.
-func (m *udpMatch) alongside(goroutines int, work func(index int)) {
+// runConcurrently runs work on some goroutines while the match goes on.
+func (m *udpMatch) runConcurrently(goroutines int, work func(index int)) {
 	var done atomic.Int32
 	var running sync.WaitGroup
 	for i := range goroutines {
@@ -78,7 +78,7 @@ func (m *udpMatch) alongside(goroutines int, work func(index int)) {
 func (m *udpMatch) join(address string, config archenet.ClientConfig) (c *udpClient) {
 	m.t.Helper()
 	var err error
-	m.alongside(1, func(int) { c, err = m.dial(address, config) })
+	m.runConcurrently(1, func(int) { c, err = m.dial(address, config) })
 	require.NoError(m.t, err)
 	m.t.Cleanup(c.Close)
 	m.clients = append(m.clients, c)
@@ -101,17 +101,17 @@ func TestAClientThatQuitsAndComesBackFromTheSamePortStartsClean(t *testing.T) {
 	m := newUDPMatch(t, "127.0.0.1:0", archenet.ServerConfig{})
 	relay := newUDPRelay(t, m.server.Address())
 	var notes []int32
-	archenet.OnPlayerMessage(m.server, func(_ archenet.Player, n lobbyNote) { notes = append(notes, n.Number) })
+	archenet.OnPlayerMessage(m.server, func(_ archenet.Player, n noteMessage) { notes = append(notes, n.Number) })
 	for i := range int32(3) {
 		c := m.join(relay.address, archenet.ClientConfig{})
 		require.Equal(t, []archenet.Player{{ID: archenet.PlayerID(i + 1)}}, m.server.Players())
 		require.Zero(t, *archenet.Get[runner.Position](&m.world, m.body))
 		m.requirePlayable(c)
-		require.NoError(t, archenet.Send(c, lobbyNote{Number: i}))
+		require.NoError(t, archenet.Send(c, noteMessage{Number: i}))
 		c.Close()
 	}
 	m.await(func() bool { return len(m.server.Players()) == 0 })
-	require.Equal(t, lobbyCount(3), notes)
+	require.Equal(t, numbersBelow(3), notes)
 	require.Equal(t, map[string]int64{"left": 3}, m.server.Stats().Ends)
 	require.Zero(t, m.server.Stats().BadPackets)
 }
@@ -134,7 +134,7 @@ func TestClientsLearnThatTheServerRestartedAndCanJoinItsFreshWorld(t *testing.T)
 				identity = nil
 			}
 
-			after := newUDPMatch(t, udpPlace(before.server.Address()).String(), archenet.ServerConfig{Identity: identity})
+			after := newUDPMatch(t, parseAddrPort(before.server.Address()).String(), archenet.ServerConfig{Identity: identity})
 			after.clients = before.clients
 			after.await(func() bool { return c.State() != archenet.Playing })
 			link.SetOutage(false)
@@ -172,7 +172,7 @@ func TestSpoiledDatagramsAreDroppedAndCountedAndDisconnectNobody(t *testing.T) {
 		}
 		goal := count() + 30
 		for range 30 {
-			relay.spoil(spoiled.change)
+			relay.sendCorrupted(spoiled.change)
 		}
 		m.await(func() bool { return count() >= goal })
 	}
@@ -186,7 +186,7 @@ func TestPlayGoesOnWhenAClientsAddressChanges(t *testing.T) {
 	relay := newUDPRelay(t, m.server.Address())
 	c := m.join(relay.address, archenet.ClientConfig{})
 	for range 2 {
-		relay.move()
+		relay.changePort()
 		m.requirePlayable(c)
 	}
 	require.EqualValues(t, 1, m.server.Stats().Listeners[0].Accepted, "it is the same connection")
@@ -201,7 +201,7 @@ func TestHellosThatNeverFinishCostNothingAndKeepNobodyOut(t *testing.T) {
 	copy(hello[9:], "archenet\x01")
 	for id := range uint64(500) {
 		binary.LittleEndian.PutUint64(hello[1:], id)
-		_, err := socket.WriteToUDPAddrPort(hello, udpPlace(m.server.Address()))
+		_, err := socket.WriteToUDPAddrPort(hello, parseAddrPort(m.server.Address()))
 		require.NoError(t, err)
 		size, err := socket.Read(reply)
 		require.NoError(t, err)
@@ -227,7 +227,7 @@ func TestANameATokenAndAMessageAppearInNoDatagram(t *testing.T) {
 		}
 		return false
 	}
-	game, serverWorld, clientWorld := lobbyGame(), ecs.NewWorld(), ecs.NewWorld()
+	game, serverWorld, clientWorld := newMessagingGame(), ecs.NewWorld(), ecs.NewWorld()
 	archenet.Message[whisper](game, archenet.Unreliable())
 	server, err := archenet.Listen("127.0.0.1:0", game, &serverWorld)
 	require.NoError(t, err)
@@ -235,33 +235,33 @@ func TestANameATokenAndAMessageAppearInNoDatagram(t *testing.T) {
 	relay := newUDPRelay(t, server.Address())
 	dialer, err := transport.KCPDialer(relay.address, transport.KCPConfig{})
 	require.NoError(t, err)
-	tap := &lobbyTap{Conn: dialer.Dial()}
-	c, err := archenet.NewClient(udpOneDial{tap}, game, &clientWorld, archenet.ClientConfig{Name: known, Token: []byte(known)})
+	tap := &tappedConn{Conn: dialer.Dial()}
+	c, err := archenet.NewClient(existingConnDialer{tap}, game, &clientWorld, archenet.ClientConfig{Name: known, Token: []byte(known)})
 	require.NoError(t, err)
 	defer c.Close()
 
 	var echoes [2]bool
-	archenet.OnPlayerMessage(server, func(_ archenet.Player, n lobbyNote) { require.NoError(t, archenet.Broadcast(server, n)) })
+	archenet.OnPlayerMessage(server, func(_ archenet.Player, n noteMessage) { require.NoError(t, archenet.Broadcast(server, n)) })
 	archenet.OnPlayerMessage(server, func(_ archenet.Player, w whisper) { require.NoError(t, archenet.Broadcast(server, w)) })
-	archenet.OnMessage(c, func(n lobbyNote) { echoes[0] = n.Text == known })
+	archenet.OnMessage(c, func(n noteMessage) { echoes[0] = n.Text == known })
 	archenet.OnMessage(c, func(w whisper) { echoes[1] = w.Text == known })
 	(&udpMatch{t: t, server: server, clients: []*udpClient{c}}).await(func() bool {
-		require.NoError(t, errors.Join(archenet.Send(c, lobbyNote{Text: known}), archenet.Send(c, whisper{known})))
+		require.NoError(t, errors.Join(archenet.Send(c, noteMessage{Text: known}), archenet.Send(c, whisper{known})))
 		return echoes == [2]bool{true, true}
 	})
 	require.True(t, slices.ContainsFunc(tap.sent[transport.Stream], shows) && slices.ContainsFunc(tap.sent[transport.Datagram], shows))
 	require.False(t, slices.ContainsFunc(relay.datagrams(), shows))
 }
 
-type udpOneDial struct{ conn transport.Conn }
+type existingConnDialer struct{ conn transport.Conn }
 
-func (d udpOneDial) Dial() transport.Conn { return d.conn }
+func (d existingConnDialer) Dial() transport.Conn { return d.conn }
 
 func TestDialSaysWhyItFailed(t *testing.T) {
 	m := newUDPMatch(t, "127.0.0.1:0", archenet.ServerConfig{Admit: func(context.Context, archenet.Applicant) error { return errors.New("closed") }})
-	bare := udpPlace(m.server.Address()).String()
+	bare := parseAddrPort(m.server.Address()).String()
 	var errs [3]error
-	m.alongside(1, func(int) {
+	m.runConcurrently(1, func(int) {
 		_, errs[0] = m.dial(bare+"#00000000000000000000000000000000", archenet.ClientConfig{})
 		_, errs[1] = m.dial(bare, archenet.ClientConfig{})
 		_, errs[2] = m.dial(bare, archenet.ClientConfig{Insecure: true})
@@ -291,7 +291,7 @@ func TestAHundredClientsJoinAtOnceThroughTwentyPercentLoss(t *testing.T) {
 	var took [100]time.Duration
 	var errs [100]error
 	began := time.Now()
-	m.alongside(100, func(i int) {
+	m.runConcurrently(100, func(i int) {
 		link := transport.NewShaper(transport.Link{Latency: 50 * time.Millisecond, Loss: 0.2}, uint64(i))
 		clients[i], errs[i] = m.dial(m.server.Address(), archenet.ClientConfig{Shaper: link, Limits: limits})
 		took[i] = time.Since(began)
@@ -301,7 +301,7 @@ func TestAHundredClientsJoinAtOnceThroughTwentyPercentLoss(t *testing.T) {
 	require.Len(t, m.server.Players(), 100)
 	slices.Sort(took[:])
 	t.Logf("median %v, slowest %v", took[50], took[99])
-	m.alongside(100, func(i int) { clients[i].Close() })
+	m.runConcurrently(100, func(i int) { clients[i].Close() })
 }
 
 func TestAThousandJoinsAndLeavesLeaveNoGoroutineAndNoHeap(t *testing.T) {
@@ -311,7 +311,7 @@ func TestAThousandJoinsAndLeavesLeaveNoGoroutineAndNoHeap(t *testing.T) {
 	m := newUDPMatch(t, "127.0.0.1:0", archenet.ServerConfig{Admit: func(context.Context, archenet.Applicant) error { return nil }})
 	churn := func(joins int) (heap int) {
 		var errs [20]error
-		m.alongside(len(errs), func(i int) {
+		m.runConcurrently(len(errs), func(i int) {
 			for range joins / len(errs) {
 				c, err := m.dial(m.server.Address(), archenet.ClientConfig{})
 				for ; err == nil && c.Stats().ChunksReceived == 0; time.Sleep(5 * time.Millisecond) {
@@ -329,9 +329,9 @@ func TestAThousandJoinsAndLeavesLeaveNoGoroutineAndNoHeap(t *testing.T) {
 		// The server keeps its last few captures.
 		until := m.server.Tick() + 60
 		m.await(func() bool { return m.server.Tick() > until })
-		return lobbyHeap()
+		return heapInUse()
 	}
-	// The pools of pages take some hundreds of joins to meet their record demand.
+	// The page pools take some hundreds of joins to reach their largest size.
 	before := churn(1000)
 	running := goleak.IgnoreCurrent()
 	after := churn(1000)

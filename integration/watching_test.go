@@ -15,8 +15,8 @@ import (
 	"github.com/archenet/archenet/nettest"
 )
 
-// spawnProp makes a networked entity that nobody owns.
-func spawnProp(w *ecs.World, x float32) ecs.Entity {
+// spawnUnowned makes a networked entity that nobody owns.
+func spawnUnowned(w *ecs.World, x float32) ecs.Entity {
 	e := w.NewEntity(ecs.ComponentID[archenet.Networked](w))
 	archenet.Set(w, e, runner.Position{X: x})
 	return e
@@ -36,14 +36,14 @@ func TestLastChangeArrivesThoughItsSnapshotIsLost(t *testing.T) {
 		"an added component":  func(w *ecs.World, e ecs.Entity) { archenet.Set(w, e, Lit{}) },
 		"a removed component": func(w *ecs.World, e ecs.Entity) { w.Remove(e, ecs.ComponentID[runner.Position](w)) },
 		"a removal":           func(w *ecs.World, e ecs.Entity) { w.RemoveEntity(e) },
-		"a spawn":             func(w *ecs.World, _ ecs.Entity) { spawnProp(w, 42) },
+		"a spawn":             func(w *ecs.World, _ ecs.Entity) { spawnUnowned(w, 42) },
 	} {
 		for _, outage := range []time.Duration{40 * time.Millisecond, 2500 * time.Millisecond} {
 			t.Run(name+" for "+outage.String(), func(t *testing.T) {
 				g := runner.NewGame()
 				archenet.Replicate[Lit](g)
-				m := runner.Start(t, g, sixAhead, 1)
-				c, prop := m.Clients[0], spawnProp(m.World, 0)
+				m := runner.Start(t, g, sixTicksAhead, 1)
+				c, prop := m.Clients[0], spawnUnowned(m.World, 0)
 				for range 30 {
 					archenet.Get[runner.Position](m.World, prop).X++
 					require.NoError(t, m.Step())
@@ -93,8 +93,8 @@ func TestTicksPassTheRangeOfTheWireUnnoticed(t *testing.T) {
 
 func TestEntityStillForLongerThanTheWiresRangeMovesAgain(t *testing.T) {
 	// At one snapshot a tick, the packets' numbers wrap too.
-	m := runner.Start(t, runner.NewGame(archenet.SnapshotRate(60)), sixAhead, 1)
-	c, prop := m.Clients[0], spawnProp(m.World, 1)
+	m := runner.Start(t, runner.NewGame(archenet.SnapshotRate(60)), sixTicksAhead, 1)
+	c, prop := m.Clients[0], spawnUnowned(m.World, 1)
 	before := c.Stats()
 	m.Play((1<<16 + 100) * time.Second / 60)
 
@@ -131,7 +131,7 @@ func TestJoiningAWorldOfAMegabyteDisturbsNobody(t *testing.T) {
 			for range shape.entities {
 				heights := make([]byte, shape.bytes)
 				_, _ = random.Read(heights)
-				last = spawnProp(m.World, 0)
+				last = spawnUnowned(m.World, 0)
 				archenet.Set(m.World, last, Terrain{heights})
 			}
 			m.Play(time.Second)
@@ -173,7 +173,7 @@ func TestLevelThatBothSidesLoadIsNeitherSentNorDoubled(t *testing.T) {
 			}
 		})
 		worlds := 0
-		m := runner.Start(t, g, nettest.Config{Link: sixAhead.Link, Load: func(w *ecs.World) {
+		m := runner.Start(t, g, nettest.Config{Link: sixTicksAhead.Link, Load: func(w *ecs.World) {
 			// Each side has other handles for the same walls.
 			for worlds++; len(entitiesWith[runner.Tally](w)) < worlds; {
 				archenet.Set(w, w.NewEntity(), runner.Tally{})
@@ -250,7 +250,7 @@ func TestHooksFireOnceWithValuesAndReferencesSet(t *testing.T) {
 	})
 
 	for x := float32(1); x <= 20; x++ {
-		a, b := spawnProp(m.World, x), spawnProp(m.World, -x)
+		a, b := spawnUnowned(m.World, x), spawnUnowned(m.World, -x)
 		archenet.Set(m.World, a, Partner{b})
 		archenet.Set(m.World, b, Partner{a})
 		want = append(want, x, -x)
@@ -274,7 +274,7 @@ func TestLocalComponentsSurviveSnapshotsAndRollbacks(t *testing.T) {
 	}
 	g := runner.NewGame()
 	archenet.Reconcile[Crown](g)
-	m := runner.Start(t, g, sixAhead, 2)
+	m := runner.Start(t, g, sixTicksAhead, 2)
 	c, frames := m.Clients[0], &[]int{1}
 	for _, body := range m.Bodies {
 		archenet.Set(m.World, body, Crown{Height: 1, Cache: 5})
@@ -311,8 +311,8 @@ func TestWriteToAWatchedEntityIsUndone(t *testing.T) {
 			var meddle func(w *ecs.World)
 			g.Simulate(func() archenet.System { return archenet.SystemFunc(func(w *ecs.World) { meddle(w) }) })
 			meddle = func(*ecs.World) {}
-			m := runner.Start(t, g, sixAhead, 1)
-			c, prop := m.Clients[0], spawnProp(m.World, 3)
+			m := runner.Start(t, g, sixTicksAhead, 1)
+			c, prop := m.Clients[0], spawnUnowned(m.World, 3)
 			m.Rest()
 
 			writes := 0
@@ -338,7 +338,7 @@ func TestOwnerOnlyStateReachesOnlyTheOwner(t *testing.T) {
 	type Hand struct{ Cards int32 }
 	g := runner.NewGame()
 	archenet.Replicate[Hand](g, archenet.OwnerOnly())
-	m := runner.Start(t, g, sixAhead, 2)
+	m := runner.Start(t, g, sixTicksAhead, 2)
 	first, second := m.Clients[0], m.Clients[1]
 	body := m.Body(first)
 	archenet.Set(m.World, body, Hand{5})

@@ -19,8 +19,8 @@ import (
 	"github.com/archenet/archenet/transport"
 )
 
-// watched is a match on virtual time whose server is updated through a collector.
-type watched struct {
+// meteredMatch is a match on virtual time whose server is updated through a collector.
+type meteredMatch struct {
 	t         *testing.T
 	server    *archenet.Server[runner.Input]
 	network   *transport.Memory
@@ -30,66 +30,66 @@ type watched struct {
 	now       time.Time
 }
 
-func watch(t *testing.T) *watched {
+func newMeteredMatch(t *testing.T) *meteredMatch {
 	world := ecs.NewWorld()
 	server, err := archenet.NewServer(runner.NewGame(archenet.TickRate(50)), &world, archenet.ServerConfig{AdmitInline: true, Seed: 1})
 	require.NoError(t, err)
 	server.OnJoin(func(p archenet.Player) { server.Own(p, runner.Spawn(&world)) })
-	w := &watched{
+	m := &meteredMatch{
 		t: t, server: server, network: transport.NewMemory(transport.Limits{}),
 		collector: metrics.New(), registry: prometheus.NewPedanticRegistry(), now: time.Unix(0, 0),
 	}
-	server.Accept(w.network)
-	w.registry.MustRegister(w.collector)
-	require.NoError(t, metrics.Update(w.collector, server, w.now))
-	return w
+	server.Accept(m.network)
+	m.registry.MustRegister(m.collector)
+	require.NoError(t, metrics.Update(m.collector, server, m.now))
+	return m
 }
 
-func (w *watched) join(link transport.Link, config archenet.ClientConfig) *transport.Shaper {
+func (m *meteredMatch) join(link transport.Link, config archenet.ClientConfig) *transport.Shaper {
 	world, shaper := ecs.NewWorld(), transport.NewShaper(link, 1)
-	client, err := archenet.NewClient(w.network.Dialer(shaper), runner.NewGame(archenet.TickRate(50)), &world, config)
-	require.NoError(w.t, err)
-	w.clients = append(w.clients, client)
+	client, err := archenet.NewClient(m.network.Dialer(shaper), runner.NewGame(archenet.TickRate(50)), &world, config)
+	require.NoError(m.t, err)
+	m.clients = append(m.clients, client)
 	return shaper
 }
 
 // play ends on a sample, so that a scrape and Server.Stats agree.
-func (w *watched) play(seconds int) {
+func (m *meteredMatch) play(seconds int) {
 	for range 50 * seconds {
-		for _, client := range w.clients {
-			_ = client.Update(w.now) // some are kicked or cut off on purpose
+		for _, client := range m.clients {
+			_ = client.Update(m.now) // some are kicked or cut off on purpose
 		}
-		w.now = w.now.Add(20 * time.Millisecond)
-		require.NoError(w.t, metrics.Update(w.collector, w.server, w.now))
+		m.now = m.now.Add(20 * time.Millisecond)
+		require.NoError(m.t, metrics.Update(m.collector, m.server, m.now))
 	}
 }
 
 // scrape returns each series as "name" or "name/label". A histogram gives its count.
-func (w *watched) scrape() map[string]float64 {
-	families, err := w.registry.Gather()
-	assert.NoError(w.t, err)
+func (m *meteredMatch) scrape() map[string]float64 {
+	families, err := m.registry.Gather()
+	assert.NoError(m.t, err)
 	series := map[string]float64{}
 	for _, family := range families {
-		for _, m := range family.Metric {
+		for _, metric := range family.Metric {
 			name := strings.TrimPrefix(family.GetName(), "archenet_")
-			for _, label := range m.Label {
+			for _, label := range metric.Label {
 				name += "/" + label.GetValue()
 			}
-			series[name] = m.GetCounter().GetValue() + m.GetGauge().GetValue() + float64(m.GetHistogram().GetSampleCount())
+			series[name] = metric.GetCounter().GetValue() + metric.GetGauge().GetValue() + float64(metric.GetHistogram().GetSampleCount())
 		}
 	}
 	return series
 }
 
 func TestSeriesShowABadLink(t *testing.T) {
-	w := watch(t)
-	w.join(transport.Link{}, archenet.ClientConfig{})
-	bad := w.join(transport.Link{Latency: 50 * time.Millisecond, Loss: 0.2}, archenet.ClientConfig{})
-	w.play(8)
+	m := newMeteredMatch(t)
+	m.join(transport.Link{}, archenet.ClientConfig{})
+	bad := m.join(transport.Link{Latency: 50 * time.Millisecond, Loss: 0.2}, archenet.ClientConfig{})
+	m.play(8)
 	bad.SetLink(transport.Link{Latency: 150 * time.Millisecond, Loss: 0.2})
-	w.play(8)
+	m.play(8)
 
-	series, stats := w.scrape(), w.server.Stats()
+	series, stats := m.scrape(), m.server.Stats()
 	assert.InDelta(t, 0.2, series["loss_ratio/max"], 0.1)
 	assert.InDelta(t, series["loss_ratio/max"]/2, series["loss_ratio/mean"], 0.001)
 	assert.InDelta(t, 0.3, series["round_trip_seconds/max"], 0.06)
@@ -106,65 +106,65 @@ func TestSeriesShowABadLink(t *testing.T) {
 }
 
 func TestPlayersAreCountedByStateAndDropsByReason(t *testing.T) {
-	w := watch(t)
-	w.join(transport.Link{}, archenet.ClientConfig{Name: "kicked"})
-	w.join(transport.Link{}, archenet.ClientConfig{})
-	w.join(transport.Link{}, archenet.ClientConfig{Spectator: true})
-	cut := w.join(transport.Link{}, archenet.ClientConfig{})
-	w.play(1)
-	assert.EqualValues(t, 3, w.scrape()["players/playing"])
+	m := newMeteredMatch(t)
+	m.join(transport.Link{}, archenet.ClientConfig{Name: "kicked"})
+	m.join(transport.Link{}, archenet.ClientConfig{})
+	m.join(transport.Link{}, archenet.ClientConfig{Spectator: true})
+	cut := m.join(transport.Link{}, archenet.ClientConfig{})
+	m.play(1)
+	assert.EqualValues(t, 3, m.scrape()["players/playing"])
 
-	w.server.Kick(w.server.Players()[0], "enough")
+	m.server.Kick(m.server.Players()[0], "enough")
 	cut.SetOutage(true)
-	w.play(17)
+	m.play(17)
 
-	series := w.scrape()
+	series := m.scrape()
 	for _, name := range []string{"players/playing", "players/spectating", "players/away", "player_ends_total/kicked", "drops_total/timeout"} {
 		assert.EqualValues(t, 1, series[name], name)
 	}
 }
 
 func TestAnUpdateThatCatchesUpObservesEachTick(t *testing.T) {
-	w := watch(t)
-	before := w.scrape()["tick_seconds"]
-	require.NoError(t, metrics.Update(w.collector, w.server, w.now.Add(time.Millisecond)))
-	assert.Equal(t, before, w.scrape()["tick_seconds"])
-	require.NoError(t, metrics.Update(w.collector, w.server, w.now.Add(101*time.Millisecond)))
-	assert.Equal(t, before+5, w.scrape()["tick_seconds"])
+	m := newMeteredMatch(t)
+	before := m.scrape()["tick_seconds"]
+	require.NoError(t, metrics.Update(m.collector, m.server, m.now.Add(time.Millisecond)))
+	assert.Equal(t, before, m.scrape()["tick_seconds"])
+	require.NoError(t, metrics.Update(m.collector, m.server, m.now.Add(101*time.Millisecond)))
+	assert.Equal(t, before+5, m.scrape()["tick_seconds"])
 }
 
 func TestUpdateReturnsTheServersError(t *testing.T) {
-	w := watch(t)
-	require.NoError(t, w.server.Close())
-	assert.ErrorIs(t, metrics.Update(w.collector, w.server, w.now), archenet.ErrShutdown)
+	m := newMeteredMatch(t)
+	require.NoError(t, m.server.Close())
+	assert.ErrorIs(t, metrics.Update(m.collector, m.server, m.now), archenet.ErrShutdown)
 }
 
 func TestAnotherGoroutineMayScrape(t *testing.T) {
-	w := watch(t)
-	w.join(transport.Link{}, archenet.ClientConfig{})
+	m := newMeteredMatch(t)
+	m.join(transport.Link{}, archenet.ClientConfig{})
 	var scraper sync.WaitGroup
 	scraper.Go(func() {
 		var last float64
 		for range 100 {
-			ticks := w.scrape()["ticks_total"]
+			ticks := m.scrape()["ticks_total"]
 			assert.GreaterOrEqual(t, ticks, last)
 			last = ticks
 		}
 	})
-	w.play(20)
+	m.play(20)
 	scraper.Wait()
 }
 
 func TestNamesFollowTheConventionsAndAreDocumented(t *testing.T) {
 	assert.Equal(t, 1, testutil.CollectAndCount(metrics.New()), "only the tick time comes before a sample")
-	w := watch(t)
-	problems, err := testutil.GatherAndLint(w.registry)
+	m := newMeteredMatch(t)
+	problems, err := testutil.GatherAndLint(m.registry)
 	require.NoError(t, err)
 	assert.Empty(t, problems)
 
 	page, err := os.ReadFile("../docs/metrics.md")
 	require.NoError(t, err)
-	for series := range w.scrape() {
+	for series := range m.scrape() {
 		name, _, _ := strings.Cut(series, "/")
 		assert.True(t, strings.Contains(string(page), "`archenet_"+name+"`"), name)
 	}

@@ -24,37 +24,37 @@ type (
 	Spark    struct{ X float32 }
 )
 
-// lead is how many ticks a swarm is ahead of its snapshots.
-const lead = 8
+// ticksAhead is how many ticks a swarm is ahead of its snapshots.
+const ticksAhead = 8
 
-// swarm is a rig of entities that move a unit a tick, with a stand-in for the server that keeps their snapshot true.
+// swarm is a predictor whose entities move a unit a tick. The test writes the snapshots that a server would send.
 type swarm struct {
-	*rig
+	*fixture
 	// xs are the words of the snapshot that hold each X, which is the tick plus shove.
 	xs    []*uint64
 	field *state.Component
 	shove float32
-	// sparking entities emit an event on each tick, which the server emits too.
-	sparking bool
-	sparks   [lead + 1]replication.Events
-	heard    [prediction.Received + 1]int
+	// emitsEvents is whether entities emit an event on each tick, which the server emits too.
+	emitsEvents bool
+	sparks      [ticksAhead + 1]replication.Events
+	heard       [prediction.Received + 1]int
 }
 
-func newSwarm(t testing.TB, entities int, lively bool) *swarm {
-	s, options := &swarm{sparking: lively}, mark.Options{Reconciled: true}
-	if lively {
+func newSwarm(t testing.TB, entities int, withSmoothingAndEvents bool) *swarm {
+	s, options := &swarm{emitsEvents: withSmoothingAndEvents}, mark.Options{Reconciled: true}
+	if withSmoothingAndEvents {
 		options = smoothed
 	}
-	s.rig = newRig(t, func(registry *ecs.Registry) {
+	s.fixture = newFixture(t, func(registry *ecs.Registry) {
 		ecs.Mark[Position](registry, options)
 		ecs.Mark[Velocity](registry, mark.Options{Reconciled: true})
 		ecs.Mark[Health](registry, mark.Options{Reconciled: true})
 		ecs.MarkEvent[Spark](registry, mark.Options{})
-	}, func(*state.World) []ecs.System { return []ecs.System{&fly{swarm: s}} })
+	}, func(*state.World) []ecs.System { return []ecs.System{&moveSystem{swarm: s}} })
 	s.field = state.ComponentOf[Position](s.state)
 	for i := range entities {
 		s.add()
-		s.write(i, func(e arche.Entity) {
+		s.writeSnapshotEntity(i, func(e arche.Entity) {
 			ecs.Set(s.World, e, Position{})
 			ecs.Set(s.World, e, Velocity{X: 1})
 			ecs.Set(s.World, e, Health{Points: 100})
@@ -63,48 +63,48 @@ func newSwarm(t testing.TB, entities int, lively bool) *swarm {
 		s.xs = append(s.xs, &piece.Fixed[0])
 	}
 	s.receive(0)
-	s.run(lead - 1)
+	s.run(ticksAhead - 1)
 	return s
 }
 
-// fly is the swarm's system.
-type fly struct {
+// moveSystem is the swarm's system.
+type moveSystem struct {
 	*swarm
 	moving             arche.Mask
 	position, velocity arche.ID
 }
 
-func (f *fly) Initialize(w *arche.World) {
+func (f *moveSystem) Initialize(w *arche.World) {
 	f.position, f.velocity = arche.ComponentID[Position](w), arche.ComponentID[Velocity](w)
 	f.moving = arche.All(f.position, f.velocity, arche.ComponentID[ecs.Simulated](w))
 }
 
-func (f *fly) Finalize(*arche.World) {}
+func (f *moveSystem) Finalize(*arche.World) {}
 
-func (f *fly) Update(w *arche.World) {
+func (f *moveSystem) Update(w *arche.World) {
 	for query := w.Query(&f.moving); query.Next(); {
 		position := (*Position)(query.Get(f.position))
 		position.X += (*Velocity)(query.Get(f.velocity)).X
-		if f.sparking && query.Entity().ID()%10 == 1 {
+		if f.emitsEvents && query.Entity().ID()%10 == 1 {
 			ecs.Emit(f.Commands, query.Entity(), Spark{X: position.X})
 		}
 	}
 }
 
-// serve writes the snapshot of lead ticks ago.
-func (s *swarm) serve() {
-	tick := s.tick.Number - lead
+// writeSnapshot writes the snapshot of ticksAhead ticks ago.
+func (s *swarm) writeSnapshot() {
+	tick := s.tick.Number - ticksAhead
 	word := s.field.Fields[0].Word(float64(float32(tick) + s.shove))
 	for _, x := range s.xs {
 		*x = word
 	}
-	s.snapshot.Tick, s.snapshot.Events = tick, s.sparks[tick%(lead+1)]
+	s.snapshot.Tick, s.snapshot.Events = tick, s.sparks[tick%(ticksAhead+1)]
 }
 
 func (s *swarm) hear(kind int, words []uint64, heard prediction.Heard) {
 	s.heard[heard.Status]++
 	if heard.Status == prediction.Predicted {
-		s.sparks[heard.Tick%(lead+1)].Push(replication.Event{Tick: heard.Tick, Kind: kind, Source: s.state.Directory.ID(heard.Source), Words: words})
+		s.sparks[heard.Tick%(ticksAhead+1)].Push(replication.Event{Tick: heard.Tick, Kind: kind, Source: s.state.Directory.ID(heard.Source), Words: words})
 	}
 }
 
@@ -112,15 +112,15 @@ func (s *swarm) hear(kind int, words []uint64, heard prediction.Heard) {
 func (s *swarm) frame(shove float32) {
 	s.Step()
 	s.shove += shove
-	s.serve()
+	s.writeSnapshot()
 	s.Reconcile(&s.snapshot)
-	s.sparks[s.snapshot.Tick%(lead+1)] = s.snapshot.Events[:0]
-	s.Draw(0.5, rigTick)
+	s.sparks[s.snapshot.Tick%(ticksAhead+1)] = s.snapshot.Events[:0]
+	s.Draw(0.5, fixtureTick)
 	s.Announce(0, s.hear)
 }
 
-// warm runs until every buffer has its size.
-func (s *swarm) warm(shove float32) *swarm {
+// warmUp runs until every buffer has its size.
+func (s *swarm) warmUp(shove float32) *swarm {
 	s.Announce(0, s.hear)
 	for range 220 {
 		s.frame(shove)
@@ -130,20 +130,20 @@ func (s *swarm) warm(shove float32) *swarm {
 }
 
 func TestAgreementAllocatesAndSimulatesNothing(t *testing.T) {
-	s := newSwarm(t, 100, false).warm(0)
+	s := newSwarm(t, 100, false).warmUp(0)
 	assert.Zero(t, testing.AllocsPerRun(19, func() { s.frames(10, 0) }))
 	assert.Equal(t, prediction.Stats{PredictedTicks: 200, Snapshots: 200, Confirmed: 200}, s.Stats)
 }
 
 func TestARollbackWithSmoothingAndEventsAllocatesNothing(t *testing.T) {
-	s := newSwarm(t, 100, true).warm(1)
+	s := newSwarm(t, 100, true).warmUp(1)
 	assert.Zero(t, testing.AllocsPerRun(19, func() { s.frames(10, 1) }))
-	assert.Equal(t, prediction.Stats{PredictedTicks: 200, ResimulatedTicks: 200 * lead, Snapshots: 200, Mispredictions: 200}, s.Stats)
+	assert.Equal(t, prediction.Stats{PredictedTicks: 200, ResimulatedTicks: 200 * ticksAhead, Snapshots: 200, Mispredictions: 200}, s.Stats)
 	assert.Equal(t, [...]int{prediction.Predicted: 2000, prediction.Confirmed: 2000, prediction.Received: 0}, s.heard)
 }
 
 func TestASteadyTickWithSmoothingAndEventsAllocatesNothing(t *testing.T) {
-	s := newSwarm(t, 100, true).warm(1)
+	s := newSwarm(t, 100, true).warmUp(1)
 	assert.Zero(t, testing.AllocsPerRun(19, func() { s.frame(0) }))
 	e := s.snapshot.Predicted[0].Entity
 	assert.Greater(t, xOf(s.World, e)-drawn[Position](s.World, e).X, float32(1), "a correction is still being smoothed")
@@ -157,11 +157,11 @@ func TestAWholeMatchWithSmoothingAndEventsAllocatesNothing(t *testing.T) {
 		runners := generic.NewFilter1[runner.Position]().With(generic.T[archenet.Simulated]())
 		return archenet.SystemFunc(func(w *arche.World) {
 			for query := runners.Query(w); query.Next(); {
-				archenet.Emit(sideOf(w).Commands, query.Entity(), Spark{X: query.Get().X})
+				archenet.Emit(contextOf(w).Commands, query.Entity(), Spark{X: query.Get().X})
 			}
 		})
 	})
-	m, heard := runner.Start(t, g, lagged, 2), map[archenet.EventStatus]int{}
+	m, heard := runner.Start(t, g, roundTrip100ms, 2), map[archenet.EventStatus]int{}
 	c := m.Clients[0]
 	archenet.OnEvent(c.Client, func(_ Spark, news archenet.Heard) { heard[news.Status]++ })
 	c.SetInput(runner.Input{X: 1})
@@ -198,7 +198,7 @@ func eachSize(b *testing.B, run func(b *testing.B, entities int)) {
 
 func BenchmarkAgreeingReconcile(b *testing.B) {
 	eachSize(b, func(b *testing.B, entities int) {
-		s := newSwarm(b, entities, false).warm(0)
+		s := newSwarm(b, entities, false).warmUp(0)
 		for b.Loop() {
 			s.Reconcile(&s.snapshot)
 		}
@@ -208,19 +208,19 @@ func BenchmarkAgreeingReconcile(b *testing.B) {
 
 func BenchmarkRollback(b *testing.B) {
 	eachSize(b, func(b *testing.B, entities int) {
-		s := newSwarm(b, entities, false).warm(1)
+		s := newSwarm(b, entities, false).warmUp(1)
 		for b.Loop() {
 			s.shove = -s.shove
-			s.serve()
+			s.writeSnapshot()
 			s.Reconcile(&s.snapshot)
 		}
-		require.Equal(b, lead*s.Stats.Snapshots, s.Stats.ResimulatedTicks)
+		require.Equal(b, ticksAhead*s.Stats.Snapshots, s.Stats.ResimulatedTicks)
 	})
 }
 
 func BenchmarkPredictedTick(b *testing.B) {
 	eachSize(b, func(b *testing.B, entities int) {
-		s := newSwarm(b, entities, false).warm(0)
+		s := newSwarm(b, entities, false).warmUp(0)
 		for b.Loop() {
 			s.Step()
 		}
@@ -229,7 +229,7 @@ func BenchmarkPredictedTick(b *testing.B) {
 
 func BenchmarkSteadyTickWithSmoothingAndEvents(b *testing.B) {
 	eachSize(b, func(b *testing.B, entities int) {
-		s := newSwarm(b, entities, true).warm(1)
+		s := newSwarm(b, entities, true).warmUp(1)
 		for b.Loop() {
 			s.frame(0)
 		}
@@ -237,7 +237,7 @@ func BenchmarkSteadyTickWithSmoothingAndEvents(b *testing.B) {
 	})
 }
 
-// BenchmarkHandWrittenCopy is what a predicted tick's recording is held against.
+// BenchmarkHandWrittenCopy is the baseline for the cost of recording a predicted tick.
 func BenchmarkHandWrittenCopy(b *testing.B) {
 	eachSize(b, func(b *testing.B, entities int) {
 		type copied struct {

@@ -43,17 +43,17 @@ func sail(speed float32) func(*Boat, Input, float32, archenet.BlendContext) {
 	}
 }
 
-// blendRig has one boat at zero.
-func blendRig(t *testing.T, blend prediction.Blend[Boat, Input]) (r *rig, boat func() Boat, e arche.Entity) {
+// blendFixture has one boat at zero.
+func blendFixture(t *testing.T, blend prediction.Blend[Boat, Input]) (r *fixture, boat func() Boat, e arche.Entity) {
 	if blend.Advance == nil {
 		blend.Advance = sail(1)
 	}
-	r = newRig(t, func(registry *ecs.Registry) {
+	r = newFixture(t, func(registry *ecs.Registry) {
 		ecs.Mark[Boat](registry, mark.Options{Reconciled: true, Blended: true, Interpolate: true})
 	}, func(w *state.World) []ecs.System { return []ecs.System{blend.Bind(w)} })
 	e = r.add()
 	ecs.Set(r.World, e, Input{})
-	say(r, 0, Boat{})
+	receiveValue(r, 0, Boat{})
 	return r, func() Boat { return *ecs.Get[Boat](r.World, e) }, e
 }
 
@@ -70,51 +70,51 @@ func startBoats(t *testing.T, g *game, config nettest.Config) (*match, *client) 
 }
 
 func TestBlendLeavesSteadyMotionAlone(t *testing.T) {
-	r, boat, e := blendRig(t, prediction.Blend[Boat, Input]{Fraction: 0.25})
-	server, onServer, twin := blendRig(t, prediction.Blend[Boat, Input]{})
+	r, boat, e := blendFixture(t, prediction.Blend[Boat, Input]{Fraction: 0.25})
+	server, onServer, twin := blendFixture(t, prediction.Blend[Boat, Input]{})
 	r.held.X, server.held.X = 10, 10
 	r.run(120)
 	server.run(115)
 	require.True(t, ecs.Has[prediction.Blending](server.World, twin))
 
-	say(r, 5, onServer())
+	receiveValue(r, 5, onServer())
 	assert.InDelta(t, 12, boat().X, 0.001)
 	assert.Less(t, prediction.Moved[Boat](r.Predictor, e), 0.001)
 	assert.EqualValues(t, 1, r.Stats.Blends)
 }
 
 func TestBlendOverALinkCorrectsNothingAndResimulatesNothing(t *testing.T) {
-	m, c := startBoats(t, blendGame(archenet.SendOnChange()), lagged)
+	m, c := startBoats(t, blendGame(archenet.SendOnChange()), roundTrip100ms)
 	c.SetInput(Input{X: 1})
 	m.play(2 * time.Second)
-	from, snapshots, worst := ecs.Get[Boat](c.World, m.own(c)).X, 0, 0.0
-	c.OnReconcile(func(int64) { snapshots, worst = snapshots+1, max(worst, archenet.Moved[Boat](c.Client, m.own(c))) })
+	from, snapshots, worst := ecs.Get[Boat](c.World, m.ownCopy(c)).X, 0, 0.0
+	c.OnReconcile(func(int64) { snapshots, worst = snapshots+1, max(worst, archenet.Moved[Boat](c.Client, m.ownCopy(c))) })
 	first := c.Tick()
 	m.frames(120)
 
 	assert.Equal(t, 60, snapshots)
 	assert.Less(t, worst, 0.001)
-	assert.InDelta(t, float64(c.Tick()-first)/6, ecs.Get[Boat](c.World, m.own(c)).X-from, 0.001)
+	assert.InDelta(t, float64(c.Tick()-first)/6, ecs.Get[Boat](c.World, m.ownCopy(c)).X-from, 0.001)
 	assert.Zero(t, c.Stats().ResimulatedTicks)
-	assert.False(t, has[archenet.History](c.World, m.own(c)))
+	assert.False(t, has[archenet.History](c.World, m.ownCopy(c)))
 	m.rest()
 }
 
 func TestBlendProjectsTheSnapshotByItsAge(t *testing.T) {
-	r, boat, _ := blendRig(t, prediction.Blend[Boat, Input]{Fraction: 1})
+	r, boat, _ := blendFixture(t, prediction.Blend[Boat, Input]{Fraction: 1})
 	r.held.X = 100
 	r.run(10)
 	require.InDelta(t, 10, boat().X, 1e-5)
-	say(r, 5, Boat{X: 5})
+	receiveValue(r, 5, Boat{X: 5})
 	assert.InDelta(t, 10, boat().X, 1e-5)
 }
 
 func TestBlendFollowsADriftInSmallSteps(t *testing.T) {
-	r, boat, e := blendRig(t, prediction.Blend[Boat, Input]{Fraction: 0.25})
+	r, boat, e := blendFixture(t, prediction.Blend[Boat, Input]{Fraction: 0.25})
 	for i := 1; i <= 60; i++ {
 		r.run(2)
 		server := float32(6 * i)
-		say(r, 0, Boat{X: server})
+		receiveValue(r, 0, Boat{X: server})
 		seen, settled, corrected := prediction.Correction[Boat](r.Predictor, e)
 		require.True(t, corrected)
 		require.Equal(t, boat(), settled)
@@ -126,84 +126,84 @@ func TestBlendFollowsADriftInSmallSteps(t *testing.T) {
 }
 
 func TestFrozenBlendTakesTheServersStateAndThawsFromIt(t *testing.T) {
-	r, boat, _ := blendRig(t, prediction.Blend[Boat, Input]{Fraction: 0.25})
-	say(r, 0, Boat{}, frozen)
+	r, boat, _ := blendFixture(t, prediction.Blend[Boat, Input]{Fraction: 0.25})
+	receiveValue(r, 0, Boat{}, frozen)
 	r.held.X = 100
 	r.run(100)
 	assert.Zero(t, boat().X)
 
-	say(r, 5, Boat{X: 42}, frozen)
+	receiveValue(r, 5, Boat{X: 42}, frozen)
 	assert.Equal(t, float32(42), boat().X)
 
-	say(r, 0, Boat{X: 42})
+	receiveValue(r, 0, Boat{X: 42})
 	r.run(10)
 	assert.InDelta(t, 52, boat().X, 1e-4)
 }
 
 func TestBlendSnapsOnlyBeyondTheAuthorsDistance(t *testing.T) {
-	r, boat, e := blendRig(t, prediction.Blend[Boat, Input]{
+	r, boat, e := blendFixture(t, prediction.Blend[Boat, Input]{
 		Fraction: 0.25, Snap: func(seen, projected Boat) bool { return math.Abs(float64(seen.X-projected.X)) > 200 },
 	})
 	r.run(2)
-	say(r, 0, Boat{X: 40})
+	receiveValue(r, 0, Boat{X: 40})
 	assert.Equal(t, float32(10), boat().X)
 
 	r.run(2)
-	say(r, 0, Boat{X: 5010})
+	receiveValue(r, 0, Boat{X: 5010})
 	r.Draw(0.5, 0)
 	assert.Equal(t, float32(5010), boat().X)
 	assert.Equal(t, float32(5010), drawn[Boat](r.World, e).X)
 }
 
 func TestBlendContextCarriesACurrent(t *testing.T) {
-	r, boat, _ := blendRig(t, prediction.Blend[Boat, Input]{Fraction: 1})
+	r, boat, _ := blendFixture(t, prediction.Blend[Boat, Input]{Fraction: 1})
 	arche.AddResource(r.World, &Current{Speed: 3})
 	r.held.X = 10
 	r.run(100)
 	assert.InDelta(t, 13, boat().X, 1e-4)
 
-	say(r, 50, Boat{X: 6.5})
+	receiveValue(r, 50, Boat{X: 6.5})
 	assert.InDelta(t, 13, boat().X, 1e-4, "the projection is in the current too")
 }
 
 func TestBlendFractionIsClamped(t *testing.T) {
 	for _, c := range []struct{ fraction, want float64 }{{-1, 0}, {0, 0}, {math.NaN(), 0}, {0.5, 4}, {1, 8}, {7, 8}, {math.Inf(1), 8}} {
-		r, boat, _ := blendRig(t, prediction.Blend[Boat, Input]{Fraction: c.fraction})
+		r, boat, _ := blendFixture(t, prediction.Blend[Boat, Input]{Fraction: c.fraction})
 		r.run(1)
-		say(r, 0, Boat{X: 8})
+		receiveValue(r, 0, Boat{X: 8})
 		assert.InDelta(t, c.want, boat().X, 1e-9, "fraction %v", c.fraction)
 	}
 }
 
 func TestBlendTurnsAnglesTheShortWayAndTakesWholeNumbers(t *testing.T) {
-	r, boat, _ := blendRig(t, prediction.Blend[Boat, Input]{Fraction: 0.25})
+	r, boat, _ := blendFixture(t, prediction.Blend[Boat, Input]{Fraction: 0.25})
 	r.run(1)
-	say(r, 0, Boat{Heading: 320, Jumps: 8})
+	receiveValue(r, 0, Boat{Heading: 320, Jumps: 8})
 	assert.InDelta(t, -10, math.Remainder(float64(boat().Heading), 360), 1e-4)
 	assert.EqualValues(t, 8, boat().Jumps)
 }
 
-func TestBlendCutsAtADeclaredTeleport(t *testing.T) {
-	r, boat, e := blendRig(t, prediction.Blend[Boat, Input]{Fraction: 0.25})
+func TestBlendSnapsAtADeclaredTeleport(t *testing.T) {
+	r, boat, e := blendFixture(t, prediction.Blend[Boat, Input]{Fraction: 0.25})
 	r.run(2)
-	say(r, 0, Boat{X: 2}, teleported)
+	receiveValue(r, 0, Boat{X: 2}, teleported)
 	r.Draw(0.5, 0)
 	assert.Equal(t, float32(2), boat().X)
 	assert.Equal(t, float32(2), drawn[Boat](r.World, e).X)
 }
 
 func TestAWholeBlendStillDrawsBetweenTicks(t *testing.T) {
-	r, _, e := blendRig(t, prediction.Blend[Boat, Input]{Fraction: 1})
+	r, _, e := blendFixture(t, prediction.Blend[Boat, Input]{Fraction: 1})
 	r.held.X = 100
 	r.run(10)
-	say(r, 5, Boat{X: 5})
+	receiveValue(r, 5, Boat{X: 5})
 	r.Draw(0.5, 0)
 	assert.InDelta(t, 9.5, drawn[Boat](r.World, e).X, 1e-4)
 }
 
 func TestProjectStepsAtMostATickAndLeavesTheWorldAlone(t *testing.T) {
 	var steps []float32
-	r, boat, e := blendRig(t, prediction.Blend[Boat, Input]{Advance: func(b *Boat, input Input, dt float32, context prediction.Context) {
+	r, boat, e := blendFixture(t, prediction.Blend[Boat, Input]{Advance: func(b *Boat, input Input, dt float32, context prediction.Context) {
 		require.True(t, context.Projecting)
 		steps = append(steps, dt)
 		b.X += input.X * dt
@@ -224,21 +224,21 @@ func TestProjectStepsAtMostATickAndLeavesTheWorldAlone(t *testing.T) {
 }
 
 func TestBlendNeverTakesBackAJump(t *testing.T) {
-	for name, onJump := range map[string]func(side, arche.Entity){
-		"plain":    func(side, arche.Entity) {},
-		"teleport": func(s side, e arche.Entity) { s.Teleport(e) },
-		"freeze":   func(s side, e arche.Entity) { s.Freeze(e) },
+	for name, onJump := range map[string]func(systemContext, arche.Entity){
+		"plain":    func(systemContext, arche.Entity) {},
+		"teleport": func(s systemContext, e arche.Entity) { s.Teleport(e) },
+		"freeze":   func(s systemContext, e arche.Entity) { s.Freeze(e) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			g := blendGame()
-			g.Simulate(forEach(func(s side, e arche.Entity, input *Input) {
+			g.Simulate(forEach(func(s systemContext, e arche.Entity, input *Input) {
 				if input.Fire {
 					onJump(s, e)
 				}
 			}))
-			m, c := startBoats(t, g, lagged)
+			m, c := startBoats(t, g, roundTrip100ms)
 			press(c, 50)
-			m.frames(60, func() { require.Equal(t, Boat{X: 50, Jumps: 1}, *ecs.Get[Boat](c.World, m.own(c))) })
+			m.frames(60, func() { require.Equal(t, Boat{X: 50, Jumps: 1}, *ecs.Get[Boat](c.World, m.ownCopy(c))) })
 			m.rest()
 		})
 	}
@@ -246,18 +246,18 @@ func TestBlendNeverTakesBackAJump(t *testing.T) {
 
 func TestBlendWaitsForTheServerToReachAPredictedTeleport(t *testing.T) {
 	g := blendGame()
-	g.Simulate(forEach(func(s side, e arche.Entity, boat *Boat) {
+	g.Simulate(forEach(func(s systemContext, e arche.Entity, boat *Boat) {
 		if boat.X > 10 && boat.X < 20 {
 			boat.X = 1000
 			s.Teleport(e)
 		}
 	}))
-	m, c := startBoats(t, g, lagged)
+	m, c := startBoats(t, g, roundTrip100ms)
 	c.SetInput(Input{X: 1})
-	m.until(func() bool { return ecs.Get[Boat](c.World, m.own(c)).X >= 1000 })
+	m.until(func() bool { return ecs.Get[Boat](c.World, m.ownCopy(c)).X >= 1000 })
 	last := float32(1000)
 	m.frames(60, func() {
-		x := ecs.Get[Boat](c.World, m.own(c)).X
+		x := ecs.Get[Boat](c.World, m.ownCopy(c)).X
 		require.InDelta(t, last+1.0/6, x, 0.2)
 		last = x
 	})
@@ -274,8 +274,8 @@ func TestBlendConvergesOnEveryLink(t *testing.T) {
 			m.play(400 * time.Millisecond)
 		}
 		m.rest()
-		assert.EqualValues(t, 10, ecs.Get[Boat](c.World, m.own(c)).Jumps)
-		assert.Greater(t, ecs.Get[Boat](c.World, m.own(c)).X, float32(1000))
+		assert.EqualValues(t, 10, ecs.Get[Boat](c.World, m.ownCopy(c)).Jumps)
+		assert.Greater(t, ecs.Get[Boat](c.World, m.ownCopy(c)).X, float32(1000))
 		assert.Zero(t, c.Stats().ResimulatedTicks)
 	}
 }
@@ -283,23 +283,23 @@ func TestBlendConvergesOnEveryLink(t *testing.T) {
 func TestBlendedAndRolledBackEntitiesShareAPlayer(t *testing.T) {
 	g := newGame()
 	archenet.Blend(g, archenet.Blending[Boat, Input]{Advance: sail(15)}, archenet.Interpolate())
-	m, c := start(t, g, lagged)
+	m, c := start(t, g, roundTrip100ms)
 	boat := m.World.NewEntity()
 	ecs.Set(m.World, boat, Boat{})
 	m.Server.Own(m.player(c), boat)
 	c.SetInput(Input{X: 1})
 	m.play(2 * time.Second)
 
-	wrong, last, tick := mispredictions(c), drawn[Boat](c.World, m.copy(c, boat)).X, c.Tick()
+	wrong, last, tick := countMispredictions(c), drawn[Boat](c.World, m.copy(c, boat)).X, c.Tick()
 	from := ecs.Get[Boat](c.World, m.copy(c, boat)).X
 	m.shove(m.body(c), 5)
 	m.frames(30, func() {
 		x := drawn[Boat](c.World, m.copy(c, boat)).X
-		require.InDelta(t, last+stride, x, 0.03)
+		require.InDelta(t, last+stepPerTick, x, 0.03)
 		last = x
 	})
 	assert.EqualValues(t, 1, wrong())
-	assert.InDelta(t, stride*float64(c.Tick()-tick), ecs.Get[Boat](c.World, m.copy(c, boat)).X-from, 1e-3, "the boat sits the resimulation out")
+	assert.InDelta(t, stepPerTick*float64(c.Tick()-tick), ecs.Get[Boat](c.World, m.copy(c, boat)).X-from, 1e-3, "the boat sits the resimulation out")
 }
 
 func TestBlendSettingsThatCannotWorkFailByName(t *testing.T) {

@@ -18,11 +18,11 @@ type Sound struct {
 	X    float32
 }
 
-// listen collects a client's news as "name status".
-func listen(t *testing.T, c *client) *[]string {
+// collectEvents collects the events that a client hears, as "name status".
+func collectEvents(t *testing.T, c *client) *[]string {
 	news, names := new([]string), map[uint32]string{}
 	archenet.OnEvent(c.Client, func(sound Sound, heard archenet.Heard) {
-		require.False(t, sideOf(c.World).tick.Resimulating)
+		require.False(t, contextOf(c.World).tick.Resimulating)
 		if heard.Status.New() {
 			require.NotContains(t, names, heard.ID)
 			names[heard.ID] = sound.Name
@@ -37,7 +37,7 @@ func listen(t *testing.T, c *client) *[]string {
 func soundGame(names func(x float32) []string) *game {
 	g := newGame()
 	archenet.Event[Sound](g)
-	g.Simulate(forEach(func(s side, e arche.Entity, input *Input) {
+	g.Simulate(forEach(func(s systemContext, e arche.Entity, input *Input) {
 		if x := xOf(s.World, e); input.Fire {
 			for _, name := range names(x) {
 				archenet.Emit(s.Commands, e, Sound{name, x})
@@ -49,7 +49,7 @@ func soundGame(names func(x float32) []string) *game {
 
 func bang(float32) []string { return []string{"bang"} }
 
-func TestResimulatedEventsPlayOnceAndGetOneVerdict(t *testing.T) {
+func TestResimulatedEventsPlayOnceAndAreConfirmedOrCancelledOnce(t *testing.T) {
 	for _, order := range [][2][]string{
 		{{"always", "before"}, {"always", "after"}},
 		{{"before", "always"}, {"always", "after"}},
@@ -60,8 +60,8 @@ func TestResimulatedEventsPlayOnceAndGetOneVerdict(t *testing.T) {
 			runs++
 			return order[min(1, int(x))]
 		})
-		m, c := start(t, g, distant)
-		news := listen(t, c)
+		m, c := start(t, g, roundTrip150ms)
+		news := collectEvents(t, c)
 		press(c, 0)
 		for range 3 {
 			m.shove(m.body(c), 1)
@@ -76,7 +76,7 @@ func TestResimulatedEventsPlayOnceAndGetOneVerdict(t *testing.T) {
 }
 
 func TestAnEventIsHeardOnThePressesFrameAndConfirmedWithTheServersValues(t *testing.T) {
-	m, c := start(t, soundGame(bang), lagged)
+	m, c := start(t, soundGame(bang), roundTrip100ms)
 	var sounds []Sound
 	var news []archenet.Heard
 	archenet.OnEvent(c.Client, func(sound Sound, heard archenet.Heard) { sounds, news = append(sounds, sound), append(news, heard) })
@@ -89,14 +89,14 @@ func TestAnEventIsHeardOnThePressesFrameAndConfirmedWithTheServersValues(t *test
 
 	assert.Equal(t, []Sound{{"bang", 0}, {"bang", 3}}, sounds)
 	assert.Equal(t, []archenet.Heard{
-		{Status: archenet.Predicted, ID: 1, Tick: pressed, Source: m.own(c)},
-		{Status: archenet.Confirmed, ID: 1, Tick: pressed, Source: m.own(c)},
+		{Status: archenet.Predicted, ID: 1, Tick: pressed, Source: m.ownCopy(c)},
+		{Status: archenet.Confirmed, ID: 1, Tick: pressed, Source: m.ownCopy(c)},
 	}, news)
 }
 
 func TestEqualEventsOfOneTickAreEachHeard(t *testing.T) {
-	m, c := start(t, soundGame(func(float32) []string { return []string{"bang", "bang"} }), lagged)
-	news := listen(t, c)
+	m, c := start(t, soundGame(func(float32) []string { return []string{"bang", "bang"} }), roundTrip100ms)
+	news := collectEvents(t, c)
 	m.shove(m.body(c), 3)
 	press(c, 0)
 	m.rest()
@@ -107,18 +107,18 @@ func TestALatePressAndWhatFollowsFromItAreHeardOnce(t *testing.T) {
 	for outage := range 14 {
 		g := boltGame(3)
 		archenet.Event[Sound](g)
-		g.Simulate(forEach(func(s side, e arche.Entity, input *Input) {
+		g.Simulate(forEach(func(s systemContext, e arche.Entity, input *Input) {
 			if input.Fire {
 				archenet.Emit(s.Commands, e, Sound{Name: "bang"})
 			}
 		}))
-		g.Simulate(forEach(func(s side, e arche.Entity, bolt *Bolt) {
+		g.Simulate(forEach(func(s systemContext, e arche.Entity, bolt *Bolt) {
 			if bolt.Age == bolt.Life {
 				archenet.Emit(s.Commands, e, Sound{Name: "fizz"})
 			}
 		}))
 		m, c, h := startArmed(t, g)
-		news := listen(t, c)
+		news := collectEvents(t, c)
 		c.Shaper.SetOutage(true)
 		m.fire(c, 0)
 		m.frames(outage)
@@ -131,16 +131,16 @@ func TestALatePressAndWhatFollowsFromItAreHeardOnce(t *testing.T) {
 }
 
 func TestAnEventThatACorrectionShiftsIsHeardOnce(t *testing.T) {
-	for _, shove := range []float32{-3 * stride, 3 * stride} {
+	for _, shove := range []float32{-3 * stepPerTick, 3 * stepPerTick} {
 		g := newGame()
 		archenet.Event[Sound](g)
-		g.Simulate(forEach(func(s side, e arche.Entity, input *Input) {
+		g.Simulate(forEach(func(s systemContext, e arche.Entity, input *Input) {
 			if input.X != 0 && xOf(s.World, e) == 20 {
 				archenet.Emit(s.Commands, e, Sound{Name: "line"})
 			}
 		}))
-		m, c := start(t, g, lagged)
-		news := listen(t, c)
+		m, c := start(t, g, roundTrip100ms)
+		news := collectEvents(t, c)
 		c.SetInput(Input{X: 1})
 		m.until(func() bool { return len(*news) > 0 })
 		require.Less(t, xOf(m.World, m.body(c))+shove, float32(20))
@@ -151,8 +151,8 @@ func TestAnEventThatACorrectionShiftsIsHeardOnce(t *testing.T) {
 }
 
 func TestAPressThatTheServerDropsIsCancelled(t *testing.T) {
-	m, c := start(t, soundGame(bang), lagged)
-	news := listen(t, c)
+	m, c := start(t, soundGame(bang), roundTrip100ms)
+	news := collectEvents(t, c)
 	c.Shaper.SetOutage(true)
 	press(c, 0)
 	m.play(900 * time.Millisecond)
@@ -181,7 +181,7 @@ func TestEventsThatNoClientCanPredictAreReceivedOnce(t *testing.T) {
 	g := newGame()
 	archenet.Event[Sound](g)
 	onPress := func(name string, withSource bool) func() archenet.System {
-		return forEach(func(s side, e arche.Entity, input *Input) {
+		return forEach(func(s systemContext, e arche.Entity, input *Input) {
 			if input.Fire && withSource {
 				archenet.Emit(s.Commands, e, Sound{Name: name})
 			} else if input.Fire {
@@ -192,7 +192,7 @@ func TestEventsThatNoClientCanPredictAreReceivedOnce(t *testing.T) {
 	g.RunOnServer(onPress("server's", true))
 	g.Simulate(onPress("sourceless", false))
 	m, c := start(t, g, nettest.Config{Link: nettest.Awful, Seed: 2})
-	news := listen(t, c)
+	news := collectEvents(t, c)
 	press(c, 0)
 	m.rest()
 	assert.ElementsMatch(t, []string{"server's received", "sourceless received"}, *news)
@@ -204,19 +204,19 @@ func TestABlendedEntitysEventsAreNotRepeatedByProjections(t *testing.T) {
 	archenet.Blend(g, archenet.Blending[Boat, Input]{Advance: func(boat *Boat, input Input, _ float32, context archenet.BlendContext) {
 		boat.X += input.X
 		if boat.X >= 90.5 && boat.X < 91.5 {
-			archenet.Emit(sideOf(context.World).Commands, context.Entity, Sound{Name: "buoy"})
+			archenet.Emit(contextOf(context.World).Commands, context.Entity, Sound{Name: "buoy"})
 		}
 	}})
-	m, c := startBoats(t, g, lagged)
-	news := listen(t, c)
+	m, c := startBoats(t, g, roundTrip100ms)
+	news := collectEvents(t, c)
 	c.SetInput(Input{X: 1})
 	m.play(2 * time.Second)
 	assert.Equal(t, []string{"buoy predicted", "buoy confirmed"}, *news)
 }
 
-func TestALevelChangeCancelsWhatAwaitsItsVerdict(t *testing.T) {
-	m, c := start(t, soundGame(bang), lagged)
-	news := listen(t, c)
+func TestALevelChangeCancelsUnconfirmedEvents(t *testing.T) {
+	m, c := start(t, soundGame(bang), roundTrip100ms)
+	news := collectEvents(t, c)
 	press(c, 0)
 	m.frames(1)
 	require.NoError(t, m.Server.ChangeLevel("next"))

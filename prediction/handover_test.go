@@ -35,7 +35,7 @@ func (m *match) predicts(c *client, e ecs.Entity) bool {
 func turretGame(options ...archenet.GameOption) *game {
 	g := newGame(options...)
 	archenet.Reconcile[Turret](g)
-	g.Simulate(forEach(func(s side, e ecs.Entity, input *Input) {
+	g.Simulate(forEach(func(s systemContext, e ecs.Entity, input *Input) {
 		if input.Fire && !has[Turret](s.World, e) {
 			s.Spawn(e, func(turret ecs.Entity) {
 				archenet.Set(s.World, turret, Turret{Level: 1})
@@ -56,18 +56,18 @@ func TestASpawnThatIsHandedOverKeepsItsHandleAndIsNoMisprediction(t *testing.T) 
 		for _, ticksLater := range []int{0, 1, 2, 30} {
 			for wait := range 2 {
 				t.Run(fmt.Sprint(name, ticksLater, wait), func(t *testing.T) {
-					m := newMatch(t, turretGame(archenet.Explain()), lagged)
+					m := newMatch(t, turretGame(archenet.Explain()), roundTrip100ms)
 					maker, other := m.join(), m.join()
-					calls, madeWrong, otherWrong := watchHooks(t, maker), mispredictions(maker), mispredictions(other)
+					calls, madeWrong, otherWrong := countHooks(t, maker), countMispredictions(maker), countMispredictions(other)
 					m.frames(wait)
 					press(maker, 0)
-					m.until(func() bool { return len(with[Turret](maker.World)) == 1 })
-					predicted := with[Turret](maker.World)[0]
-					m.until(func() bool { return len(with[Turret](m.World)) == 1 })
+					m.until(func() bool { return len(entitiesWith[Turret](maker.World)) == 1 })
+					predicted := entitiesWith[Turret](maker.World)[0]
+					m.until(func() bool { return len(entitiesWith[Turret](m.World)) == 1 })
 					m.frames(ticksLater)
 
-					handOver(m, maker, other, with[Turret](m.World)[0])
-					m.frames(60, func() { require.Equal(t, []ecs.Entity{predicted}, with[Turret](maker.World)) })
+					handOver(m, maker, other, entitiesWith[Turret](m.World)[0])
+					m.frames(60, func() { require.Equal(t, []ecs.Entity{predicted}, entitiesWith[Turret](maker.World)) })
 
 					m.rest()
 					assert.Equal(t, map[ecs.Entity]int{predicted: 1}, calls.appeared)
@@ -85,21 +85,21 @@ func TestAHandedOverSpawnWaitsForABlockThatComesLate(t *testing.T) {
 	m := newMatch(t, turretGame(), nettest.Config{Link: transport.Link{Latency: 50 * time.Millisecond, Loss: 0.3}, Seed: 4})
 	var crowd []ecs.Entity
 	for i := range 1500 {
-		crowd = append(crowd, m.place(Position{X: float32(i)}))
+		crowd = append(crowd, m.spawnAt(Position{X: float32(i)}))
 	}
 	maker := m.join()
-	calls := watchHooks(t, maker)
+	calls := countHooks(t, maker)
 	for round := range 20 {
 		press(maker, 0)
 		m.frames(30, func() {
 			for i, e := range crowd {
 				archenet.Get[Position](m.World, e).Y = float32((i*i + int(m.Server.Tick())*(i+7)) % 997)
 			}
-			for _, turret := range with[Turret](m.World, ecs.ComponentID[archenet.Owner](m.World)) {
+			for _, turret := range entitiesWith[Turret](m.World, ecs.ComponentID[archenet.Owner](m.World)) {
 				m.Server.Own(archenet.Player{}, turret)
 			}
 		})
-		require.Len(t, with[Turret](maker.World), round+1)
+		require.Len(t, entitiesWith[Turret](maker.World), round+1)
 	}
 	m.rest()
 	assert.Len(t, calls.appeared, 20)
@@ -108,23 +108,23 @@ func TestAHandedOverSpawnWaitsForABlockThatComesLate(t *testing.T) {
 
 func TestASpawnThatIsGivenToAPlayerIsSteeredAndRecorded(t *testing.T) {
 	g := turretGame()
-	m := newMatch(t, g, lagged)
+	m := newMatch(t, g, roundTrip100ms)
 	var recorded bytes.Buffer
 	recording, err := m.Server.Record(&recorded, archenet.RecordConfig{Inline: true})
 	require.NoError(t, err)
 	maker, driver := m.join(), m.join()
 	press(maker, 0)
-	m.until(func() bool { return len(with[Turret](m.World)) == 1 })
-	turret := with[Turret](m.World)[0]
+	m.until(func() bool { return len(entitiesWith[Turret](m.World)) == 1 })
+	turret := entitiesWith[Turret](m.World)[0]
 	m.Server.Own(m.player(driver), turret)
 	m.play(time.Second)
 
-	wrong := mispredictions(driver)
+	wrong := countMispredictions(driver)
 	driver.SetInput(Input{X: 1})
 	m.frames(40)
-	assert.EqualValues(t, 40*stride, xOf(driver.World, m.copy(driver, turret)))
+	assert.EqualValues(t, 40*stepPerTick, xOf(driver.World, m.copy(driver, turret)))
 	m.rest()
-	assert.EqualValues(t, 40*stride, xOf(m.World, turret))
+	assert.EqualValues(t, 40*stepPerTick, xOf(m.World, turret))
 	assert.Zero(t, wrong())
 
 	hash := m.Server.StateHash()
@@ -138,18 +138,18 @@ func TestASpawnThatIsGivenToAPlayerIsSteeredAndRecorded(t *testing.T) {
 }
 
 func TestARemovalByTheServerIsStillAMisprediction(t *testing.T) {
-	m, c := start(t, turretGame(), lagged)
+	m, c := start(t, turretGame(), roundTrip100ms)
 	press(c, 0)
 	m.play(time.Second)
-	wrong := mispredictions(c)
-	archenet.Remove(m.World, with[Turret](m.World)[0])
+	wrong := countMispredictions(c)
+	archenet.Remove(m.World, entitiesWith[Turret](m.World)[0])
 	m.rest()
 	assert.EqualValues(t, 1, wrong())
 	assert.Zero(t, c.Stats().Handovers)
 }
 
 func TestPredictedByAllSparesSpectatorsAndThoseLeftOutAndReachesEarlierSpawns(t *testing.T) {
-	m, maker := start(t, turretGame(), lagged)
+	m, maker := start(t, turretGame(), roundTrip100ms)
 	archenet.Set(m.World, m.body(maker), archenet.PredictedByAll{})
 	leftOut := m.join()
 	m.Server.Unpredict(m.player(leftOut), m.body(maker))
@@ -157,7 +157,7 @@ func TestPredictedByAllSparesSpectatorsAndThoseLeftOutAndReachesEarlierSpawns(t 
 	m.play(time.Second)
 	late, spectator := m.join(), m.join(archenet.ClientConfig{Spectator: true})
 
-	for _, e := range []ecs.Entity{m.body(maker), with[Turret](m.World)[0]} {
+	for _, e := range []ecs.Entity{m.body(maker), entitiesWith[Turret](m.World)[0]} {
 		assert.Equal(t, []bool{true, false, true, false}, []bool{m.predicts(maker, e), m.predicts(leftOut, e), m.predicts(late, e), m.predicts(spectator, e)})
 	}
 	assert.Positive(t, spectator.Stats().Snapshots)
@@ -194,13 +194,13 @@ func TestAnOwnerOnlyPowerUpSuspendsPredictedByAllAndStopsNobody(t *testing.T) {
 func TestAClientThatHasOnlyReplicatedResourcesConfirmsNothing(t *testing.T) {
 	g := newGame()
 	archenet.ReplicateResource[Turret](g)
-	spectator := newMatch(t, g, lagged).join(archenet.ClientConfig{Spectator: true})
+	spectator := newMatch(t, g, roundTrip100ms).join(archenet.ClientConfig{Spectator: true})
 	assert.Positive(t, spectator.Stats().Snapshots)
 	assert.Zero(t, spectator.Stats().Confirmed)
 }
 
 func TestARestartFromASnapshotIsCounted(t *testing.T) {
-	m, c := start(t, newGame(), lagged)
+	m, c := start(t, newGame(), roundTrip100ms)
 	require.Zero(t, c.Stats().Restarts)
 	c.Stalled = true
 	m.play(3 * time.Second)

@@ -13,11 +13,11 @@ import (
 
 func TestInputDelayTradesLagForShorterRollbacks(t *testing.T) {
 	measure := func(delay int) (lag, rollback int64) {
-		m := newMatch(t, newGame(), distant)
+		m := newMatch(t, newGame(), roundTrip150ms)
 		c := m.join(archenet.ClientConfig{InputDelay: delay})
-		wrong, pressed := mispredictions(c), c.Tick()
+		wrong, pressed := countMispredictions(c), c.Tick()
 		c.SetInput(Input{X: 1})
-		m.until(func() bool { return xOf(c.World, m.own(c)) > 0 })
+		m.until(func() bool { return xOf(c.World, m.ownCopy(c)) > 0 })
 		lag = c.Tick() - pressed
 		m.play(time.Second)
 		require.Zero(t, wrong())
@@ -36,21 +36,21 @@ func TestInputDelayTradesLagForShorterRollbacks(t *testing.T) {
 
 func TestAnInputDelayLongerThanTheLinkStillPredicts(t *testing.T) {
 	m := newMatch(t, boltGame(5), nettest.Config{})
-	m.build = arm
+	m.build = addGun
 	c := m.join(archenet.ClientConfig{InputDelay: 30})
-	h := watchHooks(t, c)
-	wrong := mispredictions(c)
+	h := countHooks(t, c)
+	wrong := countMispredictions(c)
 	c.SetInput(Input{X: 1})
 	press(c, 0)
 	m.frames(60)
 	m.rest()
-	assert.Equal(t, float32(60*stride), xOf(c.World, m.own(c)))
+	assert.Equal(t, float32(60*stepPerTick), xOf(c.World, m.ownCopy(c)))
 	assert.Len(t, h.appeared, 1)
 	assert.Zero(t, wrong())
 }
 
 func TestTheTickCapBoundsNewTicksButNotAResimulation(t *testing.T) {
-	m := newMatch(t, newGame(), distant)
+	m := newMatch(t, newGame(), roundTrip150ms)
 	c := m.join(archenet.ClientConfig{MaxTicksPerFrame: 3})
 	lead := c.Tick() - m.Server.Tick()
 	c.Stalled = true
@@ -71,7 +71,7 @@ func TestTheTickCapBoundsNewTicksButNotAResimulation(t *testing.T) {
 }
 
 func TestAMachineTooSlowForTheCapNeverSpirals(t *testing.T) {
-	m := newMatch(t, newGame(), lagged)
+	m := newMatch(t, newGame(), roundTrip100ms)
 	c := m.join(archenet.ClientConfig{MaxTicksPerFrame: 4})
 	c.SetInput(Input{X: 1})
 	for range 100 {
@@ -85,22 +85,22 @@ func TestAMachineTooSlowForTheCapNeverSpirals(t *testing.T) {
 		require.LessOrEqual(t, after.ResimulatedTicks-before.ResimulatedTicks, int64(10))
 		require.InDelta(t, m.Server.Tick(), c.Tick(), 10)
 	}
-	assert.Greater(t, xOf(m.World, m.body(c)), float32(900*stride), "the player's input still arrives")
+	assert.Greater(t, xOf(m.World, m.body(c)), float32(900*stepPerTick), "the player's input still arrives")
 	m.rest()
 }
 
 func TestHistoryHoldsItsDepthAndNoMore(t *testing.T) {
-	m := newMatch(t, newGame(), lagged)
+	m := newMatch(t, newGame(), roundTrip100ms)
 	c := m.join(archenet.ClientConfig{HistoryDepth: 40})
 	c.SetInput(Input{X: 1})
 	m.frames(100)
-	own := m.own(c)
+	own := m.ownCopy(c)
 	for age, want := range map[int64]bool{-1: false, 0: true, 40: true, 41: false, 1000: false} {
 		position, held := archenet.PredictedAt[Position](c.Client, own, c.Tick()-age)
 		require.Equal(t, want, held, "age %d", age)
 		require.Equal(t, want, archenet.Get[archenet.History](c.World, own).Has(c.Tick()-age))
 		if held {
-			require.Equal(t, xOf(c.World, own)-stride*float32(age), position.X)
+			require.Equal(t, xOf(c.World, own)-stepPerTick*float32(age), position.X)
 		}
 	}
 }

@@ -13,13 +13,13 @@ import (
 )
 
 // At 60 ticks a second, a player moves a quarter of a unit a tick, which floats hold exactly.
-const stride = 0.25
+const stepPerTick = 0.25
 
-// lagged is a lossless link with a round trip of 100 ms.
-var lagged = nettest.Config{Link: transport.Link{Latency: 50 * time.Millisecond}}
+// roundTrip100ms is a lossless link with a round trip of 100 ms.
+var roundTrip100ms = nettest.Config{Link: transport.Link{Latency: 50 * time.Millisecond}}
 
-// distant has a round trip of 150 ms.
-var distant = nettest.Config{Link: transport.Link{Latency: 75 * time.Millisecond}}
+// roundTrip150ms has a round trip of 150 ms.
+var roundTrip150ms = nettest.Config{Link: transport.Link{Latency: 75 * time.Millisecond}}
 
 var everyLink = []transport.Link{nettest.LAN, nettest.Good, nettest.Poor, nettest.Awful}
 
@@ -41,31 +41,31 @@ type (
 	client = nettest.Client[Input]
 )
 
-// side is what a test's system works with.
-type side struct {
+// systemContext is what a test's system works with.
+type systemContext struct {
 	*ecs.World
 	*archenet.Commands
 	tick *archenet.Tick
 }
 
-func sideOf(w *ecs.World) side {
-	return side{w, ecs.GetResource[archenet.Commands](w), ecs.GetResource[archenet.Tick](w)}
+func contextOf(w *ecs.World) systemContext {
+	return systemContext{w, ecs.GetResource[archenet.Commands](w), ecs.GetResource[archenet.Tick](w)}
 }
 
-func system(update func(side)) func() archenet.System {
-	return func() archenet.System { return archenet.SystemFunc(func(w *ecs.World) { update(sideOf(w)) }) }
+func system(update func(systemContext)) func() archenet.System {
+	return func() archenet.System { return archenet.SystemFunc(func(w *ecs.World) { update(contextOf(w)) }) }
 }
 
 // forEach is a system that visits the simulated entities with a T.
-func forEach[T any](visit func(s side, e ecs.Entity, value *T)) func() archenet.System {
-	return system(func(s side) {
-		for _, e := range with[T](s.World, ecs.ComponentID[archenet.Simulated](s.World)) {
+func forEach[T any](visit func(s systemContext, e ecs.Entity, value *T)) func() archenet.System {
+	return system(func(s systemContext) {
+		for _, e := range entitiesWith[T](s.World, ecs.ComponentID[archenet.Simulated](s.World)) {
 			visit(s, e, archenet.Get[T](s.World, e))
 		}
 	})
 }
 
-func with[T any](w *ecs.World, others ...ecs.ID) []ecs.Entity {
+func entitiesWith[T any](w *ecs.World, others ...ecs.ID) []ecs.Entity {
 	var ordered archenet.Ordered
 	return ordered.Entities(w, ecs.All(append(others, ecs.ComponentID[T](w))...))
 }
@@ -80,10 +80,10 @@ func drawn[T any](w *ecs.World, e ecs.Entity) T { return archenet.Get[archenet.V
 func newGame(options ...archenet.GameOption) *game {
 	g := archenet.NewGame[Input](options...)
 	archenet.Reconcile[Position](g, archenet.Interpolate(), archenet.Smooth())
-	g.Simulate(forEach(func(s side, e ecs.Entity, input *Input) {
+	g.Simulate(forEach(func(s systemContext, e ecs.Entity, input *Input) {
 		if position := archenet.Get[Position](s.World, e); position != nil {
-			position.X += input.X * stride
-			position.Y += input.Y * stride
+			position.X += input.X * stepPerTick
+			position.Y += input.Y * stepPerTick
 		}
 	}))
 	return g
@@ -153,15 +153,15 @@ func (m *match) rest() {
 
 func (m *match) body(c *client) ecs.Entity        { return m.bodies[c.Player()] }
 func (m *match) player(c *client) archenet.Player { return m.players[c.Player()] }
-func (m *match) own(c *client) ecs.Entity         { return m.copy(c, m.body(c)) }
+func (m *match) ownCopy(c *client) ecs.Entity     { return m.copy(c, m.body(c)) }
 
 // copy returns a client's copy of one of the server's entities.
 func (m *match) copy(c *client, e ecs.Entity) ecs.Entity {
 	return c.Entity(archenet.Get[archenet.Networked](m.World, e).ID)
 }
 
-// place makes a networked entity on the server.
-func (m *match) place(position Position) ecs.Entity {
+// spawnAt makes a networked entity on the server.
+func (m *match) spawnAt(position Position) ecs.Entity {
 	e := m.World.NewEntity(ecs.ComponentID[archenet.Networked](m.World))
 	archenet.Set(m.World, e, position)
 	return e
@@ -179,20 +179,20 @@ func press(c *client, aim float32) {
 	c.SetInput(input)
 }
 
-// mispredictions returns a function that counts them from now on.
-func mispredictions(c *client) func() int64 {
+// countMispredictions returns a function that counts them from now on.
+func countMispredictions(c *client) func() int64 {
 	count := func() int64 { return c.Stats().Mispredictions + c.Stats().LostHistory }
 	before := count()
 	return func() int64 { return count() - before }
 }
 
-// hooks counts a client's appear and disappear calls, and gives a sprite to whatever appears.
-type hooks struct{ appeared, disappeared map[ecs.Entity]int }
+// hookCounts counts a client's appear and disappear calls, and gives a sprite to whatever appears.
+type hookCounts struct{ appeared, disappeared map[ecs.Entity]int }
 
-func watchHooks(t require.TestingT, c *client) hooks {
-	h := hooks{map[ecs.Entity]int{}, map[ecs.Entity]int{}}
+func countHooks(t require.TestingT, c *client) hookCounts {
+	h := hookCounts{map[ecs.Entity]int{}, map[ecs.Entity]int{}}
 	count := func(calls map[ecs.Entity]int, e ecs.Entity) {
-		require.False(t, sideOf(c.World).tick.Resimulating, "a hook ran in a resimulation")
+		require.False(t, contextOf(c.World).tick.Resimulating, "a hook ran in a resimulation")
 		calls[e]++
 	}
 	c.OnAppear(func(e ecs.Entity) {

@@ -33,10 +33,10 @@ func (m *match) roleOf(c *client, e ecs.Entity) role {
 }
 
 func TestOwnershipPassesDuringPlay(t *testing.T) {
-	m := newMatch(t, secretsGame(), lagged)
+	m := newMatch(t, secretsGame(), roundTrip100ms)
 	a, b := m.join(), m.join()
-	hooksOfA, hooksOfB := watchHooks(t, a), watchHooks(t, b)
-	cart := m.place(Position{})
+	hooksOfA, hooksOfB := countHooks(t, a), countHooks(t, b)
+	cart := m.spawnAt(Position{})
 	archenet.Set(m.World, cart, Ammo{Rounds: 9})
 	a.SetInput(Input{X: 1})
 	b.SetInput(Input{Y: 1})
@@ -55,7 +55,7 @@ func TestOwnershipPassesDuringPlay(t *testing.T) {
 	} {
 		m.Server.Own(turn.to, cart)
 		m.frames(20)
-		wrongA, wrongB := mispredictions(a), mispredictions(b)
+		wrongA, wrongB := countMispredictions(a), countMispredictions(b)
 		m.frames(40)
 		require.Equal(t, turn.after, *archenet.Get[Position](m.World, cart))
 		require.Equal(t, []role{turn.a, turn.b}, []role{m.roleOf(a, cart), m.roleOf(b, cart)})
@@ -67,7 +67,7 @@ func TestOwnershipPassesDuringPlay(t *testing.T) {
 }
 
 func TestTakingOverAWatchedEntityEasesItToThePresent(t *testing.T) {
-	m := newMatch(t, newGame(), lagged)
+	m := newMatch(t, newGame(), roundTrip100ms)
 	a, b := m.join(), m.join()
 	a.SetInput(Input{X: 1})
 	b.SetInput(Input{X: 1})
@@ -77,20 +77,20 @@ func TestTakingOverAWatchedEntityEasesItToThePresent(t *testing.T) {
 	m.Server.Own(m.player(b), m.body(a))
 	m.frames(90, func() {
 		x := drawn[Position](b.World, taken).X
-		require.InDelta(t, last+1.5*stride, x, 1.5*stride)
+		require.InDelta(t, last+1.5*stepPerTick, x, 1.5*stepPerTick)
 		last = x
 	})
-	assert.InDelta(t, xOf(b.World, taken), last, stride)
+	assert.InDelta(t, xOf(b.World, taken), last, stepPerTick)
 }
 
 func TestOnePlayerSteersSeveralEntities(t *testing.T) {
-	m, c := start(t, newGame(), lagged)
-	squad := []ecs.Entity{m.body(c), m.place(Position{X: 100}), m.place(Position{X: 200})}
+	m, c := start(t, newGame(), roundTrip100ms)
+	squad := []ecs.Entity{m.body(c), m.spawnAt(Position{X: 100}), m.spawnAt(Position{X: 200})}
 	for _, e := range squad[1:] {
 		m.Server.Own(m.player(c), e)
 	}
 	m.play(time.Second)
-	wrong := mispredictions(c)
+	wrong := countMispredictions(c)
 	c.SetInput(Input{X: 1})
 	m.frames(40)
 	m.shove(squad[1], 7)
@@ -105,7 +105,7 @@ func TestOnePlayerSteersSeveralEntities(t *testing.T) {
 }
 
 func TestOwnerOnlyStateGoesToAGuestOnlyIfAllowed(t *testing.T) {
-	m := newMatch(t, secretsGame(), lagged)
+	m := newMatch(t, secretsGame(), roundTrip100ms)
 	owner, guest, watcher := m.join(), m.join(), m.join()
 	body := m.body(owner)
 	archenet.Set(m.World, body, Ammo{Rounds: 9})
@@ -128,15 +128,15 @@ func TestOwnerOnlyStateGoesToAGuestOnlyIfAllowed(t *testing.T) {
 }
 
 func TestAnOwnerWhoOnlyWatchesStillSteers(t *testing.T) {
-	m, c := start(t, secretsGame(), lagged)
+	m, c := start(t, secretsGame(), roundTrip100ms)
 	archenet.Set(m.World, m.body(c), Ammo{Rounds: 9})
 	m.Server.Unpredict(m.player(c), m.body(c))
 	m.play(time.Second)
 	c.SetInput(Input{X: 1})
 	m.frames(4)
-	assert.Zero(t, xOf(c.World, m.own(c)))
+	assert.Zero(t, xOf(c.World, m.ownCopy(c)))
 	m.rest()
-	assert.Equal(t, float32(4*stride), xOf(c.World, m.own(c)))
+	assert.Equal(t, float32(4*stepPerTick), xOf(c.World, m.ownCopy(c)))
 	watching := m.roleOf(c, m.body(c))
 	assert.Equal(t, []bool{true, false, true}, []bool{watching.mine, watching.predicted, watching.ammo})
 
@@ -148,19 +148,19 @@ func TestAnOwnerWhoOnlyWatchesStillSteers(t *testing.T) {
 func TestARemotePlayerIsPredictedFromWhatTheyHoldAndNeverFires(t *testing.T) {
 	m, remote, _ := startArmed(t, boltGame(1000))
 	guest := m.join()
-	h := watchHooks(t, guest)
+	h := countHooks(t, guest)
 	require.NoError(t, m.Server.Predict(m.player(guest), m.body(remote)))
 	remote.SetInput(Input{X: 1})
 	m.play(time.Second)
-	body, guessed, wrong := m.body(remote), m.copy(guest, m.body(remote)), mispredictions(guest)
+	body, guessed, wrong := m.body(remote), m.copy(guest, m.body(remote)), countMispredictions(guest)
 	m.play(time.Second)
-	assert.Equal(t, xOf(m.World, body)+stride*float32(guest.Tick()-m.Server.Tick()), xOf(guest.World, guessed))
+	assert.Equal(t, xOf(m.World, body)+stepPerTick*float32(guest.Tick()-m.Server.Tick()), xOf(guest.World, guessed))
 	assert.Zero(t, wrong())
 
 	press(remote, 1)
 	m.frames(1)
 	remote.Stalled = true
-	m.frames(90, func() { require.LessOrEqual(t, len(with[Bolt](guest.World)), len(with[Bolt](m.World))) })
+	m.frames(90, func() { require.LessOrEqual(t, len(entitiesWith[Bolt](guest.World)), len(entitiesWith[Bolt](m.World))) })
 	stopped := xOf(m.World, body)
 	m.play(time.Second)
 	assert.Equal(t, []float32{stopped, stopped}, []float32{xOf(m.World, body), xOf(guest.World, guessed)})
@@ -168,7 +168,7 @@ func TestARemotePlayerIsPredictedFromWhatTheyHoldAndNeverFires(t *testing.T) {
 }
 
 func TestAGuessEndsWhenSnapshotsStop(t *testing.T) {
-	m := newMatch(t, newGame(), lagged)
+	m := newMatch(t, newGame(), roundTrip100ms)
 	remote, guest := m.join(), m.join(archenet.ClientConfig{MaxGuess: 260 * time.Millisecond})
 	require.NoError(t, m.Server.Predict(m.player(guest), m.body(remote)))
 	remote.SetInput(Input{X: 1})
@@ -178,7 +178,7 @@ func TestAGuessEndsWhenSnapshotsStop(t *testing.T) {
 
 	guessed := m.copy(guest, m.body(remote))
 	latest, _ := archenet.Latest[Position](guest.Client, guessed)
-	assert.Equal(t, latest.X+15*stride, xOf(guest.World, guessed))
+	assert.Equal(t, latest.X+15*stepPerTick, xOf(guest.World, guessed))
 }
 
 type (
@@ -188,25 +188,25 @@ type (
 )
 
 // contacts is a shared system in which players push crates, ride platforms and slide round pillars.
-func contacts(s side) {
+func contacts(s systemContext) {
 	w := s.World
 	simulated := ecs.ComponentID[archenet.Simulated](w)
-	for _, e := range with[Platform](w, simulated) {
+	for _, e := range entitiesWith[Platform](w, simulated) {
 		archenet.Get[Position](w, e).Y += archenet.Get[Platform](w, e).Speed
 	}
-	for _, player := range with[Input](w, simulated) {
+	for _, player := range entitiesWith[Input](w, simulated) {
 		at := archenet.Get[Position](w, player)
-		for _, e := range with[Platform](w) {
+		for _, e := range entitiesWith[Platform](w) {
 			if platform := archenet.Get[Position](w, e); math.Abs(float64(platform.X-at.X)) < 5 {
 				at.Y = platform.Y
 			}
 		}
-		for _, e := range with[Crate](w, simulated) {
+		for _, e := range entitiesWith[Crate](w, simulated) {
 			if crate := archenet.Get[Position](w, e); crate.X-at.X < 1.1 && crate.X < 8 {
 				crate.X = at.X + 1.1
 			}
 		}
-		for _, e := range with[Pillar](w) {
+		for _, e := range entitiesWith[Pillar](w) {
 			pillar, radius := archenet.Get[Position](w, e), archenet.Get[Pillar](w, e).Radius
 			if distance := float32(math.Hypot(float64(at.X-pillar.X), float64(at.Y-pillar.Y))); distance < radius {
 				at.X, at.Y = pillar.X+(at.X-pillar.X)*radius/distance, pillar.Y+(at.Y-pillar.Y)*radius/distance
@@ -222,8 +222,8 @@ func TestContactsWithPredictedAndExactEntitiesAreNeverMispredicted(t *testing.T)
 		archenet.Reconcile[Platform](g)
 		archenet.Replicate[Pillar](g)
 		g.Simulate(system(contacts))
-		m, c := start(t, g, lagged)
-		crate, pillar, platform := m.place(Position{X: 3}), m.place(Position{X: 15.0071, Y: 0.0231}), m.place(Position{X: 40})
+		m, c := start(t, g, roundTrip100ms)
+		crate, pillar, platform := m.spawnAt(Position{X: 3}), m.spawnAt(Position{X: 15.0071, Y: 0.0231}), m.spawnAt(Position{X: 40})
 		archenet.Set(m.World, crate, Crate{})
 		archenet.Set(m.World, pillar, Pillar{Radius: 3})
 		archenet.Set(m.World, platform, Platform{Speed: 0.037})
@@ -234,7 +234,7 @@ func TestContactsWithPredictedAndExactEntitiesAreNeverMispredicted(t *testing.T)
 		require.NoError(t, m.Server.Predict(m.player(c), platform))
 		m.play(time.Second)
 
-		count, at := mispredictions(c), func() Position { return *archenet.Get[Position](c.World, m.own(c)) }
+		count, at := countMispredictions(c), func() Position { return *archenet.Get[Position](c.World, m.ownCopy(c)) }
 		c.SetInput(Input{X: 1})
 		m.until(func() bool { return at().X > 25 })
 		assert.InDelta(t, 8.1, xOf(c.World, m.copy(c, crate)), 1e-5, "pushed")

@@ -42,17 +42,17 @@ func brawlGame(onServer func(Report), options ...archenet.GameOption) *game {
 	archenet.Reconcile[Shield](g, archenet.Interpolate(), archenet.Smooth())
 	archenet.Reconcile[Rocket](g)
 	archenet.Event[Report](g)
-	report := func(s side, e ecs.Entity, r Report) {
+	report := func(s systemContext, e ecs.Entity, r Report) {
 		archenet.Emit(s.Commands, e, r)
 		if !has[archenet.History](s.World, e) {
 			onServer(r)
 		}
 	}
-	g.Simulate(forEach(func(s side, e ecs.Entity, rocket *Rocket) {
+	g.Simulate(forEach(func(s systemContext, e ecs.Entity, rocket *Rocket) {
 		at := archenet.Get[Position](s.World, e)
-		at.X += 2 * stride
+		at.X += 2 * stepPerTick
 		rocket.Life--
-		for _, shielded := range with[Shield](s.World) {
+		for _, shielded := range entitiesWith[Shield](s.World) {
 			if gap := xOf(s.World, shielded) - at.X; shielded != rocket.Shooter && gap > 0 && gap < 1 {
 				rocket.Life = 0
 			}
@@ -62,7 +62,7 @@ func brawlGame(onServer func(Report), options ...archenet.GameOption) *game {
 			report(s, e, Report{rocket.Shot, true, at.X})
 		}
 	}))
-	g.Simulate(forEach(func(s side, e ecs.Entity, input *Input) {
+	g.Simulate(forEach(func(s systemContext, e ecs.Entity, input *Input) {
 		if !input.Fire || archenet.Get[Gun](s.World, e).Jammed {
 			return
 		}
@@ -83,34 +83,35 @@ func brawlGame(onServer func(Report), options ...archenet.GameOption) *game {
 	return g
 }
 
-// witness is what one client has been told.
-type witness struct {
+// clientObserver records the hooks and events that one client has been told of.
+type clientObserver struct {
 	*client
-	hooks
-	// standing counts each report's plays, less its cancellations. open has the predictions that await a verdict.
-	standing map[Report]int
-	open     map[uint32]Report
-	ids      map[uint32]bool
-	launches map[Shot]int
+	hookCounts
+	// timesPlayed counts each report's plays, less its cancellations. unconfirmed has the predicted events that are neither
+	// confirmed nor cancelled yet.
+	timesPlayed map[Report]int
+	unconfirmed map[uint32]Report
+	ids         map[uint32]bool
+	launches    map[Shot]int
 }
 
-func newWitness(t *rapid.T, c *client) *witness {
-	w := &witness{c, watchHooks(t, c), map[Report]int{}, map[uint32]Report{}, map[uint32]bool{}, map[Shot]int{}}
+func newClientObserver(t *rapid.T, c *client) *clientObserver {
+	w := &clientObserver{c, countHooks(t, c), map[Report]int{}, map[uint32]Report{}, map[uint32]bool{}, map[Shot]int{}}
 	archenet.OnEvent(c.Client, func(r Report, heard archenet.Heard) {
 		r.X = 0
 		if heard.Status.New() {
 			require.False(t, w.ids[heard.ID], "%+v has the ID of another", r)
 			w.ids[heard.ID] = true
-			w.standing[r]++
+			w.timesPlayed[r]++
 		} else {
-			require.Equal(t, r, w.open[heard.ID], "a verdict on what was not predicted, or a second one")
-			delete(w.open, heard.ID)
+			require.Equal(t, r, w.unconfirmed[heard.ID], "a verdict on what was not predicted, or a second one")
+			delete(w.unconfirmed, heard.ID)
 		}
 		switch heard.Status {
 		case archenet.Predicted:
-			w.open[heard.ID] = r
+			w.unconfirmed[heard.ID] = r
 		case archenet.Cancelled:
-			w.standing[r]--
+			w.timesPlayed[r]--
 		}
 		if !r.Ended && heard.Status.New() {
 			w.launches[r.Shot]++
@@ -119,29 +120,29 @@ func newWitness(t *rapid.T, c *client) *witness {
 	return w
 }
 
-func (w *witness) checkFrame(t *rapid.T) {
-	shots, commands := map[Shot]bool{}, sideOf(w.World).Commands
-	for _, e := range with[Rocket](w.World) {
+func (w *clientObserver) checkFrame(t *rapid.T) {
+	shots, commands := map[Shot]bool{}, contextOf(w.World).Commands
+	for _, e := range entitiesWith[Rocket](w.World) {
 		rocket := archenet.Get[Rocket](w.World, e)
 		require.False(t, shots[rocket.Shot], "%+v is doubled", rocket.Shot)
 		shots[rocket.Shot] = true
 		require.True(t, w.Entity(rocket.Body) == rocket.Shooter, "%+v refers to a stranger", rocket.Shot)
 		require.True(t, has[Sprite](w.World, e) && has[archenet.View[Position]](w.World, e), "%+v cannot be drawn", rocket.Shot)
 	}
-	for _, e := range with[Gun](w.World) {
+	for _, e := range entitiesWith[Gun](w.World) {
 		if last := archenet.Get[Gun](w.World, e).Last; commands.Alive(last) {
 			require.Equal(t, e, archenet.Get[Rocket](w.World, last).Shooter, "a reference to a stranger")
 		}
 	}
 }
 
-func (w *witness) checkEnd(t *rapid.T, emitted map[Report]int) {
-	require.Empty(t, w.open, "predictions with no verdict")
-	for r, count := range w.standing {
+func (w *clientObserver) checkEnd(t *rapid.T, emitted map[Report]int) {
+	require.Empty(t, w.unconfirmed, "predictions with no verdict")
+	for r, count := range w.timesPlayed {
 		require.Equal(t, emitted[r], count, "%+v", r)
 	}
 	for r := range emitted {
-		require.Equal(t, 1, w.standing[r], "%+v", r)
+		require.Equal(t, 1, w.timesPlayed[r], "%+v", r)
 	}
 	for shot, count := range w.launches {
 		require.Equal(t, 1, count, "the launch of %+v", shot)
@@ -156,10 +157,10 @@ func (w *witness) checkEnd(t *rapid.T, emitted map[Report]int) {
 	require.Zero(t, w.Stats().DirectRemovals+w.Stats().Recovered)
 }
 
-// meddle does on the server what no client can predict.
-func (m *match) meddle(random *rand.Rand, bodies []ecs.Entity) {
+// changeUnpredictably does on the server what no client can predict.
+func (m *match) changeUnpredictably(random *rand.Rand, bodies []ecs.Entity) {
 	body, player := bodies[random.IntN(len(bodies))], m.player(m.Clients[random.IntN(len(m.Clients))])
-	rockets := with[Rocket](m.World)
+	rockets := entitiesWith[Rocket](m.World)
 	switch action := random.IntN(8); {
 	case action == 0:
 		m.shove(body, float32(random.IntN(9)-4))
@@ -195,21 +196,21 @@ func TestStructuralPredictionConvergesAndTellsTheGameOnce(t *testing.T) {
 		emitted := map[Report]int{}
 		g := brawlGame(func(r Report) { r.X = 0; emitted[r]++ }, options...)
 		m := newMatch(t, g, nettest.Config{Link: rapid.SampledFrom(everyLink).Draw(t, "link"), Seed: seed, Frame: time.Second / 50})
-		m.build = arm
-		var witnesses []*witness
+		m.build = addGun
+		var witnesses []*clientObserver
 		for range 2 {
 			c, err := m.Join(archenet.ClientConfig{InputDelay: rapid.SampledFrom([]int{0, 0, 3}).Draw(t, "input delay")})
 			require.NoError(t, err)
-			witnesses = append(witnesses, newWitness(t, c))
+			witnesses = append(witnesses, newClientObserver(t, c))
 		}
 		require.NoError(t, m.Start())
-		spare := m.place(Position{X: 3})
+		spare := m.spawnAt(Position{X: 3})
 		archenet.Set(m.World, spare, Gun{})
 		m.play(time.Second)
 		// Enough bystanders, now and then, to spread a snapshot over several datagrams.
 		var crowd []ecs.Entity
 		for range rapid.SampledFrom([]int{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 300}).Draw(t, "crowd") {
-			crowd = append(crowd, m.place(Position{}))
+			crowd = append(crowd, m.spawnAt(Position{}))
 		}
 
 		random, serial := rand.New(rand.NewPCG(seed, 0)), float32(0)
@@ -231,7 +232,7 @@ func TestStructuralPredictionConvergesAndTellsTheGameOnce(t *testing.T) {
 				*archenet.Get[Position](m.World, e) = Position{4000 * random.Float32(), 4000 * random.Float32()}
 			}
 			if random.IntN(4) == 0 {
-				m.meddle(random, with[Gun](m.World))
+				m.changeUnpredictably(random, entitiesWith[Gun](m.World))
 			}
 		})
 		for _, w := range witnesses {

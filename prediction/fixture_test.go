@@ -13,13 +13,13 @@ import (
 	"github.com/archenet/archenet/replication"
 )
 
-// rigTick is the length of a rig's ticks.
-const rigTick = 10 * time.Millisecond
+// fixtureTick is the length of a fixture's ticks.
+const fixtureTick = 10 * time.Millisecond
 
-// rig is a predictor on an arche world, whose snapshots the test writes itself.
-type rig struct {
+// fixture is a predictor on an arche world, whose snapshots the test writes itself.
+type fixture struct {
 	*prediction.Predictor
-	side
+	systemContext
 	state    *state.World
 	mirror   *replication.Mirror
 	snapshot replication.Snapshot
@@ -29,15 +29,15 @@ type rig struct {
 	steered arche.Mask
 }
 
-// newRig runs the systems that build returns. Those that are blends correct their entities.
-func newRig(t testing.TB, mark func(*ecs.Registry), build func(*state.World) []ecs.System) *rig {
+// newFixture runs the systems that build returns. Those that are blends correct their entities.
+func newFixture(t testing.TB, mark func(*ecs.Registry), build func(*state.World) []ecs.System) *fixture {
 	world, registry := arche.NewWorld(), ecs.NewRegistry()
 	mark(registry)
-	bound, err := state.Bind(&world, registry, int(time.Second/rigTick))
+	bound, err := state.Bind(&world, registry, int(time.Second/fixtureTick))
 	require.NoError(t, err)
-	arche.AddResource(&world, &ecs.Tick{Length: rigTick, Delta: float32(rigTick.Seconds())})
+	arche.AddResource(&world, &ecs.Tick{Length: fixtureTick, Delta: float32(fixtureTick.Seconds())})
 	arche.AddResource(&world, ecs.NewCommands(bound.Directory, registry))
-	r := &rig{side: sideOf(&world), state: bound, input: arche.ComponentID[Input](&world)}
+	r := &fixture{systemContext: contextOf(&world), state: bound, input: arche.ComponentID[Input](&world)}
 	r.steered = arche.All(r.input)
 
 	roster := replication.NewRoster(bound)
@@ -58,27 +58,27 @@ func newRig(t testing.TB, mark func(*ecs.Registry), build func(*state.World) []e
 	return r
 }
 
-func (r *rig) Steer(int64)                           { r.Hold() }
-func (r *rig) Restored()                             {}
-func (r *rig) Rewind()                               {}
-func (r *rig) Progress() (simulated, settled uint32) { return 0, 0 }
+func (r *fixture) Steer(int64)                           { r.Hold() }
+func (r *fixture) Restored()                             {}
+func (r *fixture) Rewind()                               {}
+func (r *fixture) Progress() (simulated, settled uint32) { return 0, 0 }
 
-func (r *rig) Hold() {
+func (r *fixture) Hold() {
 	for query := r.Query(&r.steered); query.Next(); {
 		*(*Input)(query.Get(r.input)) = r.held
 	}
 }
 
 // add makes an entity that the next snapshots will have.
-func (r *rig) add() arche.Entity {
+func (r *fixture) add() arche.Entity {
 	e, id := r.NewEntity(r.state.IDs.Networked), ecs.NetID(len(r.snapshot.Predicted)+1)
 	r.state.Directory.Bind(id, e)
 	r.snapshot.Predicted = append(r.snapshot.Predicted, replication.Predicted{ID: id, Entity: e})
 	return e
 }
 
-// write sets the i-th entity's state in the snapshot to what build gives a blank entity.
-func (r *rig) write(i int, build func(e arche.Entity)) {
+// writeSnapshotEntity sets the i-th entity's state in the snapshot to what build gives a blank entity.
+func (r *fixture) writeSnapshotEntity(i int, build func(e arche.Entity)) {
 	blank := r.NewEntity()
 	build(blank)
 	r.state.Everything.Load(&r.snapshot.Predicted[i].Value, blank)
@@ -86,15 +86,15 @@ func (r *rig) write(i int, build func(e arche.Entity)) {
 }
 
 // receive reconciles against the snapshot, as one that is age ticks old.
-func (r *rig) receive(age int64) {
+func (r *fixture) receive(age int64) {
 	r.snapshot.Tick = r.tick.Number - age
 	r.Reconcile(&r.snapshot)
 	r.state.SyncViews()
 }
 
-// say is a snapshot in which the only entity has value, and whatever more adds.
-func say[T any](r *rig, age int64, value T, more ...func(w *arche.World, e arche.Entity)) {
-	r.write(0, func(e arche.Entity) {
+// receiveValue reconciles against a snapshot in which the only entity has value, and whatever more adds.
+func receiveValue[T any](r *fixture, age int64, value T, more ...func(w *arche.World, e arche.Entity)) {
+	r.writeSnapshotEntity(0, func(e arche.Entity) {
 		ecs.Set(r.World, e, value)
 		for _, add := range more {
 			add(r.World, e)
@@ -106,7 +106,7 @@ func say[T any](r *rig, age int64, value T, more ...func(w *arche.World, e arche
 func frozen(w *arche.World, e arche.Entity)     { ecs.Set(w, e, ecs.Frozen{}) }
 func teleported(w *arche.World, e arche.Entity) { ecs.Set(w, e, ecs.Teleports{Count: 1}) }
 
-func (r *rig) run(ticks int) {
+func (r *fixture) run(ticks int) {
 	for range ticks {
 		r.Step()
 	}

@@ -33,14 +33,14 @@ func boltGame(life int32) *game {
 	g := newGame()
 	archenet.Reconcile[Bolt](g)
 	archenet.Reconcile[Gun](g)
-	g.Simulate(forEach(func(s side, e ecs.Entity, bolt *Bolt) {
+	g.Simulate(forEach(func(s systemContext, e ecs.Entity, bolt *Bolt) {
 		archenet.Get[Position](s.World, e).Y++
 		bolt.Age++
 		if bolt.Age == bolt.Life {
 			s.Commands.Remove(e)
 		}
 	}))
-	g.Simulate(forEach(func(s side, e ecs.Entity, input *Input) {
+	g.Simulate(forEach(func(s systemContext, e ecs.Entity, input *Input) {
 		if !input.Fire || archenet.Get[Gun](s.World, e).Jammed {
 			return
 		}
@@ -55,31 +55,31 @@ func boltGame(life int32) *game {
 	return g
 }
 
-func arm(w *ecs.World, e ecs.Entity) {
+func addGun(w *ecs.World, e ecs.Entity) {
 	archenet.Set(w, e, Position{})
 	archenet.Set(w, e, Gun{})
 }
 
-func startArmed(t *testing.T, g *game) (*match, *client, hooks) {
-	m := newMatch(t, g, lagged)
-	m.build = arm
+func startArmed(t *testing.T, g *game) (*match, *client, hookCounts) {
+	m := newMatch(t, g, roundTrip100ms)
+	m.build = addGun
 	c := m.join()
-	return m, c, watchHooks(t, c)
+	return m, c, countHooks(t, c)
 }
 
 // fire returns the bolt that a press spawns on the next frame.
 func (m *match) fire(c *client, aim float32) ecs.Entity {
 	press(c, aim)
 	m.frames(1)
-	bolt := archenet.Get[Gun](c.World, m.own(c)).Last
+	bolt := archenet.Get[Gun](c.World, m.ownCopy(c)).Last
 	require.True(m.t, has[archenet.View[Position]](c.World, bolt), "there is no bolt to draw")
 	return bolt
 }
 
 func (m *match) onlyBolt(c *client, bolt ecs.Entity) func() {
 	return func() {
-		require.Equal(m.t, []ecs.Entity{bolt}, with[Bolt](c.World))
-		require.Equal(m.t, bolt, archenet.Get[Gun](c.World, m.own(c)).Last)
+		require.Equal(m.t, []ecs.Entity{bolt}, entitiesWith[Bolt](c.World))
+		require.Equal(m.t, bolt, archenet.Get[Gun](c.World, m.ownCopy(c)).Last)
 		require.Equal(m.t, &Sprite{Frame: 7}, archenet.Get[Sprite](c.World, bolt))
 		require.True(m.t, has[Trail](c.World, bolt) && has[archenet.Mine](c.World, bolt))
 	}
@@ -88,7 +88,7 @@ func (m *match) onlyBolt(c *client, bolt ecs.Entity) func() {
 func TestAPredictedSpawnsWholeLifeNeedsNoRollback(t *testing.T) {
 	for _, life := range []int32{1, 2, 3, 40} {
 		m, c, h := startArmed(t, boltGame(life))
-		wrong := mispredictions(c)
+		wrong := countMispredictions(c)
 		for range 3 {
 			m.fire(c, 1)
 			m.frames(4)
@@ -102,15 +102,15 @@ func TestAPredictedSpawnsWholeLifeNeedsNoRollback(t *testing.T) {
 
 func TestAResimulatedSpawnKeepsItsHandle(t *testing.T) {
 	m, c, h := startArmed(t, boltGame(1000))
-	wrong := mispredictions(c)
+	wrong := countMispredictions(c)
 	bolt := m.fire(c, 3)
 	m.frames(40, m.onlyBolt(c, bolt), func() {
-		if len(with[Bolt](m.World)) == 0 {
+		if len(entitiesWith[Bolt](m.World)) == 0 {
 			m.shove(m.body(c), 1)
 		}
 	})
 
-	onServer := with[Bolt](m.World)
+	onServer := entitiesWith[Bolt](m.World)
 	require.Len(t, onServer, 1)
 	assert.GreaterOrEqual(t, wrong(), int64(2))
 	assert.Equal(t, bolt, m.copy(c, onServer[0]))
@@ -123,10 +123,10 @@ func TestASpawnThatTheServerNeverMakesDisappears(t *testing.T) {
 	m, c, h := startArmed(t, boltGame(1000))
 	archenet.Get[Gun](m.World, m.body(c)).Jammed = true
 	bolt := m.fire(c, 3)
-	m.until(func() bool { return len(with[Bolt](c.World)) == 0 })
+	m.until(func() bool { return len(entitiesWith[Bolt](c.World)) == 0 })
 
 	assert.False(t, c.World.Alive(bolt))
-	assert.Zero(t, archenet.Get[Gun](c.World, m.own(c)).Last, "a reference to it points at none")
+	assert.Zero(t, archenet.Get[Gun](c.World, m.ownCopy(c)).Last, "a reference to it points at none")
 	assert.Equal(t, map[ecs.Entity]int{bolt: 1}, h.appeared)
 	assert.Equal(t, h.appeared, h.disappeared)
 	m.rest()
@@ -139,10 +139,10 @@ func TestASpawnThatOnlyTheResimulationMakesAppearsOnce(t *testing.T) {
 	archenet.Get[Gun](m.World, m.body(c)).Jammed = false
 	press(c, 3)
 	m.frames(1)
-	require.Empty(t, with[Bolt](c.World))
+	require.Empty(t, entitiesWith[Bolt](c.World))
 
-	m.until(func() bool { return len(with[Bolt](c.World)) > 0 })
-	bolt := with[Bolt](c.World)[0]
+	m.until(func() bool { return len(entitiesWith[Bolt](c.World)) > 0 })
+	bolt := entitiesWith[Bolt](c.World)[0]
 	m.frames(30, m.onlyBolt(c, bolt))
 	assert.Equal(t, map[ecs.Entity]int{bolt: 1}, h.appeared)
 }
@@ -158,7 +158,7 @@ func TestALatePressStillMakesOneBoltWithItsAim(t *testing.T) {
 		c.SetInput(Input{Aim: -40})
 		m.frames(40, m.onlyBolt(c, bolt))
 
-		onServer := with[Bolt](m.World)
+		onServer := entitiesWith[Bolt](m.World)
 		require.Len(t, onServer, 1)
 		flown := archenet.Get[Bolt](m.World, onServer[0])
 		require.Equal(t, float32(12.5), flown.Aim)
@@ -172,27 +172,27 @@ func TestALatePressStillMakesOneBoltWithItsAim(t *testing.T) {
 func TestOneTicksSpawnsAreToldApart(t *testing.T) {
 	g := newGame()
 	archenet.Reconcile[Bolt](g)
-	g.Simulate(forEach(func(s side, e ecs.Entity, input *Input) {
+	g.Simulate(forEach(func(s systemContext, e ecs.Entity, input *Input) {
 		for i := 0; input.Fire && i < 3; i++ {
 			s.Spawn(e, func(bolt ecs.Entity) { archenet.Set(s.World, bolt, Bolt{Aim: float32(i), Life: 1}) })
 		}
 	}))
-	// Each of them splits at once, before the server has named it.
-	g.Simulate(forEach(func(s side, e ecs.Entity, bolt *Bolt) {
+	// Each of them splits at once, before the server has given it an ID.
+	g.Simulate(forEach(func(s systemContext, e ecs.Entity, bolt *Bolt) {
 		if aim := bolt.Aim; bolt.Life == 1 {
 			bolt.Life = 0
 			s.Spawn(e, func(shard ecs.Entity) { archenet.Set(s.World, shard, Bolt{Aim: aim + 10}) })
 		}
 	}))
-	m, c := start(t, g, lagged)
-	wrong := mispredictions(c)
+	m, c := start(t, g, roundTrip100ms)
+	wrong := countMispredictions(c)
 	press(c, 0)
 	m.frames(2)
-	predicted := with[Bolt](c.World)
+	predicted := entitiesWith[Bolt](c.World)
 	m.rest()
 
 	require.Len(t, predicted, 6)
-	for i, e := range with[Bolt](m.World) {
+	for i, e := range entitiesWith[Bolt](m.World) {
 		assert.Equal(t, predicted[i], m.copy(c, e))
 	}
 	assert.Zero(t, wrong())
@@ -201,15 +201,15 @@ func TestOneTicksSpawnsAreToldApart(t *testing.T) {
 func TestAServersSpawnIsOwnedButWatched(t *testing.T) {
 	g := newGame()
 	archenet.Reconcile[Bolt](g)
-	g.RunOnServer(forEach(func(s side, e ecs.Entity, input *Input) {
+	g.RunOnServer(forEach(func(s systemContext, e ecs.Entity, input *Input) {
 		if input.Fire {
 			s.Spawn(e, func(bolt ecs.Entity) { archenet.Set(s.World, bolt, Bolt{}) })
 		}
 	}))
-	m, c := start(t, g, lagged)
+	m, c := start(t, g, roundTrip100ms)
 	press(c, 0)
 	m.rest()
-	bolts := with[Bolt](c.World)
+	bolts := entitiesWith[Bolt](c.World)
 	require.Len(t, bolts, 1)
 	assert.True(t, has[archenet.Mine](c.World, bolts[0]))
 	assert.False(t, has[archenet.Simulated](c.World, bolts[0]) || has[Input](c.World, bolts[0]))
@@ -218,21 +218,21 @@ func TestAServersSpawnIsOwnedButWatched(t *testing.T) {
 // Coin is taken by a press, unless it is nailed down.
 type Coin struct{ Nailed bool }
 
-func startWithCoin(t *testing.T, take func(side, ecs.Entity), config ...archenet.ClientConfig) (m *match, c *client, h hooks, coin ecs.Entity) {
+func startWithCoin(t *testing.T, take func(systemContext, ecs.Entity), config ...archenet.ClientConfig) (m *match, c *client, h hookCounts, coin ecs.Entity) {
 	g := newGame()
 	archenet.Reconcile[Coin](g)
 	archenet.Reconcile[Gun](g)
-	g.Simulate(forEach(func(s side, _ ecs.Entity, input *Input) {
+	g.Simulate(forEach(func(s systemContext, _ ecs.Entity, input *Input) {
 		fires := input.Fire
-		for _, e := range with[Coin](s.World) {
+		for _, e := range entitiesWith[Coin](s.World) {
 			if fires && !archenet.Get[Coin](s.World, e).Nailed {
 				take(s, e)
 			}
 		}
 	}))
-	m = newMatch(t, g, lagged)
+	m = newMatch(t, g, roundTrip100ms)
 	c = m.join(config...)
-	h, coin = watchHooks(t, c), m.place(Position{X: 5})
+	h, coin = countHooks(t, c), m.spawnAt(Position{X: 5})
 	archenet.Set(m.World, coin, Coin{})
 	archenet.Set(m.World, m.body(c), Gun{Last: coin})
 	require.NoError(t, m.Server.Predict(m.player(c), coin))
@@ -240,11 +240,11 @@ func startWithCoin(t *testing.T, take func(side, ecs.Entity), config ...archenet
 	return m, c, h, coin
 }
 
-func removeByCommand(s side, e ecs.Entity) { s.Commands.Remove(e) }
+func removeByCommand(s systemContext, e ecs.Entity) { s.Commands.Remove(e) }
 
 func TestAnUndoneRemovalKeepsTheHandleAndTheSprite(t *testing.T) {
 	m, c, h, coin := startWithCoin(t, removeByCommand)
-	handle, commands := m.copy(c, coin), sideOf(c.World).Commands
+	handle, commands := m.copy(c, coin), contextOf(c.World).Commands
 	archenet.Get[Sprite](c.World, handle).Frame = 99
 	archenet.Get[Coin](m.World, coin).Nailed = true
 	press(c, 0)
@@ -257,21 +257,21 @@ func TestAnUndoneRemovalKeepsTheHandleAndTheSprite(t *testing.T) {
 	assert.Equal(t, handle, m.copy(c, coin))
 	assert.Equal(t, Position{X: 5}, drawn[Position](c.World, handle))
 	assert.Equal(t, &Sprite{Frame: 99}, archenet.Get[Sprite](c.World, handle))
-	assert.Equal(t, handle, archenet.Get[Gun](c.World, m.own(c)).Last)
+	assert.Equal(t, handle, archenet.Get[Gun](c.World, m.ownCopy(c)).Last)
 	assert.Equal(t, map[ecs.Entity]int{handle: 1}, h.appeared)
 	assert.Empty(t, h.disappeared)
 	m.rest()
 }
 
-func TestAReferenceToARemovedEntityNeverMeetsAStranger(t *testing.T) {
+func TestAReferenceToARemovedEntityNeverResolvesToAnother(t *testing.T) {
 	m, c, h, coin := startWithCoin(t, removeByCommand)
-	handle, wrong := m.copy(c, coin), mispredictions(c)
+	handle, wrong := m.copy(c, coin), countMispredictions(c)
 	press(c, 0)
 	m.frames(40, func() {
 		// New entities take the freed slot, on both sides.
-		m.place(Position{})
+		m.spawnAt(Position{})
 		c.World.NewEntity()
-		require.False(t, sideOf(c.World).Commands.Alive(archenet.Get[Gun](c.World, m.own(c)).Last))
+		require.False(t, contextOf(c.World).Commands.Alive(archenet.Get[Gun](c.World, m.ownCopy(c)).Last))
 	})
 	assert.False(t, c.World.Alive(handle))
 	assert.Equal(t, map[ecs.Entity]int{handle: 1}, h.disappeared)
@@ -282,14 +282,14 @@ func TestAReferenceToARemovedEntityNeverMeetsAStranger(t *testing.T) {
 func TestADirectRemovalIsRecoveredFromAndReported(t *testing.T) {
 	var log bytes.Buffer
 	config := archenet.ClientConfig{Logger: slog.New(slog.NewTextHandler(&log, nil))}
-	m, c, _, coin := startWithCoin(t, func(s side, e ecs.Entity) { s.RemoveEntity(e) }, config)
+	m, c, _, coin := startWithCoin(t, func(s systemContext, e ecs.Entity) { s.RemoveEntity(e) }, config)
 	archenet.Get[Coin](m.World, coin).Nailed = true
 	press(c, 0)
 	m.frames(1)
-	require.Empty(t, with[Coin](c.World))
+	require.Empty(t, entitiesWith[Coin](c.World))
 	m.rest()
 
-	assert.Equal(t, m.copy(c, coin), archenet.Get[Gun](c.World, m.own(c)).Last)
+	assert.Equal(t, m.copy(c, coin), archenet.Get[Gun](c.World, m.ownCopy(c)).Last)
 	assert.True(t, has[Sprite](c.World, m.copy(c, coin)), "it appears again")
 	assert.Positive(t, c.Stats().DirectRemovals)
 	assert.Equal(t, 1, strings.Count(log.String(), "use Commands.Remove"))
@@ -297,14 +297,14 @@ func TestADirectRemovalIsRecoveredFromAndReported(t *testing.T) {
 
 func TestADirectRemovalBetweenFramesIsCountedOnce(t *testing.T) {
 	for phase := range 2 {
-		m, c := start(t, newGame(), lagged)
+		m, c := start(t, newGame(), roundTrip100ms)
 		m.frames(phase)
-		c.World.RemoveEntity(m.own(c))
+		c.World.RemoveEntity(m.ownCopy(c))
 		c.SetInput(Input{X: 1})
 		m.play(time.Second)
 		m.rest()
 		assert.EqualValues(t, 1, c.Stats().DirectRemovals, "phase %d", phase)
-		assert.Equal(t, float32(60*stride), xOf(c.World, m.own(c)))
+		assert.Equal(t, float32(60*stepPerTick), xOf(c.World, m.ownCopy(c)))
 	}
 }
 
@@ -312,7 +312,7 @@ func TestAddedAndDroppedComponentsArePredictedAndUndone(t *testing.T) {
 	g := newGame()
 	archenet.Reconcile[Gun](g)
 	archenet.Reconcile[Shield](g, archenet.Interpolate())
-	g.Simulate(forEach(func(s side, e ecs.Entity, input *Input) {
+	g.Simulate(forEach(func(s systemContext, e ecs.Entity, input *Input) {
 		switch {
 		case !input.Fire || archenet.Get[Gun](s.World, e).Jammed:
 		case has[Shield](s.World, e):
@@ -322,7 +322,7 @@ func TestAddedAndDroppedComponentsArePredictedAndUndone(t *testing.T) {
 		}
 	}))
 	m, c, _ := startArmed(t, g)
-	own, wrong := m.own(c), mispredictions(c)
+	own, wrong := m.ownCopy(c), countMispredictions(c)
 	for _, step := range []struct {
 		jammed             bool
 		predicted, settled *Shield

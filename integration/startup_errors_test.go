@@ -157,7 +157,7 @@ func TestBadConfigurationIsNamedAndLeavesTheWorldFree(t *testing.T) {
 }
 
 func TestOrderOfMarkingDoesNotMatter(t *testing.T) {
-	m := runner.Start(t, runner.NewGame(), sixAhead, 0)
+	m := runner.Start(t, runner.NewGame(), sixTicksAhead, 0)
 	reversed := archenet.NewGame[runner.Input]()
 	reversed.Simulate(func() archenet.System { return &runner.Move{} })
 	archenet.Reconcile[runner.Tally](reversed, archenet.PredictorsOnly())
@@ -226,7 +226,7 @@ func TestDifferentGamesAreRefusedAndBothSidesAreTold(t *testing.T) {
 }
 
 func TestResetOfALiveWorldIsAnError(t *testing.T) {
-	// refill gives the old handles to strangers, which nothing may touch.
+	// refill reuses the old handles for new entities, which nothing may touch.
 	refill := func(w *ecs.World) {
 		w.Reset()
 		for range 5 {
@@ -242,7 +242,7 @@ func TestResetOfALiveWorldIsAnError(t *testing.T) {
 		}
 	}
 	t.Run("the server's", func(t *testing.T) {
-		m := runner.Start(t, runner.NewGame(), sixAhead, 1)
+		m := runner.Start(t, runner.NewGame(), sixTicksAhead, 1)
 		refill(m.World)
 		for range 30 {
 			assert.ErrorIs(t, m.Step(), archenet.ErrWorldReset)
@@ -253,7 +253,7 @@ func TestResetOfALiveWorldIsAnError(t *testing.T) {
 		assert.NoError(t, err)
 	})
 	t.Run("a client's", func(t *testing.T) {
-		m := runner.Start(t, runner.NewGame(), sixAhead, 2)
+		m := runner.Start(t, runner.NewGame(), sixTicksAhead, 2)
 		c := m.Clients[0]
 		refill(c.World)
 		c.RefreshViews(c.Now())
@@ -273,7 +273,7 @@ func TestResetOfALiveWorldIsAnError(t *testing.T) {
 		"OnLevel":     func(_ *runner.Match, c client) { c.OnLevel(func(string) bool { c.World.Reset(); return true }) },
 	} {
 		t.Run("from "+name, func(t *testing.T) {
-			m := runner.Start(t, runner.NewGame(), sixAhead, 3)
+			m := runner.Start(t, runner.NewGame(), sixTicksAhead, 3)
 			c := m.Clients[0]
 			hook(m, c)
 			m.Clients[1].Close()

@@ -23,7 +23,7 @@ type Burning struct{}
 
 // busyMatch has owned, guest-predicted and spawned entities in every world.
 func busyMatch(t *testing.T) *match {
-	m := newMatch(t, turretGame(), lagged)
+	m := newMatch(t, turretGame(), roundTrip100ms)
 	for range 4 {
 		c := m.join()
 		archenet.Set(m.World, m.body(c), archenet.PredictedByAll{})
@@ -31,10 +31,10 @@ func busyMatch(t *testing.T) *match {
 		c.SetInput(Input{Y: 0.5})
 	}
 	for i := range 40 {
-		archenet.Set(m.World, m.place(Position{X: float32(i)}), archenet.PredictedByAll{})
+		archenet.Set(m.World, m.spawnAt(Position{X: float32(i)}), archenet.PredictedByAll{})
 	}
 	m.play(time.Second)
-	require.Len(t, with[Turret](m.World), 4)
+	require.Len(t, entitiesWith[Turret](m.World), 4)
 	return m
 }
 
@@ -46,12 +46,12 @@ func (m *match) worlds() []*ecs.World {
 	return worlds
 }
 
-// ourSlices copies what archenet's components point to.
-func ourSlices(w *ecs.World) (guests [][]archenet.PlayerID, held [][]uint64) {
-	for _, e := range with[replication.Predictors](w) {
+// libraryOwnedSlices copies what archenet's components point to.
+func libraryOwnedSlices(w *ecs.World) (guests [][]archenet.PlayerID, held [][]uint64) {
+	for _, e := range entitiesWith[replication.Predictors](w) {
 		guests = append(guests, slices.Clone(archenet.Get[replication.Predictors](w, e).Guests))
 	}
-	for _, e := range with[inputlog.Guess](w) {
+	for _, e := range entitiesWith[inputlog.Guess](w) {
 		held = append(held, slices.Clone(archenet.Get[inputlog.Guess](w, e).Held))
 	}
 	return guests, held
@@ -62,9 +62,9 @@ func TestPlainArcheCallsUnderConstantCollectionChangeNothingOfOurs(t *testing.T)
 	defer debug.SetGCPercent(debug.SetGCPercent(1))
 	var garbage [][]uint32
 	for _, w := range m.worlds() {
-		guests, held := ourSlices(w)
+		guests, held := libraryOwnedSlices(w)
 		require.NotEmpty(t, held)
-		burning, entities := ecs.ComponentID[Burning](w), with[Position](w)
+		burning, entities := ecs.ComponentID[Burning](w), entitiesWith[Position](w)
 		for range 300 {
 			garbage = garbage[:0]
 			for _, e := range entities {
@@ -75,7 +75,7 @@ func TestPlainArcheCallsUnderConstantCollectionChangeNothingOfOurs(t *testing.T)
 				w.Remove(e, burning)
 			}
 		}
-		guestsAfter, heldAfter := ourSlices(w)
+		guestsAfter, heldAfter := libraryOwnedSlices(w)
 		assert.Equal(t, guests, guestsAfter)
 		assert.Equal(t, held, heldAfter)
 	}
@@ -85,7 +85,7 @@ func TestPlainArcheCallsUnderConstantCollectionChangeNothingOfOurs(t *testing.T)
 
 // requireKeptElsewhere takes a pointer out of every T, as a move of its row does for a moment, and collects.
 func requireKeptElsewhere[T any](t *testing.T, w *ecs.World, field func(*T) *unsafe.Pointer) {
-	entities := with[T](w)
+	entities := entitiesWith[T](w)
 	require.NotEmpty(t, entities, "%T", *new(T))
 	var taken []weak.Pointer[byte]
 	for _, e := range entities {

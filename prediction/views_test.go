@@ -23,51 +23,51 @@ var smoothed = mark.Options{Reconciled: true, Interpolate: true, Smooth: true, H
 
 type Shield struct{ Strength float32 }
 
-// smoothRig has one entity with a T, which step changes on each tick.
-func smoothRig[T any](t *testing.T, options mark.Options, first T, step func(side, arche.Entity, *T)) (*rig, arche.Entity) {
-	r := newRig(t, func(registry *ecs.Registry) {
+// smoothFixture has one entity with a T, which step changes on each tick.
+func smoothFixture[T any](t *testing.T, options mark.Options, first T, step func(systemContext, arche.Entity, *T)) (*fixture, arche.Entity) {
+	r := newFixture(t, func(registry *ecs.Registry) {
 		ecs.Mark[T](registry, options)
 		ecs.Mark[Shield](registry, smoothed)
 	}, func(*state.World) []ecs.System { return []ecs.System{forEach(step)()} })
 	e := r.add()
-	say(r, 0, first)
+	receiveValue(r, 0, first)
 	return r, e
 }
 
-func still[T any](side, arche.Entity, *T) {}
+func noChange[T any](systemContext, arche.Entity, *T) {}
 
 func TestACorrectionIsAnOffsetInTheViewAlone(t *testing.T) {
-	r, e := smoothRig(t, smoothed, Position{}, still)
+	r, e := smoothFixture(t, smoothed, Position{}, noChange)
 	view := func(elapsed time.Duration) float32 {
 		r.Draw(1, elapsed)
 		return drawn[Position](r.World, e).X
 	}
 	r.run(10)
-	say(r, 5, Position{X: 8})
+	receiveValue(r, 5, Position{X: 8})
 	assert.Equal(t, float32(0), view(0))
 	assert.Equal(t, float32(4), view(halfLife))
 
 	r.run(2)
-	say(r, 5, Position{X: 8})
+	receiveValue(r, 5, Position{X: 8})
 	recorded, _ := prediction.At[Position](r.Predictor, e, r.tick.Number)
 	assert.Equal(t, Position{X: 8}, recorded)
 	assert.Equal(t, float32(8), xOf(r.World, e))
 	assert.Equal(t, prediction.Stats{PredictedTicks: 12, ResimulatedTicks: 5, Snapshots: 2, Confirmed: 1, Mispredictions: 1}, r.Stats)
 
 	r.run(2)
-	say(r, 5, Position{X: 20})
+	receiveValue(r, 5, Position{X: 20})
 	assert.Equal(t, float32(4), view(0), "a second correction adds to the first")
 	assert.Equal(t, float32(12), view(halfLife))
 	assert.Equal(t, float32(20), view(5*time.Second))
 }
 
 func TestACorrectionReportsWhatItMoved(t *testing.T) {
-	r, e := smoothRig(t, smoothed, Position{}, func(_ side, _ arche.Entity, p *Position) { p.X++ })
+	r, e := smoothFixture(t, smoothed, Position{}, func(_ systemContext, _ arche.Entity, p *Position) { p.X++ })
 	other := r.add()
-	r.write(1, func(e arche.Entity) { ecs.Set(r.World, e, Shield{}) })
-	say(r, 0, Position{})
+	r.writeSnapshotEntity(1, func(e arche.Entity) { ecs.Set(r.World, e, Shield{}) })
+	receiveValue(r, 0, Position{})
 	r.run(10)
-	say(r, 6, Position{X: 7, Y: 4})
+	receiveValue(r, 6, Position{X: 7, Y: 4})
 	r.run(3)
 
 	seen, settled, corrected := prediction.Correction[Position](r.Predictor, e)
@@ -76,7 +76,7 @@ func TestACorrectionReportsWhatItMoved(t *testing.T) {
 	_, _, corrected = prediction.Correction[Shield](r.Predictor, other)
 	assert.False(t, corrected, "it went back too, and came to the same")
 
-	say(r, 6, Position{X: 10, Y: 4})
+	receiveValue(r, 6, Position{X: 10, Y: 4})
 	_, _, corrected = prediction.Correction[Position](r.Predictor, e)
 	assert.False(t, corrected)
 }
@@ -85,18 +85,18 @@ func TestSnapBeyondShowsOnlyLongCorrectionsAtOnce(t *testing.T) {
 	options := smoothed
 	options.SnapBeyond = 200
 	for distance, want := range map[float32]float32{40: 0, 5000: 5000} {
-		r, e := smoothRig(t, options, Position{}, still)
+		r, e := smoothFixture(t, options, Position{}, noChange)
 		r.run(10)
-		say(r, 5, Position{X: distance})
+		receiveValue(r, 5, Position{X: distance})
 		r.Draw(1, 0)
 		assert.Equal(t, want, drawn[Position](r.World, e).X)
 	}
 }
 
 func TestAnOffsetOutlivesTheArrivalOfAnotherViewedComponent(t *testing.T) {
-	r, e := smoothRig(t, smoothed, Position{}, still)
+	r, e := smoothFixture(t, smoothed, Position{}, noChange)
 	r.run(10)
-	say(r, 5, Position{X: 8}, func(w *arche.World, e arche.Entity) { ecs.Set(w, e, Shield{Strength: 3}) })
+	receiveValue(r, 5, Position{X: 8}, func(w *arche.World, e arche.Entity) { ecs.Set(w, e, Shield{Strength: 3}) })
 	r.Draw(1, halfLife)
 	assert.Equal(t, float32(4), drawn[Position](r.World, e).X)
 	assert.Equal(t, float32(3), drawn[Shield](r.World, e).Strength)
@@ -106,7 +106,7 @@ func TestAnglesTakeTheShortWayRound(t *testing.T) {
 	type Heading struct {
 		Degrees float32 `net:"angle=360"`
 	}
-	r, e := smoothRig(t, smoothed, Heading{330}, func(s side, _ arche.Entity, h *Heading) {
+	r, e := smoothFixture(t, smoothed, Heading{330}, func(s systemContext, _ arche.Entity, h *Heading) {
 		if s.tick.Number <= 2 {
 			h.Degrees = float32(math.Mod(float64(h.Degrees+20), 360))
 		}
@@ -119,7 +119,7 @@ func TestAnglesTakeTheShortWayRound(t *testing.T) {
 	assert.InDelta(t, -5, view(0.25, 0), 1e-4, "between 350 and 10")
 
 	r.run(10)
-	say(r, 5, Heading{330})
+	receiveValue(r, 5, Heading{330})
 	assert.InDelta(t, -10, view(1, halfLife), 1e-4, "corrected from 10 to 330")
 }
 
@@ -131,7 +131,7 @@ func TestQuaternionsTakeTheShortWayRound(t *testing.T) {
 		sin, cos := math.Sincos(degrees * math.Pi / 360)
 		return Rotation{[4]float32{0, 0, float32(sign * sin), float32(sign * cos)}}
 	}
-	r, e := smoothRig(t, smoothed, turn(0, 1), func(s side, _ arche.Entity, rotation *Rotation) {
+	r, e := smoothFixture(t, smoothed, turn(0, 1), func(s systemContext, _ arche.Entity, rotation *Rotation) {
 		if s.tick.Number == 2 {
 			*rotation = turn(40, -1)
 		}
@@ -146,7 +146,7 @@ func TestQuaternionsTakeTheShortWayRound(t *testing.T) {
 	assert.InDelta(t, 20, view(0.5, 0), 1e-3)
 
 	r.run(10)
-	say(r, 5, turn(100, 1))
+	receiveValue(r, 5, turn(100, 1))
 	assert.InDelta(t, 40, view(1, 0), 1e-3)
 	assert.InDelta(t, 70, view(1, halfLife), 1e-3)
 }
@@ -157,34 +157,34 @@ func TestAnAuthorsFunctionDrawsOwnedAndWatchedEntities(t *testing.T) {
 	archenet.Reconcile[Clock](g, archenet.InterpolateWith(func(a, b Clock, t float32) Clock {
 		return Clock{Ticks: a.Ticks + (b.Ticks-a.Ticks)*t, Share: -1}
 	}))
-	g.Simulate(forEach(func(s side, _ arche.Entity, clock *Clock) { clock.Ticks = float32(s.tick.Number) }))
-	m := newMatch(t, g, lagged)
+	g.Simulate(forEach(func(s systemContext, _ arche.Entity, clock *Clock) { clock.Ticks = float32(s.tick.Number) }))
+	m := newMatch(t, g, roundTrip100ms)
 	m.build = func(w *arche.World, e arche.Entity) { ecs.Set(w, e, Clock{}) }
 	owner, watcher := m.join(), m.join()
 
-	own, watched := drawn[Clock](owner.World, m.own(owner)), drawn[Clock](watcher.World, m.copy(watcher, m.body(owner)))
+	own, watched := drawn[Clock](owner.World, m.ownCopy(owner)), drawn[Clock](watcher.World, m.copy(watcher, m.body(owner)))
 	assert.Equal(t, []float32{-1, -1}, []float32{own.Share, watched.Share})
 	assert.InDelta(t, float64(owner.Tick())-0.5, own.Ticks, 0.5)
 	assert.InDelta(t, watcher.ViewTick(), watched.Ticks, 1e-3)
-	assert.Zero(t, ecs.Get[Clock](owner.World, m.own(owner)).Share)
+	assert.Zero(t, ecs.Get[Clock](owner.World, m.ownCopy(owner)).Share)
 }
 
 func TestViewsMoveEvenlyAt144FramesAnd30Ticks(t *testing.T) {
-	config := lagged
+	config := roundTrip100ms
 	config.Frame = time.Second / 144
 	m := newMatch(t, newGame(archenet.TickRate(30)), config)
 	owner, watcher := m.join(), m.join()
 	owner.SetInput(Input{X: 1})
 	m.play(time.Second)
 
-	wrong := mispredictions(owner)
+	wrong := countMispredictions(owner)
 	var checks []func()
 	for _, c := range []*client{owner, watcher} {
 		e := m.copy(c, m.body(owner))
 		last := drawn[Position](c.World, e).X
 		checks = append(checks, func() {
 			x := drawn[Position](c.World, e).X
-			require.InEpsilon(t, stride*30/144, x-last, 0.101, "the clock slews by a tenth at most")
+			require.InEpsilon(t, stepPerTick*30/144, x-last, 0.101, "the clock slews by a tenth at most")
 			last = x
 		})
 	}
@@ -192,11 +192,11 @@ func TestViewsMoveEvenlyAt144FramesAnd30Ticks(t *testing.T) {
 	assert.Zero(t, wrong())
 }
 
-func TestTeleportsCutForOwnersAndWatchers(t *testing.T) {
+func TestTeleportsSnapForOwnersAndWatchers(t *testing.T) {
 	for _, distance := range []float32{2, 1000} {
 		for _, predicted := range []bool{true, false} {
 			g := newGame()
-			respawn := forEach(func(s side, e arche.Entity, input *Input) {
+			respawn := forEach(func(s systemContext, e arche.Entity, input *Input) {
 				if input.Fire {
 					ecs.Get[Position](s.World, e).X = input.Aim
 					s.Teleport(e)
@@ -207,7 +207,7 @@ func TestTeleportsCutForOwnersAndWatchers(t *testing.T) {
 			} else {
 				g.RunOnServer(respawn)
 			}
-			config := lagged
+			config := roundTrip100ms
 			config.Frame = time.Second / 144
 			m := newMatch(t, g, config)
 			owner, watcher := m.join(), m.join()
@@ -227,9 +227,9 @@ func TestTeleportsCutForOwnersAndWatchers(t *testing.T) {
 	}
 }
 
-func TestATeleportThatWasPredictedElsewhereOrWronglyCuts(t *testing.T) {
+func TestATeleportThatWasPredictedElsewhereOrWronglySnaps(t *testing.T) {
 	for name, server := range map[string][]func(*arche.World, arche.Entity){"elsewhere": {teleported}, "never": nil} {
-		r, e := smoothRig(t, smoothed, Position{}, func(s side, e arche.Entity, p *Position) {
+		r, e := smoothFixture(t, smoothed, Position{}, func(s systemContext, e arche.Entity, p *Position) {
 			if s.tick.Number == 3 {
 				p.X = 500
 				s.Teleport(e)
@@ -237,18 +237,18 @@ func TestATeleportThatWasPredictedElsewhereOrWronglyCuts(t *testing.T) {
 		})
 		r.run(10)
 		r.Draw(1, 0)
-		say(r, 5, Position{X: -700}, server...)
+		receiveValue(r, 5, Position{X: -700}, server...)
 		r.Draw(1, 0)
 		assert.Equal(t, float32(-700), drawn[Position](r.World, e).X, name)
 	}
 }
 
 func TestFreezingWorksWithRollback(t *testing.T) {
-	m, c := start(t, newGame(), lagged)
-	commands, body, own := sideOf(m.World).Commands, m.body(c), m.own(c)
+	m, c := start(t, newGame(), roundTrip100ms)
+	commands, body, own := contextOf(m.World).Commands, m.body(c), m.ownCopy(c)
 	commands.Freeze(body)
 	m.play(time.Second)
-	wrong := mispredictions(c)
+	wrong := countMispredictions(c)
 	c.SetInput(Input{X: 1})
 	m.play(time.Second)
 	assert.Zero(t, xOf(c.World, own))
@@ -261,14 +261,14 @@ func TestFreezingWorksWithRollback(t *testing.T) {
 	commands.Thaw(body)
 	thawed := m.Server.Tick() + 1
 	m.play(time.Second)
-	assert.Equal(t, 42+stride*float32(c.Tick()-thawed), xOf(c.World, own))
+	assert.Equal(t, 42+stepPerTick*float32(c.Tick()-thawed), xOf(c.World, own))
 	assert.EqualValues(t, 2, wrong())
 }
 
 func TestAPredictedFreezeAndThawNeedNoRollback(t *testing.T) {
 	g := newGame()
-	g.Simulate(system(func(s side) {
-		for _, e := range with[Input](s.World) {
+	g.Simulate(system(func(s systemContext) {
+		for _, e := range entitiesWith[Input](s.World) {
 			if fires := ecs.Get[Input](s.World, e).Fire; fires && has[archenet.Frozen](s.World, e) {
 				s.Thaw(e)
 			} else if fires {
@@ -276,8 +276,8 @@ func TestAPredictedFreezeAndThawNeedNoRollback(t *testing.T) {
 			}
 		}
 	}))
-	m, c := start(t, g, lagged)
-	wrong, first := mispredictions(c), c.Tick()
+	m, c := start(t, g, roundTrip100ms)
+	wrong, first := countMispredictions(c), c.Tick()
 	c.SetInput(Input{X: 1})
 	m.frames(20)
 	press(c, 0)
@@ -286,7 +286,7 @@ func TestAPredictedFreezeAndThawNeedNoRollback(t *testing.T) {
 	press(c, 0)
 	frozenFor := c.Tick() - frozenAt
 	m.frames(20)
-	assert.Equal(t, stride*float32(c.Tick()-first-frozenFor), xOf(c.World, m.own(c)))
+	assert.Equal(t, stepPerTick*float32(c.Tick()-first-frozenFor), xOf(c.World, m.ownCopy(c)))
 	m.rest()
 	assert.Zero(t, wrong())
 }
@@ -296,7 +296,7 @@ func TestAShoveEasesInOnABadLink(t *testing.T) {
 	m.shove(m.body(c), 10)
 	last := float32(0)
 	m.frames(120, func() {
-		x := drawn[Position](c.World, m.own(c)).X
+		x := drawn[Position](c.World, m.ownCopy(c)).X
 		require.GreaterOrEqual(t, x, last)
 		require.Less(t, x-last, float32(1.35), "one frame's share of 10, at a half-life of 80 ms")
 		last = x
