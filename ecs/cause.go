@@ -6,42 +6,43 @@ import (
 	arche "github.com/mlange-42/arche/ecs"
 )
 
-// mix folds v into the hash h, with SplitMix64's finaliser.
-func mix(h, v uint64) uint64 {
+// mixHash folds v into the hash h, with SplitMix64's finaliser.
+func mixHash(h, v uint64) uint64 {
 	h = (h ^ v) + 0x9e3779b97f4a7c15
 	h = (h ^ h>>30) * 0xbf58476d1ce4e5b9
 	h = (h ^ h>>27) * 0x94d049bb133111eb
 	return h ^ h>>31
 }
 
-// moment identifies what the running system does to source now. On a tick with a press it depends on the press
+// actionHash identifies what a system does to source on this tick. If source has a press, the hash depends on the press
 // and not on the tick, so that it is the same when the press reaches the server late.
-func (c *Commands) moment(system uint64, source arche.Entity) uint64 {
-	h := mix(0, system)
+func (c *Commands) actionHash(system uint64, source arche.Entity) uint64 {
+	h := mixHash(0, system)
 	if !c.world.Alive(source) {
-		return mix(h, uint64(c.tick.Number))
+		return mixHash(h, uint64(c.tick.Number))
 	}
 	if origin := (*Origin)(c.world.GetUnchecked(source, c.origin)); origin != nil && origin.Cause != 0 {
-		h = mix(mix(h, 1), uint64(origin.Cause))
+		h = mixHash(mixHash(h, 1), uint64(origin.Cause))
 	} else {
-		h = mix(mix(h, 2), c.directory.Word(source))
+		h = mixHash(mixHash(h, 2), c.directory.Word(source))
 	}
 	press := (*Press)(c.world.GetUnchecked(source, c.press))
 	owner := (*Owner)(c.world.GetUnchecked(source, c.owner))
 	if press != nil && press.Number != 0 && owner != nil {
-		return mix(mix(h, 1<<32|uint64(owner.Player)), uint64(press.Number))
+		return mixHash(mixHash(h, 1<<32|uint64(owner.Player)), uint64(press.Number))
 	}
-	return mix(mix(h, 0), uint64(c.tick.Number))
+	return mixHash(mixHash(h, 0), uint64(c.tick.Number))
 }
 
-// nextCause returns a new nonzero key for a spawn or an event, or zero outside a shared system.
+// nextCause returns a new cause: a nonzero hash by which a predicted spawn or event is matched with the server's. It
+// returns zero outside a shared system, or if source is dead.
 func (c *Commands) nextCause(source arche.Entity, kind uint64) uint32 {
-	if c.system == 0 || !c.world.Alive(source) {
+	if c.sharedSystem == 0 || !c.world.Alive(source) {
 		return 0
 	}
-	h := mix(c.moment(c.system, source), kind)
-	c.uses[h]++
-	return max(1, uint32(mix(h, c.uses[h])))
+	h := mixHash(c.actionHash(c.sharedSystem, source), kind)
+	c.causeCounts[h]++
+	return max(1, uint32(mixHash(h, c.causeCounts[h])))
 }
 
 // Random returns numbers that are the same on every side and in every resimulation. They depend on the match's
@@ -50,11 +51,11 @@ func (c *Commands) nextCause(source arche.Entity, kind uint64) uint32 {
 // Clients know the seed, so keep secrets in server-only systems with a source of their own.
 func (c *Commands) Random(source arche.Entity) Random {
 	stream := c.stream
-	if c.oneUnsharedStream {
-		stream = c.system
+	if c.version1Random {
+		stream = c.sharedSystem
 	}
 	var r Random
-	r.source.Seed(c.seed, c.moment(stream, source))
+	r.source.Seed(c.seed, c.actionHash(stream, source))
 	return r
 }
 
@@ -75,7 +76,8 @@ func (r *Random) IntN(n int) int {
 	return int(r.Uint64() % uint64(n))
 }
 
-// Each system draws from a stream of its own. A shared system's is its number, and these set the others apart.
+// Each system draws from a stream of its own. A shared system's stream is its number. The others have one of these
+// bits set too.
 const (
 	unsharedStreams = 1 << 32
 	// buildStreams are for the functions that a system passes to Spawn.
@@ -83,5 +85,7 @@ const (
 )
 
 // UseVersion1Random gives all unshared systems and build functions one stream of random numbers, as they had when
-// recordings of version 1 were made. archenet calls it to verify those.
-func UseVersion1Random(c *Commands) { c.oneUnsharedStream = true }
+// recordings of version 1 were made.
+//
+// Internal: games do not need this. Use archenet.Verify.
+func UseVersion1Random(c *Commands) { c.version1Random = true }

@@ -7,6 +7,8 @@ import (
 )
 
 // Spawn is a spawn that a system has asked for.
+//
+// Internal: games do not need this. Use archenet.Commands.Spawn.
 type Spawn struct {
 	Source arche.Entity
 	// Cause is the same on every side that runs this spawn. It is zero for one that no client can predict.
@@ -15,6 +17,8 @@ type Spawn struct {
 }
 
 // Authority carries out commands: for real on the server, as a prediction on a client.
+//
+// Internal: games do not need this.
 type Authority interface {
 	// Controls reports whether this side may change e.
 	Controls(e arche.Entity) bool
@@ -52,11 +56,13 @@ type Commands struct {
 	origin, press, owner arche.ID
 
 	queue []command
-	// system numbers the running shared system from 1, and is zero otherwise. stream picks its random numbers.
-	system, stream    uint64
-	oneUnsharedStream bool
-	// uses counts this tick's spawns and events per cause, to tell them apart.
-	uses map[uint64]uint64
+	// sharedSystem numbers the running shared system from 1, and is zero otherwise. stream selects the running system's
+	// random numbers.
+	sharedSystem, stream uint64
+	// version1Random is set by UseVersion1Random.
+	version1Random bool
+	// causeCounts counts this tick's spawns and events per cause, to tell them apart.
+	causeCounts map[uint64]uint64
 
 	events       map[reflect.Type]*eventType
 	emitted      []Emitted
@@ -64,21 +70,25 @@ type Commands struct {
 }
 
 // NewCommands returns the commands of a world that has a [Tick] resource.
+//
+// Internal: games do not need this.
 func NewCommands(directory *Directory, registry *Registry) *Commands {
 	w := directory.world
 	return &Commands{
-		world:     w,
-		tick:      arche.GetResource[Tick](w),
-		directory: directory,
-		origin:    arche.ComponentID[Origin](w),
-		press:     arche.ComponentID[Press](w),
-		owner:     arche.ComponentID[Owner](w),
-		uses:      map[uint64]uint64{},
-		events:    eventTypes(registry, directory),
+		world:       w,
+		tick:        arche.GetResource[Tick](w),
+		directory:   directory,
+		origin:      arche.ComponentID[Origin](w),
+		press:       arche.ComponentID[Press](w),
+		owner:       arche.ComponentID[Owner](w),
+		causeCounts: map[uint64]uint64{},
+		events:      eventTypes(registry, directory),
 	}
 }
 
-// Attach names who carries the commands out, and the match's seed. archenet calls it.
+// Attach sets who carries the commands out, and the match's seed.
+//
+// Internal: games do not need this.
 func Attach(c *Commands, authority Authority, seed uint64) { c.authority, c.seed = authority, seed }
 
 // Spawn creates a networked entity and passes it to build, with the world unlocked. The entity has source's owner,
@@ -92,7 +102,7 @@ func (c *Commands) Remove(e arche.Entity) {
 	c.queue = append(c.queue, command{kind: removeCommand, entity: e})
 }
 
-// Teleport declares that e jumped on this tick, so that every view cuts and none slides.
+// Teleport declares that e jumped on this tick, so that every view snaps to the new place instead of interpolating.
 func (c *Commands) Teleport(e arche.Entity) {
 	c.queue = append(c.queue, command{kind: teleportCommand, entity: e})
 }
@@ -107,12 +117,16 @@ func (c *Commands) Thaw(e arche.Entity) { Drop[Frozen](c, e) }
 func (c *Commands) Alive(e arche.Entity) bool { return c.directory.Alive(e) }
 
 // Add gives e the component, or overwrites the one that it has.
+//
+// Internal: games do not need this. Use archenet.Add.
 func Add[T any](c *Commands, e arche.Entity, value T) {
 	run := func(e arche.Entity) { Set(c.world, e, value) }
 	c.queue = append(c.queue, command{kind: changeCommand, entity: e, run: run})
 }
 
 // Drop takes the component from e, if it has one.
+//
+// Internal: games do not need this. Use archenet.Drop.
 func Drop[T any](c *Commands, e arche.Entity) {
 	run := func(e arche.Entity) { Unset[T](c.world, e) }
 	c.queue = append(c.queue, command{kind: changeCommand, entity: e, run: run})
@@ -145,9 +159,11 @@ func (c *Commands) apply() {
 
 func (c *Commands) controls(e arche.Entity) bool { return c.Alive(e) && c.authority.Controls(e) }
 
-// Discard forgets the queued commands. archenet calls it after a projection.
+// Discard drops the queued commands without applying them, as a blend's projection needs.
+//
+// Internal: games do not need this.
 func Discard(c *Commands) {
 	clear(c.queue)
 	c.queue = c.queue[:0]
-	clear(c.uses)
+	clear(c.causeCounts)
 }

@@ -6,6 +6,8 @@ import "time"
 type NetID uint64
 
 // FirstProvisional is where the IDs of predicted spawns start, until the server gives the real one.
+//
+// Internal: games do not need this.
 const FirstProvisional NetID = 1 << 61
 
 // PlayerID names a player for as long as they stay. Zero is nobody.
@@ -34,18 +36,28 @@ type Exact struct{}
 type Key struct{ Value uint32 }
 
 // Origin matches a predicted spawn with the server's entity.
+//
+// Internal: games do not need this.
 type Origin struct{ Cause uint32 }
 
-// Teleports counts an entity's teleports. Views cut when it changes.
+// Teleports counts an entity's teleports. Views snap when it changes.
+//
+// Internal: games do not need this. Use archenet.Commands.Teleport.
 type Teleports struct{ Count uint8 }
 
 // Removed marks an entity whose removal is predicted but not yet confirmed.
+//
+// Internal: games do not need this. Use archenet.Commands.Alive.
 type Removed struct{}
 
 // Globals marks the one entity that carries the marked resources over the network.
+//
+// Internal: games do not need this. Use archenet.ReconcileResource and archenet.ReplicateResource.
 type Globals struct{}
 
 // Press describes the press that a steered entity's input holds on this tick.
+//
+// Internal: games do not need this.
 type Press struct {
 	// Number counts the owner's presses from 1. It is 0 on a tick with no press.
 	Number uint32

@@ -5,19 +5,24 @@ import (
 )
 
 // Directory finds entities by [NetID] or [Key], and turns references into words that mean the same on every side.
+//
+// Internal: games do not need this. Use archenet.Client.Entity.
 type Directory struct {
 	world                   *arche.World
 	networked, key, removed arche.ID
 	keyed                   arche.Mask
 	byID                    map[NetID]arche.Entity
 	byKey                   map[uint32]arche.Entity
-	keysFresh               bool
+	// keysIndexed is whether byKey has been rebuilt since the last ExpireKeys.
+	keysIndexed bool
 }
 
-// usualEntities is room for those of most games, so that walking into a crowd does not allocate.
-const usualEntities = 512
+// initialCapacity is enough entities for most games, so that the map does not grow when many come into view at once.
+const initialCapacity = 512
 
 // NewDirectory returns an empty directory of w.
+//
+// Internal: games do not need this.
 func NewDirectory(w *arche.World) *Directory {
 	key := arche.ComponentID[Key](w)
 	return &Directory{
@@ -26,7 +31,7 @@ func NewDirectory(w *arche.World) *Directory {
 		key:       key,
 		keyed:     arche.All(key),
 		removed:   arche.ComponentID[Removed](w),
-		byID:      make(map[NetID]arche.Entity, usualEntities),
+		byID:      make(map[NetID]arche.Entity, initialCapacity),
 		byKey:     map[uint32]arche.Entity{},
 	}
 }
@@ -65,7 +70,7 @@ func (d *Directory) Alive(e arche.Entity) bool {
 }
 
 // ExpireKeys lets the next lookup of an unknown key search the world again.
-func (d *Directory) ExpireKeys() { d.keysFresh = false }
+func (d *Directory) ExpireKeys() { d.keysIndexed = false }
 
 // Keyed returns the entity with this [Key], or zero.
 func (d *Directory) Keyed(value uint32) arche.Entity {
@@ -74,10 +79,10 @@ func (d *Directory) Keyed(value uint32) arche.Entity {
 			return e
 		}
 	}
-	if d.keysFresh {
+	if d.keysIndexed {
 		return arche.Entity{}
 	}
-	d.keysFresh = true
+	d.keysIndexed = true
 	clear(d.byKey)
 	for query := d.world.Query(&d.keyed); query.Next(); {
 		d.byKey[(*Key)(query.Get(d.key)).Value] = query.Entity()
@@ -96,7 +101,7 @@ func (d *Directory) Word(e arche.Entity) uint64 {
 	return uint64(d.ID(e)) << 1
 }
 
-// Resolve decodes a [Directory.Word]. What this side cannot see is zero.
+// Resolve decodes a [Directory.Word]. It returns zero for an entity that this side does not have.
 func (d *Directory) Resolve(word uint64) arche.Entity {
 	switch {
 	case word == 0:

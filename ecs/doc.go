@@ -1,5 +1,7 @@
-// Package ecs is archenet's vocabulary on arche. Games reach all of it through the root package,
-// which re-exports what they need.
+// Package ecs is a part of archenet that games do not need to import: use the root package,
+// [github.com/archenet/archenet], which has the components, resources and calls that they need under its own names.
+//
+// It defines the components and resources that archenet adds to an arche world, and runs a game's systems.
 //
 //   - To say what an entity is, see [Networked], [Owner], [Mine], [Simulated], [Frozen] and [Key].
 //   - To read the time in a system, see [Tick].

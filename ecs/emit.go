@@ -11,12 +11,14 @@ import (
 )
 
 // Emitted is an event as the network carries it.
+//
+// Internal: games do not need this. Use archenet.OnEmitted.
 type Emitted struct {
 	// Kind indexes [Registry.Events].
 	Kind   int
 	Cause  uint32
 	Source arche.Entity
-	// SourceID and Owner outlive a source that the same tick removes.
+	// SourceID and Owner are copied here because the same tick may remove the source.
 	SourceID NetID
 	Owner    PlayerID
 	Words    []uint64
@@ -40,6 +42,8 @@ func eventTypes(registry *Registry, directory *Directory) map[reflect.Type]*even
 }
 
 // Emit announces an event about source, or about no entity if source is zero. It panics if E is not a marked event.
+//
+// Internal: games do not need this. Use archenet.Emit.
 func Emit[E any](c *Commands, source arche.Entity, event E) {
 	t := c.events[reflect.TypeFor[E]()]
 	if t == nil {
@@ -62,7 +66,9 @@ func Emit[E any](c *Commands, source arche.Entity, event E) {
 	})
 }
 
-// TakeEmitted returns the events since the last call, valid until the next [Emit]. archenet calls it.
+// TakeEmitted returns the events since the last call, valid until the next [Emit].
+//
+// Internal: games do not need this. Use archenet.OnEmitted.
 func TakeEmitted(c *Commands) []Emitted {
 	taken := c.emitted
 	c.emitted, c.emittedWords = c.emitted[:0], c.emittedWords[:0]

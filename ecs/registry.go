@@ -18,7 +18,9 @@ import (
 )
 
 // Registry lists the types that a game sends. Its order does not depend on the order of marking.
-// A copy of its value is a registry of its own.
+// Copying the struct gives an independent registry.
+//
+// Internal: games do not need this. Use archenet.Game.
 type Registry struct {
 	components []*mark.Type
 	events     []*mark.Type
@@ -27,6 +29,8 @@ type Registry struct {
 }
 
 // NewRegistry returns a registry that holds archenet's own components.
+//
+// Internal: games do not need this. Use archenet.NewGame.
 func NewRegistry() *Registry {
 	r := &Registry{}
 	Mark[Owner](r, mark.Options{Builtin: true})
@@ -39,8 +43,10 @@ func NewRegistry() *Registry {
 }
 
 // Mark adds a component or a resource. A mistake is kept for [Registry.Err].
+//
+// Internal: games do not need this. Use archenet.Reconcile, archenet.Replicate and their forms for resources.
 func Mark[T any](r *Registry, options mark.Options) {
-	if t := reflect.TypeFor[T](); !options.Builtin && isOurs(t) {
+	if t := reflect.TypeFor[T](); !options.Builtin && isLibraryType(t) {
 		r.Fail(fmt.Errorf("%s is archenet's own, and is kept up to date on every side: do not mark it", t.Name()))
 		return
 	}
@@ -52,6 +58,8 @@ func Mark[T any](r *Registry, options mark.Options) {
 }
 
 // MarkEvent adds a type that systems may [Emit].
+//
+// Internal: games do not need this. Use archenet.Event.
 func MarkEvent[E any](r *Registry, options mark.Options) {
 	t, err := describe[E](options)
 	if err == nil && (hasComponentOption(options) || options.Unreliable) {
@@ -61,6 +69,8 @@ func MarkEvent[E any](r *Registry, options mark.Options) {
 }
 
 // MarkMessage adds a type that the game may send as a message.
+//
+// Internal: games do not need this. Use archenet.Message.
 func MarkMessage[M any](r *Registry, options mark.Options) {
 	t, err := describe[M](options)
 	if err == nil && hasComponentOption(options) {
@@ -69,8 +79,8 @@ func MarkMessage[M any](r *Registry, options mark.Options) {
 	r.insert(&r.messages, t, err)
 }
 
-// isOurs reports whether t is one of the components or resources that archenet keeps itself.
-func isOurs(t reflect.Type) bool {
+// isLibraryType reports whether t is one of the components or resources that archenet keeps itself.
+func isLibraryType(t reflect.Type) bool {
 	module := path.Dir(reflect.TypeFor[Registry]().PkgPath())
 	folder, inModule := strings.CutPrefix(t.PkgPath(), module+"/")
 	// A type that a package defines under its own internal folder counts as that package's.
@@ -83,6 +93,8 @@ func hasComponentOption(o mark.Options) bool {
 }
 
 // Compile lays out T with entities as references.
+//
+// Internal: games do not need this.
 func Compile[T any](tags map[string]string) (*wire.Codec[T], error) {
 	return wire.Compile[T](wire.Tags(tags), wire.Reference[arche.Entity](), wire.Ignore[arche.Relation]())
 }

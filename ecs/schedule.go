@@ -23,6 +23,8 @@ type Rebuilder interface {
 }
 
 // Scheduled is one system in a [Schedule].
+//
+// Internal: games do not need this.
 type Scheduled struct {
 	System System
 	// Shared systems run on both sides, and again in a resimulation. The rest run once per tick, on one side.
@@ -46,6 +48,8 @@ func (s Scheduled) Name() string {
 }
 
 // Schedule runs one side's systems in order.
+//
+// Internal: games do not need this. Use archenet.Game's Simulate, RunOnServer and RunOnClient.
 type Schedule struct {
 	// Begin, if set, is called before each tick, and Before and After round each system.
 	//
@@ -57,11 +61,13 @@ type Schedule struct {
 	systems    []Scheduled
 	commands   *Commands
 	rebuilders []Rebuilder
-	// queued is how many commands there were when the running system began.
-	queued int
+	// queuedBeforeSystem is how many commands there were when the running system began.
+	queuedBeforeSystem int
 }
 
 // NewSchedule initialises the systems, which will defer their changes to commands.
+//
+// Internal: games do not need this.
 func NewSchedule(commands *Commands, systems []Scheduled) *Schedule {
 	var rebuilders []Rebuilder
 	for _, s := range systems {
@@ -88,14 +94,14 @@ func (s *Schedule) Update() {
 		switch {
 		case entry.Shared:
 			shared++
-			c.system, c.stream = shared, shared
+			c.sharedSystem, c.stream = shared, shared
 		case c.tick.Resimulating:
 			continue
 		default:
 			unshared++
-			c.system, c.stream = 0, unsharedStreams|unshared
+			c.sharedSystem, c.stream = 0, unsharedStreams|unshared
 		}
-		s.queued = len(c.queue)
+		s.queuedBeforeSystem = len(c.queue)
 		if s.Before != nil {
 			s.Before(entry)
 		}
@@ -104,13 +110,13 @@ func (s *Schedule) Update() {
 			s.After(entry)
 		}
 	}
-	c.system, c.stream = 0, 0
+	c.sharedSystem, c.stream = 0, 0
 	c.apply()
 }
 
 // Commanded visits each entity that the running system has queued a change or a removal for.
 func (s *Schedule) Commanded(visit func(e arche.Entity)) {
-	for _, cmd := range s.commands.queue[s.queued:] {
+	for _, cmd := range s.commands.queue[s.queuedBeforeSystem:] {
 		if cmd.kind != spawnCommand {
 			visit(cmd.entity)
 		}

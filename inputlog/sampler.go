@@ -15,6 +15,8 @@ const (
 	// maxUnsettled bounds the presses kept while the server says nothing.
 	maxUnsettled = 512
 	// SettledBits is how much of a press's number a snapshot carries.
+	//
+	// Internal: games do not need this.
 	SettledBits = 10
 )
 

@@ -23,8 +23,8 @@ const samplePeriod = time.Second
 type Collector struct {
 	tickTime prometheus.Histogram
 	sample   atomic.Pointer[archenet.ServerStats]
-	// sampled belongs to the goroutine that calls Update.
-	sampled time.Time
+	// sampledAt is when the last sample was taken. Only the goroutine that calls Update uses it.
+	sampledAt time.Time
 }
 
 // New returns a collector to register. Until the first [Update] it has only the tick time, with no observations.
@@ -45,10 +45,10 @@ func Update[I any](c *Collector, server *archenet.Server[I], now time.Time) erro
 	for range ticks {
 		c.tickTime.Observe(spent.Seconds() / float64(ticks))
 	}
-	if err != nil || c.sample.Load() == nil || now.Sub(c.sampled).Abs() >= samplePeriod {
+	if err != nil || c.sample.Load() == nil || now.Sub(c.sampledAt).Abs() >= samplePeriod {
 		stats := server.Stats()
 		c.sample.Store(&stats)
-		c.sampled = now
+		c.sampledAt = now
 	}
 	return err
 }

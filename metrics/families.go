@@ -24,10 +24,10 @@ type family struct {
 
 // No label holds a player's name, ID or address, so the number of series is fixed.
 var families = []family{
-	single("ticks_total", "Ticks run.", func(s *sample) int64 { return s.Ticks }),
-	single("skipped_ticks_total", "Ticks lost because the server was not updated in time.", func(s *sample) int64 { return s.SkippedTicks }),
+	unlabelled("ticks_total", "Ticks run.", func(s *sample) int64 { return s.Ticks }),
+	unlabelled("skipped_ticks_total", "Ticks lost because the server was not updated in time.", func(s *sample) int64 { return s.SkippedTicks }),
 	labelled("players", "state", "Players in the match.", playersByState),
-	labelled("player_ends_total", "reason", "Players who left, were dropped or were refused.", ends),
+	labelled("player_ends_total", "reason", "Players who left, were dropped or were refused.", playerEnds),
 	labelled("round_trip_seconds", "stat", "Round trip, over the connected players.",
 		overPlayers(func(p archenet.PlayerStats) float64 { return p.RoundTrip.Seconds() })),
 	labelled("loss_ratio", "stat", "Recent share of a player's packets that were lost on the way here, over the connected players.",
@@ -37,15 +37,15 @@ var families = []family{
 	labelled("packets_total", "direction", "Packets.",
 		byDirection(func(l transport.ListenerStats) (uint64, uint64) { return l.PacketsSent, l.PacketsReceived })),
 	labelled("drops_total", "reason", "Packets and connections thrown away.", drops),
-	single("snapshots_total", "Snapshots sent.", func(s *sample) int64 { return s.SnapshotsSent }),
-	single("snapshot_bytes_total", "Payload of the snapshots sent.", func(s *sample) int64 { return s.SnapshotBytes }),
-	single("held_back_total", "Times that an entity's change waited for a player's budget.", func(s *sample) int64 { return s.HeldBack }),
-	single("used_inputs_total", "Inputs that came in time.", func(s *sample) int64 { return s.UsedInputs }),
-	single("late_inputs_total", "Inputs that came after their tick.", func(s *sample) int64 { return s.LateInputs }),
-	single("missing_inputs_total", "Ticks that ran without a player's input.", func(s *sample) int64 { return s.MissingInputs }),
+	unlabelled("snapshots_total", "Snapshots sent.", func(s *sample) int64 { return s.SnapshotsSent }),
+	unlabelled("snapshot_bytes_total", "Payload of the snapshots sent.", func(s *sample) int64 { return s.SnapshotBytes }),
+	unlabelled("held_back_total", "Times that an entity's change waited for a player's budget.", func(s *sample) int64 { return s.HeldBack }),
+	unlabelled("used_inputs_total", "Inputs that came in time.", func(s *sample) int64 { return s.UsedInputs }),
+	unlabelled("late_inputs_total", "Inputs that came after their tick.", func(s *sample) int64 { return s.LateInputs }),
+	unlabelled("missing_inputs_total", "Ticks that ran without a player's input.", func(s *sample) int64 { return s.MissingInputs }),
 }
 
-func single(name, help string, read func(*sample) int64) family {
+func unlabelled(name, help string, read func(*sample) int64) family {
 	return newFamily(name, help, nil, func(s *sample) values { return values{"": float64(read(s))} })
 }
 
@@ -84,7 +84,7 @@ func playersByState(s *sample) values {
 	return counts
 }
 
-func ends(s *sample) values {
+func playerEnds(s *sample) values {
 	counts := values{}
 	for reason, count := range s.Ends {
 		counts[reason] = float64(count)
@@ -107,7 +107,9 @@ func overPlayers(measure func(archenet.PlayerStats) float64) func(*sample) value
 		var sum, highest, count float64
 		for _, p := range s.Players {
 			if !p.Away {
-				sum, highest, count = sum+measure(p), max(highest, measure(p)), count+1
+				sum += measure(p)
+				highest = max(highest, measure(p))
+				count++
 			}
 		}
 		return values{"mean": sum / max(count, 1), "max": highest}

@@ -16,7 +16,7 @@ import (
 // Entry is one thing that a recording holds. Which fields are set depends on its tag.
 type Entry struct {
 	Tag Tag
-	// Tick is the newest that had been run.
+	// Tick is the last tick that had run when the entry was written.
 	Tick   int64
 	Digest Digest
 	// Entities is everything for a keyframe or a frame, and a patch for an outside change.
@@ -38,17 +38,17 @@ type Cursor struct {
 	// Inputs has what each player held and pressed, for the coming tick.
 	Inputs map[ecs.PlayerID]*inputlog.Applied
 
-	file    *replay.File
-	types   Types
-	next    int
-	block   replay.Block
-	r       Reader
-	digests digests
-	tick    int64
-	frame   List
-	players int
-	// needsKey is true at the start of a key block.
-	needsKey bool
+	file        *replay.File
+	types       Types
+	nextBlock   int
+	block       replay.Block
+	r           Reader
+	digests     blockDigests
+	tick        int64
+	frame       List
+	playerCount int
+	// expectsKeyframe is true at the start of a key block.
+	expectsKeyframe bool
 }
 
 // NewCursor returns a cursor at the start.
@@ -58,7 +58,7 @@ func NewCursor(file *replay.File, types Types) *Cursor {
 
 // JumpTo goes to the start of a key block.
 func (c *Cursor) JumpTo(block int) {
-	c.next, c.block, c.tick = block, replay.Block{}, 0
+	c.nextBlock, c.block, c.tick = block, replay.Block{}, 0
 	c.r.Reset(nil)
 }
 
@@ -72,10 +72,10 @@ func (c *Cursor) Next() (Entry, error) {
 		if c.tick != c.block.After+int64(c.block.Ticks) {
 			return Entry{}, c.damaged(errors.New("a block lacks some of its ticks"))
 		}
-		if c.next == c.file.Blocks() {
+		if c.nextBlock == c.file.Blocks() {
 			return Entry{}, io.EOF
 		}
-		if err := c.open(); err != nil {
+		if err := c.openNextBlock(); err != nil {
 			return Entry{}, err
 		}
 	}
@@ -86,14 +86,17 @@ func (c *Cursor) Next() (Entry, error) {
 	return entry, nil
 }
 
-func (c *Cursor) open() error {
-	block, err := c.file.Block(c.next)
+func (c *Cursor) openNextBlock() error {
+	block, err := c.file.Block(c.nextBlock)
 	if err != nil {
 		return err
 	}
 	// The file reuses its memory for whoever reads it next.
 	block.Content = append(c.block.Content[:0], block.Content...)
-	c.block, c.tick, c.needsKey, c.next = block, block.After, block.Key, c.next+1
+	c.block = block
+	c.tick = block.After
+	c.expectsKeyframe = block.Key
+	c.nextBlock++
 	c.r.Reset(block.Content)
 	if block.Ticks > maxBlockTicks {
 		c.r.Fail(errors.New("a block has too many ticks"))
@@ -109,10 +112,10 @@ func (c *Cursor) open() error {
 func (c *Cursor) read() (e Entry) {
 	r, world := &c.r, c.types.World
 	e.Tag = Tag(r.Number(uint64(Event)))
-	if (e.Tag == Keyframe) != c.needsKey {
+	if (e.Tag == Keyframe) != c.expectsKeyframe {
 		r.Fail(errors.New("a keyframe is missing or out of place"))
 	}
-	c.needsKey = false
+	c.expectsKeyframe = false
 	if r.Err() != nil {
 		return e
 	}
@@ -127,30 +130,32 @@ func (c *Cursor) read() (e Entry) {
 	case Keyframe:
 		c.readKeyframe(&e)
 	case Outside:
-		e.LastID, e.Entities = c.readID(), r.Patch(world, nil, layout.Exact)
+		e.LastID = c.readID()
+		e.Entities = r.Patch(world, nil, layout.Exact)
 	case Frame:
-		c.frame = c.patched(c.frame, layout.Quantized)
+		c.frame = c.readPatched(c.frame, layout.Quantized)
 		e.Entities = c.frame
 	case Input:
 		c.readInput()
 	case Join:
 		e.Player = r.player()
-		c.players++
-		if c.players > maxPlayers {
+		c.playerCount++
+		if c.playerCount > maxPlayers {
 			r.Fail(errTooLarge)
 		}
 	case Leave:
-		e.Player.ID, e.Text = c.readPlayerID(), r.Text()
-		c.players = max(0, c.players-1)
+		e.Player.ID = c.readPlayerID()
+		e.Text = r.Text()
+		c.playerCount = max(0, c.playerCount-1)
 		delete(c.Inputs, e.Player.ID)
 	case Level:
 		e.Text = r.Text()
 	case Message:
 		e.Player.ID = c.readPlayerID()
-		e.Kind, e.Words = r.typed(c.types.Messages)
+		e.Kind, e.Words = r.messageOrEvent(c.types.Messages)
 	case Event:
 		e.Source = c.readID()
-		e.Kind, e.Words = r.typed(world.Events)
+		e.Kind, e.Words = r.messageOrEvent(world.Events)
 	}
 	e.Tick = c.tick
 	return e
@@ -160,7 +165,7 @@ func (c *Cursor) readID() ecs.NetID { return ecs.NetID(c.r.Number(uint64(ecs.Fir
 
 func (c *Cursor) readPlayerID() ecs.PlayerID { return ecs.PlayerID(c.r.Number(math.MaxUint32)) }
 
-func (c *Cursor) patched(before List, form layout.Form) List {
+func (c *Cursor) readPatched(before List, form layout.Form) List {
 	patch := c.r.Patch(c.types.World, before, form)
 	if c.r.Err() != nil {
 		return nil
@@ -175,11 +180,13 @@ func (c *Cursor) patched(before List, form layout.Form) List {
 func (c *Cursor) readKeyframe(e *Entry) {
 	c.frame = nil
 	clear(c.Inputs)
-	e.Text, c.players = c.r.Text(), int(c.r.Number(maxPlayers))
-	for range c.players {
+	e.Text = c.r.Text()
+	c.playerCount = int(c.r.Number(maxPlayers))
+	for range c.playerCount {
 		e.Players = append(e.Players, c.r.player())
 	}
-	e.LastID, e.Entities = c.readID(), c.patched(nil, layout.Exact)
+	e.LastID = c.readID()
+	e.Entities = c.readPatched(nil, layout.Exact)
 }
 
 func (c *Cursor) readInput() {

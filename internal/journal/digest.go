@@ -6,10 +6,12 @@ import (
 	"github.com/archenet/archenet/internal/state"
 )
 
-// fieldBits is how much of each field's hash is kept. It only has to name a field once Whole has found the tick.
+// fieldBits is how much of each field's hash is kept. A few bits are enough: Digest.Whole finds the tick that differs,
+// and these only suggest the field.
 const fieldBits = 4
 
-// Digest is a few bytes from which the first tick and field that differ in a resimulation can be told.
+// Digest is a short hash of one tick's state. Comparing digests finds the first tick, and the fields, at which a
+// resimulation differs from its recording.
 type Digest struct {
 	Whole  uint16
 	Fields []uint8
@@ -17,9 +19,10 @@ type Digest struct {
 
 // Digester works out the digests of one world.
 type Digester struct {
-	// Names has each of Digest.Fields. Each component has one for the entities that have it, with its strings and slices.
+	// Names names each of Digest.Fields. Before its fields, each component has one more hash, which covers which entities
+	// have it, and its strings and slices.
 	Names []string
-	// starts is where each component begins in them.
+	// starts has the index in Names of each component's first hash.
 	starts []int
 	sums   []uint64
 }
@@ -28,7 +31,8 @@ type Digester struct {
 func NewDigester(w *state.World) *Digester {
 	d := &Digester{Names: []string{"(entities)"}}
 	for _, c := range w.Components {
-		d.starts, d.Names = append(d.starts, len(d.Names)), append(d.Names, c.Name)
+		d.starts = append(d.starts, len(d.Names))
+		d.Names = append(d.Names, c.Name)
 		for _, f := range c.Fields {
 			d.Names = append(d.Names, f.Name)
 		}
@@ -37,8 +41,8 @@ func NewDigester(w *state.World) *Digester {
 	return d
 }
 
-// scramble is part of the format.
-func scramble(h, v uint64) uint64 {
+// mixHash folds v into the hash h. Recordings depend on it, so it must not change.
+func mixHash(h, v uint64) uint64 {
 	h = (h*0x9e3779b97f4a7c15 ^ v) * 0xbf58476d1ce4e5b9
 	h = (h ^ h>>32) * 0x94d049bb133111eb
 	return h ^ h>>32
@@ -49,22 +53,22 @@ func (d *Digester) Digest(out *Digest, exact List) {
 	clear(d.sums)
 	for _, e := range exact {
 		id := uint64(e.ID)
-		d.sums[0] += scramble(id, 0)
+		d.sums[0] += mixHash(id, 0)
 		for piece := range e.Pieces() {
-			sums, presence := d.sums[d.starts[piece.Index]:], scramble(id, 0)
+			sums, presence := d.sums[d.starts[piece.Index]:], mixHash(id, 0)
 			for _, word := range piece.Tail {
-				presence = scramble(presence, word)
+				presence = mixHash(presence, word)
 			}
 			sums[0] += presence
 			for i, word := range piece.Fixed {
-				sums[1+i] += scramble(id, word)
+				sums[1+i] += mixHash(id, word)
 			}
 		}
 	}
 	all := uint64(0)
 	out.Fields = out.Fields[:0]
 	for _, sum := range d.sums {
-		all = scramble(all, sum)
+		all = mixHash(all, sum)
 		out.Fields = append(out.Fields, uint8(sum>>(64-fieldBits)))
 	}
 	out.Whole = uint16(all)
@@ -80,24 +84,26 @@ func (d *Digester) Differing(a, b Digest) (names []string) {
 	return names
 }
 
-// digests codes a block's digests together, field by field: most fields change on every tick or on hardly any.
-type digests struct {
+// blockDigests codes a block's digests together, field by field: most fields change on every tick or on hardly any.
+type blockDigests struct {
 	wholes []uint16
 	// fields has each tick's hashes, one tick after another.
 	fields []uint8
 }
 
-func (ds *digests) add(d Digest) {
-	ds.wholes, ds.fields = append(ds.wholes, d.Whole), append(ds.fields, d.Fields...)
+func (ds *blockDigests) add(d Digest) {
+	ds.wholes = append(ds.wholes, d.Whole)
+	ds.fields = append(ds.fields, d.Fields...)
 }
 
-func (ds *digests) at(tick int) Digest {
+func (ds *blockDigests) at(tick int) Digest {
 	n := len(ds.fields) / len(ds.wholes)
 	return Digest{ds.wholes[tick], ds.fields[tick*n:][:n]}
 }
 
-// write gives each field its first hash, then either all the rest, or each change with the ticks before it.
-func (ds *digests) write(w *Writer, fields int) {
+// write encodes the digests and empties the list. For each field it writes the first tick's hash. Then, if most ticks
+// change it, it writes every other tick's. Otherwise it writes each change, after the number of unchanged ticks.
+func (ds *blockDigests) write(w *Writer, fields int) {
 	for _, all := range ds.wholes {
 		w.Bits(uint64(all), 16)
 	}
@@ -131,14 +137,16 @@ func (ds *digests) write(w *Writer, fields int) {
 	ds.wholes, ds.fields = ds.wholes[:0], ds.fields[:0]
 }
 
-func (ds *digests) read(r *Reader, ticks, fields int) {
+func (ds *blockDigests) read(r *Reader, ticks, fields int) {
 	ds.wholes = ds.wholes[:0]
 	for range ticks {
 		ds.wholes = append(ds.wholes, uint16(r.Bits(16)))
 	}
 	ds.fields = slices.Grow(ds.fields[:0], ticks*fields)[:ticks*fields]
 	for f := 0; f < fields && ticks > 0; f++ {
-		hash, dense, changes := r.Bits(fieldBits), r.Bool(), uint64(ticks-1)
+		hash := r.Bits(fieldBits)
+		dense := r.Bool()
+		changes := uint64(ticks - 1)
 		if !dense {
 			changes = r.Gamma()
 		}

@@ -16,7 +16,7 @@ import (
 type Tag uint8
 
 const (
-	// Tick ends the entries that come before a tick's systems, and stands for running them.
+	// Tick says that one tick's systems ran. The entries before it apply first.
 	Tick Tag = iota
 	// Keyframe is the level, the players and all exact state. It starts a key block.
 	Keyframe
@@ -37,7 +37,8 @@ const (
 	maxPlayers = 1 << 14
 	// maxBlockTicks is above a second's worth at any tick rate.
 	maxBlockTicks = 1024
-	seenSteps     = 32
+	// seenSteps is how finely a tick is divided when a press's Seen is stored.
+	seenSteps = 32
 )
 
 // Player is somebody in the recorded match.
@@ -51,7 +52,7 @@ type Player struct {
 type Game struct {
 	Seed      uint64
 	MaxRewind time.Duration
-	// Facts are pairs of a subject and what holds for it.
+	// Facts is the game's schema, as pairs of a subject and its description.
 	Facts [][2]string
 	// Version is that of the rules by which the match was simulated.
 	Version uint64
@@ -101,8 +102,8 @@ type Types struct {
 	InputWords int
 }
 
-// watched selects what a frame holds.
-func (t Types) watched() *state.Selection {
+// frameSelection selects what a frame holds.
+func (t Types) frameSelection() *state.Selection {
 	return t.World.Select(layout.Quantized, func(c *state.Component) bool { return c.Audience == mark.Everyone })
 }
 
@@ -119,13 +120,13 @@ func (r *Reader) player() Player {
 	return p
 }
 
-func (w *Writer) typed(types []*mark.Type, kind int, words []uint64) {
+func (w *Writer) messageOrEvent(types []*mark.Type, kind int, words []uint64) {
 	w.Number(uint64(kind))
 	types[kind].Layout.Write(&w.Writer, words, layout.Quantized)
 	w.Align()
 }
 
-func (r *Reader) typed(types []*mark.Type) (kind int, words []uint64) {
+func (r *Reader) messageOrEvent(types []*mark.Type) (kind int, words []uint64) {
 	kind = int(r.Number(mark.MaxTypes))
 	if kind >= len(types) {
 		r.Fail(errors.New("an unknown message or event"))
@@ -147,8 +148,9 @@ func (w *Writer) input(tick int64, now inputlog.Applied, before []uint64) {
 		return
 	}
 	w.Changes(now.Pressed, now.Held, fullWidth)
-	// A time that the server has clamped is off the usual grid, and goes whole.
-	if steps := (float64(tick) - now.Press.Seen) * seenSteps; steps >= 0 && steps < 1<<32 && float64(tick)-math.Floor(steps)/seenSteps == now.Press.Seen {
+	// Seen is usually a whole number of steps before the tick. One that the server has clamped is not, and is written as a float.
+	steps := (float64(tick) - now.Press.Seen) * seenSteps
+	if steps >= 0 && steps < 1<<32 && float64(tick)-math.Floor(steps)/seenSteps == now.Press.Seen {
 		w.Number(uint64(steps) + 1)
 		return
 	}

@@ -64,11 +64,11 @@ func Pairs(before, now List, visit func(id ecs.NetID, before, now state.Value)) 
 	}
 }
 
-func same(a, b state.Value) bool { return a.Shape == b.Shape && slices.Equal(a.Words, b.Words) }
+func equalValues(a, b state.Value) bool { return a.Shape == b.Shape && slices.Equal(a.Words, b.Words) }
 
 // Equal reports whether two lists hold the same.
 func (l List) Equal(other List) bool {
-	return slices.EqualFunc(l, other, func(a, b Entity) bool { return a.ID == b.ID && same(a.Value, b.Value) })
+	return slices.EqualFunc(l, other, func(a, b Entity) bool { return a.ID == b.ID && equalValues(a.Value, b.Value) })
 }
 
 // Patched returns the list after a patch. It shares values with both.
@@ -77,10 +77,12 @@ func (l List) Patched(patch List) (List, error) {
 	words, at := 0, 0
 	Pairs(l, patch, func(id ecs.NetID, value, patched state.Value) {
 		if at < len(patch) && patch[at].ID == id {
-			value, at = patched, at+1
+			value = patched
+			at++
 		}
 		if value.Shape != nil {
-			next, words = append(next, Entity{id, value}), words+len(value.Words)
+			next = append(next, Entity{id, value})
+			words += len(value.Words)
 		}
 	})
 	if len(next) > maxEntities || words > maxWords {
@@ -91,29 +93,30 @@ func (l List) Patched(patch List) (List, error) {
 
 // What a patch does to one entity.
 const (
-	removed = iota
-	whole
-	delta
+	patchRemove = iota
+	patchWhole
+	patchDelta
 )
 
 var errTooLarge = errors.New("it holds more state than a recording may")
 
-// Patch writes what differs between two lists. With deltas, reading it needs the list before.
+// Patch writes what differs between two lists. If deltas is set, the reader needs before too.
 func (w *Writer) Patch(world *state.World, before, now List, deltas bool) {
 	last := ecs.NetID(0)
 	Pairs(before, now, func(id ecs.NetID, old, value state.Value) {
-		if same(old, value) {
+		if equalValues(old, value) {
 			return
 		}
 		w.Number(uint64(id - last))
-		switch last = id; {
+		last = id
+		switch {
 		case value.Shape == nil:
-			w.Number(removed)
+			w.Number(patchRemove)
 		case deltas && old.Shape == value.Shape:
-			w.Number(delta)
+			w.Number(patchDelta)
 			w.value(value, old)
 		default:
-			w.Number(whole)
+			w.Number(patchWhole)
 			for i := range world.Components {
 				w.Bool(value.Shape.Set.Has(i))
 			}
@@ -152,14 +155,15 @@ func (r *Reader) Patch(world *state.World, before List, form layout.Form) (patch
 		}
 		id += ecs.NetID(step)
 		var value state.Value
-		switch r.Number(delta) {
-		case delta:
+		switch r.Number(patchDelta) {
+		case patchDelta:
 			old := before.Find(id)
 			value = r.value(old.Shape, old)
-		case whole:
+		case patchWhole:
 			value = r.value(r.shape(world, form), state.Value{})
 		}
-		patch, words = append(patch, Entity{id, value}), words+len(value.Words)
+		patch = append(patch, Entity{id, value})
+		words += len(value.Words)
 		if len(patch) > 2*maxEntities || words > maxWords {
 			r.Fail(errTooLarge)
 		}

@@ -13,57 +13,58 @@ import (
 const (
 	// keySeconds is the time between key blocks, and so the most that a seek decodes.
 	keySeconds = 10
-	// fullBlockBytes ends a block before its second is up.
+	// fullBlockBytes is the size at which a block ends, even if it covers less than a second.
 	fullBlockBytes = 4 << 20
 )
 
 // Recorder turns a server's ticks into blocks of about a second.
 type Recorder struct {
-	types   Types
-	capture *replication.Capture
-	watched *state.Selection
+	types          Types
+	capture        *replication.Capture
+	frameSelection *state.Selection
 	// emit takes a block, whose content is valid during the call.
 	emit       func(replay.Block)
 	frameEvery int64
 
-	level   string
-	players []Player
-	held    map[ecs.PlayerID][]uint64
+	level      string
+	players    []Player
+	heldInputs map[ecs.PlayerID][]uint64
 
 	entries, block Writer
 	isKey          bool
-	// after is the tick before the open block, and keyed that before the last key block. framed has the last frame.
-	after, tick, keyed, framed int64
+	// blockAfter is the tick before the open block. keyframeTick and frameTick are those of the last keyframe and frame.
+	blockAfter, tick, keyframeTick, frameTick int64
 
-	exact, frame, next List
-	lastID             ecs.NetID
-	digester           *Digester
-	digest             Digest
-	digests            digests
+	// exact is all state after the last tick, and frame what the last frame held. scratch is for loading their successors.
+	exact, frame, scratch List
+	lastID                ecs.NetID
+	digester              *Digester
+	digest                Digest
+	digests               blockDigests
 }
 
 // NewRecorder starts from the world as it is after tick, and writes a frame every frameEvery ticks.
 func NewRecorder(types Types, capture *replication.Capture, tick int64, level string, players []Player, frameEvery int, emit func(replay.Block)) *Recorder {
 	r := &Recorder{
-		types: types, capture: capture, watched: types.watched(), emit: emit, frameEvery: int64(frameEvery),
-		level: level, players: players, held: map[ecs.PlayerID][]uint64{},
-		after: tick, tick: tick, framed: tick, digester: NewDigester(types.World), lastID: capture.LastID(),
+		types: types, capture: capture, frameSelection: types.frameSelection(), emit: emit, frameEvery: int64(frameEvery),
+		level: level, players: players, heldInputs: map[ecs.PlayerID][]uint64{},
+		blockAfter: tick, tick: tick, frameTick: tick, digester: NewDigester(types.World), lastID: capture.LastID(),
 	}
 	r.exact.Load(types.World.Everything, capture.Entities())
-	r.frame.Load(r.watched, capture.Entities())
+	r.frame.Load(r.frameSelection, capture.Entities())
 	r.writeKeyframe()
 	return r
 }
 
-func (r *Recorder) tag(t Tag) *Writer {
+func (r *Recorder) beginEntry(t Tag) *Writer {
 	r.entries.Number(uint64(t))
 	return &r.entries
 }
 
 func (r *Recorder) writeKeyframe() {
-	r.isKey, r.keyed = true, r.tick
-	clear(r.held)
-	w := r.tag(Keyframe)
+	r.isKey, r.keyframeTick = true, r.tick
+	clear(r.heldInputs)
+	w := r.beginEntry(Keyframe)
 	w.Text(r.level)
 	w.Number(uint64(len(r.players)))
 	for _, p := range r.players {
@@ -71,20 +72,20 @@ func (r *Recorder) writeKeyframe() {
 	}
 	w.Number(uint64(r.lastID))
 	w.Patch(r.types.World, nil, r.exact, false)
-	r.tag(Frame).Patch(r.types.World, nil, r.frame, false)
+	r.beginEntry(Frame).Patch(r.types.World, nil, r.frame, false)
 }
 
 // Join notes a new player.
 func (r *Recorder) Join(p Player) {
 	r.players = append(r.players, p)
-	r.tag(Join).player(p)
+	r.beginEntry(Join).player(p)
 }
 
 // Leave notes that a player has gone, and why.
 func (r *Recorder) Leave(id ecs.PlayerID, reason string) {
 	r.players = slices.DeleteFunc(r.players, func(p Player) bool { return p.ID == id })
-	delete(r.held, id)
-	w := r.tag(Leave)
+	delete(r.heldInputs, id)
+	w := r.beginEntry(Leave)
 	w.Number(uint64(id))
 	w.Text(reason)
 }
@@ -92,85 +93,86 @@ func (r *Recorder) Leave(id ecs.PlayerID, reason string) {
 // Level notes a change of level.
 func (r *Recorder) Level(name string) {
 	r.level = name
-	r.tag(Level).Text(name)
+	r.beginEntry(Level).Text(name)
 }
 
 // Message notes a message from a player.
 func (r *Recorder) Message(from ecs.PlayerID, kind int, words []uint64) {
-	w := r.tag(Message)
+	w := r.beginEntry(Message)
 	w.Number(uint64(from))
-	w.typed(r.types.Messages, kind, words)
+	w.messageOrEvent(r.types.Messages, kind, words)
 }
 
-// Input notes a player's input for the coming tick, if it is news.
+// Input notes a player's input for the coming tick, if it has a press or has changed.
 func (r *Recorder) Input(id ecs.PlayerID, input inputlog.Applied) {
-	before, known := r.held[id]
+	before, known := r.heldInputs[id]
 	if known && input.Press.Number == 0 && slices.Equal(before, input.Held) {
 		return
 	}
-	w := r.tag(Input)
+	w := r.beginEntry(Input)
 	w.Number(uint64(id))
 	w.input(r.tick+1, input, before)
-	r.held[id] = append(before[:0], input.Held...)
+	r.heldInputs[id] = append(before[:0], input.Held...)
 }
 
 // BeginTick notes what has changed since the last tick. Call it just before the systems.
 func (r *Recorder) BeginTick() {
-	r.next.Load(r.types.World.Everything, r.capture.Entities())
-	if r.lastID != r.capture.LastID() || !r.next.Equal(r.exact) {
-		w := r.tag(Outside)
+	r.scratch.Load(r.types.World.Everything, r.capture.Entities())
+	if r.lastID != r.capture.LastID() || !r.scratch.Equal(r.exact) {
+		w := r.beginEntry(Outside)
 		w.Number(uint64(r.capture.LastID()))
-		w.Patch(r.types.World, r.exact, r.next, false)
+		w.Patch(r.types.World, r.exact, r.scratch, false)
 	}
 }
 
 // EndTick notes the outcome of a tick.
 func (r *Recorder) EndTick(emitted []ecs.Emitted) {
 	world := r.types.World
-	// The game's own codecs run in Load. If one panics, the block must still be whole.
+	// The game's own codecs run in Load. If one panics, the block must not have half an entry, so load first.
 	r.exact.Load(world.Everything, r.capture.Entities())
 	r.tick++
-	r.tag(Tick)
+	r.beginEntry(Tick)
 	r.lastID = r.capture.LastID()
 	r.digester.Digest(&r.digest, r.exact)
 	r.digests.add(r.digest)
 	for _, e := range emitted {
 		if !world.Events[e.Kind].Builtin {
-			w := r.tag(Event)
+			w := r.beginEntry(Event)
 			w.Number(uint64(e.SourceID))
-			w.typed(world.Events, e.Kind, e.Words)
+			w.messageOrEvent(world.Events, e.Kind, e.Words)
 		}
 	}
-	full := r.tick-r.after >= int64(world.TickRate) || r.entries.BitLen() > 8*fullBlockBytes
-	if full || r.tick-r.framed >= r.frameEvery {
+	full := r.tick-r.blockAfter >= int64(world.TickRate) || r.entries.BitLen() > 8*fullBlockBytes
+	if full || r.tick-r.frameTick >= r.frameEvery {
 		r.writeFrame()
 	}
 	if full {
 		r.flush()
-		if r.tick-r.keyed >= keySeconds*int64(world.TickRate) {
+		if r.tick-r.keyframeTick >= keySeconds*int64(world.TickRate) {
 			r.writeKeyframe()
 		}
 	}
 }
 
 func (r *Recorder) writeFrame() {
-	r.next.Load(r.watched, r.capture.Entities())
-	r.tag(Frame).Patch(r.types.World, r.frame, r.next, true)
-	r.frame, r.next, r.framed = r.next, r.frame, r.tick
+	r.scratch.Load(r.frameSelection, r.capture.Entities())
+	r.beginEntry(Frame).Patch(r.types.World, r.frame, r.scratch, true)
+	r.frame, r.scratch = r.scratch, r.frame
+	r.frameTick = r.tick
 }
 
 func (r *Recorder) flush() {
 	r.block.Reset()
 	r.digests.write(&r.block, len(r.digester.Names))
 	r.block.Append(&r.entries.Writer)
-	r.emit(replay.Block{After: r.after, Ticks: int(r.tick - r.after), Key: r.isKey, Content: r.block.Bytes()})
+	r.emit(replay.Block{After: r.blockAfter, Ticks: int(r.tick - r.blockAfter), Key: r.isKey, Content: r.block.Bytes()})
 	r.entries.Reset()
-	r.after, r.isKey = r.tick, false
+	r.blockAfter, r.isKey = r.tick, false
 }
 
-// Finish emits the last block. With the world still there, that ends on a frame.
+// Finish emits the last block. If worldIntact is set, the block ends with a frame of the last tick.
 func (r *Recorder) Finish(worldIntact bool) {
-	if worldIntact && r.framed < r.tick {
+	if worldIntact && r.frameTick < r.tick {
 		r.writeFrame()
 	}
 	if r.entries.BitLen() > 0 {

@@ -13,7 +13,8 @@ import (
 	"github.com/archenet/archenet/internal/layout"
 )
 
-// MaxTypes bounds each of the marked components with archenet's own, the marked events and the marked messages.
+// MaxTypes is the most components that a game can mark, archenet's own included. Events and messages each have the same
+// limit.
 const MaxTypes = 192
 
 // Audience is who is sent a component.
@@ -24,7 +25,7 @@ const (
 	OwnerOnly
 	// Predictors are the owner and whoever else predicts the entity.
 	Predictors
-	// Guests predict the entity without owning it.
+	// Guests are those who predict the entity without owning it.
 	Guests
 	// Nobody is for the server's own state, which only recordings hold.
 	Nobody
@@ -34,7 +35,7 @@ func (a Audience) String() string {
 	return [...]string{"everyone", "the owner", "predictors", "other predictors", "nobody"}[a]
 }
 
-// Options is what the author said about a type.
+// Options is what the game chose when it marked a type.
 type Options struct {
 	Name     string
 	Tags     map[string]string
@@ -44,7 +45,7 @@ type Options struct {
 	Reconciled, Blended bool
 	Interpolate, Smooth bool
 
-	// HalfLife is how fast Smooth forgets a correction, and SnapBeyond, if positive, the largest that it hides.
+	// HalfLife is how fast Smooth's offset decays. SnapBeyond, if positive, is the largest correction that it hides.
 	HalfLife   time.Duration
 	SnapBeyond float64
 	// Unreliable is for messages.
@@ -63,7 +64,7 @@ type Type struct {
 	Layout         *layout.Layout
 	Type, ViewType reflect.Type
 	Relation       bool
-	// Address unboxes a pointer to the type.
+	// Address returns the pointer in an interface that holds a pointer to the type.
 	Address func(boxed any) unsafe.Pointer
 }
 

@@ -9,14 +9,14 @@ import (
 // A game may move an entity with arche's own calls, which [Before] never sees. So what archenet's components point to
 // must also be reachable from outside arche's columns, for as long as a component points to it.
 
-// leastSweep is how many pointers may be kept before the unused ones are looked for.
-const leastSweep = 256
+// minSweepCount is the fewest pointers at which the unused ones are looked for.
+const minSweepCount = 256
 
-// kept holds the pointers of archenet's own components where the collector sees them.
-type kept struct {
+// keptPointers holds the pointers of archenet's own components where the collector sees them.
+type keptPointers struct {
 	components      []column
 	pointers, spare []unsafe.Pointer
-	// sweepAt is the number of pointers at which those that are no longer in any column are let go.
+	// sweepAt is the number of pointers at which those that are no longer in any column are dropped.
 	sweepAt int
 	filter  arche.Mask
 }
@@ -26,15 +26,15 @@ type kept struct {
 func Keep(w *arche.World, e arche.Entity, id arche.ID) {
 	k := &pinsOf(w).kept
 	k.pointers = k.columnOf(w, id).appendPointers(k.pointers, w.GetUnchecked(e, id))
-	if len(k.pointers) >= max(k.sweepAt, leastSweep) {
+	if len(k.pointers) >= max(k.sweepAt, minSweepCount) {
 		k.sweep(w)
 	}
 }
 
-// Sweep lets go at once of whatever was kept and is no longer pointed to.
+// Sweep drops at once each kept pointer that no component has any more.
 func Sweep(w *arche.World) { pinsOf(w).kept.sweep(w) }
 
-func (k *kept) columnOf(w *arche.World, id arche.ID) column {
+func (k *keptPointers) columnOf(w *arche.World, id arche.ID) column {
 	for _, c := range k.components {
 		if c.id == id {
 			return c
@@ -47,7 +47,7 @@ func (k *kept) columnOf(w *arche.World, id arche.ID) column {
 }
 
 // sweep keeps only the pointers that are in a column now.
-func (k *kept) sweep(w *arche.World) {
+func (k *keptPointers) sweep(w *arche.World) {
 	inUse := k.spare[:0]
 	for _, c := range k.components {
 		k.filter = arche.All(c.id)
@@ -56,5 +56,6 @@ func (k *kept) sweep(w *arche.World) {
 		}
 	}
 	clear(k.pointers)
-	k.pointers, k.spare, k.sweepAt = inUse, k.pointers, 2*len(inUse)
+	k.pointers, k.spare = inUse, k.pointers
+	k.sweepAt = 2 * len(inUse)
 }

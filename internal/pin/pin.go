@@ -1,4 +1,4 @@
-// Package pin keeps the garbage collector's view of components whole while arche moves them.
+// Package pin stops the garbage collector from freeing what a component points to while arche moves the component.
 //
 // arche v0.15.3 moves an entity's row, and the last row that fills the gap, as plain bytes. With no write barrier,
 // a collection that is under way can miss a string, slice or pointer in either row, and free what it points to.
@@ -15,14 +15,15 @@ import (
 // Pins is the resource that holds a moving row's pointers where the collector sees them.
 type Pins struct {
 	world *arche.World
-	// known has the components that have been looked at.
+	// known has the components whose types have been inspected. withPointers and relations are subsets of it.
 	known, withPointers, relations arche.Mask
 	columns                        []column
 	held                           []unsafe.Pointer
-	kept                           kept
+	kept                           keptPointers
 
-	alike   arche.MaskFilter
-	related arche.RelationFilter
+	// The filters of lastRow are kept here so that its query does not allocate.
+	sameComponents arche.MaskFilter
+	sameTarget     arche.RelationFilter
 }
 
 // column is a component that has pointers, or is a relation.
@@ -68,7 +69,7 @@ func Before(w *arche.World, e arche.Entity) Hold {
 	}
 	mask := w.Mask(e)
 	if !p.known.Contains(&mask) {
-		p.learn(e)
+		p.inspectTypes(e)
 	}
 	if mask.ContainsAny(&p.withPointers) {
 		p.pin(e)
@@ -100,7 +101,7 @@ func (p *Pins) relationIn(mask *arche.Mask) arche.ID {
 	return p.columns[slices.IndexFunc(p.columns, func(c column) bool { return p.relations.Get(c.id) && mask.Get(c.id) })].id
 }
 
-func (p *Pins) learn(e arche.Entity) {
+func (p *Pins) inspectTypes(e arche.Entity) {
 	for _, id := range p.world.Ids(e) {
 		if p.known.Get(id) {
 			continue
@@ -126,11 +127,11 @@ func (p *Pins) pin(e arche.Entity) {
 
 // lastRow returns the last entity of e's archetype.
 func (p *Pins) lastRow(e arche.Entity, mask arche.Mask) arche.Entity {
-	p.alike = mask.Exclusive()
-	var filter arche.Filter = &p.alike
+	p.sameComponents = mask.Exclusive()
+	var filter arche.Filter = &p.sameComponents
 	if mask.ContainsAny(&p.relations) {
-		p.related = arche.NewRelationFilter(&p.alike, p.world.Relations().GetUnchecked(e, p.relationIn(&mask)))
-		filter = &p.related
+		p.sameTarget = arche.NewRelationFilter(&p.sameComponents, p.world.Relations().GetUnchecked(e, p.relationIn(&mask)))
+		filter = &p.sameTarget
 	}
 	query := p.world.Query(filter)
 	last := query.EntityAt(query.Count() - 1)

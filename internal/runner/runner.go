@@ -78,7 +78,7 @@ func NewGame(options ...archenet.GameOption) *archenet.Game[Input] {
 	return g
 }
 
-// Spawn makes a rested runner at the origin.
+// Spawn makes a runner with full stamina at the origin.
 func Spawn(w *ecs.World) ecs.Entity {
 	builder := generic.NewMap3[Position, Stamina, Tally](w)
 	return builder.NewWith(&Position{}, &Stamina{Value: MaxStamina}, &Tally{})
@@ -92,7 +92,7 @@ type Match struct {
 	Bodies map[archenet.PlayerID]ecs.Entity
 }
 
-// Start returns a match whose players have joined and played still for two seconds.
+// Start returns a match whose players have joined and stood still for two seconds.
 func Start(t testing.TB, g *archenet.Game[Input], config nettest.Config, players int) *Match {
 	t.Helper()
 	match, err := nettest.New(g, config)
@@ -119,7 +119,7 @@ func (m *Match) Play(d time.Duration) {
 	require.NoError(m.t, m.Run(d))
 }
 
-// Rest lets go of every input, and requires the match to converge.
+// Rest releases every input, and requires the match to converge.
 func (m *Match) Rest() {
 	m.t.Helper()
 	for _, c := range m.Clients {

@@ -6,16 +6,18 @@ import (
 	arche "github.com/mlange-42/arche/ecs"
 )
 
-// batchSize is how many entities are moved together: enough to pay for the setting up, and few enough to stay in the cache.
+// batchSize is how many entities are stored together: enough to share the cost of each field's set-up, and few enough to
+// stay in the cache.
 const batchSize = 64
 
-// batch is the scratch for moving many entities a field at a time.
+// batch is scratch memory for storing many entities one field at a time.
 type batch struct {
 	pointers [batchSize]unsafe.Pointer
 	rows     [batchSize][]uint64
 }
 
-func (w *World) gather(entities []arche.Entity, id arche.ID) []unsafe.Pointer {
+// componentPointers returns the address of each entity's component, valid until the next call.
+func (w *World) componentPointers(entities []arche.Entity, id arche.ID) []unsafe.Pointer {
 	world, pointers := w.World, w.batch.pointers[:len(entities)]
 	for k, e := range entities {
 		pointers[k] = world.GetUnchecked(e, id)
@@ -30,26 +32,29 @@ func (s *Selection) StoreAll(entities []arche.Entity, values []Value) {
 		if n == 0 && s.world.Alive(entities[0]) {
 			s.Store(entities[0], values[0])
 		}
-		entities, values = entities[max(1, n):], values[max(1, n):]
+		done := max(1, n)
+		entities, values = entities[done:], values[done:]
 	}
 }
 
-// StoreLeading stores some of the first values, up to one that needs more than its fields written or whose entity is
-// dead or hidden. It returns how many.
+// StoreLeading stores up to batchSize of the first values, and returns how many. It stops before one that has another
+// shape, that needs more than its fields written, or whose entity is dead or has a predicted removal.
 func (s *Selection) StoreLeading(entities []arche.Entity, values []Value) int {
-	w, shape, n := s.world, values[0].Shape, s.ready(entities, values)
+	w, shape := s.world, values[0].Shape
+	n := s.fillBatch(entities, values)
 	for i := 0; n > 0 && i < len(shape.Parts); i++ {
 		if part := &shape.Parts[i]; part.To > part.From && s.set.Has(part.Index) {
-			part.Layout.StoreEach(w.gather(entities[:n], part.ID), w.batch.rows[:n], part.From, shape.Form, w.Context)
+			part.Layout.StoreEach(w.componentPointers(entities[:n], part.ID), w.batch.rows[:n], part.From, shape.Form, w.Context)
 		}
 	}
 	return n
 }
 
-// ready puts in the batch the leading values that have one plain shape, which their entities have already. It returns how many.
-func (s *Selection) ready(entities []arche.Entity, values []Value) int {
+// fillBatch puts the leading values in the batch, for as long as they share one fixedOnly shape that their entities
+// already have. It returns how many.
+func (s *Selection) fillBatch(entities []arche.Entity, values []Value) int {
 	world, rows, shape := s.world.World, &s.world.batch.rows, values[0].Shape
-	if !shape.plain {
+	if !shape.fixedOnly {
 		return 0
 	}
 	wanted := shape.mask.And(&s.mask)

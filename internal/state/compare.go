@@ -54,32 +54,32 @@ func (c Copy) isSent(component *Component) bool {
 
 // Compare returns the first way in which a copy differs from the server's entity e, or nil.
 func (w *World) Compare(e arche.Entity, copied Copy) error {
-	for i, ours := range w.Sent {
-		theirs := copied.World.Sent[i]
-		wanted, has := w.Has(e, ours.ID) && copied.isSent(ours), copied.World.Has(copied.Entity, theirs.ID)
+	for i, onServer := range w.Sent {
+		onClient := copied.World.Sent[i]
+		wanted, has := w.Has(e, onServer.ID) && copied.isSent(onServer), copied.World.Has(copied.Entity, onClient.ID)
 		if wanted != has {
-			return fmt.Errorf("%s is on the client: %v, but should be: %v", ours.Name, has, wanted)
+			return fmt.Errorf("%s is on the client: %v, but should be: %v", onServer.Name, has, wanted)
 		}
 		if !has {
 			continue
 		}
-		if err := w.compareAt(e, ours, copied, copied.World.Pointer(copied.Entity, theirs)); err != nil {
+		if err := w.compareAt(e, onServer, copied, copied.World.Pointer(copied.Entity, onClient)); err != nil {
 			return err
 		}
-		if ours.Relation {
-			target := copied.World.Directory.Resolve(w.Directory.Word(w.Relations().Get(e, ours.ID)))
-			if got := copied.World.Relations().Get(copied.Entity, theirs.ID); got != target && (copied.World.Alive(got) || !target.IsZero()) {
-				return fmt.Errorf("%s has another target on the client", ours.Name)
+		if onServer.Relation {
+			target := copied.World.Directory.Resolve(w.Directory.Word(w.Relations().Get(e, onServer.ID)))
+			if got := copied.World.Relations().Get(copied.Entity, onClient.ID); got != target && (copied.World.Alive(got) || !target.IsZero()) {
+				return fmt.Errorf("%s has another target on the client", onServer.Name)
 			}
 		}
-		if !theirs.HasView() {
+		if !onClient.HasView() {
 			continue
 		}
-		view := copied.World.Get(copied.Entity, theirs.ViewID)
+		view := copied.World.Get(copied.Entity, onClient.ViewID)
 		if view == nil {
-			return fmt.Errorf("%s has no view on the client", ours.Name)
+			return fmt.Errorf("%s has no view on the client", onServer.Name)
 		}
-		if err := w.compareAt(e, ours, copied, view); err != nil {
+		if err := w.compareAt(e, onServer, copied, view); err != nil {
 			return fmt.Errorf("the view of %w", err)
 		}
 	}
@@ -87,18 +87,20 @@ func (w *World) Compare(e arche.Entity, copied Copy) error {
 }
 
 // compareAt accepts a value within tolerance or, for a watcher, one that quantises as the server's does.
-func (w *World) compareAt(e arche.Entity, c *Component, copied Copy, theirs unsafe.Pointer) error {
-	// The server's references are put as the client would see them, and nothing counts as clamped.
-	there := copied.World.Directory
-	seenThere := &layout.Context{ToWord: func(p unsafe.Pointer) uint64 { return there.Word(there.Resolve(w.Context.ToWord(p))) }}
-	asIs := &layout.Context{ToWord: copied.World.Context.ToWord}
-	both := func(form layout.Form) (server, client []uint64) {
-		return c.Layout.Append(nil, w.Pointer(e, c), form, seenThere), c.Layout.Append(nil, theirs, form, asIs)
+func (w *World) compareAt(e arche.Entity, c *Component, copied Copy, clientValue unsafe.Pointer) error {
+	// The server's references are encoded as the client would resolve them. Neither context counts clamped values.
+	clientDirectory := copied.World.Directory
+	serverContext := &layout.Context{ToWord: func(p unsafe.Pointer) uint64 {
+		return clientDirectory.Word(clientDirectory.Resolve(w.Context.ToWord(p)))
+	}}
+	clientContext := &layout.Context{ToWord: copied.World.Context.ToWord}
+	encodeBoth := func(form layout.Form) (server, client []uint64) {
+		return c.Layout.Append(nil, w.Pointer(e, c), form, serverContext), c.Layout.Append(nil, clientValue, form, clientContext)
 	}
-	if server, client := both(layout.Quantized); !copied.Predicted && slices.Equal(server, client) {
+	if server, client := encodeBoth(layout.Quantized); !copied.Predicted && slices.Equal(server, client) {
 		return nil
 	}
-	server, client := both(layout.Exact)
+	server, client := encodeBoth(layout.Exact)
 	n := len(c.Layout.Fields())
 	for _, d := range c.Layout.Differences(server[:n], server[n:], client[:n], client[n:], c.Tolerance, nil) {
 		return fmt.Errorf("%s is %s on the server, but %s on the client", d.Field, d.A, d.B)

@@ -8,12 +8,13 @@ import (
 	"github.com/archenet/archenet/internal/layout"
 )
 
-// Group is up to [layout.MaxWatched] entities of one shape, and where their components are. It holds until one of them
-// moves to another row or archetype, or its archetype grows: all of which change the address of each of its components.
+// Group is up to [layout.MaxWatched] entities of one shape, with the addresses of their components. It is valid until
+// one of them moves to another row or archetype, or its archetype grows. Any of those moves all of the entity's
+// components.
 type Group struct {
 	Shape    *Shape
 	Entities []arche.Entity
-	// watches has one for each part, if that pays.
+	// watches has one for each part. It is empty where reading the entities one by one is as fast, or is the only way.
 	watches []layout.Watch
 }
 
@@ -23,17 +24,17 @@ func (g *Group) Reset(entities []arche.Entity, shape *Shape) {
 }
 
 // Poll reports whether the words of a group that has no tails may have changed since [World.Reload] last ran.
-func (w *World) Poll(g *Group) (due bool) {
-	if !g.Shape.plain || len(g.Entities) == 1 {
+func (w *World) Poll(g *Group) (mayHaveChanged bool) {
+	if !g.Shape.fixedOnly || len(g.Entities) == 1 {
 		return true
 	}
 	if len(g.watches) == 0 {
 		w.watch(g)
 	}
 	for i := range g.watches {
-		due = g.watches[i].Poll() || due
+		mayHaveChanged = g.watches[i].Poll() || mayHaveChanged
 	}
-	return due
+	return mayHaveChanged
 }
 
 // Prefetch asks for the memory that [World.Poll] will need.
@@ -54,21 +55,21 @@ func (w *World) watch(g *Group) {
 }
 
 // Reload brings a group's words up to date, after a [World.Poll]. It returns which of its entities have changed,
-// and which of those have [Shape.Turned].
+// and for which of those [Shape.Turned] is true, as one bit for each entity.
 func (w *World) Reload(words []uint64, g *Group) (changed, turned uint64) {
 	shape, stride := g.Shape, len(g.Shape.Slots)
 	if len(g.watches) == 0 {
 		for k, e := range g.Entities {
-			held := words[k*stride:][:stride]
+			stored := words[k*stride:][:stride]
 			w.words = w.Append(w.words[:0], e, shape)
-			if slices.Equal(w.words, held) {
+			if slices.Equal(w.words, stored) {
 				continue
 			}
 			changed |= 1 << k
-			if shape.Turned(w.words, held) {
+			if shape.Turned(w.words, stored) {
 				turned |= 1 << k
 			}
-			copy(held, w.words)
+			copy(stored, w.words)
 		}
 		return changed, turned
 	}

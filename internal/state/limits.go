@@ -34,7 +34,7 @@ type shapeLimits struct {
 	tableBytes int
 }
 
-// SentShape is [World.CheckedShape] for a set that is by index in [World.Sent].
+// SentShape is [World.CheckedShape] for a set of indexes into [World.Sent].
 func (w *World) SentShape(sent Set, form layout.Form) (*Shape, error) {
 	var set Set
 	for i, word := range sent {

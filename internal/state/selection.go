@@ -17,7 +17,7 @@ type Selection struct {
 	set        Set
 	mask       arche.Mask
 	shapes     map[arche.Mask]*Shape
-	// Neighbours tend to be alike, so the last lookup is kept.
+	// The last lookup is cached, because consecutive entities usually have the same components.
 	lastMask  arche.Mask
 	lastShape *Shape
 	scratch   []uint64
@@ -75,7 +75,7 @@ func (w *World) Append(dst []uint64, e arche.Entity, shape *Shape) []uint64 {
 	start := len(dst)
 	dst = slices.Grow(dst, len(shape.Slots))[:start+len(shape.Slots)]
 	fixed := dst[start:]
-	if shape.plain {
+	if shape.fixedOnly {
 		for i := range shape.Parts {
 			part := &shape.Parts[i]
 			part.Layout.Load(fixed[part.From:part.To], w.GetUnchecked(e, part.ID), shape.Form, w.Context)
@@ -106,7 +106,7 @@ func (s *Selection) Store(e arche.Entity, v Value) {
 	if mask.And(&s.mask) != shape.mask.And(&s.mask) {
 		s.reshape(e, &mask, shape)
 	}
-	if shape.plain {
+	if shape.fixedOnly {
 		for i := range shape.Parts {
 			if part := &shape.Parts[i]; s.set.Has(part.Index) {
 				part.Layout.Store(w.GetUnchecked(e, part.ID), v.Words[part.From:part.To], shape.Form, w.Context)
@@ -162,7 +162,7 @@ func (s *Selection) reshape(e arche.Entity, has *arche.Mask, shape *Shape) {
 		}
 	}
 	if addsRelation {
-		// arche panics on a second relation, so any other gives way.
+		// arche panics on a second relation, so remove any other first.
 		for _, id := range w.Ids(e) {
 			if info, _ := arche.ComponentInfo(w.World, id); info.IsRelation && has.Get(id) {
 				w.remove = append(w.remove, id)
@@ -190,7 +190,8 @@ func (s *Selection) Agree(a, b Value) bool {
 	}
 	for piece := range a.Pieces() {
 		if s.set.Has(piece.Index) {
-			if other, _ := b.Piece(piece.Component); !s.world.piecesAgree(piece, other) {
+			other, _ := b.Piece(piece.Component)
+			if !s.world.piecesAgree(piece, other) {
 				return false
 			}
 		}
@@ -200,16 +201,16 @@ func (s *Selection) Agree(a, b Value) bool {
 
 // sameFixedWords reports whether the selected components, which both values have, are identical and have no tail.
 func (s *Selection) sameFixedWords(a, b Value) bool {
-	theirs := b.Shape.Parts
+	otherParts := b.Shape.Parts
 	for i := range a.Shape.Parts {
 		part := &a.Shape.Parts[i]
 		if !s.set.Has(part.Index) {
 			continue
 		}
-		for theirs[0].Component != part.Component {
-			theirs = theirs[1:]
+		for otherParts[0].Component != part.Component {
+			otherParts = otherParts[1:]
 		}
-		if part.HasTail || !slices.Equal(a.Words[part.From:part.To], b.Words[theirs[0].From:theirs[0].To]) {
+		if part.HasTail || !slices.Equal(a.Words[part.From:part.To], b.Words[otherParts[0].From:otherParts[0].To]) {
 			return false
 		}
 	}

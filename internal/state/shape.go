@@ -1,5 +1,8 @@
 // Package state moves marked components between an arche world and flat words. Captures, snapshots
 // and history all hold a [Value], so they copy deeply and hold no pointers into the world.
+//
+// A word is one field as a uint64. A component has a fixed number of words, and a tail of more if it has strings or
+// slices. A [Shape] is the layout of one set of components in a form, which is either exact or quantised.
 package state
 
 import (
@@ -42,12 +45,13 @@ type Set [mark.MaxTypes / 64]uint64
 func (s *Set) Add(i int)      { s[i>>6] |= 1 << (i & 63) }
 func (s *Set) Has(i int) bool { return s[i>>6]>>(i&63)&1 == 1 }
 
-// Guess is how a field's value is foreseen from its baseline.
+// Guess is how the delta code estimates a field's value from its baseline. Only the error of the estimate is sent.
 type Guess uint8
 
 const (
+	// Steady expects the baseline's value.
 	Steady Guess = iota
-	// ByRate adds another field's value for each second of age.
+	// ByRate expects the baseline's value, plus another field's value for each second since the baseline.
 	ByRate
 	// ByTrend continues the change between two baselines.
 	ByTrend
@@ -66,7 +70,7 @@ type Slot struct {
 
 // Guessed is a slot that is not [Steady].
 type Guessed struct {
-	// At indexes its word, and Rate that of its rate, or is -1 for a trend.
+	// At is the index of the slot's word. Rate is the index of its rate's word, or -1 for ByTrend.
 	At, Rate int
 	// (rate's word + RateLowest) × RateScale is the steps per tick, with 32 fraction bits.
 	RateLowest, RateScale int64
@@ -89,19 +93,20 @@ type Shape struct {
 	Slots                       []Slot
 	Guessed                     []Guessed
 	HasTails, HasRefs, HasTrend bool
-	// Accelerates is true if a rate is guessed itself.
+	// Accelerates is true if a field that is another's rate is not Steady itself.
 	Accelerates bool
 	// RawBits is the size of the fixed words at full width.
 	RawBits int
 
 	mask arche.Mask
-	// plain shapes have only fixed words, in ordinary components.
-	plain bool
+	// fixedOnly is true if the shape has no tail, relation or resource.
+	fixedOnly bool
 	// steady indexes the slots that are not guessed.
 	steady []int
 }
 
-// Moves reports whether a rate may carry one of these words away from where it is. Only a turn changes the answer.
+// Moves reports whether the guess for any of these words may change with time, because a rate is not zero. The answer
+// stays the same for as long as [Shape.Turned] is false.
 func (s *Shape) Moves(words []uint64) bool {
 	for i := range s.Guessed {
 		if g := &s.Guessed[i]; g.Rate >= 0 && int64(words[g.Rate])+g.RateLowest != 0 {
@@ -111,7 +116,7 @@ func (s *Shape) Moves(words []uint64) bool {
 	return s.Accelerates
 }
 
-// Turned reports whether two values differ in a fixed word that is not guessed.
+// Turned reports whether two values differ in a [Steady] word, such as a velocity.
 func (s *Shape) Turned(a, b []uint64) bool {
 	for _, i := range s.steady {
 		if a[i] != b[i] {
@@ -121,7 +126,7 @@ func (s *Shape) Turned(a, b []uint64) bool {
 	return false
 }
 
-// Value is an entity's marked state: every part's fixed words, then each tail behind its length.
+// Value is an entity's marked state: every part's fixed words, then each tail, preceded by its length.
 // The zero Value is an entity that does not exist.
 type Value struct {
 	Shape *Shape
@@ -146,7 +151,8 @@ func (v Value) Pieces() iter.Seq[Piece] {
 			piece := Piece{Component: part.Component, Fixed: v.Words[part.From:part.To]}
 			if part.HasTail {
 				end := at + 1 + int(v.Words[at])
-				piece.Tail, at = v.Words[at+1:end], end
+				piece.Tail = v.Words[at+1 : end]
+				at = end
 			}
 			if !yield(piece) {
 				return
@@ -167,7 +173,7 @@ func (v Value) Piece(c *Component) (Piece, bool) {
 	return Piece{}, false
 }
 
-// CopyFrom makes v equal to other, in v's own memory.
+// CopyFrom makes v a deep copy of other, reusing v's memory.
 func (v *Value) CopyFrom(other Value) {
 	v.Shape, v.Words = other.Shape, append(v.Words[:0], other.Words...)
 }
@@ -181,7 +187,7 @@ func (w *World) shape(set Set, form layout.Form) *Shape {
 	if shape := w.shapes[shapeKey{set, form}]; shape != nil {
 		return shape
 	}
-	s := &Shape{Set: set, Form: form, plain: true}
+	s := &Shape{Set: set, Form: form, fixedOnly: true}
 	for i, c := range w.Sent {
 		if set.Has(c.Index) {
 			s.SentSet.Add(i)
@@ -198,14 +204,14 @@ func (w *World) shape(set Set, form layout.Form) *Shape {
 		s.mask.Set(c.ID, true)
 		s.HasTails = s.HasTails || c.Layout.HasTail()
 		s.HasRefs = s.HasRefs || c.Layout.HasRefs() || c.Relation
-		s.plain = s.plain && !c.Layout.HasTail() && !c.Relation && !c.Resource
+		s.fixedOnly = s.fixedOnly && !c.Layout.HasTail() && !c.Relation && !c.Resource
 		for i := range c.Fields {
 			s.Slots = append(s.Slots, newSlot(&c.Fields[i], form))
 			s.RawBits += c.Fields[i].Bits[form]
 		}
 	}
 	if form == layout.Quantized {
-		s.planGuesses(start, w.TickRate)
+		s.chooseGuesses(start, w.TickRate)
 	}
 	for i, slot := range s.Slots {
 		if slot.Guess == Steady {
@@ -230,7 +236,8 @@ func newSlot(f *layout.Field, form layout.Form) Slot {
 	}
 }
 
-func (s *Shape) planGuesses(start map[*Component]int, tickRate int) {
+// chooseGuesses sets each slot's Guess. start has the index of each component's first slot.
+func (s *Shape) chooseGuesses(start map[*Component]int, tickRate int) {
 	for _, part := range s.Parts {
 		for i, rate := range part.rates {
 			slot := &s.Slots[part.From+i]

@@ -9,16 +9,17 @@ import (
 	"github.com/archenet/archenet/internal/layout"
 )
 
-// viewGap finds the entities where a component and its view are out of step.
-type viewGap struct {
-	component       *Component
+// viewedComponent is what is needed to keep one component's views up to date.
+type viewedComponent struct {
+	component *Component
+	// missing matches the entities that have the component but no view, and orphan those that have only the view.
 	missing, orphan *arche.MaskFilter
-	// a and b are the arguments of the author's own interpolation.
+	// a and b are scratch values for the game's InterpolateWith function.
 	a, b unsafe.Pointer
 }
 
-func newViewGap(c *Component, networked arche.ID) viewGap {
-	return viewGap{
+func newViewedComponent(c *Component, networked arche.ID) viewedComponent {
+	return viewedComponent{
 		component: c,
 		missing:   &arche.MaskFilter{Include: arche.All(networked, c.ID), Exclude: arche.All(c.ViewID)},
 		orphan:    &arche.MaskFilter{Include: arche.All(networked, c.ViewID), Exclude: arche.All(c.ID)},
@@ -29,18 +30,18 @@ func newViewGap(c *Component, networked arche.ID) viewGap {
 
 // SyncViews gives each networked entity a view for each viewed component that it has, and no other.
 func (w *World) SyncViews() {
-	for _, gap := range w.viewGaps {
-		for _, e := range w.Matches(gap.orphan) {
-			w.Remove(e, gap.component.ViewID)
+	for _, viewed := range w.viewedComponents {
+		for _, e := range w.Matches(viewed.orphan) {
+			w.Remove(e, viewed.component.ViewID)
 		}
-		for _, e := range w.Matches(gap.missing) {
-			w.Add(e, gap.component.ViewID)
-			w.CopyToView(e, gap.component)
+		for _, e := range w.Matches(viewed.missing) {
+			w.Add(e, viewed.component.ViewID)
+			w.CopyToView(e, viewed.component)
 		}
 	}
 }
 
-// CopyToView shows a component as it is. e has both the component and its view.
+// CopyToView sets e's view to the component's value. e must have both.
 func (w *World) CopyToView(e arche.Entity, c *Component) {
 	t := c.Type.Type
 	reflect.NewAt(t, w.GetUnchecked(e, c.ViewID)).Elem().Set(reflect.NewAt(t, w.GetUnchecked(e, c.ID)).Elem())
@@ -48,19 +49,19 @@ func (w *World) CopyToView(e arche.Entity, c *Component) {
 
 // MixWords sets dst to the exact fixed words a share t of the way from a to b, for Viewed[view].
 func (w *World) MixWords(view int, dst, a, b []uint64, t float64) {
-	gap := &w.viewGaps[view]
-	c := gap.component
+	viewed := &w.viewedComponents[view]
+	c := viewed.component
 	if c.Mix == nil {
 		c.Layout.Mix(dst, a, b, t)
 		return
 	}
-	c.Layout.Store(gap.a, a, layout.Exact, w.Context)
-	c.Layout.Store(gap.b, b, layout.Exact, w.Context)
-	c.Mix(gap.a, gap.a, gap.b, float32(t))
-	c.Layout.Load(dst, gap.a, layout.Exact, w.Context)
+	c.Layout.Store(viewed.a, a, layout.Exact, w.Context)
+	c.Layout.Store(viewed.b, b, layout.Exact, w.Context)
+	c.Mix(viewed.a, viewed.a, viewed.b, float32(t))
+	c.Layout.Load(dst, viewed.a, layout.Exact, w.Context)
 }
 
-// Show writes exact fixed words to e's view of c. Strings and slices show the component's own.
+// Show writes exact fixed words to e's view of c. Strings and slices are taken from the component.
 func (w *World) Show(e arche.Entity, c *Component, fixed []uint64) {
 	view := w.GetUnchecked(e, c.ViewID)
 	if view == nil || !w.HasUnchecked(e, c.ID) {

@@ -37,18 +37,18 @@ type World struct {
 	Viewed []*Component
 	// Clamped counts the values that did not fit, by field.
 	Clamped map[string]int64
-	// Everything selects all marked components, exactly.
+	// Everything selects all marked components, in the exact form.
 	Everything *Selection
 
-	teleports   *Component
-	byType      map[reflect.Type]*Component
-	shapes      map[shapeKey]*Shape
-	shapeLimits shapeLimits
-	add, remove []arche.ID
-	entities    []arche.Entity
-	viewGaps    []viewGap
-	batch       batch
-	words       []uint64
+	teleports        *Component
+	byType           map[reflect.Type]*Component
+	shapes           map[shapeKey]*Shape
+	shapeLimits      shapeLimits
+	add, remove      []arche.ID
+	entities         []arche.Entity
+	viewedComponents []viewedComponent
+	batch            batch
+	words            []uint64
 }
 
 // Bind registers a game's types in w, and adds the marked resources that w lacks.
@@ -101,7 +101,7 @@ func (w *World) bind(t *mark.Type) {
 	if t.HasView() {
 		c.ViewID = arche.TypeID(w.World, t.ViewType)
 		w.Viewed = append(w.Viewed, c)
-		w.viewGaps = append(w.viewGaps, newViewGap(c, w.IDs.Networked))
+		w.viewedComponents = append(w.viewedComponents, newViewedComponent(c, w.IDs.Networked))
 	}
 	c.rates, c.isRate = make([]fieldRef, len(c.Fields)), make([]bool, len(c.Fields))
 	w.Components = append(w.Components, c)
@@ -128,13 +128,14 @@ func (w *World) resolveRates() error {
 			case rate == fieldRef{c, i}:
 				return fmt.Errorf("archenet: %s names itself as its rate: name the field that holds its change per second", f.Name)
 			}
-			c.rates[i], rate.component.isRate[rate.field] = rate, true
+			c.rates[i] = rate
+			rate.component.isRate[rate.field] = true
 		}
 	}
 	return nil
 }
 
-// findField looks for Type.Path in any component, or for a bare path in home.
+// findField looks for "Type.Path" in any component, or for "Path" alone in home.
 func (w *World) findField(name string, home *Component) (fieldRef, bool) {
 	for _, c := range w.Components {
 		path, qualified := strings.CutPrefix(name, c.Name+".")
@@ -185,7 +186,7 @@ func (w *World) Matches(filter arche.Filter) []arche.Entity {
 	return w.entities
 }
 
-// Toggle adds or removes a component, unless that is already so.
+// Toggle makes a component present or absent on e. It does nothing if it already is.
 func (w *World) Toggle(e arche.Entity, id arche.ID, present bool) {
 	switch {
 	case w.HasUnchecked(e, id) == present:

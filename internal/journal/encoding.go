@@ -29,11 +29,11 @@ func (w *Writer) Text(s string) {
 	}
 }
 
-// Reader reads what a [Writer] wrote. Its first error sticks.
+// Reader reads what a [Writer] wrote. It keeps its first error, so a caller checks once, at the end.
 type Reader struct{ wire.Reader }
 
-// Number reads a number, and fails if it is over most.
-func (r *Reader) Number(most uint64) uint64 {
+// Number reads a number, and fails if it is over limit.
+func (r *Reader) Number(limit uint64) uint64 {
 	v := uint64(0)
 	for shift := 0; shift < 64; shift += 7 {
 		b := r.Bits(8)
@@ -41,7 +41,7 @@ func (r *Reader) Number(most uint64) uint64 {
 		if b >= 0x80 {
 			continue
 		}
-		if v <= most {
+		if v <= limit {
 			return v
 		}
 		break
@@ -65,7 +65,8 @@ func (r *Reader) Text() string {
 	return string(b)
 }
 
-// Changes writes which words differ from before, which may be nil for zeros, then each difference, in the width that widths gives.
+// Changes writes one bit for each word, set if it differs from before, and then each difference. A nil before stands for
+// zeros. The difference of word i wraps round at width(i) bits.
 func (w *Writer) Changes(words, before []uint64, width func(i int) uint8) {
 	old := func(i int) uint64 {
 		if before == nil {
@@ -86,6 +87,7 @@ func (w *Writer) Changes(words, before []uint64, width func(i int) uint8) {
 
 // Changes applies what [Writer.Changes] wrote to words.
 func (r *Reader) Changes(words []uint64, width func(i int) uint8) {
+	// A copy of the reader takes the bits, while r skips past them to the differences.
 	changed := r.Reader
 	for range words {
 		r.Bool()
