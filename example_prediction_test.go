@@ -9,32 +9,7 @@ import (
 	"github.com/mlange-42/arche/generic"
 
 	"github.com/archenet/archenet"
-	"github.com/archenet/archenet/nettest"
-	"github.com/archenet/archenet/transport"
 )
-
-// playAlone starts a match on virtual time, at a round trip of 150 ms. Its one player owns an entity with a B.
-func playAlone[B, I any](game *archenet.Game[I]) (*nettest.Match[I], *nettest.Client[I]) {
-	match, err := nettest.New(game, nettest.Config{Link: transport.Link{Latency: 75 * time.Millisecond}})
-	if err != nil {
-		panic(err)
-	}
-	match.Server.OnJoin(func(p archenet.Player) {
-		match.Server.Own(p, match.World.NewEntity(ecs.ComponentID[B](match.World)))
-	})
-	client, err := match.Join()
-	if err != nil {
-		panic(err)
-	}
-	letPass(match, 3*time.Second)
-	return match, client
-}
-
-func letPass[I any](match *nettest.Match[I], d time.Duration) {
-	if err := match.Run(d); err != nil {
-		panic(err)
-	}
-}
 
 func ExampleCommands_Spawn() {
 	type Input struct {
