@@ -25,6 +25,7 @@ type Client[I any] struct {
 	timing     *client.Timing
 	sampler    *inputlog.Sampler[I]
 	uplink     *client.Uplink[I]
+	lag        *client.Lag[I]
 	mail       *client.Mail
 	views      *client.Views
 	// explainer is nil until mispredictions are to be explained.

@@ -24,7 +24,8 @@ type ClientConfig struct {
 	// NoResume ends the client when its link times out. Default: it reconnects and plays on.
 	NoResume bool
 
-	// HistoryDepth is how many ticks of predictions are kept to compare. Default: one second's worth, at least 32.
+	// HistoryDepth is how many ticks of predictions are kept to compare.
+	// Default: one second's worth, at least 32, and more if the round trip needs it.
 	HistoryDepth int
 	// InputDelay holds input back by this many ticks, and shortens each rollback by as many. At most half a second's worth.
 	InputDelay int
@@ -62,7 +63,6 @@ func (c ClientConfig) withDefaults(tickRate int) (ClientConfig, error) {
 	if c.InputDelay > tickRate/2 {
 		return c, fmt.Errorf("archenet: ClientConfig.InputDelay is %d ticks: keep it to %d, half a second", c.InputDelay, tickRate/2)
 	}
-	c.HistoryDepth = cmp.Or(c.HistoryDepth, max(32, tickRate))
 	c.MaxTicksPerFrame = cmp.Or(c.MaxTicksPerFrame, max(8, tickRate/4))
 	c.MaxExtrapolation = max(0, cmp.Or(c.MaxExtrapolation, 100*time.Millisecond))
 	c.MaxGuess = cmp.Or(c.MaxGuess, 500*time.Millisecond)
@@ -74,8 +74,15 @@ func (c ClientConfig) withDefaults(tickRate int) (ClientConfig, error) {
 // maxMessageBytes is the largest message that a server takes, if it has the same Limits.
 func (c ClientConfig) maxMessageBytes() int { return cmp.Or(max(0, c.Limits.MaxMessage), 1<<20) }
 
-// inputDepth is how many ticks of input are logged for a rollback.
-func (c ClientConfig) inputDepth(tickRate int) int { return max(2*c.HistoryDepth, 2*tickRate) }
+// historyDepth is how many ticks of predictions are kept at the start.
+func (c ClientConfig) historyDepth(tickRate int) int {
+	return cmp.Or(c.HistoryDepth, max(32, tickRate))
+}
+
+// inputDepth is how many ticks of input are logged for a rollback at the start.
+func (c ClientConfig) inputDepth(tickRate int) int {
+	return max(2*c.historyDepth(tickRate), 2*tickRate)
+}
 
 // State is where a client is in its life.
 type State uint8

@@ -37,6 +37,10 @@ func (c *Client[I]) OnDisappear(disappear func(e arche.Entity)) {
 // OnState has changed called with each new [State].
 func (c *Client[I]) OnState(changed func(State)) { c.hooks.state = append(c.hooks.state, changed) }
 
+// OnLag has changed called with true when the round trip goes over [MaxLag], or the server has been silent for that
+// long, and with false when it is back under. In between, the player's input is neutral and their presses are dropped.
+func (c *Client[I]) OnLag(changed func(overLimit bool)) { c.lag.Hooks = append(c.lag.Hooks, changed) }
+
 // OnReconcile has reconciled called after each snapshot that the prediction is reconciled against. See [Correction].
 func (c *Client[I]) OnReconcile(reconciled func(tick int64)) {
 	c.hooks.reconcile.Hooks = append(c.hooks.reconcile.Hooks, reconciled)

@@ -60,6 +60,7 @@ func (c *Client[I]) makeStages() {
 	}
 	c.level.Prediction.Resimulate = pipeline.Sequence{simulate, recordHistory}
 
+	c.attach(After(StageReceive), c.lag)
 	c.attach(After(StageReconcile), c.hooks.reconcile)
 	c.attach(Before(StageTicks), ticks)
 	c.attach(After(StageSampleInput), SystemFunc(func(*arche.World) { c.level.Prediction.Inputs.Steer(c.Tick()) }))
@@ -85,14 +86,15 @@ func (c *Client[I]) makeParts(dialer transport.Dialer) {
 		Cleared: inputs.Detach, Hear: c.hooks.hear, MaxStateBytes: config.MaxStateBytes,
 		Prediction: prediction.Config{
 			World: w, Roster: roster, Schedule: sim.Schedule, Commands: sim.Commands, Inputs: inputs, Blends: sim.Blends,
-			Depth: config.HistoryDepth, InputDepth: inputDepth,
+			Depth: config.historyDepth(g.tickRate), InputDepth: inputDepth,
 		},
 	}
 	c.hooks.events = make([][]func([]uint64, Heard), len(w.Events))
 	c.hooks.reconcile = &client.ReconcileHooks{Sim: sim, Level: c.level}
 
-	ticks := &client.Ticks{Sim: sim, Level: c.level, Timing: c.timing, MaxPerFrame: int64(config.MaxTicksPerFrame), InputDepth: int64(inputDepth)}
-	c.uplink = &client.Uplink[I]{Sampler: c.sampler, Connection: c.connection, Level: c.level, Timing: c.timing, Ticks: ticks}
+	ticks := &client.Ticks{Sim: sim, Level: c.level, Timing: c.timing, MaxPerFrame: int64(config.MaxTicksPerFrame)}
+	c.uplink = client.NewUplink(c.sampler, c.connection, ticks)
+	c.lag = &client.Lag[I]{Uplink: c.uplink, HasFixedHistory: config.HistoryDepth != 0, InputDelay: config.InputDelay}
 	c.mail = client.NewMail(g.registry.Messages(), w, c.connection, c.level, config.MaxMailBytes, config.maxMessageBytes())
 	c.views = &client.Views{Sim: sim, Connection: c.connection, Level: c.level, Timing: c.timing, Mail: c.mail, MaxExtrapolation: config.MaxExtrapolation}
 }

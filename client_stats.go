@@ -14,6 +14,7 @@ type ClientStats struct {
 	// Clamped counts the values that did not fit their range, by field.
 	Clamped map[string]int64
 
+	// RoundTrip is smoothed. While the server does not answer, it is how long it has not.
 	RoundTrip time.Duration
 	// UpLoss and DownLoss are the recent shares of packets lost.
 	UpLoss, DownLoss float64

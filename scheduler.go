@@ -43,15 +43,15 @@ func (s *Server[I]) Stages(clock func() time.Time) ServerStages {
 // leave, resume and send messages.
 func (s *Server[I]) UISystem(clock func() time.Time) UISystem {
 	return &scheduledUI{orNow(clock), func(now time.Time) {
-		if s.clock.IsPaused(now) && !s.closed && !s.stages.InFrame() {
+		s.clock.Wait(now)
+		if s.clock.IsPaused() && !s.closed && !s.stages.InFrame() {
 			s.sim.Frame.Now = now
-			s.clock.Wait(now)
 			s.guard(pipeline.Sequence{s.stages.Find(string(StageReceive)), server.EndFrame[I]{Sessions: s.sessions}})
 			return
 		}
 		for _, session := range s.sessions.All {
 			if session.Conn != nil {
-				session.Conn.Update(now)
+				session.Conn.Update(s.clock.Now)
 			}
 		}
 	}}
@@ -83,7 +83,7 @@ func (c *Client[I]) Stages(clock func() time.Time) ClientStages {
 // is paused. Add it before the UI systems that draw.
 func (c *Client[I]) UISystem(clock func() time.Time) UISystem {
 	return &scheduledUI{orNow(clock), func(now time.Time) {
-		c.connection.KeepAlive(now)
+		c.connection.KeepAlive(c.timing.Monotonic.Advance(now))
 		c.RefreshViews(now)
 	}}
 }

@@ -33,6 +33,15 @@ func (s *Server[I]) OnBack(back func(Player)) {
 	addPlayerHook(&s.sessions.Hooks.Back, back)
 }
 
+// MaxLag is the longest round trip at which a player can play. See [Server.OnLag] and [Client.OnLag].
+const MaxLag = protocol.MaxLag
+
+// OnLag has changed called with true when a player's round trip goes over [MaxLag], or they have been silent for that
+// long, and with false when it is back under. In between, their input is neutral and their presses are dropped.
+func (s *Server[I]) OnLag(changed func(p Player, overLimit bool)) {
+	s.sessions.Hooks.Lag = append(s.sessions.Hooks.Lag, func(p server.Player, overLimit bool) { changed(Player(p), overLimit) })
+}
+
 // OnLeave has leave called when a player is gone for good, with the reason, before their entities are removed.
 func (s *Server[I]) OnLeave(leave func(Player, error)) {
 	s.sessions.Hooks.Leave = append(s.sessions.Hooks.Leave, func(p server.Player, why error) { leave(Player(p), why) })

@@ -41,7 +41,8 @@ type PlayerStats struct {
 	Player
 	Counts
 	// Away players have timed out, and may yet resume.
-	Away      bool
+	Away bool
+	// RoundTrip is smoothed. While the player does not answer, it is how long they have not.
 	RoundTrip time.Duration
 	// UpLoss is the recent share of their packets that were lost.
 	UpLoss float64
@@ -89,8 +90,8 @@ func (s *Server[I]) Stats() ServerStats {
 	}
 	for _, session := range s.sessions.All {
 		player := PlayerStats{Player: Player(session.Player), Counts: countsOf(session), Away: session.Conn == nil, UpLoss: session.UpLoss()}
+		player.RoundTrip = s.sessions.RoundTrip(session)
 		if session.Peer != nil {
-			player.RoundTrip, _ = session.Peer.RoundTrip()
 			player.Rate = session.Peer.Rate()
 		}
 		stats.add(player.Counts)

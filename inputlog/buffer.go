@@ -102,7 +102,11 @@ func (b *Buffer[I]) Accept(at Arrival) {
 	for tick := max(p.from, b.received+1); tick <= p.to; tick++ {
 		b.acceptHeld(tick, p.values.at(tick), at.Time)
 	}
-	b.received, b.heard = p.to, b.tick
+	// A client that covers no new tick has stopped sampling, so what it held is no longer news.
+	if p.to > b.received {
+		b.heard = b.tick
+	}
+	b.received = p.to
 	b.acceptPresses(at)
 }
 

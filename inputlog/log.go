@@ -65,6 +65,17 @@ func (r *record[I]) entry(tick int64) *logEntry[I] {
 	return &r.entries[(tick%depth+depth)%depth]
 }
 
+// deepen makes room for depth ticks, and keeps the entries.
+func (r *record[I]) deepen(depth int) {
+	old := r.entries
+	r.entries = make([]logEntry[I], depth)
+	for _, entry := range old {
+		if slot := r.entry(entry.tick); entry.used && entry.tick >= slot.tick {
+			*slot = entry
+		}
+	}
+}
+
 // use makes held, with p if there is one, the input for tick.
 func (r *record[I]) use(tick int64, held []uint64, p *press) {
 	copy(r.held, held)

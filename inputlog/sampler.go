@@ -24,6 +24,9 @@ const (
 //
 // Internal: games do not need this. Use archenet.Client.SetInput.
 type Sampler[I any] struct {
+	// Neutral makes Sample log the zero input and drop presses, whatever the player does.
+	Neutral bool
+
 	record record[I]
 	format *Format[I]
 
@@ -55,6 +58,19 @@ func NewSampler[I any](format *Format[I], world *state.World, depth int) *Sample
 		down: format.blank(), sampled: format.blank(), held: format.blank(), logged: format.blank(),
 		values: newRing(len(format.neutral), int64(depth)),
 	}
+}
+
+// Deepen makes the sampler remember at least depth ticks, and keeps what it has.
+func (s *Sampler[I]) Deepen(depth int) {
+	if int64(depth) <= s.values.depth {
+		return
+	}
+	old := s.values
+	s.values = newRing(int(old.width), int64(depth))
+	for tick := s.first; tick <= s.last; tick++ {
+		copy(s.values.at(tick), old.at(tick))
+	}
+	s.record.deepen(depth)
 }
 
 // Log returns the component for the entities that this sampler steers.
@@ -94,8 +110,15 @@ func (s *Sampler[I]) latch(p pulse, seen float64) {
 func (s *Sampler[I]) Held() I {
 	// The server never gets a field tagged "-", so neither may a prediction.
 	s.scratch = *new(I)
-	s.format.layout.Store(unsafe.Pointer(&s.scratch), s.held, layout.Quantized, s.record.context)
+	s.format.layout.Store(unsafe.Pointer(&s.scratch), s.heldWords(), layout.Quantized, s.record.context)
 	return s.scratch
+}
+
+func (s *Sampler[I]) heldWords() []uint64 {
+	if s.Neutral {
+		return s.format.neutral
+	}
+	return s.held
 }
 
 // Hold makes the held input current, without logging it.
@@ -122,9 +145,12 @@ func (s *Sampler[I]) Repeat(tick int64) {
 // Sample logs the held input for tick, with the next waiting press.
 func (s *Sampler[I]) Sample(tick int64) {
 	s.Repeat(tick)
-	if !slices.Equal(s.logged, s.held) {
-		copy(s.logged, s.held)
-		copy(s.values.at(tick), s.held)
+	if s.Neutral {
+		s.waiting = s.waiting[:0]
+	}
+	if held := s.heldWords(); !slices.Equal(s.logged, held) {
+		copy(s.logged, held)
+		copy(s.values.at(tick), held)
 		s.changed = tick
 	}
 	if len(s.waiting) > 0 {

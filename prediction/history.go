@@ -85,6 +85,17 @@ func (h *historyBuffer) frameOf(tick int64) *historyFrame {
 	return &h.frames[tick%int64(len(h.frames))]
 }
 
+// deepen makes room for depth ticks before the present.
+func (h *historyBuffer) deepen(depth int64) {
+	old := h.frames
+	h.frames = make([]historyFrame, depth+1)
+	for _, f := range old {
+		if slot := h.frameOf(f.tick); f.tick >= slot.tick {
+			*slot = f
+		}
+	}
+}
+
 // begin empties the frame of a tick.
 func (h *historyBuffer) begin(tick, depth int64) *historyFrame {
 	if h.frames == nil {

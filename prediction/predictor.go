@@ -148,6 +148,20 @@ func NewPredictor(c Config) *Predictor {
 // Started reports whether there has been a snapshot to predict from.
 func (p *Predictor) Started() bool { return p.started }
 
+// Deepen raises [Config.Depth] and [Config.InputDepth], and keeps the history so far.
+//
+// Internal: games do not need this.
+func (p *Predictor) Deepen(depth, inputDepth int) {
+	p.inputDepth = max(p.inputDepth, int64(inputDepth))
+	if int64(depth) <= p.depth {
+		return
+	}
+	// The ticks that have been overwritten do not come back.
+	p.restoredTick = max(p.restoredTick, p.tick.Number-p.depth)
+	p.depth = int64(depth)
+	p.history.deepen(p.depth)
+}
+
 // Restart makes the next snapshot the present, as the first one was.
 func (p *Predictor) Restart() { p.started = false }
 

@@ -51,11 +51,12 @@ func NewReceive[I any](sim *simulation.Simulation, connection *Connection, level
 
 func (r *Receive[I]) Update(*arche.World) {
 	t := r.timing
-	if t.origin.IsZero() {
-		// The welcome may have come by another clock, in Dial.
-		r.knownAt = r.sim.Frame.Now
-	}
+	isFirstFrame := t.origin.IsZero()
 	t.beginFrame(r.sim.Frame.Now)
+	if isFirstFrame {
+		// The welcome may have come by another clock, in Dial.
+		r.knownAt = t.now
+	}
 	r.received = replication.Received{}
 	r.connection.update(t.now)
 	r.mail.flush()
@@ -170,6 +171,7 @@ func (r *Receive[I]) takeSnapshot(lane transport.Lane, packet []byte) error {
 	if errors.Is(err, replication.ErrTooLarge) {
 		r.connection.blameServer(err)
 	}
+	r.timing.Clock.Heard(tick)
 	if isFirst {
 		r.arrivedTick = max(r.arrivedTick, tick)
 		r.knownTick, r.knownAt = tick, now
@@ -191,7 +193,8 @@ func (r *Receive[I]) measureDownlink() {
 func (r *Receive[I]) takeFeedback(snapshot *replication.Snapshot) {
 	t := r.timing
 	t.SnapshotTick = snapshot.Tick
-	if feedback, err := protocol.ReadFeedback(snapshot.Note); err == nil {
+	t.Clock.Heard(snapshot.Tick)
+	if feedback, err := protocol.ReadFeedback(snapshot.Note, r.sim.World.TickRate); err == nil {
 		r.uplink.takeFeedback(feedback, snapshot.Tick)
 	} else {
 		r.connection.Meter.BadPackets++

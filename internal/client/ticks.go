@@ -15,17 +15,23 @@ type Ticks struct {
 	Sim    *simulation.Simulation
 	Level  *Level
 	Timing *Timing
-	// MaxPerFrame caps the ticks of one frame. InputDepth is how many ticks of input are logged.
-	MaxPerFrame, InputDepth int64
+	// MaxPerFrame caps the ticks of one frame.
+	MaxPerFrame int64
 
 	// due is how many ticks this frame has, of which left have yet to begin.
 	due, left int64
+	// backlog is how many more are due than this frame has room for. isCatchingUp is whether later frames will reach them.
+	backlog      int64
+	isCatchingUp bool
 	// reachable is the earliest of the server's ticks that a packet sent now is in time for.
 	reachable float64
 }
 
 func (t *Ticks) Update(*arche.World) {
-	t.due = t.countDue()
+	due, earlierBacklog := t.countDue(), t.backlog
+	t.due = min(due, t.MaxPerFrame)
+	t.backlog = due - t.due
+	t.isCatchingUp = t.backlog > 0 && t.backlog < earlierBacklog
 	t.left, t.reachable = t.due, t.Timing.Clock.Arrival(t.Timing.local)
 }
 
@@ -35,15 +41,15 @@ func (t *Ticks) countDue() int64 {
 		return 0
 	}
 	due := int64(math.Floor(clock.Present(t.Timing.local))) - t.Sim.Tick.Number
-	if due < -t.MaxPerFrame && due < -int64(t.Sim.World.TickRate/4) {
+	if due < -int64(max(2, t.Sim.World.TickRate/4)) {
 		// The server has stood still, and we have run on without it.
 		predictor.Restart()
 	}
 	// Far behind, the next snapshot is a shorter way to the present.
-	if due <= 0 || due > t.InputDepth {
+	if due <= 0 || due > int64(t.Level.Prediction.InputDepth) {
 		return 0
 	}
-	return min(due, t.MaxPerFrame)
+	return due
 }
 
 // BeginTick starts the next tick, or reports false if no more are due in this frame.
@@ -57,5 +63,8 @@ func (t *Ticks) BeginTick() bool {
 }
 
 // IsTooLate reports whether new input for tick would reach the server after it has run that tick, as in a slow frame.
-// Predicting with it would be wrong, so it waits for a later tick. A frame's last tick takes it regardless.
-func (t *Ticks) IsTooLate(tick int64) bool { return float64(tick) < t.reachable && t.left > 0 }
+// Predicting with it would be wrong, so it waits for a later tick. A frame's last tick takes it regardless,
+// unless the client is catching up over several frames.
+func (t *Ticks) IsTooLate(tick int64) bool {
+	return float64(tick) < t.reachable && (t.left > 0 || t.isCatchingUp)
+}

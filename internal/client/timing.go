@@ -10,10 +10,12 @@ import (
 type Timing struct {
 	// Clock turns a local time into the server's.
 	Clock *clock.Clock
+	// Monotonic turns the caller's time into one that never goes back.
+	Monotonic clock.Monotonic
 	// SnapshotTick is that of the newest snapshot to be reconciled against.
 	SnapshotTick int64
 
-	tickLength time.Duration
+	tickLength, snapshotInterval time.Duration
 	// now is the time of this frame, which never goes back, and local is the same as a local time.
 	now, origin time.Time
 	local       float64
@@ -21,15 +23,17 @@ type Timing struct {
 
 // NewTiming returns the timing of a client that has yet to run a frame.
 func NewTiming(tickRate, snapshotInterval, inputDelay int) *Timing {
-	return &Timing{Clock: clock.New(tickRate, snapshotInterval, inputDelay), tickLength: time.Second / time.Duration(tickRate)}
+	tickLength := time.Second / time.Duration(tickRate)
+	return &Timing{
+		Clock:      clock.New(tickRate, snapshotInterval, inputDelay),
+		tickLength: tickLength, snapshotInterval: time.Duration(snapshotInterval) * tickLength,
+	}
 }
 
 func (t *Timing) beginFrame(now time.Time) {
+	t.now = t.Monotonic.Advance(now)
 	if t.origin.IsZero() {
-		t.origin, t.now = now, now
-	}
-	if now.After(t.now) {
-		t.now = now
+		t.origin = t.now
 	}
 	t.local = t.localAt(t.now)
 }

@@ -6,6 +6,7 @@ import (
 	arche "github.com/mlange-42/arche/ecs"
 
 	"github.com/archenet/archenet/inputlog"
+	"github.com/archenet/archenet/internal/clock"
 	"github.com/archenet/archenet/internal/pipeline"
 	"github.com/archenet/archenet/internal/protocol"
 	"github.com/archenet/archenet/transport"
@@ -31,23 +32,25 @@ type Uplink[I any] struct {
 
 	sequence int64
 	lastSent float64
-	sent     [1 << protocol.EchoBits]sentPacket
+	sent     sentPackets
 	// echoTick is that of the last snapshot that was searched for an echo.
 	echoTick int64
 	// wayUp is the server's time at the last echoed packet's arrival, less the local time at its sending.
-	wayUp    float64
-	hasWayUp bool
-	// roundTrip is smoothed, in ticks.
-	roundTrip float64
+	wayUp     float64
+	hasWayUp  bool
+	roundTrip clock.RoundTrip
+	// serverSaysLagging is from the newest feedback.
+	serverSaysLagging bool
 
 	packet, inputs wire.Writer
 }
 
-type sentPacket struct {
-	awaitsEcho bool
-	// at is the local time of its sending.
-	at       float64
-	coverage inputlog.Coverage
+// NewUplink returns the stage, which sends the inputs of the ticks that ticks has run.
+func NewUplink[I any](sampler *inputlog.Sampler[I], connection *Connection, ticks *Ticks) *Uplink[I] {
+	return &Uplink[I]{
+		Sampler: sampler, Connection: connection, Level: ticks.Level, Timing: ticks.Timing, Ticks: ticks,
+		sent: sentPackets{maxLength: 1 << protocol.EchoBits(ticks.Sim.World.TickRate)},
+	}
 }
 
 func (u *Uplink[I]) Update(*arche.World) {
@@ -85,7 +88,8 @@ func (u *Uplink[I]) sendPacket() {
 	u.Level.Receiver.WriteAck(w, u.Timing.now)
 	coverage := u.Sampler.Write(&u.inputs, 8*transport.MaxDatagram-w.BitLen())
 	w.Append(&u.inputs)
-	u.sent[u.sequence%int64(len(u.sent))] = sentPacket{true, u.lastSent, coverage}
+	u.sent.add(sentPacket{u.sequence, u.lastSent, coverage})
+	u.roundTrip.Sent(u.Timing.now)
 	u.Connection.Meter.Sent(w.Bytes())
 	// A failure shows in the connection's Err.
 	_ = u.Connection.current.Send(transport.Datagram, w.Bytes())
@@ -98,12 +102,14 @@ func (u *Uplink[I]) takeEcho() {
 		return
 	}
 	u.echoTick = tick
-	feedback, err := protocol.ReadFeedback(note)
-	sent := &u.sent[feedback.Echo]
-	if err != nil || !feedback.HasEcho || !sent.awaitsEcho {
+	feedback, err := protocol.ReadFeedback(note, u.Ticks.Sim.World.TickRate)
+	if err != nil || !feedback.HasEcho {
 		return
 	}
-	sent.awaitsEcho = false
+	sent, found := u.sent.take(int64(feedback.Echo))
+	if !found {
+		return
+	}
 	u.Sampler.Acknowledge(sent.coverage)
 	arrived := float64(tick) - feedback.Hold
 	u.Timing.Clock.Echo(sent.at, arrived)
@@ -113,19 +119,16 @@ func (u *Uplink[I]) takeEcho() {
 // takeFeedback takes that of the snapshot which this frame reconciles against.
 func (u *Uplink[I]) takeFeedback(feedback protocol.Feedback, tick int64) {
 	u.Sampler.Settle(feedback.SettledPress)
-	u.Timing.Clock.UpLoss = feedback.Loss
+	u.Timing.Clock.UpLoss, u.serverSaysLagging = feedback.Loss, feedback.Lagging
 	if !u.hasWayUp {
 		return
 	}
 	u.hasWayUp = false
 	wayDown := u.Timing.local - float64(tick)
-	sample := max(0, u.wayUp+wayDown)
-	if u.roundTrip == 0 {
-		u.roundTrip = sample
-	}
-	// An echo that waited out a stall is not a round trip.
-	u.roundTrip += (min(sample, 2*u.roundTrip+u.Timing.InTicks(time.Second/4)) - u.roundTrip) / 16
+	u.roundTrip.Answered(u.Timing.now, u.Timing.InTime(u.wayUp+wayDown))
 }
 
-// RoundTrip is the smoothed time from a packet to its echo, without the time that the server held it.
-func (u *Uplink[I]) RoundTrip() time.Duration { return u.Timing.InTime(u.roundTrip) }
+// RoundTrip is the time from a packet to its echo, without the time that the server held it.
+func (u *Uplink[I]) RoundTrip() time.Duration {
+	return u.roundTrip.Current(u.Timing.now, u.Timing.snapshotInterval)
+}

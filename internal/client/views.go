@@ -44,13 +44,10 @@ func (v *Views) Refresh(now time.Time) {
 	if v.drawn.IsZero() {
 		v.drawn = t.origin
 	}
-	elapsed := max(0, now.Sub(v.drawn))
+	elapsed := max(0, t.Monotonic.Convert(now).Sub(v.drawn))
 	v.drawn = v.drawn.Add(elapsed)
 	local := t.localAt(v.drawn)
-	// A small step back would only be the clock's slew meeting a frame drawn ahead of Update.
-	if at := t.Clock.View(local); at > frame.ViewTick || at < frame.ViewTick-2 {
-		frame.ViewTick = at
-	}
+	frame.ViewTick = max(frame.ViewTick, t.Clock.View(local, t.InTicks(v.MaxExtrapolation)))
 	v.Level.Mirror.Interpolate(frame.ViewTick, t.InTicks(v.MaxExtrapolation))
 	// Between Updates the next tick may fall due, so views run up to one tick past the newest.
 	v.Level.Predictor.Draw(max(0, min(2, t.Clock.Present(local)-float64(v.Sim.Tick.Number))), elapsed)

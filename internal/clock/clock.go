@@ -3,100 +3,174 @@ package clock
 import "math"
 
 const (
-	// maxSlew is how much faster or slower than real time a clock may run to catch up.
-	maxSlew = 0.1
 	// lateShare is the share of inputs that loss may make late.
 	lateShare = 0.005
-	// leastMargin covers what the samples have not shown yet.
-	leastMargin = 0.25
-	maxRepeats  = 6
+	// minMargin covers the jitter that the samples have not shown yet.
+	minMargin = 0.25
+	// maxRepeats bounds the ticks by which loss makes an input leave sooner.
+	maxRepeats = 6
+
+	// minStepSeconds is the smallest change of delay that counts as a step, where ticks and frames are shorter.
+	minStepSeconds = 0.025
+	// recoverySeconds is how long a clock takes to follow a step that it does not jump over.
+	recoverySeconds = 0.25
+	// largeStepSeconds is a rise of delay that makes so many inputs late that the present jumps forward at once.
+	largeStepSeconds = 0.1
 )
 
-// offset follows a target gently, and jumps only when it is far off.
-type offset struct {
-	value float64
-	set   bool
-}
-
-func (o *offset) follow(target, elapsed, jump float64) {
-	gap := target - o.value
-	if !o.set || math.Abs(gap) > jump {
-		o.value, o.set = target, true
-		return
-	}
-	o.value += max(-maxSlew*elapsed, min(maxSlew*elapsed, gap))
-}
-
-// Clock says which tick a client should be simulating, and which it should be drawing watched entities at.
+// Clock says which tick a client should be simulating, and at which it should be drawing watched entities.
+// All its times are in ticks. Those called now or sent are by the client's own clock.
 type Clock struct {
 	// UpLoss and DownLoss are the shares of packets lost each way.
 	UpLoss, DownLoss float64
 
-	interval, inputDelay, jump float64
-	// up is the server's time at a packet's arrival, less ours at its sending. down is our time at a snapshot's arrival, less its tick.
-	up, down Line
-	// frame is a recent long time between updates.
-	frame, now      float64
-	lead, view      offset
-	measured, ready bool
+	// second is the ticks in a second, and interval those from one snapshot to the next.
+	second, interval, inputDelay float64
+	// maxGap is the error beyond which the present or the view jumps.
+	maxGap float64
+
+	// up follows the server's time at a packet's arrival, less ours at its sending.
+	// down follows our time at a snapshot's arrival, less its tick. So their sum is the round trip.
+	up, down trend
+	// lastEcho is up's sample of the newest packet to be echoed.
+	lastEcho sample
+	// presumedUp stands in for up after a large rise of down, until a packet sent after presumedUp.at is echoed.
+	presumedUp  sample
+	presumesUp  bool
+	recoveryEnd float64
+
+	// newestTick is the newest that the server has sent any state of.
+	newestTick int64
+	// lastSnapshot is the tick of down's newest sample. cameLate is whether the view time had passed it by then.
+	lastSnapshot int64
+	cameLate     bool
+
+	now float64
+	// frame is the longest of the recent times between updates.
+	frame         float64
+	present, view offset
+	measured      bool
+	ready         bool
 }
 
 // New returns the clock of a client that is sent a snapshot every interval ticks, and delays its input by inputDelay.
 func New(tickRate, interval, inputDelay int) *Clock {
-	jump := max(4, float64(tickRate)/4)
-	return &Clock{
-		interval: float64(interval), inputDelay: float64(inputDelay), jump: jump,
-		up: Line{Jump: jump}, down: Line{Jump: jump},
-	}
+	second := float64(tickRate)
+	c := &Clock{second: second, interval: float64(interval), inputDelay: float64(inputDelay), maxGap: max(4, second/4)}
+	c.up, c.down = c.newTrend(), c.newTrend()
+	return c
 }
 
-// Guess is an [Clock.Echo] that may be too late. It lets play begin, and is forgotten at the first real one.
+func (c *Clock) newTrend() trend {
+	return trend{second: c.second, minStep: c.minStep(), maxJitter: c.maxGap}
+}
+
+// minStep is more than a tick and more than a frame, since arrivals are only timed that finely.
+func (c *Clock) minStep() float64 { return max(minStepSeconds*c.second, max(1, c.frame)+minMargin) }
+
+// Guess is a [Clock.Echo] whose arrival may be overstated. It lets play begin, and is forgotten at the first real one.
 func (c *Clock) Guess(sent, arrived float64) {
-	if !c.up.Ready() {
-		c.up.Add(sent, arrived-sent)
+	if !c.up.hasSamples() {
+		c.up.add(sent, arrived-sent)
 	}
 }
 
 // Echo takes the server's report that a packet sent at our time sent came at its time arrived.
 func (c *Clock) Echo(sent, arrived float64) {
-	if !c.measured {
-		c.measured, c.up, c.lead.set = true, Line{Jump: c.jump}, false
+	switch {
+	case !c.measured:
+		c.measured, c.up, c.present = true, c.newTrend(), offset{}
+	case sent < c.lastEcho.at-c.up.minStep:
+		// Later packets overtook this one, so it tells of the link as it used to be.
+		return
 	}
-	c.up.Add(sent, arrived-sent)
+	c.lastEcho = sample{max(sent, c.lastEcho.at), arrived - sent}
+	if c.up.add(sent, arrived-sent) != 0 {
+		c.beginRecovery()
+	}
+	if sent >= c.presumedUp.at && len(c.up.outliers) == 0 {
+		c.presumesUp = false
+	}
 }
 
 // Measured reports whether there has been an echo.
 func (c *Clock) Measured() bool { return c.measured }
 
-// Snapshot takes the arrival of a snapshot.
-func (c *Clock) Snapshot(now float64, tick int64) { c.down.Add(now, now-float64(tick)) }
+// Heard notes that the server has sent some state of a tick.
+func (c *Clock) Heard(tick int64) { c.newestTick = max(c.newestTick, tick) }
+
+// Snapshot takes the arrival of a snapshot's first packet.
+func (c *Clock) Snapshot(now float64, tick int64) {
+	c.Heard(tick)
+	if tick < c.lastSnapshot {
+		return
+	}
+	c.lastSnapshot, c.cameLate = tick, c.view.isSet && now+c.view.value > float64(tick)
+	step := c.down.add(now, now-float64(tick))
+	if step == 0 {
+		return
+	}
+	c.beginRecovery()
+	// A link that slows down mostly does so both ways, and the echoes take another round trip to say so.
+	// If it was the server that stood still, the last echo shows that up has fallen by as much as down has risen.
+	rise := step + min(0, c.up.residual(c.lastEcho))
+	if c.measured && rise > largeStepSeconds*c.second && c.up.lastStep.at < c.lastEcho.at-c.second {
+		c.presumedUp, c.presumesUp = sample{now, c.up.highest(now) + rise}, true
+	}
+}
+
+func (c *Clock) beginRecovery() { c.recoveryEnd = c.now + c.second/2 }
 
 // Ready reports whether the clock can tell the time.
 func (c *Clock) Ready() bool { return c.ready }
 
 // Update moves the clock on to now.
 func (c *Clock) Update(now float64) {
-	// A stall is not a frame rate.
-	const longestFrame, frameDecay = 4, 0.02
 	elapsed := max(0, now-c.now)
 	c.now = now
-	c.frame -= (c.frame - min(elapsed, c.frame)) * frameDecay
-	if elapsed < c.jump {
-		c.frame = max(c.frame, min(elapsed, longestFrame))
-	}
-	if !c.down.Ready() {
+	c.measureFrame(elapsed)
+	if !c.down.hasSamples() {
 		return
 	}
-	newest := -c.down.At(now)
-	c.view.follow(newest-c.wantedDelay(), elapsed, 2*c.jump)
-	if c.up.Ready() {
-		// A tick's input leaves on the first frame after it is due, and may need repeating.
-		inTime := c.up.At(now) + c.up.Spread() + max(c.frame+repeats(c.UpLoss), min(c.frame, 1)+leastMargin)
-		// However long the input delay, the present must stay ahead of the snapshots.
-		ahead := newest + c.down.Spread() + c.frame + leastMargin
-		c.lead.follow(max(inTime-c.inputDelay, ahead), elapsed, c.jump)
-		c.ready = true
+	deadline, viewMaxGap := math.Inf(1), 2*c.maxGap
+	if now < c.recoveryEnd {
+		deadline, viewMaxGap = recoverySeconds*c.second, c.second/4
 	}
+	arriving := -c.down.usual(now)
+	c.view.follow(arriving-c.wantedDelay(), elapsed, deadline, viewMaxGap)
+	if !c.up.hasSamples() {
+		return
+	}
+
+	// A tick's input leaves on the first frame after it is due, and may need repeating.
+	inTime := c.upDelay(now) + max(c.frame+repeats(c.UpLoss), min(c.frame, 1)+minMargin)
+	// However long the input delay, the present must stay ahead of the snapshots.
+	aheadOfSnapshots := arriving + c.down.spread + c.frame + minMargin
+	target, maxGap := max(inTime-c.inputDelay, aheadOfSnapshots), c.maxGap
+	if c.present.value+c.inputDelay < c.upDelay(now)+min(c.frame, 1) {
+		// The margin is used up, so inputs are late until this gap is closed.
+		deadline, maxGap = recoverySeconds*c.second, largeStepSeconds*c.second
+	}
+	c.present.follow(target, elapsed, deadline, maxGap)
+	c.ready = true
+}
+
+// measureFrame lets frame rise at once and fall slowly. A stall says nothing of the frame rate.
+func (c *Clock) measureFrame(elapsed float64) {
+	const longestFrame, decay = 4, 0.02
+	c.frame -= (c.frame - min(elapsed, c.frame)) * decay
+	if elapsed < c.maxGap {
+		c.frame = max(c.frame, min(elapsed, longestFrame))
+	}
+	c.up.minStep, c.down.minStep = c.minStep(), c.minStep()
+}
+
+// upDelay is the server's time by which a packet sent now nearly always comes, less now.
+func (c *Clock) upDelay(now float64) float64 {
+	if c.presumesUp {
+		return max(c.up.highest(now), c.presumedUp.value)
+	}
+	return c.up.highest(now)
 }
 
 // repeats is how many more ticks an input needs, so that losing every copy is rare.
@@ -109,22 +183,35 @@ func repeats(loss float64) float64 {
 
 // wantedDelay covers the wait for the next snapshot, one lost, more on a lossy link, and the jitter.
 func (c *Clock) wantedDelay() float64 {
-	return c.interval*(2+min(2, 5*c.DownLoss)) + c.down.Spread()
+	return c.interval*(2+min(2, 5*c.DownLoss)) + c.down.spread
 }
 
 // Present returns the tick that should have been simulated by now, with its fraction.
-func (c *Clock) Present(now float64) float64 { return now + c.lead.value }
+func (c *Clock) Present(now float64) float64 { return now + c.present.value }
+
+// Lead returns how far the present is ahead of the newest snapshot just before the next one comes, if none is lost.
+func (c *Clock) Lead() float64 {
+	return c.present.value + c.down.usual(c.now) + c.down.spread + c.interval
+}
 
 // Arrival returns the server's time by which a packet sent now nearly always comes.
-func (c *Clock) Arrival(now float64) float64 { return now + c.up.At(now) + c.up.Spread() }
+func (c *Clock) Arrival(now float64) float64 { return now + c.upDelay(now) }
 
-// View returns the tick at which watched entities should be drawn now.
-func (c *Clock) View(now float64) float64 { return now + c.view.value }
+// View returns the tick at which watched entities should be drawn now. After a step it may be earlier than one that has
+// been drawn, and the caller then holds that one. So that the wait is short, it is at most maxExtrapolation past the
+// newest snapshot, however long the server is silent.
+func (c *Clock) View(now, maxExtrapolation float64) float64 {
+	if c.cameLate {
+		// Snapshots are coming, but later than they did. To run ahead of them would only lengthen the wait.
+		maxExtrapolation = 0
+	}
+	return min(now+c.view.value, float64(c.newestTick)+maxExtrapolation)
+}
 
 // Delay returns how far the view is behind a snapshot that is arriving.
 func (c *Clock) Delay() float64 {
-	if !c.view.set {
+	if !c.view.isSet {
 		return 0
 	}
-	return -c.down.At(c.now) - c.view.value
+	return -c.down.usual(c.now) - c.view.value
 }

@@ -57,7 +57,7 @@ func (x *Explainer[I]) BeforeReconcile(w *arche.World) {
 			x.changes = append(x.changes, x.readChange(e.Words))
 		}
 	}
-	feedback, _ := protocol.ReadFeedback(snapshot.Note)
+	feedback, _ := protocol.ReadFeedback(snapshot.Note, x.world.TickRate)
 	canTell, digest := feedback.HasDigest && x.lastFeedback.HasDigest, x.lastFeedback.Digest
 	for tick := x.lastTick + 1; canTell && tick <= snapshot.Tick; tick++ {
 		hash, logged := x.hasher.hash(x.inputs, tick)

@@ -3,20 +3,26 @@ package protocol
 import (
 	"errors"
 	"math"
+	"math/bits"
+	"time"
 
 	"github.com/archenet/archenet/inputlog"
 	"github.com/archenet/archenet/wire"
 )
 
 const (
-	// InputSequenceBits number a client's input packets. The low EchoBits of a number come back in the feedback.
+	// MaxLag is the longest round trip at which a player's input is used.
+	MaxLag = 6 * time.Second
+	// InputSequenceBits number a client's input packets.
 	InputSequenceBits = 16
-	EchoBits          = 10
 	// holdSteps is how finely an arrival is timed, within a tick.
 	holdSteps = 4
 	lossBits  = 5
 	lossStep  = 0.02
 )
+
+// EchoBits is how many low bits of an input packet's number come back in the feedback: enough for 16 s of packets.
+func EchoBits(tickRate int) int { return max(10, bits.Len(uint(16*tickRate-1))) }
 
 // Feedback is what each snapshot tells a client about its own input packets.
 type Feedback struct {
@@ -29,40 +35,51 @@ type Feedback struct {
 	SettledPress uint32
 	// Loss is the recent share of the client's packets that never came.
 	Loss float64
+	// Lagging is whether the server ignores the client's input, because the round trip is over MaxLag.
+	Lagging bool
 	// Digest is a hash of the inputs that the server has run. Only a server that explains mispredictions sends it.
 	HasDigest bool
 	Digest    uint16
 }
 
 // Write appends the feedback to w.
-func (f Feedback) Write(w *wire.Writer) {
+func (f Feedback) Write(w *wire.Writer, tickRate int) {
 	w.Bool(f.HasEcho)
 	if f.HasEcho {
-		w.Bits(f.Echo, EchoBits)
+		w.Bits(f.Echo, EchoBits(tickRate))
 		w.Gamma(uint64(max(0, f.Hold) * holdSteps))
 	}
 	w.Bits(uint64(f.SettledPress), inputlog.SettledBits)
 	w.Bits(uint64(min(math.Round(f.Loss/lossStep), 1<<lossBits-1)), lossBits)
-	w.Bool(f.HasDigest)
+	hasFlags := f.Lagging || f.HasDigest
+	w.Bool(hasFlags)
+	if hasFlags {
+		w.Bool(f.Lagging)
+		w.Bool(f.HasDigest)
+	}
 	if f.HasDigest {
 		w.Bits(uint64(f.Digest), 16)
 	}
 }
 
 // ReadFeedback decodes a snapshot's note.
-func ReadFeedback(note []byte) (f Feedback, err error) {
+func ReadFeedback(note []byte, tickRate int) (f Feedback, err error) {
 	var r wire.Reader
 	r.Reset(note)
 	f.HasEcho = r.Bool()
 	if f.HasEcho {
-		f.Echo, f.Hold = r.Bits(EchoBits), float64(r.Gamma())/holdSteps
+		f.Echo, f.Hold = r.Bits(EchoBits(tickRate)), float64(r.Gamma())/holdSteps
 	}
 	if f.Hold > 2*MaxTickRate {
 		r.Fail(errors.New("a packet was held for longer than a snapshot's interval"))
 	}
 	f.SettledPress = uint32(r.Bits(inputlog.SettledBits))
 	f.Loss = float64(r.Bits(lossBits)) * lossStep
-	f.HasDigest = r.Bool()
+	hasFlags := r.Bool()
+	if hasFlags {
+		f.Lagging = r.Bool()
+		f.HasDigest = r.Bool()
+	}
 	if f.HasDigest {
 		f.Digest = uint16(r.Bits(16))
 	}

@@ -21,7 +21,7 @@ func (c Codec[M]) survives(t *testing.T, packet []byte) {
 
 func FuzzControlMessagesAndFeedback(f *testing.F) {
 	var w wire.Writer
-	Feedback{HasEcho: true, Echo: 7, Hold: 1.25, SettledPress: 3, Loss: 0.1}.Write(&w)
+	Feedback{HasEcho: true, Echo: 7, Hold: 1.25, SettledPress: 3, Loss: 0.1, Lagging: true}.Write(&w, 60)
 	f.Add(w.Bytes())
 	f.Add(HelloCodec.Encode(Hello{Name: "ann", Token: []byte{1}, Schema: []SchemaEntry{{"a", "b"}}}))
 	f.Add(WelcomeCodec.Encode(Welcome{Player: 1, Seed: 9, ResumeMillis: 30000, Level: Level{Name: "yard"}}))
@@ -34,10 +34,10 @@ func FuzzControlMessagesAndFeedback(f *testing.F) {
 		LevelCodec.survives(t, packet)
 		ReadyCodec.survives(t, packet)
 		ReceiptCodec.survives(t, packet)
-		if read, err := ReadFeedback(packet); err == nil {
+		if read, err := ReadFeedback(packet, 60); err == nil {
 			var w wire.Writer
-			read.Write(&w)
-			again, err := ReadFeedback(w.Bytes())
+			read.Write(&w, 60)
+			again, err := ReadFeedback(w.Bytes(), 60)
 			require.NoError(t, err)
 			require.Equal(t, read, again)
 		}

@@ -35,6 +35,7 @@ func (r *Receive[I]) Update(*arche.World) {
 		} else if s.End == nil && now.Sub(s.awaySince) > r.config.ResumeWindow {
 			s.End = fmt.Errorf("%w: %w", protocol.ErrResumeExpired, transport.ErrTimeout)
 		}
+		r.reportLag(s)
 	}
 	r.RemoveLeavers()
 }
@@ -155,8 +156,11 @@ func (r *Receive[I]) takeInput(s *Session[I], packet []byte) error {
 	isNew, isNewest := s.uplink.note(sequence, arrived)
 	if isNew {
 		s.Peer.AcceptAck(r.clock.Now)
+		_, acked, held := s.Peer.Sequences()
+		s.lag.noteAck(r.clock.Now, acked, held)
 	}
-	if isNewest {
+	// Over the limit the buffer hears nothing, and so goes neutral.
+	if isNewest && !s.lag.isOverLimit {
 		s.Inputs.Accept(inputlog.Arrival{Time: arrived, OldestSeen: arrived - r.longestHonestLag(s)})
 	}
 	return nil
@@ -166,6 +170,6 @@ func (r *Receive[I]) takeInput(s *Session[I], packet []byte) error {
 func (r *Receive[I]) longestHonestLag(s *Session[I]) float64 {
 	// The longest interpolation delay, before jitter, and a slow frame at each end.
 	const delayIntervals, frames = 4, 4
-	mean, deviation := s.Peer.RoundTrip()
-	return float64(mean+4*deviation)/float64(r.sim.Tick.Length) + float64(delayIntervals*r.config.SnapshotInterval+frames)
+	_, deviation := s.Peer.RoundTrip()
+	return float64(s.lag.roundTrip.Mean()+4*deviation)/float64(r.sim.Tick.Length) + float64(delayIntervals*r.config.SnapshotInterval+frames)
 }

@@ -24,13 +24,17 @@ func (send *Send[I]) Update(*arche.World) {
 	for _, s := range send.All {
 		if s.Peer != nil {
 			send.feedback.Reset()
-			s.takeFeedback(tick).Write(&send.feedback)
+			s.takeFeedback(tick).Write(&send.feedback, send.sim.World.TickRate)
 			s.Peer.Note = append(s.Peer.Note[:0], send.feedback.Bytes()...)
 			s.Peer.Away = s.Conn == nil || s.End != nil
 		}
 	}
 	send.sender.Send(send.clock.Now)
 	for _, s := range send.All {
+		if s.Peer != nil {
+			sent, _, _ := s.Peer.Sequences()
+			s.lag.noteSent(send.clock.Now, sent)
+		}
 		send.Post.sendDue(s, true)
 		if s.Peer != nil && s.Peer.Stats.OverBudget > 0 && !s.warnedOfBudget {
 			s.warnedOfBudget = true

@@ -50,6 +50,7 @@ type Session[I any] struct {
 	warnedOfBudget bool
 
 	uplink uplink
+	lag    lagMeter
 }
 
 // uplink is what the server knows of one player's input packets.
@@ -96,7 +97,7 @@ func (s *Session[I]) takeFeedback(tick int64) protocol.Feedback {
 	u := &s.uplink
 	feedback := protocol.Feedback{
 		HasEcho: u.hasEcho, Echo: uint64(u.echo), Hold: float64(tick) - u.arrived,
-		SettledPress: s.Inputs.Settled(), Loss: u.loss.Share(),
+		SettledPress: s.Inputs.Settled(), Loss: u.loss.Share(), Lagging: s.lag.isOverLimit,
 		HasDigest: s.HasInputDigest, Digest: s.InputDigest,
 	}
 	u.hasEcho = false

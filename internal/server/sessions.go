@@ -29,6 +29,7 @@ type Config struct {
 type Hooks struct {
 	Join, Ready, Away, Back []func(Player)
 	Leave                   []func(Player, error)
+	Lag                     []func(p Player, overLimit bool)
 	// Messages has the hooks of each kind of message.
 	Messages [][]func(from Player, words []uint64)
 }
@@ -132,6 +133,7 @@ func (ss *Sessions[I]) ChangeLevel(name string) {
 
 func (ss *Sessions[I]) startSnapshots(s *Session[I]) {
 	s.Peer = ss.sender.Join(s.ID, s, protocol.Prefix(protocol.KindSnapshot, ss.Level.Epoch), s.budget, ss.clock.Now)
+	s.lag.restart()
 	s.Peer.Stats, s.Peer.Focus = s.snapshotStats, s.focus
 	// The stage "send" lets them start, once it has given the peer its feedback.
 	s.Peer.Away = true

@@ -104,6 +104,14 @@ func (p *Peer) saw(id ecs.NetID) bool {
 	return pb != nil && (pb.visible|pb.wasVisible)&store.BitOf(id) != 0
 }
 
+// Sequences returns the number of the newest datagram that has been sent, the newest that an ack has named, and how long
+// the client had held that one.
+//
+// Internal: games do not need this.
+func (p *Peer) Sequences() (sent, acked int64, held time.Duration) {
+	return p.sequence, p.parsed.newest, p.parsed.delay
+}
+
 // RoundTrip returns the smoothed round trip and its mean deviation.
 func (p *Peer) RoundTrip() (mean, deviation time.Duration) { return p.congestion.RoundTrip() }
 
