@@ -10,6 +10,7 @@ import (
 	"github.com/archenet/archenet/inputlog"
 	"github.com/archenet/archenet/internal/client"
 	"github.com/archenet/archenet/internal/explain"
+	"github.com/archenet/archenet/internal/judge"
 	"github.com/archenet/archenet/transport"
 )
 
@@ -30,6 +31,8 @@ type Client[I any] struct {
 	views      *client.Views
 	// explainer is nil until mispredictions are to be explained.
 	explainer *explain.Explainer[I]
+	// viewer is nil until a server judges this client's frames.
+	viewer *judge.Viewer
 }
 
 // Dial joins the server at an address, as [Server.Address] gives it, over KCP. It returns once the player is

@@ -7,6 +7,7 @@ import (
 	arche "github.com/mlange-42/arche/ecs"
 
 	"github.com/archenet/archenet/internal/admission"
+	"github.com/archenet/archenet/internal/judge"
 	"github.com/archenet/archenet/internal/ownership"
 	"github.com/archenet/archenet/internal/protocol"
 	"github.com/archenet/archenet/internal/recording"
@@ -32,6 +33,8 @@ type Server[I any] struct {
 	counts     serverCounts
 	// hosts is the network of the clients in this process, once there is one.
 	hosts *transport.Memory
+	// judge is nil until a client's frames are to be judged.
+	judge *judge.Judge
 }
 
 // Listen serves a game over KCP on a UDP address such as ":7777". Port 0 picks a free one.

@@ -44,6 +44,10 @@ type Scenario[I any] struct {
 	Play func(client *archenet.Client[I], world *ecs.World)
 	// Rest, if set, is called when the script ends. Use it to stop what would move for ever in the server's world.
 	Rest func(world *ecs.World)
+
+	// MaxGlitches is the share of frames that may have a glitch while the script runs. Negative is none.
+	// Default: any, so that they are only reported.
+	MaxGlitches float64
 }
 
 // Report is what a match's tools have to say, summed over the server and its clients.
@@ -52,11 +56,14 @@ type Report struct {
 	Snapshots, Mispredictions int64
 	Findings                  []archenet.Finding
 	Summary                   archenet.Summary
+	// Verdict is what the judge found in the clients' frames.
+	Verdict archenet.Verdict
 }
 
 // Report gathers the counts so far. Findings need the game to have the audit on, and Summary its explanations.
+// Verdict needs [Config.Judge].
 func (m *Match[I]) Report() Report {
-	r := Report{Findings: m.Server.Findings()}
+	r := Report{Findings: m.Server.Findings(), Verdict: m.Server.Verdict()}
 	for _, c := range m.Clients {
 		stats := c.Stats()
 		r.Snapshots += stats.Snapshots
@@ -73,9 +80,9 @@ func (m *Match[I]) Report() Report {
 	return r
 }
 
-// Check plays the scenario with the audit and explanations on, lets go of every input, and waits for the match to
+// Check plays the scenario with the audit, explanations and the judge on, lets go of every input, and waits for the match to
 // converge. It fails the test, with the explanations and the seed, if the audit finds anything, too many snapshots
-// are mispredicted, the match does not converge, or the script changes nothing.
+// are mispredicted, more frames have a glitch than MaxGlitches allows, the match does not converge, or the script changes nothing.
 func Check[I any](t TB, s Scenario[I]) Report {
 	t.Helper()
 	report, err := s.run()
@@ -89,7 +96,7 @@ func (s Scenario[I]) run() (report Report, err error) {
 	if s.Game == nil || s.Serve == nil || s.Script == nil || s.Players < 0 || s.Duration < 0 {
 		return report, errors.New("a Scenario needs Game, Serve and Script, and neither Players nor Duration may be negative")
 	}
-	m, err := New(s.Game.With(archenet.Audit(), archenet.Explain()), Config{Link: s.Link, Seed: s.Seed, Load: s.Load})
+	m, err := New(s.Game.With(archenet.Audit(), archenet.Explain()), Config{Link: s.Link, Seed: s.Seed, Load: s.Load, Judge: true})
 	if err != nil {
 		return report, err
 	}
@@ -122,6 +129,9 @@ func (s Scenario[I]) run() (report Report, err error) {
 		return m.Report(), err
 	}
 	clear(avoidable)
+	for _, c := range m.Clients {
+		m.Server.Judge(c.Client)
+	}
 	before := m.Report()
 	err = s.play(m)
 	played := m.Report()
@@ -137,7 +147,19 @@ func (s Scenario[I]) run() (report Report, err error) {
 	if limit := max(0, cmp.Or(s.MaxMispredictions, 0.01)); float64(report.Mispredictions) > limit*float64(report.Snapshots) {
 		err = errors.Join(err, fmt.Errorf("%d of %d snapshots were mispredicted, and MaxMispredictions is %g", report.Mispredictions, report.Snapshots, limit))
 	}
-	return report, errors.Join(err, m.Server.Close())
+	report.Verdict = played.Verdict
+	return report, errors.Join(err, s.checkFrames(report.Verdict), m.Server.Close())
+}
+
+func (s Scenario[I]) checkFrames(verdict archenet.Verdict) error {
+	switch {
+	case s.MaxGlitches == 0:
+	case verdict.Frames == 0:
+		return errors.New("no frame was judged, so MaxGlitches proves nothing: give a Duration of several round trips")
+	case float64(verdict.Glitched) > max(0, s.MaxGlitches)*float64(verdict.Frames):
+		return fmt.Errorf("MaxGlitches is %g, and %s", max(0, s.MaxGlitches), strings.TrimSpace(verdict.String()))
+	}
+	return nil
 }
 
 // play runs the script.

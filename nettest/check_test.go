@@ -178,3 +178,25 @@ func TestMistakesWithToolsAndMarkersAreNamed(t *testing.T) {
 	archenet.Reconcile[Button](g)
 	assert.ErrorContains(t, g.Err(), "Button has a field tagged pulse")
 }
+
+func TestCheckReportsGlitchesAndFailsOnThemOnlyIfAsked(t *testing.T) {
+	scenario := nettest.Scenario[runner.Input]{Game: runner.NewGame(), Serve: serve, Script: zigzag, Link: nettest.Good, Duration: 3 * time.Second, MaxGlitches: -1}
+	assert.Greater(t, nettest.Check(t, scenario).Verdict.Frames, int64(300))
+
+	// This draws each snapshot as it comes.
+	scenario.Game.RunOnClientAt(archenet.After(archenet.StageUpdateViews), func() archenet.System {
+		others := generic.NewFilter2[runner.Position, archenet.View[runner.Position]]().Without(generic.T[archenet.Mine]())
+		return archenet.SystemFunc(func(w *ecs.World) {
+			for query := others.Query(w); query.Next(); {
+				position, view := query.Get()
+				view.Value = *position
+			}
+		})
+	})
+	var failed failure
+	nettest.Check(&failed, scenario)
+	assert.Regexp(t, `astray +\d+ +not interpolated +frame \d+ of player \d, at tick [\d.]+: Position of entity \d`, failed.message)
+
+	scenario.MaxGlitches = 0
+	assert.Positive(t, nettest.Check(t, scenario).Verdict.Glitched)
+}

@@ -6,5 +6,6 @@
 //   - To add players and script them, see [Match.Join] and [Client.Script].
 //   - To let time pass, see [Match.Run], [Match.RunUntil] and [Match.Step].
 //   - To stall a client or cut its link, see [Client].
+//   - To judge every frame that the clients draw, see [Config.Judge] and [Scenario.MaxGlitches].
 //   - To check that everyone agrees in the end, see [Match.Converge].
 package nettest

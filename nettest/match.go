@@ -32,6 +32,8 @@ type Config struct {
 	// Load, if set, is given each new world before the game is: the place to build a level.
 	Load   func(world *ecs.World)
 	Server archenet.ServerConfig
+	// Judge has every client's frames judged, for [Report.Verdict]. See [archenet.Server.Judge].
+	Judge bool
 }
 
 // Match is a server and its clients.
@@ -108,6 +110,9 @@ func (m *Match[I]) JoinWith(game *archenet.Game[I], config ...archenet.ClientCon
 	c.Client, err = archenet.NewClient(m.Network.Dialer(c.Shaper), game, c.World, config...)
 	if err != nil {
 		return nil, err
+	}
+	if m.config.Judge {
+		m.Server.Judge(c.Client)
 	}
 	m.Clients = append(m.Clients, c)
 	return c, nil

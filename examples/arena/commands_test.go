@@ -33,7 +33,7 @@ var (
 		interpolation_delay_ms down_payload_bytes_per_snapshot up_payload_bytes_per_second up_packets_per_second
 		beams_on_target beams_hit beams_hit_off_target pulses_sent`)
 	serverKeys = strings.Fields(`pulses_applied ticks late_inputs missing_inputs input_wait_ticks distance_moved
-		sprint_ticks own_error_ticks converged state_hash`)
+		sprint_ticks own_error_ticks snapshot_age_median_ms snapshot_age_p99_ms view_frames view_glitches converged state_hash`)
 )
 
 func inRealTime(t *testing.T) {

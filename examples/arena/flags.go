@@ -120,8 +120,9 @@ func faultFlags(o *options, f *flag.FlagSet) {
 
 func simFlags(o *options, f *flag.FlagSet) {
 	choiceFlag(f, "transport", "virtual time, or real time on loopback sockets (default memory)", func(name string) { o.KCP = name == "kcp" }, "memory", "kcp")
+	timeFlag(f, &o.Hitch, "hitch", "halfway through, the server is not updated for this long")
 	f.BoolVar(&o.Bandwidth, "bandwidth", false, "also report the bits that each field takes")
-	f.BoolVar(&o.Explain, "explain", false, "also report the fields that mispredict most, and why")
+	f.BoolVar(&o.Explain, "explain", false, "also report the fields that mispredict most and the glitches, with their causes")
 }
 
 func playerFlags(o *options, f *flag.FlagSet) {

@@ -98,5 +98,8 @@ func printTable(r match.Report) error {
 	if r.Explain != nil {
 		fmt.Fprintf(table, "\n%s\n", strings.TrimSpace(r.Explain.String()))
 	}
+	if r.ServerSide != nil && r.Views != nil {
+		fmt.Fprintf(table, "\n%v", r.Views)
+	}
 	return table.Flush()
 }

@@ -34,6 +34,8 @@ type Config struct {
 	Link transport.Link
 	// Halfway through, the first bot is not updated for Stall, and its link drops everything for Outage.
 	Stall, Outage time.Duration
+	// Hitch is how long the server is not updated for, from the same moment.
+	Hitch time.Duration
 	// Drift is the share by which the bots' clocks run fast.
 	Drift float64
 
@@ -81,7 +83,7 @@ type Match struct {
 	elapsed time.Duration
 	// ticker paces the frames. Without one, time is virtual.
 	ticker *time.Ticker
-	// halfway is when the stall and the outage begin, or zero until that is known.
+	// halfway is when the stall, the outage and the hitch begin, or zero until that is known.
 	halfway time.Duration
 	// resting says that the bots give no more input.
 	resting bool
@@ -212,7 +214,7 @@ func (m *Match) step() error {
 		<-m.ticker.C
 		m.elapsed = time.Since(m.start)
 	}
-	if m.Server != nil {
+	if m.Server != nil && !m.isDuring(m.config.Hitch) {
 		if err := m.Update(m.start.Add(m.elapsed)); err != nil {
 			return err
 		}
@@ -233,7 +235,7 @@ func (m *Match) step() error {
 	return nil
 }
 
-// isDuring reports whether a stall or an outage of this length, which began halfway through, is still going on.
+// isDuring reports whether a stall, an outage or a hitch of this length, which began halfway through, is still going on.
 func (m *Match) isDuring(length time.Duration) bool {
 	return m.halfway > 0 && m.elapsed >= m.halfway && m.elapsed < m.halfway+length
 }

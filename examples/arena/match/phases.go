@@ -40,10 +40,12 @@ func (m *Match) simulate(ctx context.Context) (Report, error) {
 	if err := serve(); err != nil {
 		return Report{}, err
 	}
+	m.judgeFromNow()
 	if err := m.warmUp(ctx); err != nil {
 		return Report{}, err
 	}
 
+	m.judgeFromNow()
 	m.Server.MeterBandwidth(m.config.Bandwidth)
 	before, earlyJumps := m.Server.Stats(), m.botCounts().Jumps
 	meter.on = true
@@ -56,7 +58,7 @@ func (m *Match) simulate(ctx context.Context) (Report, error) {
 		return Report{}, err
 	}
 	meter.on = false
-	after := m.Server.Stats()
+	after, verdict := m.Server.Stats(), m.Server.Verdict()
 
 	difference, err := m.coolDown(ctx)
 	if err != nil {
@@ -65,9 +67,17 @@ func (m *Match) simulate(ctx context.Context) (Report, error) {
 	report := Report{ClientSide: clients, ServerSide: meter.report(earlyJumps)}
 	report.addBots(m.botCounts())
 	report.addServer(before, after)
+	report.addVerdict(verdict, m.config.Explain)
 	report.AgeMedianMillis, report.AgeP99Millis = ages.millis(0.5, m.game.TickLength()), ages.millis(0.99, m.game.TickLength())
 	report.Converged, report.Difference, report.StateHash = difference == nil, difference, m.Server.StateHash()
 	return report, nil
+}
+
+// judgeFromNow has the server judge every bot's frames, and forget any so far.
+func (m *Match) judgeFromNow() {
+	for _, s := range m.bots {
+		m.Server.Judge(s.Client)
+	}
 }
 
 // Visit plays bots on the server at an address, through the warm-up and Duration. The report has no [ServerSide].
@@ -165,6 +175,9 @@ func (m *Match) difference() error {
 		if err := m.Server.Compare(s.Client); err != nil {
 			if i == 0 && m.isDuring(m.config.Stall) {
 				err = errors.New("its stall outlasted the match")
+			}
+			if m.isDuring(m.config.Hitch) {
+				err = errors.New("the server's hitch outlasted the match")
 			}
 			return cmp.Or(m.dropped(), fmt.Errorf("bot %d: %w", i+1, err))
 		}

@@ -48,10 +48,14 @@ type ServerSide struct {
 	OwnErrorTicks   float64 `json:"own_error_ticks"`
 	AgeMedianMillis float64 `json:"snapshot_age_median_ms"`
 	AgeP99Millis    float64 `json:"snapshot_age_p99_ms"`
+	ViewFrames      int64   `json:"view_frames"`
+	ViewGlitches    int64   `json:"view_glitches"`
 	Converged       bool    `json:"converged"`
 	StateHash       string  `json:"state_hash"`
 	// Bandwidth is the mean bits of a snapshot that each field takes, if Config asked for it.
 	Bandwidth map[string]float64 `json:"bandwidth,omitempty"`
+	// Views ranks the glitches and their causes, if Config asked to explain.
+	Views *archenet.Verdict `json:"explain_views,omitempty"`
 	// Difference says why the match did not converge.
 	Difference error `json:"-"`
 	// RecordingError says why the recording stopped early.
@@ -129,6 +133,13 @@ func newClientSide(before, after []archenet.ClientStats, length time.Duration, d
 func (r *Report) addBots(counts bot.Counts) {
 	r.PulsesSent, r.BeamsOnTarget, r.BeamsHit = counts.Jumps, counts.BeamsOnTarget, counts.BeamsHit
 	r.BeamsHitOffTarget = counts.BeamsHitOffTarget
+}
+
+func (r *Report) addVerdict(verdict archenet.Verdict, explain bool) {
+	r.ViewFrames, r.ViewGlitches = verdict.Frames, verdict.Glitched
+	if explain {
+		r.Views = &verdict
+	}
 }
 
 func (r *Report) addServer(before, after archenet.ServerStats) {
