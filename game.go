@@ -103,7 +103,7 @@ func NewGame[I any](options ...GameOption) *Game[I] {
 	ecs.Mark[inputlog.Guess](g.registry, mark.Options{Builtin: true, Reconciled: true, Audience: mark.Guests})
 	// These are in every game, so that turning a tool on for one side is no mismatch.
 	explain.MarkEvents(g.registry)
-	ecs.MarkEvent[audit.Dependency](g.registry, mark.Options{Builtin: true, Name: "dependency"})
+	ecs.MarkEvent[audit.Dependency](g.registry, mark.Options{Builtin: true, Name: "dependency", NeverStale: true})
 	return g
 }
 

@@ -64,3 +64,6 @@ func Named(name string) Option { return func(o *mark.Options) { o.Name = name } 
 
 // Unreliable sends a message once, in one datagram. It may be lost or overtaken.
 func Unreliable() Option { return func(o *mark.Options) { o.Unreliable = true } }
+
+// NeverStale has an event heard however late it comes. Without it, one that is over a second late is dropped.
+func NeverStale() Option { return func(o *mark.Options) { o.NeverStale = true } }

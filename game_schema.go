@@ -43,6 +43,7 @@ func (g *Game[I]) sentSchema() []protocol.SchemaEntry {
 // recordedSchema leaves out how a game uses the network, which a recording does not depend on.
 func (g *Game[I]) recordedSchema() []protocol.SchemaEntry {
 	return slices.DeleteFunc(g.schema(func(*mark.Type) bool { return true }), func(entry protocol.SchemaEntry) bool {
-		return entry.Subject == "ticks per snapshot" || entry.Subject == "input sending" || strings.HasPrefix(entry.Subject, "event archenet.")
+		return entry.Subject == "ticks per snapshot" || entry.Subject == "input sending" || strings.HasPrefix(entry.Subject, "event archenet.") ||
+			strings.HasSuffix(entry.Subject, " goes stale") && entry.Value == "never"
 	})
 }

@@ -33,3 +33,13 @@ func TestTheProtocolsPageListsTheFactsOfASmallGame(t *testing.T) {
 		t.Errorf("docs/protocol.md should have these facts:\n%s", block)
 	}
 }
+
+func TestNeverStaleDoesNotChangeTheGameOfARecording(t *testing.T) {
+	type Input struct{ Jump bool }
+	type Goal struct{ Team uint8 }
+	plain, neverStale := NewGame[Input](), NewGame[Input]()
+	Event[Goal](plain)
+	Event[Goal](neverStale, NeverStale())
+	require.Equal(t, plain.recordedSchema(), neverStale.recordedSchema())
+	require.NotEqual(t, plain.sentSchema(), neverStale.sentSchema())
+}

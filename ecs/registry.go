@@ -63,7 +63,7 @@ func Mark[T any](r *Registry, options mark.Options) {
 func MarkEvent[E any](r *Registry, options mark.Options) {
 	t, err := describe[E](options)
 	if err == nil && (hasComponentOption(options) || options.Unreliable) {
-		err = fmt.Errorf("%s is an event, which takes only Named and Tags: drop its other options", t.Name)
+		err = fmt.Errorf("%s is an event, which takes only Named, Tags and NeverStale: drop its other options", t.Name)
 	}
 	r.insert(&r.events, t, err)
 }
@@ -73,7 +73,7 @@ func MarkEvent[E any](r *Registry, options mark.Options) {
 // Internal: games do not need this. Use archenet.Message.
 func MarkMessage[M any](r *Registry, options mark.Options) {
 	t, err := describe[M](options)
-	if err == nil && hasComponentOption(options) {
+	if err == nil && (hasComponentOption(options) || options.NeverStale) {
 		err = fmt.Errorf("%s is a message, which takes only Named, Tags and Unreliable: drop its other options", t.Name)
 	}
 	r.insert(&r.messages, t, err)

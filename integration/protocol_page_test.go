@@ -100,7 +100,7 @@ func TestAClientWrittenFromTheProtocolsPageJoinsChatsPlaysAndResumes(t *testing.
 	putText("hi")
 	send(transport.Stream)
 	requireEcho()
-	put("\x07\x00")
+	put("\x07\x00\x00")
 	send(transport.Stream)
 	next(0)
 

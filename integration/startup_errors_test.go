@@ -97,6 +97,12 @@ func TestStartUpMistakeNamesTheThingAndTheFix(t *testing.T) {
 		"an event with a view": {
 			described(func(g *archenet.Game[runner.Input]) { archenet.Event[Plain](g, archenet.Interpolate()) }), "Plain", "drop",
 		},
+		"a component that is never stale": {
+			described(func(g *archenet.Game[runner.Input]) { archenet.Replicate[Plain](g, archenet.NeverStale()) }), "Plain", "only for events",
+		},
+		"a message that is never stale": {
+			described(func(g *archenet.Game[runner.Input]) { archenet.Message[Plain](g, archenet.NeverStale()) }), "Plain", "drop",
+		},
 		"an owner-only event": {
 			described(func(g *archenet.Game[runner.Input]) { archenet.Event[Plain](g, archenet.OwnerOnly()) }), "Plain", "drop",
 		},

@@ -8,8 +8,12 @@ import (
 	"github.com/archenet/archenet/replication"
 )
 
-// maxQueuedEvents bounds the server's events that wait for the views to reach them.
-const maxQueuedEvents = 4 * replication.MaxEvents
+const (
+	// maxQueuedEvents bounds the server's events that wait for the views to reach them.
+	maxQueuedEvents = 16 * replication.MaxEvents
+	// verdictSeconds is how long a prediction waits for the server's events while snapshots come without them.
+	verdictSeconds = 10
+)
 
 // event is a predicted event that the server has yet to confirm, or one that is queued for the game's handlers.
 type event struct {
@@ -24,27 +28,29 @@ type event struct {
 	press, lastPress uint32
 	// undone events were rolled back, and have not been emitted again.
 	undone bool
+	// passedAt is the tick of the first snapshot by which the server must have emitted it, or zero before that.
+	passedAt int64
 }
 
 // eventList reuses the words of the events that leave it.
 type eventList []event
 
-func (view *eventList) push(e event, status Status) {
-	n := len(*view)
-	*view = slices.Grow(*view, 1)[:n+1]
-	e.status, e.words = status, append((*view)[n].words[:0], e.words...)
-	(*view)[n] = e
+func (l *eventList) push(e event, status Status) {
+	n := len(*l)
+	*l = slices.Grow(*l, 1)[:n+1]
+	e.status, e.words = status, append((*l)[n].words[:0], e.words...)
+	(*l)[n] = e
 }
 
-func (view *eventList) remove(done func(*event) bool) {
-	list, kept := *view, 0
+func (l *eventList) remove(done func(*event) bool) {
+	list, kept := *l, 0
 	for i := range list {
 		if !done(&list[i]) {
 			list[kept], list[i] = list[i], list[kept]
 			kept++
 		}
 	}
-	*view = list[:kept]
+	*l = list[:kept]
 }
 
 // eventTracker matches predicted events with the server's, so that the game hears each once.
@@ -54,14 +60,28 @@ type eventTracker struct {
 	// No pending event before firstUndone is undone.
 	firstUndone int
 	lastID      uint32
+	// snapshotTick is that of the newest snapshot. Predictions up to gaveUpAt were cancelled without the server's events.
+	snapshotTick, gaveUpAt int64
 }
 
-func (es *eventTracker) cancelAll() {
+// cancelAllEvents ends a level's events: what was predicted is cancelled, and what waits for the views is missed.
+func (p *Predictor) cancelAllEvents() {
+	es := &p.events
+	had := len(es.queued)
 	es.queued.remove(func(e *event) bool { return e.status == Received })
+	p.Stats.MissedEvents += int64(had - len(es.queued))
 	for _, e := range es.pending {
 		es.queued.push(e, Cancelled)
 	}
 	es.pending, es.firstUndone = es.pending[:0], 0
+}
+
+// forget takes back a prediction that has not been heard. It reports false if that has its verdict already.
+func (es *eventTracker) forget(id uint32) bool {
+	had := len(es.pending)
+	es.pending.remove(func(e *event) bool { return e.id == id })
+	es.firstUndone = 0
+	return len(es.pending) < had
 }
 
 // replaceSource changes the source of pending events from a spawn's provisional ID to the server's.
@@ -80,7 +100,7 @@ func (p *Predictor) undoEvents(blendedToo bool) {
 	for i := range p.events.pending {
 		e := &p.events.pending[i]
 		t := p.trackingOf(p.world.Directory.Entity(e.source))
-		e.undone = blendedToo || t == nil || t.blend == nil
+		e.undone = e.passedAt == 0 && (blendedToo || t == nil || t.blend == nil)
 	}
 }
 
@@ -161,14 +181,16 @@ func (p *Predictor) predictEvents() {
 
 // confirmEvents pairs the server's events with the pending ones. All exact matches are made first, so that a nearby
 // match cannot take an event that has an exact one.
-func (p *Predictor) confirmEvents(fromServer replication.Events) {
+func (p *Predictor) confirmEvents(snapshot *replication.Snapshot) {
 	es := &p.events
+	es.snapshotTick = snapshot.Tick
+	p.Stats.MissedEvents += snapshot.MissedEvents
 	confirm := func(e event, known *event) {
 		known.status, e.id = Confirmed, known.id
 		es.queued.push(e, Confirmed)
 	}
 	es.unmatched = es.unmatched[:0]
-	for _, sent := range fromServer {
+	for _, sent := range snapshot.Events {
 		e := event{tick: sent.Tick, kind: sent.Kind, cause: sent.Cause, source: sent.Source, words: sent.Words}
 		if known := p.findByCause(&e, es.pending, isUnconfirmed); known != nil {
 			confirm(e, known)
@@ -178,9 +200,14 @@ func (p *Predictor) confirmEvents(fromServer replication.Events) {
 	}
 	for i := range es.unmatched {
 		e := &es.unmatched[i]
-		if known := p.findNearby(e, es.pending, isUnconfirmed); known != nil {
+		known := p.findNearby(e, es.pending, isUnconfirmed)
+		mayHavePlayed := e.cause != 0 && es.gaveUpAt != 0 && e.tick <= es.gaveUpAt
+		switch {
+		case known != nil:
 			confirm(*e, known)
-		} else if len(es.queued) < maxQueuedEvents {
+		case mayHavePlayed || len(es.queued) >= maxQueuedEvents:
+			p.Stats.MissedEvents++
+		default:
 			es.lastID++
 			e.id = es.lastID
 			es.queued.push(*e, Received)
@@ -190,27 +217,51 @@ func (p *Predictor) confirmEvents(fromServer replication.Events) {
 	es.firstUndone = 0
 }
 
-// cancelEvents cancels the pending events up to a snapshot's tick. It keeps those that followed a press that the server
-// has yet to apply, since that press may still cause them.
-func (p *Predictor) cancelEvents(tick int64) {
-	es := &p.events
+// cancelEvents cancels the pending events that the server has passed, once all of its events up to then have come.
+// It has not passed one that followed a press that it has yet to apply, since that press may still cause it.
+func (p *Predictor) cancelEvents(snapshot *replication.Snapshot) {
+	es, tick := &p.events, snapshot.Tick
 	_, settled := p.inputs.Progress()
 	es.pending.remove(func(e *event) bool {
-		passed := e.tick <= tick && e.lastPress <= settled
-		if passed {
-			es.queued.push(*e, Cancelled)
+		if e.passedAt == 0 && e.tick <= tick && e.lastPress <= settled {
+			e.passedAt = tick
 		}
-		return passed
+		if e.passedAt == 0 {
+			return false
+		}
+		if e.passedAt > tick-snapshot.EventLag {
+			if tick-e.passedAt < verdictSeconds*int64(p.world.TickRate) {
+				return false
+			}
+			es.gaveUpAt = max(es.gaveUpAt, e.passedAt)
+		}
+		es.queued.push(*e, Cancelled)
+		return true
 	})
 	es.firstUndone = 0
 }
 
 // Announce calls hear for each queued event. One about a watched entity waits until viewTick has reached its tick.
+// One that is stale by then is dropped.
 func (p *Predictor) Announce(viewTick float64, hear func(kind int, words []uint64, heard Heard)) {
 	p.events.queued.remove(func(e *event) bool {
-		source := p.world.Directory.Entity(e.source)
-		if e.status == Received && float64(e.tick) > viewTick && p.trackingOf(source) == nil {
-			return false
+		source, eventType := p.world.Directory.Entity(e.source), p.world.Events[e.kind]
+		// The ticks that catch up after a stall predict old events. The server's copy of one then comes as a stale event.
+		if e.status == Predicted && eventType.IsStale(viewTick-float64(e.tick), p.world.TickRate) && p.events.forget(e.id) {
+			return true
+		}
+		if e.status == Received {
+			late := viewTick - float64(e.tick)
+			if p.trackingOf(source) != nil {
+				late = max(0, late, float64(p.events.snapshotTick-e.tick))
+			}
+			if late < 0 {
+				return false
+			}
+			if eventType.IsStale(late, p.world.TickRate) {
+				p.Stats.MissedEvents++
+				return true
+			}
 		}
 		hear(e.kind, e.words, Heard{Status: e.status, ID: e.id, Tick: e.tick, Source: source})
 		return true

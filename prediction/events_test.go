@@ -2,6 +2,7 @@ package prediction_test
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -10,7 +11,12 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/archenet/archenet"
+	"github.com/archenet/archenet/ecs"
+	"github.com/archenet/archenet/internal/mark"
+	"github.com/archenet/archenet/internal/state"
 	"github.com/archenet/archenet/nettest"
+	"github.com/archenet/archenet/prediction"
+	"github.com/archenet/archenet/replication"
 )
 
 type Sound struct {
@@ -222,4 +228,66 @@ func TestALevelChangeCancelsUnconfirmedEvents(t *testing.T) {
 	require.NoError(t, m.Server.ChangeLevel("next"))
 	m.rest()
 	assert.Equal(t, []string{"bang predicted", "bang cancelled"}, *news)
+}
+
+// predictSpark predicts one spark, on the tick that it returns, and collects the news.
+func predictSpark(t *testing.T) (r *fixture, spark replication.Event, news func() []prediction.Status) {
+	emits := false
+	r = newFixture(t, func(registry *ecs.Registry) {
+		ecs.Mark[Position](registry, mark.Options{Reconciled: true})
+		ecs.MarkEvent[Spark](registry, mark.Options{NeverStale: true})
+	}, func(*state.World) []ecs.System {
+		return []ecs.System{forEach(func(s systemContext, e arche.Entity, _ *Position) {
+			if emits {
+				archenet.Emit(s.Commands, e, Spark{})
+			}
+		})()}
+	})
+	r.add()
+	receiveValue(r, 0, Position{})
+	emits = true
+	r.run(1)
+	emits = false
+	news = func() (statuses []prediction.Status) {
+		r.Announce(0, func(kind int, words []uint64, heard prediction.Heard) {
+			spark = replication.Event{Tick: heard.Tick, Kind: kind, Cause: 1, Source: 1, Words: slices.Clone(words)}
+			statuses = append(statuses, heard.Status)
+		})
+		return statuses
+	}
+	require.Equal(t, []prediction.Status{prediction.Predicted}, news())
+	return r, spark, news
+}
+
+// runWithoutEvents reconciles on each tick, against snapshots whose events are still on their way.
+func (r *fixture) runWithoutEvents(ticks int) {
+	for range ticks {
+		r.run(1)
+		r.snapshot.EventLag = r.tick.Number
+		r.receive(0)
+	}
+	r.snapshot.EventLag = 0
+}
+
+func TestAVerdictWaitsForEventsThatAreOnTheirWay(t *testing.T) {
+	for _, verdict := range []prediction.Status{prediction.Confirmed, prediction.Cancelled} {
+		r, spark, news := predictSpark(t)
+		r.runWithoutEvents(50)
+		require.Empty(t, news())
+		if verdict == prediction.Confirmed {
+			r.snapshot.Events.Push(spark)
+		}
+		r.receive(0)
+		assert.Equal(t, []prediction.Status{verdict}, news())
+	}
+}
+
+func TestAPredictionThatWaitedTooLongIsCancelledAndNotPlayedAgain(t *testing.T) {
+	r, spark, news := predictSpark(t)
+	r.runWithoutEvents(int(11 * time.Second / fixtureTick))
+	require.Equal(t, []prediction.Status{prediction.Cancelled}, news())
+	r.snapshot.Events.Push(spark)
+	r.receive(0)
+	assert.Empty(t, news())
+	assert.EqualValues(t, 1, r.Stats.MissedEvents)
 }

@@ -29,6 +29,8 @@ type Stats struct {
 	Blends int64
 	// DirectRemovals counts the times that a system called RemoveEntity on a predicted entity instead of Commands.Remove.
 	DirectRemovals int64
+	// MissedEvents counts the events that this client knows were sent to it, and that it will never hear.
+	MissedEvents int64
 }
 
 // Inputs is the player's input log, as the predictor needs it.
@@ -240,5 +242,5 @@ func (p *Predictor) markSimulated() {
 func (p *Predictor) Clear() {
 	p.untrack(func(*trackedEntity) bool { return true })
 	p.expireReleased(math.MaxInt64)
-	p.events.cancelAll()
+	p.cancelAllEvents()
 }

@@ -27,7 +27,7 @@ func (p *Predictor) Reconcile(snapshot *replication.Snapshot) {
 	anyHasHistory := p.pairWithSnapshot(snapshot)
 	rollsBack := anyHasHistory || len(p.blends) == 0
 	p.markHandovers(snapshot)
-	p.confirmEvents(snapshot.Events)
+	p.confirmEvents(snapshot)
 	outcome := lostHistory
 	if !first && snapshotTick <= present && snapshotTick >= max(p.restoredTick, present-p.depth) {
 		outcome = p.compare(snapshotTick)
@@ -64,7 +64,7 @@ func (p *Predictor) Reconcile(snapshot *replication.Snapshot) {
 	if blended {
 		p.schedule.Rebuild()
 	}
-	p.cancelEvents(snapshotTick)
+	p.cancelEvents(snapshot)
 	p.expireReceivedSpawns(snapshotTick)
 	p.expireReleased(snapshotTick)
 }

@@ -74,7 +74,7 @@ type Event = codec.Event
 // Internal: games do not need this.
 type Events = codec.Events
 
-// MaxEvents bounds the events that one client has yet to acknowledge. Beyond it, the oldest are dropped.
+// MaxEvents bounds the events of one packet.
 //
 // Internal: games do not need this.
 const MaxEvents = codec.MaxEvents

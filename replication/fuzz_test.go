@@ -4,12 +4,10 @@ import (
 	"encoding/binary"
 	"math/rand/v2"
 	"testing"
-	"unsafe"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/archenet/archenet/ecs"
-	"github.com/archenet/archenet/internal/layout"
 	"github.com/archenet/archenet/wire"
 )
 
@@ -28,7 +26,8 @@ func midMatch(t require.TestingT, seed uint8) (*randomWorld, *client) {
 	}
 	c.step()
 	set(r, c.all[1], Label{string(make([]byte, 1500*int(seed%8/6)))})
-	r.sender.Announce(r.tick+1, []ecs.Emitted{{Words: r.Events[0].Layout.Append(nil, unsafe.Pointer(&Label{"hi"}), layout.Quantized, nil)}})
+	// So many events take runs, and packets of their own.
+	r.emit([]int{1, 1, 400, 400}[seed%4], "hi")
 	r.send()
 	return c, v
 }

@@ -30,7 +30,7 @@ type Predictors = send.Predictors
 //   - SnapshotsSent took SnapshotBytes of payload.
 //   - HeldBack counts the times that an entity's change had to wait for the budget.
 //   - OverBudget counts the snapshots whose private section alone was more than the budget.
-//   - DroppedEvents were never acknowledged, and are no longer repeated.
+//   - DroppedEvents were emitted for the client and will never be heard, whichever side dropped them.
 type PeerStats = send.PeerStats
 
 // Capture numbers the server's networked entities and records them each tick.

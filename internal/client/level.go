@@ -1,6 +1,7 @@
 package client
 
 import (
+	"github.com/archenet/archenet/internal/protocol"
 	"github.com/archenet/archenet/internal/simulation"
 	"github.com/archenet/archenet/prediction"
 	"github.com/archenet/archenet/replication"
@@ -25,6 +26,8 @@ type Level struct {
 	name   string
 	epoch  uint32
 	loaded bool
+	// heard counts the server's events that have been heard. heardEarlier and missedEarlier are the counts at this level's start.
+	heard, heardEarlier, missedEarlier int64
 }
 
 // Start takes the server's entities out, and begins again from no snapshot. Counts carry over.
@@ -36,6 +39,7 @@ func (l *Level) Start(seed uint64) {
 	predictor := prediction.NewPredictor(config)
 	if l.Predictor != nil {
 		l.Clear()
+		l.heardEarlier, l.missedEarlier = l.heard, l.Predictor.Stats.MissedEvents
 		predictor.Stats, predictor.OnMismatch = l.Predictor.Stats, l.Predictor.OnMismatch
 		receiver.Stats = l.Receiver.Stats
 		receiver.Stats.ChunksExpected, receiver.Stats.ChunksReceived = 0, 0
@@ -48,10 +52,24 @@ func (l *Level) Start(seed uint64) {
 // Clear takes the server's entities out of the world.
 func (l *Level) Clear() {
 	l.Predictor.Clear()
-	l.Predictor.Announce(0, l.Hear)
+	l.Predictor.Announce(0, l.hear)
 	l.Mirror.Clear()
 	l.Cleared()
 	l.Prediction.Schedule.Rebuild()
+}
+
+// hear gives the game news of an event, and counts it.
+func (l *Level) hear(kind int, words []uint64, heard prediction.Heard) {
+	if heard.Status == prediction.Received || heard.Status == prediction.Confirmed {
+		l.heard++
+	}
+	l.Hear(kind, words, heard)
+}
+
+// ready returns the Ready of this level, with the counts of events as they are now.
+func (l *Level) ready() protocol.Ready {
+	missed := l.Predictor.Stats.MissedEvents - l.missedEarlier
+	return protocol.Ready{Epoch: l.epoch, HeardEarlier: uint64(l.heardEarlier), Missed: uint64(missed)}
 }
 
 // IsLoaded reports whether the game has loaded the level, so that snapshots may come.

@@ -34,6 +34,9 @@ type Receive[I any] struct {
 	// firstReady is the local time at which the client first said that it was ready for snapshots, if wasReady.
 	firstReady float64
 	wasReady   bool
+	// lastReady was sent at lastReadyAt.
+	lastReady   protocol.Ready
+	lastReadyAt time.Time
 	// arrivedTick is that of the newest snapshot to come in this frame, or zero.
 	arrivedTick int64
 	// downLoss has been given the receiver's counts up to lossCounted.
@@ -63,6 +66,7 @@ func (r *Receive[I]) Update(*arche.World) {
 	if !r.loadLevel() {
 		return
 	}
+	r.reportMissedEvents()
 	r.measureDownlink()
 	r.received.Changed, r.received.Snapshot = r.level.Mirror.Apply()
 	if r.received.Snapshot != nil {
@@ -90,7 +94,15 @@ func (r *Receive[I]) loadLevel() bool {
 
 func (r *Receive[I]) sendReady() {
 	if conn := r.connection.current; conn != nil {
-		protocol.ReadyCodec.Send(conn, protocol.Ready{Epoch: r.level.epoch})
+		r.lastReady, r.lastReadyAt = r.level.ready(), r.timing.now
+		protocol.ReadyCodec.Send(conn, r.lastReady)
+	}
+}
+
+// reportMissedEvents tells the server of events that will never be heard, at most once a second.
+func (r *Receive[I]) reportMissedEvents() {
+	if r.level.ready() != r.lastReady && r.timing.now.Sub(r.lastReadyAt) >= time.Second {
+		r.sendReady()
 	}
 }
 

@@ -31,7 +31,7 @@ func (v *Views) Update(*arche.World) {
 		v.Refresh(v.Sim.Frame.Now)
 	}
 	v.Level.Prediction.Roster.Announce()
-	v.Level.Predictor.Announce(v.Sim.Frame.ViewTick, v.Level.Hear)
+	v.Level.Predictor.Announce(v.Sim.Frame.ViewTick, v.Level.hear)
 	v.Mail.deliverDue()
 }
 

@@ -50,6 +50,8 @@ type Options struct {
 	SnapBeyond float64
 	// Unreliable is for messages.
 	Unreliable bool
+	// NeverStale is for events.
+	NeverStale bool
 
 	// Tolerance replaces every float field's own, if set.
 	Tolerance *float64
@@ -71,6 +73,11 @@ type Type struct {
 // HasView reports whether entities with this component get a view of it.
 func (t *Type) HasView() bool { return t.Interpolate || t.Smooth }
 
+// IsStale reports whether an event of this type is not worth hearing when it is so many ticks late: over a second.
+func (t *Type) IsStale(late float64, tickRate int) bool {
+	return !t.NeverStale && late > float64(tickRate)
+}
+
 // Check refuses options that cannot work together.
 func (t *Type) Check() error {
 	problem := ""
@@ -89,6 +96,8 @@ func (t *Type) Check() error {
 		problem = "has a field tagged pulse, which is only for the game's input: drop the tag"
 	case t.Unreliable:
 		problem = "has Unreliable, which is only for messages: drop it"
+	case t.NeverStale:
+		problem = "has NeverStale, which is only for events: drop it"
 	case t.Tolerance != nil && (*t.Tolerance < 0 || math.IsNaN(*t.Tolerance)):
 		problem = fmt.Sprintf("has the tolerance %v: give zero or more", *t.Tolerance)
 	case t.Resource && (t.HasView() || t.Blended || t.Relation || t.Audience != Everyone):
@@ -122,6 +131,9 @@ func (t *Type) Describe(kind string) [][2]string {
 		how += " relation"
 	}
 	lines := [][2]string{{kind + " " + t.Name, fmt.Sprintf("%s for %v", how, t.Audience)}}
+	if t.NeverStale {
+		lines = append(lines, [2]string{kind + " " + t.Name + " goes stale", "never"})
+	}
 	for i, line := range t.Layout.Describe() {
 		if rest, found := strings.CutPrefix(line, t.Layout.Name()); found && !t.Builtin {
 			line = t.Name + rest

@@ -54,8 +54,12 @@ type Level struct {
 	Tick  int64
 }
 
-// Ready says that a client has loaded the level of an epoch.
-type Ready struct{ Epoch uint32 }
+// Ready says that a client has loaded the level of an epoch. It is sent again when Missed has grown.
+type Ready struct {
+	Epoch uint32
+	// HeardEarlier counts the server's events that were heard in earlier levels, and Missed those of this level that never will be.
+	HeardEarlier, Missed uint64
+}
 
 // Receipt says how many reliable messages have come, so that they need not be kept for a resume.
 // From a server it also gives Credit: how many more may follow those without breaking its MaxMessageRate.

@@ -26,7 +26,7 @@ func FuzzControlMessagesAndFeedback(f *testing.F) {
 	f.Add(HelloCodec.Encode(Hello{Name: "ann", Token: []byte{1}, Schema: []SchemaEntry{{"a", "b"}}}))
 	f.Add(WelcomeCodec.Encode(Welcome{Player: 1, Seed: 9, ResumeMillis: 30000, Level: Level{Name: "yard"}}))
 	f.Add(LevelCodec.Encode(Level{1, "yard", 600}))
-	f.Add(ReadyCodec.Encode(Ready{1}))
+	f.Add(ReadyCodec.Encode(Ready{Epoch: 1}))
 	f.Add(ReceiptCodec.Encode(Receipt{300, 0}))
 	f.Fuzz(func(t *testing.T, packet []byte) {
 		HelloCodec.survives(t, packet)
@@ -51,7 +51,7 @@ func protocolPage(t *testing.T) string {
 }
 
 func TestControlMessagesHaveTheDocumentedBytes(t *testing.T) {
-	for _, packet := range [][]byte{LevelCodec.Encode(Level{1, "yard", 600}), ReadyCodec.Encode(Ready{1}), ReceiptCodec.Encode(Receipt{300, 0})} {
+	for _, packet := range [][]byte{LevelCodec.Encode(Level{1, "yard", 600}), ReadyCodec.Encode(Ready{Epoch: 1}), ReceiptCodec.Encode(Receipt{300, 0})} {
 		require.Contains(t, protocolPage(t), fmt.Sprintf("  % x\n", packet))
 	}
 }

@@ -135,11 +135,17 @@ func (r *Receive[I]) takeMessage(s *Session[I], lane transport.Lane, packet []by
 
 func (r *Receive[I]) takeReady(s *Session[I], packet []byte) error {
 	ready, err := protocol.ReadyCodec.Decode(packet)
-	if err == nil && ready.Epoch == r.Level.Epoch && s.Peer == nil {
-		r.startSnapshots(s)
-		callEach(r.Hooks.Ready, s.Player)
+	if err != nil || ready.Epoch != r.Level.Epoch {
+		return err
 	}
-	return err
+	if s.Peer != nil {
+		s.missedEvents.take(ready, s.Peer.EventsSent())
+		return nil
+	}
+	s.missedEvents.take(ready, 0)
+	r.startSnapshots(s)
+	callEach(r.Hooks.Ready, s.Player)
+	return nil
 }
 
 // takeInput parses all of a packet before it takes any of it.

@@ -47,6 +47,7 @@ type Session[I any] struct {
 	budget         int
 	focus          arche.Entity
 	snapshotStats  replication.PeerStats
+	missedEvents   missedEvents
 	warnedOfBudget bool
 
 	uplink uplink
@@ -122,10 +123,12 @@ func (s *Session[I]) SetBudget(bytesPerSecond int) {
 
 // SnapshotStats counts the snapshots of every level.
 func (s *Session[I]) SnapshotStats() replication.PeerStats {
+	stats := s.snapshotStats
 	if s.Peer != nil {
-		return s.Peer.Stats
+		stats = s.Peer.Stats
 	}
-	return s.snapshotStats
+	stats.DroppedEvents += s.missedEvents.count
+	return stats
 }
 
 // UpLoss is the recent share of the player's packets that were lost.

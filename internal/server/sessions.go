@@ -141,8 +141,9 @@ func (ss *Sessions[I]) startSnapshots(s *Session[I]) {
 
 func (ss *Sessions[I]) stopSnapshots(s *Session[I]) {
 	if s.Peer != nil {
-		s.snapshotStats, s.Peer, s.uplink.hasEcho = s.Peer.Stats, nil, false
 		ss.sender.Leave(s.ID)
+		s.missedEvents.sentEarlier += s.Peer.EventsSent()
+		s.snapshotStats, s.Peer, s.uplink.hasEcho = s.Peer.Stats, nil, false
 	}
 }
 

@@ -33,8 +33,11 @@ type Snapshot struct {
 	Tick      int64
 	Note      []byte
 	Predicted []Predicted
-	// Events are those not seen before.
-	Events codec.Events
+	// Events are those not seen before, up to EventLag ticks before Tick. Those of later ticks are still on their way.
+	Events   codec.Events
+	EventLag int64
+	// MissedEvents counts those that have turned out to be lost since the last snapshot.
+	MissedEvents int64
 	// Handovers are repeated in each snapshot until the client has acknowledged one.
 	Handovers []codec.Handover
 }

@@ -14,7 +14,7 @@ import (
 func (m *Mirror) applyPrivate(v store.Version) *Snapshot {
 	received, s := m.received, &m.snapshot
 	s.Tick, s.Note, s.Handovers, s.Predicted = v.Tick, received.Note, received.Handovers, s.Predicted[:0]
-	s.Events, received.Events = received.Events, s.Events[:0]
+	s.EventLag, s.MissedEvents = received.Events.Take(&s.Events, v.Tick)
 	for _, r := range m.private {
 		if now := v.Page.Find(r.id); now == nil || now.Predicted != r.predicted {
 			r.private, r.predicted = false, false

@@ -49,6 +49,11 @@ func (c *Receiver) readPrivate(tick int64) (now store.Version, baseTick int64) {
 		}
 	}
 	c.finishPage(p)
-	codec.ReadEvents(r, c.world, &c.parsedEvents, tick)
+	var baseEnd int64
+	if base.Page != nil {
+		baseEnd = base.Page.EventsEnd
+	}
+	c.parsedEvents.ReadPrivate(r, c.world, tick, baseEnd)
+	p.EventsEnd = c.parsedEvents.End
 	return store.Version{Tick: tick, Serial: 1, Page: p}, base.Tick
 }

@@ -52,7 +52,7 @@ type Receiver struct {
 	rows            codec.RowReader
 	parsed          []arrival
 	parsedNote      []byte
-	parsedEvents    codec.Events
+	parsedEvents    codec.EventSection
 	parsedHandovers []codec.Handover
 }
 
@@ -165,11 +165,18 @@ func (c *Receiver) readPacket(tick int64) error {
 	}
 	holdsOlder := r.Bool()
 	c.parsed = c.parsed[:0]
-	if r.Bool() {
+	hasEvents := r.Bool()
+	if hasEvents {
 		v, baseTick := c.readPrivate(tick)
 		c.parsed = append(c.parsed, arrival{Version: v, IsPrivate: true, oldestNeeded: baseTick})
 	}
 	c.readBlocks(tick, holdsOlder)
+	if len(c.parsed) == 0 && r.Err() == nil {
+		// A packet with no private section and no block is one of events.
+		hasEvents = true
+		c.parsedEvents.ReadRuns(r, c.world, tick)
+		c.readBlocks(tick, holdsOlder)
+	}
 	if r.BitsLeft() >= 8 {
 		r.Fail(errTrailing)
 	}
@@ -182,6 +189,9 @@ func (c *Receiver) readPacket(tick int64) error {
 	c.received.newestTick = max(c.received.newestTick, tick)
 	for _, a := range c.parsed {
 		c.keep(a)
+	}
+	if hasEvents {
+		c.received.Events.add(&c.parsedEvents, tick, c.world)
 	}
 	return nil
 }
@@ -227,12 +237,6 @@ func (c *Receiver) keep(a arrival) {
 	if newest := c.received.Private.Newest(); newest.Serial == 0 || a.Tick > newest.Tick {
 		c.received.Note = append(c.received.Note[:0], c.parsedNote...)
 		c.received.Handovers = append(c.received.Handovers[:0], c.parsedHandovers...)
-		for _, e := range c.parsedEvents {
-			// The server repeats events until they are acknowledged.
-			if (newest.Serial == 0 || e.Tick > newest.Tick) && len(c.received.Events) < 4*codec.MaxEvents {
-				c.received.Events.Push(e)
-			}
-		}
 	} else {
 		c.Stats.StaleChunks++
 	}

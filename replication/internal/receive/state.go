@@ -20,7 +20,7 @@ type State struct {
 	// Arrived has what has been decoded since the last [State.ClearArrived], in order of arrival.
 	Arrived []arrival
 	// Events are those that the mirror has yet to take.
-	Events codec.Events
+	Events EventLog
 	// Note and Handovers are those of the newest private section.
 	Note      []byte
 	Handovers []codec.Handover

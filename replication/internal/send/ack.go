@@ -85,6 +85,7 @@ func (p *Peer) Reconnect(now time.Time) {
 		for _, b := range sent.blocks {
 			b.peerBlock.onStream = false
 		}
+		p.events.loseStream(&sent.events)
 		p.recycle(sent)
 	}
 	p.streamed, p.streamAcked, p.streamBytes, p.privateOnStream, p.lastAck = nil, 0, 0, false, now

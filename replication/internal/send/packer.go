@@ -17,6 +17,8 @@ const (
 	maxLostFragmented = 3
 	// maxBlockHeaderBits is room for a block's number and ages.
 	maxBlockHeaderBits = 128
+	// endMarker ends the blocks: a clear flag, and a jump of zero.
+	endMarker, endMarkerBits = 0b10, 2
 )
 
 // packer fills one peer's packets for one snapshot.
@@ -55,6 +57,23 @@ func (p *packer) addPrivate(v store.Version) *wire.Writer {
 	p.open(true, false)
 	p.current.private.Replace(v)
 	return &p.body
+}
+
+// addEvents opens a packet of events alone, and returns where to write them: after an empty list of blocks.
+func (p *packer) addEvents() *wire.Writer {
+	p.open(false, false)
+	p.body.Bits(endMarker, endMarkerBits)
+	return &p.body
+}
+
+// bitsLeft returns what the open packet can take without needing another datagram.
+func (p *packer) bitsLeft() int {
+	used, limit := p.body.BitLen()+endMarkerBits, 8*p.sender.maxDatagram
+	if used <= limit {
+		return limit - used
+	}
+	fragment := limit - 8*codec.FragmentHeaderBytes
+	return fragment - 1 - (used-1)%fragment
 }
 
 // addBlocks adds to the open packet, starts a new one whenever a block would not fit, and sends them all.
@@ -145,8 +164,7 @@ func (p *packer) flush() {
 		return
 	}
 	p.current = nil
-	// The end marker: a clear flag, and a jump of zero.
-	p.body.Bits(0b10, 2)
+	p.body.Bits(endMarker, endMarkerBits)
 	packet := p.body.Bytes()
 	if p.holdsOlder {
 		packet[codec.FrameBytes] |= 1
@@ -171,6 +189,7 @@ func (p *packer) flush() {
 		for _, b := range sent.blocks {
 			b.peerBlock.onStream = true
 		}
+		peer.events.putOnStream(&sent.events)
 		peer.outlet.SendStream(packet)
 		return
 	}

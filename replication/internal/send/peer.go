@@ -8,7 +8,6 @@ import (
 	arche "github.com/mlange-42/arche/ecs"
 
 	"github.com/archenet/archenet/ecs"
-	"github.com/archenet/archenet/replication/internal/codec"
 	"github.com/archenet/archenet/replication/internal/congestion"
 	"github.com/archenet/archenet/replication/internal/store"
 )
@@ -21,7 +20,8 @@ type PeerStats struct {
 	HeldBack int64
 	// OverBudget counts the snapshots whose private section alone was more than the budget.
 	OverBudget int64
-	// DroppedEvents were never acknowledged, and are no longer repeated.
+	// DroppedEvents were emitted for the client and will never be heard, whichever side dropped them.
+	// A peer counts those that it never sent, and the session adds those that the client reports.
 	DroppedEvents int64
 }
 
@@ -49,7 +49,7 @@ type Peer struct {
 	private                  []privateEntity
 	privateBase, lastPrivate store.Version
 	privateOnStream          bool
-	events                   codec.Events
+	events                   eventQueue
 	handovers                []pendingHandover
 	peerBlocks               []*peerBlock
 

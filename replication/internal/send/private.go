@@ -80,7 +80,7 @@ func (s *Sender) capturePrivate(peer *Peer) *store.Page {
 	return p
 }
 
-// writePrivate writes the note, each entity of the baseline, the new entities, and the events.
+// writePrivate writes the note, each entity of the baseline, the new entities, and the handovers.
 func (s *Sender) writePrivate(w *wire.Writer, peer *Peer, now, base *store.Version) {
 	w.Gamma(uint64(now.Tick-base.Tick) * uint64(bitset.OneIf(base.Serial != 0)))
 	w.Bits(uint64(len(peer.Note)), 4)
@@ -113,5 +113,4 @@ func (s *Sender) writePrivate(w *wire.Writer, peer *Peer, now, base *store.Versi
 		codec.WriteHandover(w, h.Handover)
 	}
 	w.Bool(false)
-	codec.WriteEvents(w, s.world, peer.events, now.Tick, &s.rows)
 }

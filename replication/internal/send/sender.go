@@ -2,7 +2,8 @@
 //
 // [Sender.Send] goes through these steps for each client:
 //
-//   - private.go writes the private section, with events.go and handovers.go.
+//   - private.go writes the private section, with handovers.go.
+//   - events.go queues the events, and event_packets.go puts them in that section or in packets of their own.
 //   - plan.go chooses the blocks to send and their baselines, from the client's record of each in peer_block.go.
 //   - encode_block.go codes each block, and budget.go holds back what does not fit.
 //   - packer.go fills packets and sends them. sent_packet.go remembers each until ack.go hears of it.
@@ -56,9 +57,8 @@ type Sender struct {
 	peers    []*Peer
 	byPlayer map[ecs.PlayerID]*Peer
 	tracker  interest.Tracker
-	// events wait for the next snapshot. eventOwners has the owner of each.
-	events      codec.Events
-	eventOwners []ecs.PlayerID
+	// events wait for the next snapshot.
+	events eventList
 
 	peerBlocks store.Pool[peerBlock]
 	versions   store.Pool[blockVersion]
@@ -117,8 +117,10 @@ func NewSender(source *capture.Capture, interval time.Duration, maxDatagram int)
 func (s *Sender) Join(player ecs.PlayerID, outlet Outlet, prefix byte, bytesPerSecond int, now time.Time) *Peer {
 	s.Leave(player)
 	peer := &Peer{player: player, outlet: outlet, prefix: prefix, lastAck: now}
+	peer.events.longestStep = max(1, int64(s.world.TickRate/4))
 	peer.parsed.runs = make([]int64, 0, codec.MaxAckRuns+1)
 	peer.packets.Prepare, peer.packets.Batch = peer.preparePackets, store.KeptVersions
+	peer.events.beforeJoin = len(s.events)
 	peer.SetBudget(bytesPerSecond)
 	s.peers, s.byPlayer[player] = append(s.peers, peer), peer
 	return peer
@@ -130,6 +132,8 @@ func (s *Sender) Leave(player ecs.PlayerID) {
 	if peer == nil {
 		return
 	}
+	s.queueEvents(peer, nil)
+	peer.Stats.DroppedEvents += int64(len(peer.events.waiting))
 	delete(s.byPlayer, player)
 	s.peers = slices.DeleteFunc(s.peers, func(p *Peer) bool { return p == peer })
 	for _, sent := range slices.Concat(peer.datagrams, peer.streamed) {
@@ -156,14 +160,16 @@ func (s *Sender) Send(now time.Time) {
 		s.encodeGroups()
 	}
 	for _, peer := range s.peers {
-		if !peer.Away {
+		if peer.Away {
+			s.queueEvents(peer, nil)
+		} else {
 			s.sendTo(peer, now)
 		}
 	}
 	for _, v := range s.newVersions {
 		v.release()
 	}
-	s.events, s.eventOwners, s.newVersions = s.events[:0], s.eventOwners[:0], s.newVersions[:0]
+	s.events, s.newVersions = s.events[:0], s.newVersions[:0]
 	if s.sends%store.ReplenishEvery == 0 {
 		s.replenishPools()
 	}
@@ -199,7 +205,7 @@ func (s *Sender) sendTo(peer *Peer, now time.Time) {
 	private := s.capturePrivate(peer)
 	defer private.Release()
 	plans := s.planBlocks(peer, private)
-	s.queueEvents(peer, private, tick)
+	s.queueEvents(peer, private)
 	peer.queueHandovers(tick)
 	if s.OnStream && peer.isStreamBehind(now) {
 		// Events and handovers stay queued, and the next snapshot has all that changed meanwhile.
@@ -212,12 +218,17 @@ func (s *Sender) sendTo(peer *Peer, now time.Time) {
 		budget = min(budget, 8*s.maxDatagram)
 	}
 	s.packer.begin(s, peer, now)
-	if !peer.privateOnStream {
-		budget -= s.sendPrivate(peer, private)
+	granted := budget
+	if peer.privateOnStream {
+		s.chooseEvents(peer, budget)
+	} else {
+		budget -= s.sendPrivate(peer, private, budget)
 	}
+	budget -= peer.events.chosenBits(tick)
 	plans, budget = s.streamFirstStates(peer, plans, budget)
 	s.packer.addBlocks(s.encodeWithin(peer, plans, budget), false)
 	s.packer.addBlocks(s.streamPlans, true)
+	s.sendEventPackets(peer, granted)
 
 	peer.lastDatagrams = int(peer.sequence - sequence)
 	peer.congestion.Spend(s.packer.bytes, s.interval)
@@ -230,7 +241,7 @@ func (s *Sender) sendTo(peer *Peer, now time.Time) {
 }
 
 // sendPrivate starts the snapshot with the private section, whatever the budget, and returns its bits.
-func (s *Sender) sendPrivate(peer *Peer, private *store.Page) int {
+func (s *Sender) sendPrivate(peer *Peer, private *store.Page, budget int) int {
 	now, base := store.Version{Tick: s.captured.Tick, Serial: peer.lastPrivate.Serial + 1, Page: private}, peer.privateBase
 	if now.Serial-base.Serial >= store.UsableVersions {
 		base = store.Version{}
@@ -240,10 +251,11 @@ func (s *Sender) sendPrivate(peer *Peer, private *store.Page) int {
 	start := w.BitLen()
 	s.rows.Meter = s.Meter
 	s.writePrivate(w, peer, &now, &base)
-	s.rows.Meter = nil
 	size := w.BitLen() - start
+	s.writePrivateEvents(w, peer, base.Serial != 0, budget)
+	s.rows.Meter = nil
 	if base.Serial != 0 && float64(size/8+codec.PacketHeaderBytes) > peer.congestion.Limit()*s.interval {
 		peer.Stats.OverBudget++
 	}
-	return size
+	return w.BitLen() - start
 }

@@ -14,6 +14,7 @@ type sentPacket struct {
 	bytes              int
 	acked, fragmented  bool
 	private            store.Version
+	events             sentEvents
 	blocks             []sentBlock
 	// runs[:runCount] has further blocks, as runs. A packet with a run always fits one datagram.
 	runCount int
@@ -73,8 +74,10 @@ func (sent *sentPacket) addBlocks(plans []blockPlan) bool {
 // acknowledge makes baselines of what the packet carried.
 func (p *Peer) acknowledge(sent *sentPacket) {
 	if sent.private.Serial > p.privateBase.Serial {
+		p.events.movedBase(&sent.events, sent.private.Tick-p.privateBase.Tick)
 		p.privateBase.Replace(sent.private)
 	}
+	p.events.acknowledge(&sent.events)
 	for _, b := range sent.blocks {
 		b.peerBlock.acknowledge(b.sentVersion)
 	}
@@ -124,7 +127,7 @@ func (p *Peer) recycle(sent *sentPacket) {
 
 func (p *Peer) newPacket(now time.Time) *sentPacket {
 	sent := p.packets.Take()
-	sent.snapshot, sent.sentAt, sent.acked = p.snapshot, now, false
+	sent.snapshot, sent.sentAt, sent.acked, sent.events.runCount = p.snapshot, now, false, 0
 	return sent
 }
 

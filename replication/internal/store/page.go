@@ -30,6 +30,8 @@ type Page struct {
 	// HasTails is true if a row has strings or slices, and so may vary in length. HasGaps is true if some of Words belong to
 	// no row.
 	HasTails, HasGaps bool
+	// EventsEnd is the number of the first event after a private section. Only a client sets it.
+	EventsEnd int64
 
 	refs int
 	// rowOwner is the page whose rows these are, if they are borrowed.
