@@ -67,7 +67,7 @@ func (v *Verdict) add(other Verdict) {
 // String gives the counts, and a table of the glitches.
 func (v Verdict) String() string {
 	var text strings.Builder
-	fmt.Fprintf(&text, "%d of %d frames have a glitch; apart from those, %d ease something and %d show a wrong prediction\n",
+	fmt.Fprintf(&text, "%d of %d frames have a glitch; counted apart, %d ease something and %d show a wrong prediction\n",
 		v.Glitched, v.Frames, v.Eased, v.Mispredicted)
 	if len(v.Glitches) == 0 {
 		return text.String()
