@@ -91,8 +91,9 @@ func (u *Uplink[I]) sendPacket() {
 	u.sent.add(sentPacket{u.sequence, u.lastSent, coverage})
 	u.roundTrip.Sent(u.Timing.now)
 	u.Connection.Meter.Sent(w.Bytes())
+	// The server moves to a new connection half a round trip before its welcome says so, so that one gets a copy.
 	// A failure shows in the connection's Err.
-	_ = u.Connection.current.Send(transport.Datagram, w.Bytes())
+	u.Connection.eachConn(func(conn transport.Conn) { _ = conn.Send(transport.Datagram, w.Bytes()) })
 }
 
 // takeEcho learns from the newest snapshot which inputs arrived, and when.

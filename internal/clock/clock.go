@@ -15,7 +15,7 @@ const (
 	// recoverySeconds is how long a clock takes to follow a step that it does not jump over.
 	recoverySeconds = 0.25
 	// largeStepSeconds is a rise of delay that makes so many inputs late that the present jumps forward at once.
-	largeStepSeconds = 0.1
+	largeStepSeconds = 0.05
 )
 
 // Clock says which tick a client should be simulating, and at which it should be drawing watched entities.
@@ -35,8 +35,9 @@ type Clock struct {
 	// lastEcho is up's sample of the newest packet to be echoed.
 	lastEcho sample
 	// presumedUp stands in for up after a large rise of down, until a packet sent after presumedUp.at is echoed.
-	presumedUp  sample
-	presumesUp  bool
+	presumedUp sample
+	presumesUp bool
+	// recoveryEnd is until when the clock hurries, after a step.
 	recoveryEnd float64
 
 	// newestTick is the newest that the server has sent any state of.
@@ -111,10 +112,22 @@ func (c *Clock) Snapshot(now float64, tick int64) {
 		return
 	}
 	c.beginRecovery()
-	// A link that slows down mostly does so both ways, and the echoes take another round trip to say so.
-	// If it was the server that stood still, the last echo shows that up has fallen by as much as down has risen.
-	rise := step + min(0, c.up.residual(c.lastEcho))
-	if c.measured && rise > largeStepSeconds*c.second && c.up.lastStep.at < c.lastEcho.at-c.second {
+	if c.measured {
+		c.anticipateUp(now, step)
+	}
+}
+
+// anticipateUp acts on what a step of down says about up, whose own samples take another round trip to show it.
+func (c *Clock) anticipateUp(now, downStep float64) {
+	hasStepped := c.up.lastStep.value != 0 && c.lastEcho.at-c.up.lastStep.at < c.second
+	upChange := c.up.residual(c.lastEcho)
+	switch rise := downStep + min(0, upChange); {
+	case len(c.up.outliers) > 0 && math.Abs(downStep+upChange) < c.up.tolerance()+c.down.tolerance() && downStep > c.maxGap:
+		// The round trip is as it was, so the server has stood still.
+		c.up.shift(c.lastEcho.at, -downStep)
+		c.lastEcho.value = c.up.usual(c.lastEcho.at)
+	case rise > largeStepSeconds*c.second && !hasStepped:
+		// A link that slows down mostly does so both ways.
 		c.presumedUp, c.presumesUp = sample{now, c.up.highest(now) + rise}, true
 	}
 }

@@ -58,10 +58,13 @@ func (t *trend) highest(now float64) float64 {
 	return max(t.usual(now), t.usual(recent.at)) + t.spread
 }
 
+// tolerance is how far from the line a sample may be and not be an outlier.
+func (t *trend) tolerance() float64 { return t.minStep + 2*t.jitter + t.spike.value }
+
 // add takes a sample. It returns the size of the step that the sample confirms, or zero.
 func (t *trend) add(now, value float64) (step float64) {
 	next := sample{now, value}
-	residual, tolerance := t.residual(next), t.minStep+2*t.jitter+t.spike.value
+	residual, tolerance := t.residual(next), t.tolerance()
 	if t.count == 0 || math.Abs(residual) <= tolerance {
 		t.fitOutliers()
 		t.fit(next)
@@ -109,6 +112,7 @@ func (t *trend) shift(now, step float64) {
 	for i := range t.samples {
 		t.samples[i].value += step
 	}
+	t.centre.value += step
 	t.outliers = t.outliers[:0]
 	rise := t.lastStep
 	undoesRise := step < 0 && -step < 2*rise.value && now-rise.at < t.second
