@@ -6,8 +6,8 @@ import (
 	"github.com/archenet/archenet/internal/state"
 )
 
-// maxQueued bounds the presses that wait on the server for their tick.
-const maxQueued = 256
+// maxQueuedPresses bounds the presses that wait on the server for their tick.
+const maxQueuedPresses = 256
 
 // Stats counts what became of a player's inputs. When input travels on change, the first four count changes only.
 type Stats struct {
@@ -33,7 +33,8 @@ type Arrival struct {
 	OldestSeen float64
 }
 
-type arrival struct {
+// inputArrival is when a tick's input first came, and whether it differs from that of the tick before.
+type inputArrival struct {
 	tick     int64
 	time     float64
 	isChange bool
@@ -45,22 +46,25 @@ type arrival struct {
 type Buffer[I any] struct {
 	Stats Stats
 
-	record record[I]
-	format *Format[I]
-	parsed packet
+	history inputHistory[I]
+	format  *Format[I]
+	parsed  packet
 
-	values   ring
-	arrivals []arrival
-	held     []uint64
-	// tick is the newest tick run, and heard the one at which a packet last came.
-	tick, heard int64
-	// received is the newest tick that a packet has covered, and newest its input.
-	received int64
-	newest   []uint64
-	started  bool
+	// values and arrivals have the inputs of the ticks to come.
+	values   inputRing
+	arrivals []inputArrival
+	// held is the newest input that was due. It stands in for a missing one.
+	held []uint64
+	// tick is the newest that has been run, and lastHeard the one at which new input last came.
+	tick, lastHeard int64
+	// newestTick is the newest that a packet has covered, if started, and newestHeld is its input.
+	newestTick int64
+	newestHeld []uint64
+	started    bool
 
-	presses   pressQueue
-	lastPress uint32
+	// presses wait for their ticks. newestPress numbers the newest that a packet has told of.
+	presses     pressQueue
+	newestPress uint32
 }
 
 // NewBuffer returns the buffer of a player who joins after tick.
@@ -69,20 +73,20 @@ type Buffer[I any] struct {
 func NewBuffer[I any](format *Format[I], world *state.World, tick int64) *Buffer[I] {
 	depth, width := 4*format.tickRate+8, len(format.neutral)
 	return &Buffer[I]{
-		record: newRecord(format, world, depth), format: format,
-		parsed: packet{values: newRing(width, format.tickRate+1)},
-		values: newRing(width, depth), arrivals: make([]arrival, depth),
-		held: format.blank(), newest: format.blank(), tick: tick,
+		history: newInputHistory(format, world, depth), format: format,
+		parsed: packet{values: newInputRing(width, format.tickRate+1)},
+		values: newInputRing(width, depth), arrivals: make([]inputArrival, depth),
+		held: format.newNeutral(), newestHeld: format.newNeutral(), tick: tick,
 	}
 }
 
 // Log returns the component for the entities that this buffer steers.
-func (b *Buffer[I]) Log() Log[I] { return Log[I]{&b.record} }
+func (b *Buffer[I]) Log() Log[I] { return Log[I]{&b.history} }
 
 // Accept takes the packet last parsed, which must be the newest that has come.
 func (b *Buffer[I]) Accept(at Arrival) {
 	p := &b.parsed
-	if !p.present {
+	if !p.hasInput {
 		return
 	}
 	if p.to-b.tick >= b.values.depth {
@@ -90,32 +94,33 @@ func (b *Buffer[I]) Accept(at Arrival) {
 		return
 	}
 	b.Stats.RepairedInputs += p.repaired
-	if !b.started || p.to < b.received {
-		// The first packet, or the client's clock jumped back: what is already past is not late.
-		b.started, b.received = true, max(p.from-1, min(p.to-1, b.tick))
+	if !b.started || p.to < b.newestTick {
+		// This is the first packet, or the client's clock has jumped back. Ticks that have been run do not count as late.
+		b.started, b.newestTick = true, max(p.from-1, min(p.to-1, b.tick))
 		clear(b.arrivals)
 		// The client has moved its waiting presses back too. Left ahead, they would hold up every later one.
 		for i := range b.presses {
 			b.presses[i].tick = min(b.presses[i].tick, max(p.from, b.tick+1))
 		}
 	}
-	for tick := max(p.from, b.received+1); tick <= p.to; tick++ {
+	for tick := max(p.from, b.newestTick+1); tick <= p.to; tick++ {
 		b.acceptHeld(tick, p.values.at(tick), at.Time)
 	}
 	// A client that covers no new tick has stopped sampling, so what it held is no longer news.
-	if p.to > b.received {
-		b.heard = b.tick
+	if p.to > b.newestTick {
+		b.lastHeard = b.tick
 	}
-	b.received = p.to
+	b.newestTick = p.to
 	b.acceptPresses(at)
 }
 
+// acceptHeld stores a tick's input. If that tick has been run, the input is late and takes effect on the next.
 func (b *Buffer[I]) acceptHeld(tick int64, words []uint64, now float64) {
-	isChange := !slices.Equal(words, b.newest)
-	copy(b.newest, words)
+	isChange := !slices.Equal(words, b.newestHeld)
+	copy(b.newestHeld, words)
 	if tick > b.tick {
 		copy(b.values.at(tick), words)
-		b.arrivals[b.values.slot(tick)] = arrival{tick, now, isChange}
+		b.arrivals[b.values.slot(tick)] = inputArrival{tick, now, isChange}
 		return
 	}
 	copy(b.held, words)
@@ -127,14 +132,15 @@ func (b *Buffer[I]) acceptHeld(tick int64, words []uint64, now float64) {
 	}
 }
 
+// acceptPresses queues the presses that are new. Those that the packet no longer repeats count as dropped.
 func (b *Buffer[I]) acceptPresses(at Arrival) {
 	p := &b.parsed
-	if p.newest <= b.lastPress {
+	if p.newestPress <= b.newestPress {
 		return
 	}
-	lost := int64(p.newest - b.lastPress)
+	lost := int64(p.newestPress - b.newestPress)
 	for _, sent := range p.presses {
-		if sent.number <= b.lastPress || len(b.presses) == maxQueued {
+		if sent.number <= b.newestPress || len(b.presses) == maxQueuedPresses {
 			continue
 		}
 		lost--
@@ -147,7 +153,7 @@ func (b *Buffer[I]) acceptPresses(at Arrival) {
 		}
 	}
 	b.Stats.DroppedPresses += lost
-	b.lastPress = p.newest
+	b.newestPress = p.newestPress
 }
 
 // Next makes tick's input current. A missing one repeats the held values, until a second of silence.
@@ -164,13 +170,13 @@ func (b *Buffer[I]) Next(tick int64) {
 	case b.started && !b.format.OnChange:
 		b.Stats.MissingInputs++
 	}
-	if arrived.tick != tick && tick-b.heard > b.format.tickRate {
+	if arrived.tick != tick && tick-b.lastHeard > b.format.tickRate {
 		copy(b.held, b.format.neutral)
 	}
 	for len(b.presses) > 0 && b.presses[0].tick <= tick {
 		p := b.presses[0]
 		b.presses.pop()
-		if tick-p.tick > b.format.lateLimit() {
+		if tick-p.tick > b.format.maxPressLateness() {
 			b.Stats.DroppedPresses++
 			continue
 		}
@@ -178,10 +184,10 @@ func (b *Buffer[I]) Next(tick int64) {
 		if p.tick < tick {
 			b.Stats.LatePresses++
 		}
-		b.record.use(tick, b.held, &p)
+		b.history.setCurrent(tick, b.held, &p)
 		return
 	}
-	b.record.use(tick, b.held, nil)
+	b.history.setCurrent(tick, b.held, nil)
 }
 
 // Settled is the newest press that has been applied or dropped.
@@ -189,5 +195,5 @@ func (b *Buffer[I]) Settled() uint32 {
 	if len(b.presses) > 0 {
 		return b.presses[0].number - 1
 	}
-	return b.lastPress
+	return b.newestPress
 }

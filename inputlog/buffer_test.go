@@ -30,6 +30,19 @@ func TestMissingInputRepeatsWhatWasHeldForASecond(t *testing.T) {
 	})
 }
 
+func TestPacketsThatCoverNoNewTickDoNotKeepAnInputHeld(t *testing.T) {
+	bothWays(t, func(t *testing.T, l *link) {
+		l.predict(pad{X: 1})
+
+		for range testRate + 1 {
+			l.send()
+			l.serve(1)
+		}
+
+		assert.Equal(t, []pad{{}}, l.serve(1))
+	})
+}
+
 func TestLateChangeTakesEffectOnTheNextTick(t *testing.T) {
 	bothWays(t, func(t *testing.T, l *link) {
 		l.predict(pad{X: 1})
@@ -134,7 +147,7 @@ func TestPressCannotClaimAnOlderViewThanItsLinkExplains(t *testing.T) {
 		l.send()
 		l.serve(1)
 
-		assert.Equal(t, want, l.buffer.record.press.Seen)
+		assert.Equal(t, want, l.buffer.history.press.Seen)
 		assert.Equal(t, claimed == 3, l.buffer.Stats.ClampedRewinds == 1)
 	}
 }
@@ -211,7 +224,7 @@ func FuzzParse(f *testing.F) {
 			}
 			require.GreaterOrEqual(t, l.buffer.Settled(), settled)
 			require.LessOrEqual(t, l.buffer.Stats.AppliedPresses, l.served)
-			require.LessOrEqual(t, len(l.buffer.presses), maxQueued)
+			require.LessOrEqual(t, len(l.buffer.presses), maxQueuedPresses)
 		}
 	})
 }

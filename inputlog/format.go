@@ -32,6 +32,7 @@ type Format[I any] struct {
 	pulses []pulse
 }
 
+// pulse indexes a field that is true for one tick per press, and the fields that travel with it.
 type pulse struct {
 	field   int
 	payload []int
@@ -86,10 +87,10 @@ func (f *Format[I]) Describe() [][2]string {
 	return lines
 }
 
-func (f *Format[I]) blank() []uint64 { return slices.Clone(f.neutral) }
+func (f *Format[I]) newNeutral() []uint64 { return slices.Clone(f.neutral) }
 
-// lateLimit is how many ticks late a press may still be applied.
-func (f *Format[I]) lateLimit() int64 { return f.tickRate / 2 }
+// maxPressLateness is how many ticks late a press may still be applied.
+func (f *Format[I]) maxPressLateness() int64 { return f.tickRate / 2 }
 
 // repair makes a word safe for the game's systems, and reports whether it had to.
 func (f *Format[I]) repair(words []uint64, i int) bool {
@@ -136,8 +137,9 @@ func (f *Format[I]) readField(r *wire.Reader, words []uint64, i int) (repaired b
 type press struct {
 	number uint32
 	tick   int64
-	seen   float64
-	words  []uint64
+	// seen is the view time at which the player pressed.
+	seen  float64
+	words []uint64
 }
 
 // pressQueue is a list of presses that reuses their words.
@@ -158,16 +160,16 @@ func (q *pressQueue) pop() {
 	*q = (*q)[:last]
 }
 
-// ring holds one input for each recent tick.
-type ring struct {
+// inputRing holds one input for each recent tick.
+type inputRing struct {
 	width, depth int64
 	words        []uint64
 }
 
-func newRing(width int, depth int64) ring {
-	return ring{width: int64(width), depth: depth, words: make([]uint64, int64(width)*depth)}
+func newInputRing(width int, depth int64) inputRing {
+	return inputRing{width: int64(width), depth: depth, words: make([]uint64, int64(width)*depth)}
 }
 
-func (r *ring) slot(tick int64) int64 { return (tick%r.depth + r.depth) % r.depth }
+func (r *inputRing) slot(tick int64) int64 { return (tick%r.depth + r.depth) % r.depth }
 
-func (r *ring) at(tick int64) []uint64 { return r.words[r.slot(tick)*r.width:][:r.width] }
+func (r *inputRing) at(tick int64) []uint64 { return r.words[r.slot(tick)*r.width:][:r.width] }

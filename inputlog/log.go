@@ -11,12 +11,12 @@ import (
 )
 
 // Log is the component that records the inputs of a steered entity. One player's entities share one log.
-type Log[I any] struct{ record *record[I] }
+type Log[I any] struct{ history *inputHistory[I] }
 
 // At returns the input that tick was last simulated with. It reports false once the log has wrapped past it.
 func (l Log[I]) At(tick int64) (I, bool) {
-	if l.record != nil {
-		if entry := l.record.entry(tick); entry.used && entry.tick == tick {
+	if l.history != nil {
+		if entry := l.history.entry(tick); entry.used && entry.tick == tick {
 			return entry.input, true
 		}
 	}
@@ -26,10 +26,10 @@ func (l Log[I]) At(tick int64) (I, bool) {
 
 // Held returns what the player holds on the newest tick that has been simulated: its input without any press.
 func (l Log[I]) Held() I {
-	if l.record == nil {
+	if l.history == nil {
 		return *new(I)
 	}
-	r := l.record
+	r := l.history
 	r.format.layout.Store(unsafe.Pointer(&r.heldInput), r.held, layout.Quantized, r.context)
 	return r.heldInput
 }
@@ -40,12 +40,13 @@ type logEntry[I any] struct {
 	input I
 }
 
-// record is a player's recent inputs, and the one for the tick being run.
-type record[I any] struct {
+// inputHistory is a player's recent inputs, and the one for the tick being run.
+type inputHistory[I any] struct {
 	format  *Format[I]
 	context *layout.Context
 	entries []logEntry[I]
 
+	// These are the current tick's. held and words are its input as words, without and with the press.
 	input       *I
 	press       ecs.Press
 	held, words []uint64
@@ -53,20 +54,20 @@ type record[I any] struct {
 	heldInput I
 }
 
-func newRecord[I any](format *Format[I], world *state.World, depth int64) record[I] {
-	return record[I]{
+func newInputHistory[I any](format *Format[I], world *state.World, depth int64) inputHistory[I] {
+	return inputHistory[I]{
 		format: format, context: world.Context, entries: make([]logEntry[I], depth),
-		input: new(I), held: format.blank(), words: format.blank(),
+		input: new(I), held: format.newNeutral(), words: format.newNeutral(),
 	}
 }
 
-func (r *record[I]) entry(tick int64) *logEntry[I] {
+func (r *inputHistory[I]) entry(tick int64) *logEntry[I] {
 	depth := int64(len(r.entries))
 	return &r.entries[(tick%depth+depth)%depth]
 }
 
 // deepen makes room for depth ticks, and keeps the entries.
-func (r *record[I]) deepen(depth int) {
+func (r *inputHistory[I]) deepen(depth int) {
 	old := r.entries
 	r.entries = make([]logEntry[I], depth)
 	for _, entry := range old {
@@ -76,8 +77,8 @@ func (r *record[I]) deepen(depth int) {
 	}
 }
 
-// use makes held, with p if there is one, the input for tick.
-func (r *record[I]) use(tick int64, held []uint64, p *press) {
+// setCurrent makes held, with p if there is one, the input for tick.
+func (r *inputHistory[I]) setCurrent(tick int64, held []uint64, p *press) {
 	copy(r.held, held)
 	copy(r.words, held)
 	r.press = ecs.Press{}
@@ -110,12 +111,14 @@ type Steering[I any] struct {
 	// Only, if set, has the components of which an entity needs one to be steered.
 	Only *arche.Mask
 
-	world                  *state.World
-	format                 *Format[I]
-	input, log, guess      arche.ID
-	steered, owned         arche.Mask
-	disowned               *arche.MaskFilter
-	guessed, lacking, left *arche.MaskFilter
+	world             *state.World
+	format            *Format[I]
+	input, log, guess arche.ID
+	steered, owned    arche.Mask
+	disowned          *arche.MaskFilter
+	guessed           *arche.MaskFilter
+	// needsInput has a Guess and no input. noLongerSteered has an input, and neither a Log nor a Guess.
+	needsInput, noLongerSteered *arche.MaskFilter
 }
 
 // NewSteering returns the system for one world.
@@ -132,8 +135,8 @@ func NewSteering[I any](world *state.World, format *Format[I]) *Steering[I] {
 	s.owned = arche.All(world.IDs.Networked, world.IDs.Owner)
 	s.disowned = &arche.MaskFilter{Include: arche.All(s.log), Exclude: arche.All(world.IDs.Owner)}
 	s.guessed = &arche.MaskFilter{Include: arche.All(s.guess, s.input), Exclude: arche.All(s.log)}
-	s.lacking = &arche.MaskFilter{Include: arche.All(s.guess), Exclude: arche.All(s.input)}
-	s.left = &arche.MaskFilter{Include: arche.All(s.input, world.IDs.Networked), Exclude: arche.All(s.log, s.guess)}
+	s.needsInput = &arche.MaskFilter{Include: arche.All(s.guess), Exclude: arche.All(s.input)}
+	s.noLongerSteered = &arche.MaskFilter{Include: arche.All(s.input, world.IDs.Networked), Exclude: arche.All(s.log, s.guess)}
 	return s
 }
 
@@ -180,15 +183,15 @@ func (s *Steering[I]) Steers(e arche.Entity) bool { return s.world.HasUnchecked(
 // Update gives each steered entity its log's current input.
 func (s *Steering[I]) Update() {
 	for query := s.world.Query(&s.steered); query.Next(); {
-		record := (*Log[I])(query.Get(s.log)).record
-		if record == nil {
+		history := (*Log[I])(query.Get(s.log)).history
+		if history == nil {
 			continue
 		}
-		*(*I)(query.Get(s.input)) = *record.input
-		*(*ecs.Press)(query.Get(s.world.IDs.Press)) = record.press
+		*(*I)(query.Get(s.input)) = *history.input
+		*(*ecs.Press)(query.Get(s.world.IDs.Press)) = history.press
 		if guess := (*Guess)(query.Get(s.guess)); guess != nil {
-			grows := cap(guess.Held) < len(record.held)
-			guess.Held = append(guess.Held[:0], record.held...)
+			grows := cap(guess.Held) < len(history.held)
+			guess.Held = append(guess.Held[:0], history.held...)
 			if grows {
 				s.world.Keep(query.Entity(), s.guess)
 			}
@@ -198,10 +201,10 @@ func (s *Steering[I]) Update() {
 
 // UpdateGuesses gives other players' predicted entities their last known input, or none once that is stale.
 func (s *Steering[I]) UpdateGuesses(stale bool) {
-	for _, e := range s.world.Matches(s.lacking) {
+	for _, e := range s.world.Matches(s.needsInput) {
 		s.world.Add(e, s.input)
 	}
-	for _, e := range s.world.Matches(s.left) {
+	for _, e := range s.world.Matches(s.noLongerSteered) {
 		s.world.Remove(e, s.input)
 	}
 	for query := s.world.Query(s.guessed); query.Next(); {

@@ -10,8 +10,8 @@ import (
 )
 
 const (
-	// maxPresses bounds the presses in one packet.
-	maxPresses = 64
+	// maxPressesPerPacket bounds the presses in one packet.
+	maxPressesPerPacket = 64
 	// seenSteps is how finely a tick is divided when a press says what the player saw.
 	seenSteps = 32
 )
@@ -24,7 +24,7 @@ var errSpan = errors.New("inputs cover more than a second")
 type Coverage struct {
 	Tick  int64
 	Press uint32
-	// restarts tells which run of the log the tick belongs to.
+	// restarts is how often the log had been restarted. A tick from before a restart may have been logged again since.
 	restarts int
 }
 
@@ -39,9 +39,9 @@ func (s *Sampler[I]) Acknowledge(c Coverage) {
 
 // Write replaces w's content with the unacknowledged inputs of the last second, as many as fit in maxBits.
 func (s *Sampler[I]) Write(w *wire.Writer, maxBits int) Coverage {
-	span := max(0, min(s.last-max(s.acked.Tick+1, s.first), s.format.tickRate))
-	presses := s.presses[max(0, len(s.presses)-maxPresses):]
-	for len(presses) > 0 && (presses[0].number <= s.acked.Press || s.last-presses[0].tick > s.format.tickRate) {
+	span := max(0, min(s.lastTick-max(s.acked.Tick+1, s.firstTick), s.format.tickRate))
+	presses := s.presses[max(0, len(s.presses)-maxPressesPerPacket):]
+	for len(presses) > 0 && (presses[0].number <= s.acked.Press || s.lastTick-presses[0].tick > s.format.tickRate) {
 		presses = presses[1:]
 	}
 	for {
@@ -54,7 +54,7 @@ func (s *Sampler[I]) Write(w *wire.Writer, maxBits int) Coverage {
 		s.writePresses(w, presses)
 		switch {
 		case w.BitLen() <= maxBits, span == 0 && len(presses) == 0:
-			return Coverage{s.last, s.issued, s.acked.restarts}
+			return Coverage{s.lastTick, s.newestPress, s.acked.restarts}
 		case span > 0:
 			span /= 2
 		default:
@@ -64,10 +64,10 @@ func (s *Sampler[I]) Write(w *wire.Writer, maxBits int) Coverage {
 }
 
 func (s *Sampler[I]) writeHeld(w *wire.Writer, span int64) {
-	w.Bits(uint64(s.last), serial.TickBits)
+	w.Bits(uint64(s.lastTick), serial.TickBits)
 	w.Gamma(uint64(span))
-	before, beforeTick := s.format.neutral, s.last-span-1
-	for tick := s.last - span; tick <= s.last; tick++ {
+	before, beforeTick := s.format.neutral, s.lastTick-span-1
+	for tick := s.lastTick - span; tick <= s.lastTick; tick++ {
 		words := s.values.at(tick)
 		if slices.Equal(words, before) {
 			continue
@@ -86,10 +86,10 @@ func (s *Sampler[I]) writeHeld(w *wire.Writer, span int64) {
 }
 
 func (s *Sampler[I]) writePresses(w *wire.Writer, presses []press) {
-	w.Uvarint(uint64(s.issued))
+	w.Uvarint(uint64(s.newestPress))
 	w.Gamma(uint64(len(presses)))
 	for _, p := range presses {
-		w.Gamma(uint64(s.last - p.tick))
+		w.Gamma(uint64(s.lastTick - p.tick))
 		w.Uvarint(uint64(math.Round(max(0, float64(p.tick)-p.seen) * seenSteps)))
 		for _, pulse := range s.format.pulses {
 			w.Bool(p.words[pulse.field] == 1)
@@ -104,11 +104,15 @@ func (s *Sampler[I]) writePresses(w *wire.Writer, presses []press) {
 
 // packet is one parsed list of inputs.
 type packet struct {
-	present  bool
+	// hasInput is false for a client that has yet to simulate a tick.
+	hasInput bool
+	// values has the held input of each tick in the range from, to.
 	from, to int64
-	values   ring
-	newest   uint32
-	presses  pressQueue
+	values   inputRing
+	// newestPress numbers the newest press that the player has made, whether or not it is among presses.
+	newestPress uint32
+	presses     pressQueue
+	// repaired counts the values that had to be made safe.
 	repaired int64
 }
 
@@ -116,8 +120,8 @@ type packet struct {
 func (b *Buffer[I]) Parse(r *wire.Reader) error {
 	p := &b.parsed
 	p.repaired, p.presses = 0, p.presses[:0]
-	p.present = r.Bool()
-	if p.present {
+	p.hasInput = r.Bool()
+	if p.hasInput {
 		b.parseHeld(r)
 		b.parsePresses(r)
 	}
@@ -159,11 +163,11 @@ func (b *Buffer[I]) parseHeld(r *wire.Reader) {
 func (b *Buffer[I]) parsePresses(r *wire.Reader) {
 	p, f := &b.parsed, b.format
 	newest, count := r.Uvarint(), r.Gamma()
-	if newest > math.MaxUint32 || count > min(maxPresses, newest) {
+	if newest > math.MaxUint32 || count > min(maxPressesPerPacket, newest) {
 		r.Fail(errors.New("too many presses"))
 		return
 	}
-	p.newest = uint32(newest)
+	p.newestPress = uint32(newest)
 	for number := newest - count + 1; number <= newest && r.Err() == nil; number++ {
 		age := r.Gamma()
 		if age > uint64(f.tickRate) {

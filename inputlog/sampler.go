@@ -10,10 +10,10 @@ import (
 )
 
 const (
-	// maxWaiting bounds the presses that wait for a tick.
-	maxWaiting = 8
-	// maxUnsettled bounds the presses kept while the server says nothing.
-	maxUnsettled = 512
+	// maxWaitingPresses bounds the presses that wait for a tick.
+	maxWaitingPresses = 8
+	// maxUnsettledPresses bounds the presses kept while the server says nothing.
+	maxUnsettledPresses = 512
 	// SettledBits is how much of a press's number a snapshot carries.
 	//
 	// Internal: games do not need this.
@@ -27,26 +27,30 @@ type Sampler[I any] struct {
 	// Neutral makes Sample log the zero input and drop presses, whatever the player does.
 	Neutral bool
 
-	record record[I]
-	format *Format[I]
+	history inputHistory[I]
+	format  *Format[I]
 
-	scratch       I
-	down, sampled []uint64
-	held          []uint64
-	waiting       pressQueue
+	// scratch is where an input is encoded and decoded, so that neither allocates.
+	scratch I
+	// thisFrame and previousFrame are the last two inputs given to Set. held is thisFrame without pulses and payloads.
+	thisFrame, previousFrame, held []uint64
+	// waiting are the presses that have no tick yet.
+	waiting pressQueue
 
-	// values has an input for each tick from first to last, and logged is the last.
-	values      ring
-	logged      []uint64
-	first, last int64
-	started     bool
-	// changed is the newest tick with a change or a press.
-	changed int64
+	// values has an input for each tick from firstTick to lastTick, if started. lastLogged is that of lastTick.
+	values              inputRing
+	lastLogged          []uint64
+	firstTick, lastTick int64
+	started             bool
+	// changedTick is the newest with a change or a press.
+	changedTick int64
 
+	// presses have a tick, and are not yet settled: the server has neither applied nor dropped them.
 	presses pressQueue
-	// issued, settled and cursor are the newest press made, dealt with by the server, and simulated.
-	issued, settled, cursor uint32
-	acked                   Coverage
+	// These number the newest press that has been given a tick, settled, and simulated.
+	newestPress, settledPress, simulatedPress uint32
+	// acked is the most that the server is known to have received.
+	acked Coverage
 }
 
 // NewSampler returns a sampler that remembers depth ticks.
@@ -54,9 +58,9 @@ type Sampler[I any] struct {
 // Internal: games do not need this.
 func NewSampler[I any](format *Format[I], world *state.World, depth int) *Sampler[I] {
 	return &Sampler[I]{
-		record: newRecord(format, world, int64(depth)), format: format,
-		down: format.blank(), sampled: format.blank(), held: format.blank(), logged: format.blank(),
-		values: newRing(len(format.neutral), int64(depth)),
+		history: newInputHistory(format, world, int64(depth)), format: format,
+		previousFrame: format.newNeutral(), thisFrame: format.newNeutral(), held: format.newNeutral(), lastLogged: format.newNeutral(),
+		values: newInputRing(len(format.neutral), int64(depth)),
 	}
 }
 
@@ -66,51 +70,52 @@ func (s *Sampler[I]) Deepen(depth int) {
 		return
 	}
 	old := s.values
-	s.values = newRing(int(old.width), int64(depth))
-	for tick := s.first; tick <= s.last; tick++ {
+	s.values = newInputRing(int(old.width), int64(depth))
+	for tick := s.firstTick; tick <= s.lastTick; tick++ {
 		copy(s.values.at(tick), old.at(tick))
 	}
-	s.record.deepen(depth)
+	s.history.deepen(depth)
 }
 
 // Log returns the component for the entities that this sampler steers.
-func (s *Sampler[I]) Log() Log[I] { return Log[I]{&s.record} }
+func (s *Sampler[I]) Log() Log[I] { return Log[I]{&s.history} }
 
 // Set takes one frame's input. A pulse that was false and is now true is a press, made while watched entities were drawn at seen.
 func (s *Sampler[I]) Set(input I, seen float64) {
 	s.scratch = input
-	s.format.layout.Load(s.sampled, unsafe.Pointer(&s.scratch), layout.Quantized, s.record.context)
-	for i := range s.sampled {
-		s.format.repair(s.sampled, i)
+	s.format.layout.Load(s.thisFrame, unsafe.Pointer(&s.scratch), layout.Quantized, s.history.context)
+	for i := range s.thisFrame {
+		s.format.repair(s.thisFrame, i)
 	}
 	for _, i := range s.format.held {
-		s.held[i] = s.sampled[i]
+		s.held[i] = s.thisFrame[i]
 	}
 	for _, p := range s.format.pulses {
-		if s.sampled[p.field] == 1 && s.down[p.field] == 0 {
-			s.latch(p, seen)
+		if s.thisFrame[p.field] == 1 && s.previousFrame[p.field] == 0 {
+			s.queuePress(p, seen)
 		}
 	}
-	copy(s.down, s.sampled)
+	copy(s.previousFrame, s.thisFrame)
 }
 
-func (s *Sampler[I]) latch(p pulse, seen float64) {
+// queuePress adds a pulse of this frame to the presses that wait for a tick.
+func (s *Sampler[I]) queuePress(p pulse, seen float64) {
 	n := len(s.waiting)
 	// Different pulses of one frame share a tick.
 	if n == 0 || s.waiting[n-1].words[p.field] == 1 || s.waiting[n-1].seen != seen {
-		if n == maxWaiting {
+		if n == maxWaitingPresses {
 			return
 		}
 		s.waiting.push(s.format.neutral).seen = seen
 	}
-	copyPulse(s.waiting[len(s.waiting)-1].words, s.sampled, p)
+	copyPulse(s.waiting[len(s.waiting)-1].words, s.thisFrame, p)
 }
 
 // Held returns what the player holds now, quantised and without pulses.
 func (s *Sampler[I]) Held() I {
 	// The server never gets a field tagged "-", so neither may a prediction.
 	s.scratch = *new(I)
-	s.format.layout.Store(unsafe.Pointer(&s.scratch), s.heldWords(), layout.Quantized, s.record.context)
+	s.format.layout.Store(unsafe.Pointer(&s.scratch), s.heldWords(), layout.Quantized, s.history.context)
 	return s.scratch
 }
 
@@ -124,22 +129,22 @@ func (s *Sampler[I]) heldWords() []uint64 {
 // Hold makes the held input current, without logging it.
 func (s *Sampler[I]) Hold() {
 	s.Held()
-	s.record.input, s.record.press = &s.scratch, ecs.Press{}
+	s.history.input, s.history.press = &s.scratch, ecs.Press{}
 }
 
 // Repeat logs, for tick and any ticks skipped, what the server assumes when it hears nothing.
 // It is for a tick that the server will have run before any news can reach it.
 func (s *Sampler[I]) Repeat(tick int64) {
-	if !s.started || tick <= s.last {
+	if !s.started || tick <= s.lastTick {
 		s.restart(tick)
 	}
-	if tick-s.last > s.format.tickRate {
-		copy(s.logged, s.format.neutral)
+	if tick-s.lastTick > s.format.tickRate {
+		copy(s.lastLogged, s.format.neutral)
 	}
-	for t := max(s.last+1, tick-s.values.depth+1); t <= tick; t++ {
-		copy(s.values.at(t), s.logged)
+	for t := max(s.lastTick+1, tick-s.values.depth+1); t <= tick; t++ {
+		copy(s.values.at(t), s.lastLogged)
 	}
-	s.last, s.first = tick, max(s.first, tick-s.values.depth+1)
+	s.lastTick, s.firstTick = tick, max(s.firstTick, tick-s.values.depth+1)
 }
 
 // Sample logs the held input for tick, with the next waiting press.
@@ -148,20 +153,20 @@ func (s *Sampler[I]) Sample(tick int64) {
 	if s.Neutral {
 		s.waiting = s.waiting[:0]
 	}
-	if held := s.heldWords(); !slices.Equal(s.logged, held) {
-		copy(s.logged, held)
+	if held := s.heldWords(); !slices.Equal(s.lastLogged, held) {
+		copy(s.lastLogged, held)
 		copy(s.values.at(tick), held)
-		s.changed = tick
+		s.changedTick = tick
 	}
 	if len(s.waiting) > 0 {
-		if len(s.presses) == maxUnsettled {
+		if len(s.presses) == maxUnsettledPresses {
 			s.presses.pop()
 		}
-		s.issued++
+		s.newestPress++
 		p := s.presses.push(s.waiting[0].words)
-		p.number, p.tick, p.seen = s.issued, tick, s.waiting[0].seen
+		p.number, p.tick, p.seen = s.newestPress, tick, s.waiting[0].seen
 		s.waiting.pop()
-		s.changed = tick
+		s.changedTick = tick
 	}
 }
 
@@ -172,7 +177,7 @@ func (s *Sampler[I]) restart(tick int64) {
 		s.waiting.pop()
 	}
 	s.acked.restarts++
-	s.started, s.first, s.last, s.changed, s.acked.Tick = true, tick, tick-1, tick, tick-1
+	s.started, s.firstTick, s.lastTick, s.changedTick, s.acked.Tick = true, tick, tick-1, tick, tick-1
 	for i := range s.presses {
 		s.presses[i].tick = min(s.presses[i].tick, tick)
 	}
@@ -182,51 +187,52 @@ func (s *Sampler[I]) restart(tick int64) {
 // Presses go to ticks as they do on the server: in order, one a tick, and never early.
 func (s *Sampler[I]) Next(tick int64) {
 	held := s.format.neutral
-	if s.started && tick >= s.first {
-		held = s.values.at(min(tick, s.last))
+	if s.started && tick >= s.firstTick {
+		held = s.values.at(min(tick, s.lastTick))
 	}
 	for i := range s.presses {
 		p := &s.presses[i]
-		if p.number <= s.cursor {
+		if p.number <= s.simulatedPress {
 			continue
 		}
 		if p.tick > tick {
 			break
 		}
-		s.cursor = p.number
-		if tick-p.tick <= s.format.lateLimit() {
-			s.record.use(tick, held, p)
+		s.simulatedPress = p.number
+		if tick-p.tick <= s.format.maxPressLateness() {
+			s.history.setCurrent(tick, held, p)
 			return
 		}
 	}
-	s.record.use(tick, held, nil)
+	s.history.setCurrent(tick, held, nil)
 }
 
 // Settle takes the low bits of the newest press that the server had dealt with at a snapshot.
 func (s *Sampler[I]) Settle(low uint32) {
-	behind := (s.issued - low) & (1<<SettledBits - 1)
-	if behind > s.issued {
+	// The press is the newest of ours that has these low bits.
+	behind := (s.newestPress - low) & (1<<SettledBits - 1)
+	if behind > s.newestPress {
 		return
 	}
-	s.settled = max(s.settled, s.issued-behind)
-	for len(s.presses) > 0 && s.presses[0].number <= s.settled {
+	s.settledPress = max(s.settledPress, s.newestPress-behind)
+	for len(s.presses) > 0 && s.presses[0].number <= s.settledPress {
 		s.presses.pop()
 	}
 }
 
 // Rewind prepares a resimulation from the settled snapshot. A press that the server had not yet got moves to the first tick.
-func (s *Sampler[I]) Rewind() { s.cursor = s.settled }
+func (s *Sampler[I]) Rewind() { s.simulatedPress = s.settledPress }
 
 // Progress returns the newest press that has been simulated, and the newest in the settled snapshot.
-func (s *Sampler[I]) Progress() (simulated, settled uint32) { return s.cursor, s.settled }
+func (s *Sampler[I]) Progress() (simulated, settled uint32) { return s.simulatedPress, s.settledPress }
 
 // Presses is the number of presses made.
-func (s *Sampler[I]) Presses() uint32 { return s.issued }
+func (s *Sampler[I]) Presses() uint32 { return s.newestPress }
 
 // Urgent reports whether the newest tick needs a packet, apart from keepalives.
 func (s *Sampler[I]) Urgent() bool {
 	// A change is repeated on every tick while that can still be in time, then less often.
-	const eagerTicks, lazyEvery = 5, 3
-	age := s.last - s.changed
-	return !s.format.OnChange || s.changed > s.acked.Tick && (age < eagerTicks || age%lazyEvery == 0)
+	const everyTickFor, thenEvery = 5, 3
+	age := s.lastTick - s.changedTick
+	return !s.format.OnChange || s.changedTick > s.acked.Tick && (age < everyTickFor || age%thenEvery == 0)
 }

@@ -96,6 +96,22 @@ func TestLogReportsOnlyTheTicksThatItHolds(t *testing.T) {
 	assert.False(t, held)
 }
 
+func TestDeeperLogKeepsWhatItHad(t *testing.T) {
+	l := newLink(t, false)
+	for tick := range 200 {
+		l.predict(pad{Lean: float32(tick + 1)})
+	}
+
+	l.sampler.Deepen(300)
+	l.predict(make([]pad, 150)...)
+
+	logged, _ := l.sampler.Log().At(100)
+	assert.Equal(t, pad{Lean: 100}, logged)
+	l.sampler.Next(101)
+	resimulated, _ := l.sampler.Log().At(101)
+	assert.Equal(t, pad{Lean: 101}, resimulated)
+}
+
 func TestRepeatLogsWhatTheServerAssumes(t *testing.T) {
 	l := newLink(t, false)
 	l.predict(pad{X: 1})
