@@ -122,6 +122,33 @@ func TestSilenceCountsAsLag(t *testing.T) {
 	assertRoundTrips(t, m, 70*time.Millisecond, 20*time.Millisecond)
 }
 
+func TestLoadingALevelIsNotLag(t *testing.T) {
+	m := runner.Start(t, runner.NewGame(), nettest.Config{Link: nettest.Good}, 1)
+	c := m.Clients[0]
+	reports, loadedAt := watchLag(m, c), m.Elapsed()+2*archenet.MaxLag
+	c.OnLevel(func(string) bool { return m.Elapsed() >= loadedAt })
+
+	require.NoError(t, m.Server.ChangeLevel("large"))
+	m.Play(2*archenet.MaxLag + time.Second)
+
+	assert.Equal(t, archenet.Playing, c.State())
+	assert.Equal(t, &lagReports{}, reports)
+}
+
+func TestOnlyTheServerSeesLagInAClientThatStoodStill(t *testing.T) {
+	m := runner.Start(t, runner.NewGame(), nettest.Config{Link: nettest.Good}, 1)
+	c := m.Clients[0]
+	reports := watchLag(m, c)
+
+	c.Stalled = true
+	m.Play(2 * archenet.MaxLag)
+	c.Stalled = false
+	m.Play(time.Second)
+
+	assert.Equal(t, &lagReports{server: []bool{true, false}}, reports)
+	assertRoundTrips(t, m, 70*time.Millisecond, 20*time.Millisecond)
+}
+
 func TestRoundTripFollowsALinkThatLosesHalfOfItsPackets(t *testing.T) {
 	for sending, options := range inputModes {
 		for seed := range uint64(3) {

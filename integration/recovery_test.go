@@ -126,6 +126,18 @@ func TestViewTimeMovesEvenlyAtAnyFrameRate(t *testing.T) {
 	}
 }
 
+func TestHitchThatMovesTheClientToANewConnectionLosesNoInput(t *testing.T) {
+	link := transport.Link{Latency: 290 * time.Millisecond}
+	for _, hitch := range []time.Duration{3070 * time.Millisecond, 5 * time.Second} {
+		m := startTwoClocks(t, t, runner.NewGame(archenet.TickRate(10)), nettest.Config{Link: link, Frame: time.Second / 60, Seed: 1})
+
+		m.play(hitch, 0)
+		m.play(time.Second+2*link.Latency, 1)
+
+		m.requireInStep(2 * time.Second)
+	}
+}
+
 func TestViewEndsUpNoFurtherBehindAfterAHitch(t *testing.T) {
 	for _, hitch := range []time.Duration{100 * time.Millisecond, 300 * time.Millisecond, 600 * time.Millisecond, 20 * time.Second} {
 		m := startTwoClocks(t, t, runner.NewGame(), nettest.Config{Link: nettest.Good, Frame: time.Second / 60, Seed: 1})

@@ -2,6 +2,7 @@ package client
 
 import (
 	"math"
+	"time"
 
 	arche "github.com/mlange-42/arche/ecs"
 
@@ -20,6 +21,7 @@ type Lag[I any] struct {
 	InputDelay      int
 
 	isOverLimit bool
+	lastFrame   time.Time
 }
 
 func (l *Lag[I]) Update(*arche.World) {
@@ -27,6 +29,13 @@ func (l *Lag[I]) Update(*arche.World) {
 	if u.Timing.Clock.Ready() {
 		l.deepen()
 	}
+	// A silence in which this client stood still says nothing of the link.
+	const longestFrame = 2 * time.Second
+	if u.Timing.now.Sub(l.lastFrame) > longestFrame {
+		u.roundTrip.StopWaiting()
+	}
+	l.lastFrame = u.Timing.now
+
 	isOverLimit := u.serverSaysLagging || u.roundTrip.Silence(u.Timing.now) > protocol.MaxLag
 	if isOverLimit == l.isOverLimit {
 		return

@@ -123,6 +123,7 @@ func (r *Receive[I]) takeWelcome(welcome protocol.Welcome, isFirst bool) error {
 func (r *Receive[I]) startLevel(next protocol.Level) error {
 	// What still waits is about the old level, and nothing more of that will come.
 	r.mail.deliverAll()
+	r.uplink.roundTrip.StopWaiting()
 	r.level.name, r.level.epoch = next.Name, next.Epoch
 	r.level.Start(r.connection.Welcome.Seed)
 	r.lossCounted = r.level.Receiver.Stats

@@ -25,6 +25,9 @@ func (r *RoundTrip) Sent(now time.Time) {
 	}
 }
 
+// StopWaiting ends the silence, when the packets so far can no longer be expected to get an answer.
+func (r *RoundTrip) StopWaiting() { r.isWaiting = false }
+
 // Answered takes the round trip of one packet.
 func (r *RoundTrip) Answered(now time.Time, sample time.Duration) {
 	const (

@@ -33,8 +33,11 @@ type sentSnapshot struct {
 	at           time.Time
 }
 
-// restart is for a new level, whose datagrams are numbered from the start.
-func (m *lagMeter) restart() { m.unacked, m.sent, m.acked = m.unacked[:0], 0, 0 }
+// endLevel forgets the snapshots in flight. The next level's datagrams are numbered from the start.
+func (m *lagMeter) endLevel() {
+	m.unacked, m.sent, m.acked = m.unacked[:0], 0, 0
+	m.roundTrip.StopWaiting()
+}
 
 // noteSent takes the number of the newest datagram after a snapshot has been sent.
 func (m *lagMeter) noteSent(now time.Time, sequence int64) {

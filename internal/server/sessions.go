@@ -133,7 +133,6 @@ func (ss *Sessions[I]) ChangeLevel(name string) {
 
 func (ss *Sessions[I]) startSnapshots(s *Session[I]) {
 	s.Peer = ss.sender.Join(s.ID, s, protocol.Prefix(protocol.KindSnapshot, ss.Level.Epoch), s.budget, ss.clock.Now)
-	s.lag.restart()
 	s.Peer.Stats, s.Peer.Focus = s.snapshotStats, s.focus
 	// The stage "send" lets them start, once it has given the peer its feedback.
 	s.Peer.Away = true
@@ -141,6 +140,7 @@ func (ss *Sessions[I]) startSnapshots(s *Session[I]) {
 
 func (ss *Sessions[I]) stopSnapshots(s *Session[I]) {
 	if s.Peer != nil {
+		s.lag.endLevel()
 		ss.sender.Leave(s.ID)
 		s.missedEvents.sentEarlier += s.Peer.EventsSent()
 		s.snapshotStats, s.Peer, s.uplink.hasEcho = s.Peer.Stats, nil, false
