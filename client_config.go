@@ -103,3 +103,9 @@ const (
 func (s State) String() string {
 	return [...]string{"connecting", "loading", "playing", "reconnecting", "closed"}[s]
 }
+
+// maxReceivedBytes is the largest message that the client puts together from parts. A dialer may have higher limits of its
+// own, so without Limits it is all that may wait.
+func (c ClientConfig) maxReceivedBytes() int {
+	return cmp.Or(max(0, c.Limits.MaxMessage), max(16<<20, c.MaxMailBytes))
+}

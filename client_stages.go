@@ -95,6 +95,6 @@ func (c *Client[I]) makeParts(dialer transport.Dialer) {
 	ticks := &client.Ticks{Sim: sim, Level: c.level, Timing: c.timing, MaxPerFrame: int64(config.MaxTicksPerFrame)}
 	c.uplink = client.NewUplink(c.sampler, c.connection, ticks)
 	c.lag = &client.Lag[I]{Uplink: c.uplink, HasFixedHistory: config.HistoryDepth != 0, InputDelay: config.InputDelay}
-	c.mail = client.NewMail(g.registry.Messages(), w, c.connection, c.level, config.MaxMailBytes, config.maxMessageBytes())
+	c.mail = client.NewMail(g.registry.Messages(), w, c.connection, c.level, config.MaxMailBytes, config.maxReceivedBytes(), config.maxMessageBytes())
 	c.views = &client.Views{Sim: sim, Connection: c.connection, Level: c.level, Timing: c.timing, Mail: c.mail, MaxExtrapolation: config.MaxExtrapolation}
 }

@@ -243,6 +243,8 @@ func TestAClientThatBreaksATransportLimitIsDroppedAndCounted(t *testing.T) {
 		}},
 		"stream_backlog": {transport.Limits{StreamBacklog: 100_000}, transport.ErrBacklog, func(m *tappedMatch, _ *tappedClient) {
 			require.NoError(t, archenet.SendTo(m.Server, blobMessage{make([]byte, 200_000)}, m.players["ann"]))
+			// Messages keep to the link's rate, except that a change of level sends all that wait.
+			require.NoError(t, m.Server.ChangeLevel("next"))
 		}},
 	} {
 		m := newTappedMatch(t, nettest.Config{})

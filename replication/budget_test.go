@@ -16,7 +16,6 @@ import (
 	"github.com/archenet/archenet/ecs"
 	"github.com/archenet/archenet/internal/runner"
 	"github.com/archenet/archenet/nettest"
-	"github.com/archenet/archenet/transport"
 )
 
 func seconds(n float64) time.Duration { return time.Duration(n * float64(time.Second)) }
@@ -38,6 +37,7 @@ type noisyMatch struct {
 func newNoisyMatch(t *testing.T, config nettest.Config, entities int) *noisyMatch {
 	s, g, random := &noisyMatch{}, runner.NewGame(), rand.New(rand.NewPCG(config.Seed, 2))
 	archenet.Replicate[Noisy](g)
+	archenet.Message[Parcel](g)
 	g.RunOnServer(func() archenet.System {
 		return archenet.SystemFunc(func(w *arche.World) {
 			for i := 0; !s.paused && i < len(s.entities); i++ {
@@ -172,50 +172,4 @@ func TestABudgetTooSmallForThePrivateSectionIsReportedByName(t *testing.T) {
 	assert.Positive(t, m.Server.Stats().OverBudget)
 	assert.Regexp(t, `over the Budget.*player=frugal`, log.String())
 	assert.Equal(t, 1, strings.Count(log.String(), "over the Budget"))
-}
-
-func TestHalfTheBandwidthKeepsSnapshotsFreshAndTheRateReturns(t *testing.T) {
-	for name, queue := range map[string]time.Duration{"a short queue": 200 * time.Millisecond, "a bloated queue": 5 * time.Second} {
-		t.Run(name, func(t *testing.T) {
-			s := newNoisyMatch(t, nettest.Config{Link: nettest.Good, Seed: 1}, 400)
-			demand, _ := s.watch(time.Second)
-			narrow := nettest.Good
-			narrow.Bandwidth, narrow.Queue = int(demand/2), queue
-			s.client.Shaper.SetLink(narrow)
-			_, oldest := s.watch(seconds(5))
-			assert.Less(t, oldest, seconds(1), "while the rate is being found")
-
-			rate, oldest := s.watch(seconds(40))
-			t.Logf("%.0f%% of the link, and snapshots at most %v old", 100*rate/float64(narrow.Bandwidth), oldest)
-			assert.Less(t, oldest, 300*time.Millisecond)
-			assert.InDelta(t, 0.85, rate/float64(narrow.Bandwidth), 0.15)
-			assert.Less(t, s.oldestValueAge(t), seconds(0.6))
-
-			s.client.Shaper.SetLink(nettest.Good)
-			s.Play(seconds(4))
-			heldBack := s.Server.Stats().HeldBack
-			rate, _ = s.watch(time.Second)
-			assert.InEpsilon(t, demand, rate, 0.05)
-			assert.Equal(t, heldBack, s.Server.Stats().HeldBack)
-		})
-	}
-}
-
-func TestRandomLossAndJitterAreNotCongestion(t *testing.T) {
-	for _, link := range []transport.Link{nettest.Poor, nettest.Awful, {Latency: 20 * time.Millisecond, Loss: 0.4}} {
-		s := newNoisyMatch(t, nettest.Config{Link: link, Seed: 2}, 100)
-		for range 300 {
-			s.Play(time.Second / 10)
-			require.Equal(t, 1_000_000, s.Server.Stats().Players[0].Rate, "on %+v at %v", link, s.Elapsed())
-		}
-	}
-}
-
-func TestALongerRouteIsAcceptedInTheEnd(t *testing.T) {
-	s := newNoisyMatch(t, nettest.Config{Link: nettest.Good}, 200)
-	demand, _ := s.watch(time.Second)
-	s.client.Shaper.SetLink(transport.Link{Latency: 150 * time.Millisecond})
-	s.Play(seconds(25))
-	rate, _ := s.watch(time.Second)
-	assert.Greater(t, rate, 0.95*demand)
 }

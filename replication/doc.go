@@ -14,6 +14,6 @@
 // baselines, is decoded alone and is acknowledged alone. docs/snapshot-protocol.md specifies the bits.
 //
 // The code is in the packages under internal. A snapshot passes through capture, send, receive, mirror and view, in that
-// order. The sender asks interest what each client sees, and congestion how much it may be sent. Both sides keep state
+// order. The sender asks interest what each client sees. Both sides keep state
 // in the pages of store, and code it with codec.
 package replication

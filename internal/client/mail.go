@@ -24,16 +24,18 @@ type Mail struct {
 	connection *Connection
 	level      *Level
 	inbox      mailbox.Inbox
+	joiner     mailbox.Joiner
 	outbox     mailbox.Outbox
 	queue      mailbox.Queue
 }
 
-// NewMail returns mail that keeps at most maxBytes each way, and sends no message over maxMessageBytes.
-func NewMail(types mailbox.Types, w *state.World, connection *Connection, level *Level, maxBytes, maxMessageBytes int) *Mail {
+// NewMail returns mail that keeps at most maxBytes each way, and takes and sends no message over maxReceived and maxSent bytes.
+func NewMail(types mailbox.Types, w *state.World, connection *Connection, level *Level, maxBytes, maxReceived, maxSent int) *Mail {
 	return &Mail{
 		Hooks: make([][]func([]uint64), len(types)), types: types, world: w, connection: connection, level: level,
 		inbox:  mailbox.Inbox{Types: types},
-		outbox: mailbox.Outbox{Types: types, MaxBytes: maxBytes, MaxMessageBytes: maxMessageBytes},
+		outbox: mailbox.Outbox{Types: types, MaxBytes: maxBytes, MaxMessageBytes: maxSent},
+		joiner: mailbox.Joiner{Types: types, MaxMessageBytes: maxReceived},
 		queue:  mailbox.Queue{Types: types, MaxBytes: maxBytes},
 	}
 }
@@ -74,6 +76,19 @@ func (m *Mail) flush() {
 }
 
 func (m *Mail) take(lane transport.Lane, packet []byte, isThisLevel bool) error {
+	if lane == transport.Stream {
+		whole, err := m.joiner.Join(packet)
+		if whole == nil {
+			return err
+		}
+		// A message that came in parts has its own prefix.
+		var kind protocol.Kind
+		kind, isThisLevel, _ = protocol.SplitPrefix(whole, m.level.epoch)
+		if kind != protocol.KindMessage {
+			return protocol.Unexpected(kind)
+		}
+		packet = whole
+	}
 	message, isNew, err := m.inbox.Open(lane, packet, isThisLevel)
 	if !isNew {
 		return err

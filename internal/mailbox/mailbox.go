@@ -2,6 +2,7 @@
 //
 //   - An [Outbox] keeps each reliable message until the other side's receipt covers it.
 //   - An [Inbox] drops repeats, and sends the receipts.
+//   - A [Joiner] puts together what an outbox has sent in parts, to keep to a rate.
 //   - A [Queue] holds messages back until a snapshot has the entities that they refer to.
 //
 // The backlog of an outage would break the server's limit on the rate of messages if it came all at once. So the

@@ -53,16 +53,31 @@ func (p *Post[I]) sendDue(s *Session[I], afterSnapshot bool) {
 		return
 	}
 	getsSnapshots := s.Peer != nil && s.Conn != nil
-	p.send(s, func(m *mailbox.Message) bool {
+	err := p.release(s, func(m *mailbox.Message) bool {
 		return getsSnapshots && afterSnapshot || !getsSnapshots && !p.types.IsReliable(m) || !p.types.HasReference(m)
 	})
+	allowance := 0
+	if s.Conn != nil && s.outbox.HasUnwritten() {
+		allowance = s.congestion.GrantMessages(p.sessions.clock.Now, s.Conn.Stats().StreamBacklog, getsSnapshots)
+	}
+	p.write(s, allowance, err)
 }
 
-// Flush sends all of a player's messages, when no more snapshots of this level will come.
-func (p *Post[I]) Flush(s *Session[I]) { p.send(s, mailbox.Always) }
+// Flush sends all of a player's messages at once, when no more snapshots of this level will come.
+func (p *Post[I]) Flush(s *Session[I]) { p.write(s, math.MaxInt, p.release(s, mailbox.Always)) }
 
-func (p *Post[I]) send(s *Session[I], isDue func(*mailbox.Message) bool) {
-	var err error
+// write gives the connection about allowance bytes of reliable messages. It drops the player if that fails, or if
+// releasing the messages did.
+func (p *Post[I]) write(s *Session[I], allowance int, releaseErr error) {
+	err := cmp.Or(s.outbox.WriteUpTo(s.Conn, allowance), releaseErr)
+	s.congestion.SpendMessages(p.sessions.clock.Now, s.outbox.TakeBytesSent(), s.outbox.HasUnwritten())
+	if err != nil {
+		p.sessions.Dismiss(s, protocol.FaultOf(err))
+	}
+}
+
+// release moves the messages that are due to the outbox, which sends the unreliable ones.
+func (p *Post[I]) release(s *Session[I], isDue func(*mailbox.Message) bool) (err error) {
 	s.queue.Release(isDue, func(m mailbox.Message) {
 		// After a failure, a later message must not take the lost one's place.
 		if err != nil {
@@ -76,9 +91,7 @@ func (p *Post[I]) send(s *Session[I], isDue func(*mailbox.Message) bool) {
 		m.Tick = p.sim.Tick.Number
 		err = s.outbox.Send(s.Conn, m, p.sessions.Level.Epoch, p.sessions.clock.Now)
 	})
-	if err := cmp.Or(s.outbox.Write(s.Conn), err); err != nil {
-		p.sessions.Dismiss(s, protocol.FaultOf(err))
-	}
+	return err
 }
 
 // referenceFor turns one of the server's handles into what it is for this player.

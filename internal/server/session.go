@@ -8,6 +8,7 @@ import (
 	"github.com/archenet/archenet/ecs"
 	"github.com/archenet/archenet/inputlog"
 	"github.com/archenet/archenet/internal/clock"
+	"github.com/archenet/archenet/internal/congestion"
 	"github.com/archenet/archenet/internal/mailbox"
 	"github.com/archenet/archenet/internal/protocol"
 	"github.com/archenet/archenet/internal/serial"
@@ -44,6 +45,7 @@ type Session[I any] struct {
 	queue  mailbox.Queue
 
 	// These outlive Peer, which each level makes anew.
+	congestion     congestion.Controller
 	budget         int
 	focus          arche.Entity
 	snapshotStats  replication.PeerStats

@@ -133,7 +133,9 @@ func (ss *Sessions[I]) ChangeLevel(name string) {
 
 func (ss *Sessions[I]) startSnapshots(s *Session[I]) {
 	s.Peer = ss.sender.Join(s.ID, s, protocol.Prefix(protocol.KindSnapshot, ss.Level.Epoch), s.budget, ss.clock.Now)
-	s.Peer.Stats, s.Peer.Focus = s.snapshotStats, s.focus
+	s.Peer.Stats, s.Peer.Focus, s.Peer.Congestion = s.snapshotStats, s.focus, &s.congestion
+	s.congestion.SetLimit(float64(s.budget))
+	s.congestion.RestartMessages()
 	// The stage "send" lets them start, once it has given the peer its feedback.
 	s.Peer.Away = true
 }

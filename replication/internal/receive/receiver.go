@@ -46,6 +46,8 @@ type Receiver struct {
 	received   State
 	acks       ackState
 	reassembly reassembly
+	// longKeptSince is the oldest tick whose long-kept versions the server may still name.
+	longKeptSince int64
 
 	// The rest is scratch.
 	reader          wire.Reader
@@ -118,7 +120,7 @@ func (c *Receiver) Datagram(data []byte, expected int64, now time.Time) (tick in
 		c.Stats.StaleChunks++
 		return 0, false, nil
 	}
-	if err := c.readPacket(tick); errors.Is(err, errNoBaseline) {
+	if err := c.readPacket(tick, false); errors.Is(err, errNoBaseline) {
 		c.Stats.MissingBaselines++
 		return 0, false, nil
 	} else if err != nil {
@@ -150,7 +152,7 @@ func (c *Receiver) Stream(data []byte) error {
 	if !c.reader.Bool() {
 		c.reader.Fail(errTick)
 	}
-	if err := c.readPacket(int64(c.reader.Bits(63))); err != nil {
+	if err := c.readPacket(int64(c.reader.Bits(63)), true); err != nil {
 		return err
 	}
 	c.acks.streamed++
@@ -158,7 +160,7 @@ func (c *Receiver) Stream(data []byte) error {
 }
 
 // readPacket decodes all of a packet, and only then keeps any of it.
-func (c *Receiver) readPacket(tick int64) error {
+func (c *Receiver) readPacket(tick int64, isStreamed bool) error {
 	r := &c.reader
 	if tick < 0 || tick > math.MaxInt64/2 {
 		r.Fail(errTick)
@@ -188,6 +190,7 @@ func (c *Receiver) readPacket(tick int64) error {
 	}
 	c.received.newestTick = max(c.received.newestTick, tick)
 	for _, a := range c.parsed {
+		a.Streamed = isStreamed
 		c.keep(a)
 	}
 	if hasEvents {
@@ -230,17 +233,18 @@ func (c *Receiver) keep(a arrival) {
 		if a.Block == nil {
 			a.Block = c.received.EnsureBlock(a.number)
 		}
-		a.Block.Versions.add(a.Version, a.oldestNeeded)
+		a.Block.Versions.add(a.Version, a.oldestNeeded, c.longKeptSince)
 		c.received.Arrived = append(c.received.Arrived, a)
 		return
 	}
 	if newest := c.received.Private.Newest(); newest.Serial == 0 || a.Tick > newest.Tick {
+		c.longKeptSince = store.LongKeptSince(a.Tick, a.oldestNeeded) - store.LongKeptSpare
 		c.received.Note = append(c.received.Note[:0], c.parsedNote...)
 		c.received.Handovers = append(c.received.Handovers[:0], c.parsedHandovers...)
 	} else {
 		c.Stats.StaleChunks++
 	}
-	c.received.Private.add(a.Version, a.oldestNeeded)
+	c.received.Private.add(a.Version, a.oldestNeeded, c.longKeptSince)
 	c.received.Arrived = append(c.received.Arrived, a)
 }
 

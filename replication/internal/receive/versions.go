@@ -28,7 +28,7 @@ func (vs versions) Newest() *store.Version {
 }
 
 // add keeps v, and drops what is older than any baseline that the server can still name.
-func (vs *versions) add(v store.Version, oldestNeeded int64) {
+func (vs *versions) add(v store.Version, oldestNeeded, longKeptSince int64) {
 	// A few more are kept, because a packet that was overtaken names older baselines.
 	const spare = 6
 	at := len(*vs)
@@ -41,11 +41,30 @@ func (vs *versions) add(v store.Version, oldestNeeded int64) {
 	v.Page.Retain()
 	*vs = slices.Insert(*vs, at, v)
 	drop := 0
-	for len(*vs)-drop > store.KeptVersions || drop+spare < len(*vs) && (*vs)[drop+spare].Tick < oldestNeeded {
+	for drop+spare < len(*vs) && (*vs)[drop+spare].Tick < oldestNeeded {
 		(*vs)[drop].Page.Release()
 		drop++
 	}
 	*vs = slices.Delete(*vs, 0, drop)
+	if len(*vs) > store.KeptVersions {
+		vs.thin(longKeptSince)
+	}
+}
+
+// thin drops the versions before the newest [store.KeptVersions], except for the long-kept ones.
+func (vs *versions) thin(longKeptSince int64) {
+	old, kept := len(*vs)-store.KeptVersions, 0
+	for i, v := range (*vs)[:old] {
+		isLongKept := store.IsKeptLong(v.Tick, longKeptSince) || v.Streamed && v.Tick >= longKeptSince
+		// A server that streamed every version could otherwise make each add slow.
+		if isLongKept && old-i <= 3*store.KeptVersions {
+			(*vs)[kept] = v
+			kept++
+		} else {
+			v.Page.Release()
+		}
+	}
+	*vs = slices.Delete(*vs, kept, old)
 }
 
 func (vs *versions) clear() {

@@ -10,6 +10,13 @@ import (
 	"github.com/archenet/archenet/wire"
 )
 
+const (
+	// maxRoundTrip is the longest that is provided for.
+	maxRoundTrip = 6 * time.Second
+	// silence is how much longer than a round trip a client may send no ack before it is taken to be gone.
+	silence = 2 * time.Second
+)
+
 var errAck = errors.New("an ack of something that was not sent")
 
 // ack is a parsed acknowledgement. runs alternates between datagrams received and missed, going back from newest.
@@ -70,13 +77,42 @@ func (p *Peer) AcceptAck(now time.Time) {
 			if sent := p.datagrams[sequence-first]; !sent.acked {
 				p.acknowledge(sent)
 				p.ackedSnapshot = max(p.ackedSnapshot, sent.snapshot)
+				p.Congestion.Delivered(sent.bytes)
 				if sequence == a.newest {
-					p.congestion.Measure(now, now.Sub(sent.sentAt)-a.delay)
+					// If the server is late, the ack may have been waiting for it.
+					p.Congestion.Measure(now, sent.mark, now.Sub(sent.mark.At)-a.delay, sent.lateness+p.latenessAt(now))
 				}
 			}
 		}
 		from += run
 	}
+}
+
+// latenessAt returns how long the peer's next snapshot is overdue.
+func (p *Peer) latenessAt(now time.Time) time.Duration { return max(0, now.Sub(p.lastSend)-p.interval) }
+
+// noteLateness is called when a snapshot is due. If it is late, the frame before may have been slow, and then its packets
+// left later than the time that it was given.
+func (p *Peer) noteLateness(now time.Time) {
+	lateness := p.latenessAt(now)
+	for i := len(p.datagrams) - 1; lateness > 0 && i >= 0 && p.datagrams[i].mark.At.Equal(p.lastSend); i-- {
+		p.datagrams[i].lateness = lateness
+	}
+	p.lastSend = now
+}
+
+// isSilent reports whether the client's acks are so overdue that it may be gone.
+func (p *Peer) isSilent(now time.Time) bool {
+	return now.Sub(p.lastAck) > p.expectedRoundTrip()+silence
+}
+
+// expectedRoundTrip returns the smoothed round trip, or the longest until one has been measured.
+func (p *Peer) expectedRoundTrip() time.Duration {
+	if !p.Congestion.HasRoundTrip() {
+		return maxRoundTrip
+	}
+	mean, _ := p.RoundTrip()
+	return min(mean, maxRoundTrip)
 }
 
 // Reconnect forgets what was on the stream of a connection that has been replaced. Baselines stay valid.
@@ -90,6 +126,7 @@ func (p *Peer) Reconnect(now time.Time) {
 	}
 	p.streamed, p.streamAcked, p.streamBytes, p.privateOnStream, p.lastAck = nil, 0, 0, false, now
 	p.ackedSnapshot = p.snapshot
+	p.Congestion.RestartMessages()
 }
 
 // isStreamBehind reports whether a snapshot would only wait on the stream and go stale, because an earlier one has taken
@@ -100,9 +137,8 @@ func (p *Peer) isStreamBehind(now time.Time) bool {
 	// A client may decline a packet and so never acknowledge it. One snapshot in each retryInterval gets past that.
 	const retryInterval = time.Second
 	at := slices.IndexFunc(p.datagrams, func(sent *sentPacket) bool { return sent.snapshot > p.ackedSnapshot })
-	if at < 0 || now.Sub(p.datagrams[len(p.datagrams)-1].sentAt) >= retryInterval {
+	if at < 0 || now.Sub(p.datagrams[len(p.datagrams)-1].mark.At) >= retryInterval {
 		return false
 	}
-	roundTrip, _ := p.RoundTrip()
-	return now.Sub(p.datagrams[at].sentAt) > 2*roundTrip+slack
+	return now.Sub(p.datagrams[at].mark.At) > 2*p.expectedRoundTrip()+slack
 }

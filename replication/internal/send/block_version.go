@@ -45,6 +45,8 @@ type sentVersion struct {
 	version *blockVersion
 	// serial counts the versions sent of this block. It wraps, so only differences have meaning.
 	serial int32
+	// streamed is true if its packet had no sequence, which makes it long-kept.
+	streamed bool
 }
 
 // newVersion returns a version of this tick. The sender keeps a reference to it until the snapshot has been sent.

@@ -43,7 +43,7 @@ func (p *packer) begin(sender *Sender, peer *Peer, now time.Time) {
 }
 
 func (p *packer) open(hasPrivate, onStream bool) {
-	p.current, p.onStream, p.cursor, p.holdsOlder = p.peer.newPacket(p.now), onStream, codec.BlockCursor{}, false
+	p.current, p.onStream, p.cursor, p.holdsOlder = p.peer.newPacket(), onStream, codec.BlockCursor{}, false
 	p.body.Reset()
 	header := uint64(p.peer.prefix) | uint64(p.peer.sequence+1)&bitset.LowBits(codec.SequenceBits)<<9 | uint64(p.sender.captured.Tick)&bitset.LowBits(serial.TickBits)<<24
 	if hasPrivate {
@@ -186,14 +186,16 @@ func (p *packer) flush() {
 	if onStream {
 		peer.streamed, peer.streamBytes = append(peer.streamed, sent), peer.streamBytes+sent.bytes
 		peer.privateOnStream = peer.privateOnStream || sent.private.Serial != 0
-		for _, b := range sent.blocks {
-			b.peerBlock.onStream = true
+		for i := range sent.blocks {
+			b := &sent.blocks[i]
+			b.peerBlock.onStream, b.streamed = true, true
 		}
 		peer.events.putOnStream(&sent.events)
 		peer.outlet.SendStream(packet)
 		return
 	}
 	peer.sequence++
+	sent.mark, sent.isFirst = peer.Congestion.SentDatagram(p.now, sent.bytes), p.bytes == sent.bytes
 	sent.sequence, peer.datagrams = peer.sequence, append(peer.datagrams, sent)
 	switch {
 	case p.sender.OnStream:

@@ -8,7 +8,7 @@ import (
 	arche "github.com/mlange-42/arche/ecs"
 
 	"github.com/archenet/archenet/ecs"
-	"github.com/archenet/archenet/replication/internal/congestion"
+	"github.com/archenet/archenet/internal/congestion"
 	"github.com/archenet/archenet/replication/internal/store"
 )
 
@@ -41,6 +41,8 @@ type Peer struct {
 	// Away stops snapshots until the player is back.
 	Away  bool
 	Stats PeerStats
+	// Congestion sets the client's rate. A server puts in the one that the player's messages share, before the first snapshot.
+	Congestion *congestion.Controller
 
 	player ecs.PlayerID
 	outlet Outlet
@@ -68,8 +70,12 @@ type Peer struct {
 	ackedSnapshot int64
 	lastAck       time.Time
 	parsed        ack
+	// longKeptSince is the oldest tick whose long-kept versions the client is sure to still have.
+	longKeptSince int64
+	// lastSend is when a snapshot was last due, and interval how long after that the next is.
+	lastSend time.Time
+	interval time.Duration
 
-	congestion congestion.Controller
 	// cutToBudget is true if the last snapshot did not fit the budget.
 	cutToBudget bool
 }
@@ -113,10 +119,10 @@ func (p *Peer) Sequences() (sent, acked int64, held time.Duration) {
 }
 
 // RoundTrip returns the smoothed round trip and its mean deviation.
-func (p *Peer) RoundTrip() (mean, deviation time.Duration) { return p.congestion.RoundTrip() }
+func (p *Peer) RoundTrip() (mean, deviation time.Duration) { return p.Congestion.RoundTrip() }
 
 // Rate returns the bytes a second that this client may be sent now.
-func (p *Peer) Rate() int { return int(p.congestion.Rate()) }
+func (p *Peer) Rate() int { return int(p.Congestion.Rate()) }
 
 // SetBudget limits the client to this many bytes of payload a second.
-func (p *Peer) SetBudget(bytesPerSecond int) { p.congestion.SetLimit(float64(bytesPerSecond)) }
+func (p *Peer) SetBudget(bytesPerSecond int) { p.Congestion.SetLimit(float64(bytesPerSecond)) }

@@ -51,6 +51,15 @@ func (pb *peerBlock) usable(sv sentVersion) bool {
 	return sv.version != nil && pb.serial-sv.serial < store.UsableVersions
 }
 
+// hasBaseline reports whether the client is sure to still keep base, as one of its newest versions or as a long-kept one.
+func (pb *peerBlock) hasBaseline(longKeptSince int64) bool {
+	if pb.usable(pb.base) {
+		return true
+	}
+	v := pb.base.version
+	return v != nil && (store.IsKeptLong(v.Tick, longKeptSince) || pb.base.streamed && v.Tick >= longKeptSince)
+}
+
 // earlier picks the second baseline, or returns nil. The best one is as far before the baseline as the baseline is before
 // tick: it guesses steady motion to within a step. A longer gap spans more changes of direction, and a shorter one magnifies
 // rounding.
@@ -94,10 +103,12 @@ func (pb *peerBlock) dropOlder(set uint64) {
 	pb.hasOlder = pb.olderMask != 0
 }
 
-// acknowledge takes over the reference in sv, and makes it the baseline unless a newer version is.
+// acknowledge takes over the reference in sv, and makes it the baseline unless a newer version is, or the client
+// is about to drop this one.
 func (pb *peerBlock) acknowledge(sv sentVersion) {
 	now, before := sv.version, pb.base
-	if sv.serial-before.serial <= 0 {
+	isShortLived := pb.serial-sv.serial >= store.LateVersions && !sv.streamed && !store.IsKeptLong(now.Tick, 0)
+	if sv.serial-before.serial <= 0 || isShortLived {
 		now.release()
 		return
 	}

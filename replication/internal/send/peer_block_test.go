@@ -14,7 +14,7 @@ func TestAPeerBlocksSerialMayWrap(t *testing.T) {
 	sentAs := func(serial int32) sentVersion {
 		v := versions.Take()
 		v.refs, v.pool = 1, &versions
-		return sentVersion{v, serial}
+		return sentVersion{version: v, serial: serial}
 	}
 	pb := &peerBlock{peerBlockExtras: &peerBlockExtras{}}
 	pb.open(7, math.MaxInt32-1)

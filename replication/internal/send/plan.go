@@ -122,7 +122,7 @@ func (s *Sender) planBlock(pb *peerBlock, source *capture.Block, visible, inPriv
 	} else {
 		now = s.wholeVersion(source)
 	}
-	if !pb.usable(pb.base) || base.Present == 0 {
+	if !pb.hasBaseline(s.longKeptSince) || base.Present == 0 {
 		base, s.anyWithoutBaseline = nil, true
 	} else if pb.hasPast {
 		earlier = pb.earlier(tick)

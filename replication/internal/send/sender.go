@@ -21,6 +21,7 @@ import (
 	arche "github.com/mlange-42/arche/ecs"
 
 	"github.com/archenet/archenet/ecs"
+	"github.com/archenet/archenet/internal/congestion"
 	"github.com/archenet/archenet/internal/layout"
 	"github.com/archenet/archenet/internal/mark"
 	"github.com/archenet/archenet/internal/state"
@@ -64,8 +65,8 @@ type Sender struct {
 	versions   store.Pool[blockVersion]
 	// sends counts the calls of Send.
 	sends int64
-	// A peer whose last ack is before silentSince may be gone.
-	silentSince time.Time
+	// longKeptSince is the current peer's.
+	longKeptSince int64
 
 	// The rest is scratch.
 	blockWriter
@@ -116,7 +117,8 @@ func NewSender(source *capture.Capture, interval time.Duration, maxDatagram int)
 // Join starts a client from nothing. Each of its packets begins with prefix.
 func (s *Sender) Join(player ecs.PlayerID, outlet Outlet, prefix byte, bytesPerSecond int, now time.Time) *Peer {
 	s.Leave(player)
-	peer := &Peer{player: player, outlet: outlet, prefix: prefix, lastAck: now}
+	peer := &Peer{player: player, outlet: outlet, prefix: prefix, lastAck: now, lastSend: now}
+	peer.Congestion, peer.interval = new(congestion.Controller), time.Duration(s.interval*float64(time.Second))
 	peer.events.longestStep = max(1, int64(s.world.TickRate/4))
 	peer.parsed.runs = make([]int64, 0, codec.MaxAckRuns+1)
 	peer.packets.Prepare, peer.packets.Batch = peer.preparePackets, store.KeptVersions
@@ -150,7 +152,7 @@ func (s *Sender) Leave(player ecs.PlayerID) {
 
 // Send sends every peer the newest capture.
 func (s *Sender) Send(now time.Time) {
-	s.sends, s.silentSince = s.sends+1, now.Add(-2*time.Second)
+	s.sends++
 	s.bodies.Reset()
 	s.lastCached, s.encodings = nil, s.encodings[:0]
 	s.resetBlockTables()
@@ -197,11 +199,15 @@ func (s *Sender) replenishPools() {
 func (s *Sender) sendTo(peer *Peer, now time.Time) {
 	tick, sequence := s.captured.Tick, peer.sequence
 	peer.snapshot++
-	peer.expirePackets()
+	peer.Congestion.OnStream = s.OnStream
+	peer.noteLateness(now)
+	peer.expirePackets(now)
 	if len(peer.private) > 1 {
 		slices.SortFunc(peer.private, func(a, b privateEntity) int { return cmp.Compare(a.id, b.id) })
 	}
 
+	peer.longKeptSince = max(peer.longKeptSince, store.LongKeptSince(tick, peer.privateBase.Tick))
+	s.longKeptSince = peer.longKeptSince
 	private := s.capturePrivate(peer)
 	defer private.Release()
 	plans := s.planBlocks(peer, private)
@@ -212,8 +218,8 @@ func (s *Sender) sendTo(peer *Peer, now time.Time) {
 		return
 	}
 
-	budget := 8 * (peer.congestion.Grant(s.interval) - codec.PacketHeaderBytes)
-	if peer.lastAck.Before(s.silentSince) {
+	budget := 8 * (peer.Congestion.Grant(now, s.interval) - codec.PacketHeaderBytes)
+	if peer.isSilent(now) {
 		// The client may be gone, so send at most one datagram until it acknowledges again.
 		budget = min(budget, 8*s.maxDatagram)
 	}
@@ -231,7 +237,7 @@ func (s *Sender) sendTo(peer *Peer, now time.Time) {
 	s.sendEventPackets(peer, granted)
 
 	peer.lastDatagrams = int(peer.sequence - sequence)
-	peer.congestion.Spend(s.packer.bytes, s.interval)
+	peer.Congestion.Spend(s.packer.bytes, s.interval)
 	peer.Stats.SnapshotsSent++
 	peer.Stats.SnapshotBytes += int64(s.packer.bytes)
 	if s.Meter != nil {
@@ -243,7 +249,7 @@ func (s *Sender) sendTo(peer *Peer, now time.Time) {
 // sendPrivate starts the snapshot with the private section, whatever the budget, and returns its bits.
 func (s *Sender) sendPrivate(peer *Peer, private *store.Page, budget int) int {
 	now, base := store.Version{Tick: s.captured.Tick, Serial: peer.lastPrivate.Serial + 1, Page: private}, peer.privateBase
-	if now.Serial-base.Serial >= store.UsableVersions {
+	if now.Serial-base.Serial >= store.UsableVersions && !store.IsKeptLong(base.Tick, s.longKeptSince) {
 		base = store.Version{}
 	}
 	peer.lastPrivate.Replace(now)
@@ -254,7 +260,7 @@ func (s *Sender) sendPrivate(peer *Peer, private *store.Page, budget int) int {
 	size := w.BitLen() - start
 	s.writePrivateEvents(w, peer, base.Serial != 0, budget)
 	s.rows.Meter = nil
-	if base.Serial != 0 && float64(size/8+codec.PacketHeaderBytes) > peer.congestion.Limit()*s.interval {
+	if base.Serial != 0 && float64(size/8+codec.PacketHeaderBytes) > peer.Congestion.Limit()*s.interval {
 		peer.Stats.OverBudget++
 	}
 	return w.BitLen() - start

@@ -4,18 +4,23 @@ import (
 	"slices"
 	"time"
 
+	"github.com/archenet/archenet/internal/congestion"
 	"github.com/archenet/archenet/replication/internal/store"
 )
 
 // sentPacket is a packet that awaits its ack. It keeps references to the versions in it, which may become baselines.
 type sentPacket struct {
 	sequence, snapshot int64
-	sentAt             time.Time
-	bytes              int
-	acked, fragmented  bool
-	private            store.Version
-	events             sentEvents
-	blocks             []sentBlock
+	// mark, lateness and isFirst are only for a packet with a sequence. lateness is how long after mark.At it may really
+	// have left, and isFirst is true if it began its snapshot.
+	mark              congestion.Mark
+	lateness          time.Duration
+	isFirst           bool
+	bytes             int
+	acked, fragmented bool
+	private           store.Version
+	blocks            []sentBlock
+	events            sentEvents
 	// runs[:runCount] has further blocks, as runs. A packet with a run always fits one datagram.
 	runCount int
 	runs     [3]sentRun
@@ -37,7 +42,7 @@ type sentRun struct {
 func (sent *sentPacket) addRun(peerBlocks []*peerBlock) {
 	for len(peerBlocks) > 0 {
 		first, n := peerBlocks[0], 0
-		sv := sentVersion{first.base.version.next, first.serial + 1}
+		sv := sentVersion{version: first.base.version.next, serial: first.serial + 1}
 		longest := peerBlocks
 		if sent.runCount == len(sent.runs) {
 			longest = peerBlocks[:1]
@@ -66,14 +71,15 @@ func (sent *sentPacket) addBlocks(plans []blockPlan) bool {
 		pb, now := plans[i].peerBlock, plans[i].now
 		pb.serial++
 		now.refs++
-		blocks[i], older = sentBlock{pb, sentVersion{now, pb.serial}}, older || pb.hasOlder
+		blocks[i], older = sentBlock{pb, sentVersion{version: now, serial: pb.serial}}, older || pb.hasOlder
 	}
 	return older
 }
 
 // acknowledge makes baselines of what the packet carried.
 func (p *Peer) acknowledge(sent *sentPacket) {
-	if sent.private.Serial > p.privateBase.Serial {
+	isShortLived := p.lastPrivate.Serial-sent.private.Serial >= store.LateVersions && !store.IsKeptLong(sent.private.Tick, 0)
+	if sent.private.Serial > p.privateBase.Serial && !isShortLived {
 		p.events.movedBase(&sent.events, sent.private.Tick-p.privateBase.Tick)
 		p.privateBase.Replace(sent.private)
 	}
@@ -125,9 +131,9 @@ func (p *Peer) recycle(sent *sentPacket) {
 	p.packets.Put(sent)
 }
 
-func (p *Peer) newPacket(now time.Time) *sentPacket {
+func (p *Peer) newPacket() *sentPacket {
 	sent := p.packets.Take()
-	sent.snapshot, sent.sentAt, sent.acked, sent.events.runCount = p.snapshot, now, false, 0
+	sent.snapshot, sent.lateness, sent.acked, sent.events.runCount = p.snapshot, 0, false, 0
 	return sent
 }
 
@@ -141,15 +147,16 @@ func (p *Peer) preparePackets(fresh []sentPacket) {
 	p.datagrams = slices.Grow(p.datagrams, p.packets.Made+len(fresh)-len(p.datagrams))
 }
 
-// expirePackets recycles the oldest datagrams: those acknowledged, those too old to be a baseline, and those that later acks
+// expirePackets recycles the oldest datagrams: those acknowledged, those older than any round trip, and those that later acks
 // have long passed.
-func (p *Peer) expirePackets() {
+func (p *Peer) expirePackets(now time.Time) {
 	const overtaken = 12
 	n := 0
 	for _, sent := range p.datagrams {
-		if !sent.acked && p.snapshot-sent.snapshot < 4*store.KeptVersions && p.ackedSnapshot-sent.snapshot < overtaken {
+		if !sent.acked && p.ackedSnapshot-sent.snapshot < overtaken && now.Sub(sent.mark.At) < maxRoundTrip+silence {
 			break
 		}
+		p.Congestion.Settle(sent.mark, sent.isFirst, sent.acked)
 		if sent.fragmented && sent.acked {
 			p.lostFragmented = 0
 		} else if sent.fragmented {

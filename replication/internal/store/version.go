@@ -9,6 +9,8 @@ type Version struct {
 	// Present is the entities that exist for this client. Of those, Sent have a value in this version, and Returned have
 	// been out of sight since the baseline.
 	Present, Sent, Returned uint64
+	// Streamed is true on a client if the version came in a packet with no sequence, which makes it long-kept.
+	Streamed bool
 }
 
 // NoVersion stands for a missing version. It is never written to.
