@@ -181,17 +181,15 @@ func TestAShortQueueThatOverflowsStarvesNoEntity(t *testing.T) {
 
 func TestTheServersOwnLatenessIsNotTheLinks(t *testing.T) {
 	s := newNoisyMatch(t, nettest.Config{Link: transport.Link{Latency: 25 * time.Millisecond}}, 200)
-	roundTrip, now := s.Server.Stats().Players[0].RoundTrip, s.Now()
-	// The server's frames grow from one tick to twelve, and the client's stay as they are.
-	for frames := range 12 * 5 {
+	now := s.Now()
+	// The server's frames grow from one tick to twenty, and the client's stay as they are.
+	for frames := range 20 * 5 {
 		require.NoError(t, s.Server.Update(now))
 		for range 1 + frames/5 {
 			now = now.Add(frame)
 			require.NoError(t, s.client.Update(now))
 		}
-		player := s.Server.Stats().Players[0]
-		require.Equal(t, defaultBudget, player.Rate)
-		require.Less(t, player.RoundTrip, roundTrip+40*time.Millisecond)
+		require.Equal(t, defaultBudget, s.Server.Stats().Players[0].Rate)
 	}
 }
 

@@ -16,11 +16,11 @@ const (
 	// minCapacity is the least that a link is taken to carry, in bytes a second.
 	minCapacity = 3000
 	// restartShare is the share of the link's capacity at which the rate starts after a drain.
-	restartShare = 0.88
+	restartShare = 0.9
 	// The rate then grows by slowGrowth a second. Beyond widerShare of the capacity the link must have widened, and the growth
 	// rises by acceleration for each further capacity, up to fastGrowth.
-	slowGrowth, acceleration, fastGrowth = 0.08, 3.0, 1.0
-	widerShare                           = 1.12
+	slowGrowth, acceleration, fastGrowth = 0.1, 4.0, 1.0
+	widerShare                           = 1.11
 	// reserveMargin is the room that snapshots have to vary, when their rate is reserved.
 	reserveMargin = 1.3
 	// growthRoundTrip is the round trip beyond which growth slows, since news of a queue takes longer to come.
@@ -169,13 +169,16 @@ func (c *Controller) Measure(now time.Time, sent Mark, roundTrip, lateness time.
 		return
 	}
 	firstSent := c.delay.endInterval(c.phase == draining)
+	// Messages take most of an overflow's losses, and those show only as a stream that does not move.
+	isStreamOverflowing := c.messages.wasStuck && c.delay.isRaised()
+	c.messages.wasStuck = false
 	if c.phase == draining {
 		c.continueDrain(firstSent)
 		return
 	}
 	// A sender with more to send than its rate allows is looking for the link's limit, and must suspect any rise.
 	isProbing := c.isRecent(now, c.lastHeldBack) || c.isRecent(now, c.messages.lastWaiting)
-	isOverflowing := c.loss.showsOverflow(isProbing, c.delay.isAboveLowest())
+	isOverflowing := c.loss.showsOverflow(isProbing, c.delay.isAboveLowest()) || isStreamOverflowing
 	switch {
 	case c.delay.showsQueue(isProbing) || isOverflowing:
 		c.beginDrain(now, isOverflowing)

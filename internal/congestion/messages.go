@@ -24,9 +24,9 @@ type messagePacer struct {
 	// areWaiting is true if the last grant was too small, as one last was at lastWaiting.
 	areWaiting  bool
 	lastWaiting time.Time
-	// isStuck is true if the stream's backlog allowed no more at the last grant.
-	isStuck bool
-	// written counts the bytes sent. It was writtenAtDoubling when the rate last doubled, at the time doubled.
+	// wasStuck is true if the stream's backlog has allowed no more, at some time in the open interval.
+	wasStuck bool
+	// written counts the bytes sent. It was writtenAtDoubling when the rate last doubled or got stuck, at the time doubled.
 	written, writtenAtDoubling int64
 	doubled                    time.Time
 }
@@ -50,7 +50,7 @@ func (c *Controller) GrantMessages(now time.Time, backlog int, hasSnapshots bool
 		left = c.rateLeftForMessages()
 	}
 	isDelivered := m.written-int64(backlog) > m.writtenAtDoubling
-	if m.areWaiting && !m.isStuck && m.rate < left && isDelivered && (!hasSnapshots || c.hasCarried(m.doubled)) {
+	if m.areWaiting && m.rate < left && isDelivered && (!hasSnapshots || c.hasCarried(m.doubled)) {
 		m.rate, m.doubled, m.writtenAtDoubling = 2*m.rate, now, m.written
 	}
 	rate := min(m.rate, left)
@@ -58,7 +58,10 @@ func (c *Controller) GrantMessages(now time.Time, backlog int, hasSnapshots bool
 	if hasSnapshots {
 		maxBacklog = c.maxBacklog(rate)
 	}
-	m.isStuck = backlog >= maxBacklog
+	if backlog >= maxBacklog {
+		// The rate is not being carried, so it must prove itself again, and nothing is saved up for a burst.
+		m.wasStuck, m.credit, m.doubled, m.writtenAtDoubling = true, min(m.credit, 0), now, m.written
+	}
 	return min(int(m.credit), maxBacklog-backlog)
 }
 

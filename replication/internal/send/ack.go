@@ -88,8 +88,13 @@ func (p *Peer) AcceptAck(now time.Time) {
 	}
 }
 
-// latenessAt returns how long the peer's next snapshot is overdue.
-func (p *Peer) latenessAt(now time.Time) time.Duration { return max(0, now.Sub(p.lastSend)-p.interval) }
+// latenessAt returns how long the server may have stood still: the time since the last snapshot, if the next is well overdue.
+func (p *Peer) latenessAt(now time.Time) time.Duration {
+	if gap := now.Sub(p.lastSend); gap > p.interval*5/4 {
+		return gap
+	}
+	return 0
+}
 
 // noteLateness is called when a snapshot is due. If it is late, the frame before may have been slow, and then its packets
 // left later than the time that it was given.
