@@ -100,16 +100,16 @@ func TestAPackageKnowsNothingOfWhatIsNotItsJob(t *testing.T) {
 func TestEachPartOfReplicationImportsOnlyThePartsThatItNeeds(t *testing.T) {
 	const prefix = "replication/internal/"
 	allowed := map[string][]string{
-		"bitset":     nil,
-		"congestion": nil,
-		"store":      nil,
-		"view":       {"store"},
-		"codec":      {"bitset", "store"},
-		"capture":    {"bitset", "store", "codec"},
-		"interest":   {"bitset", "store", "capture"},
-		"send":       {"bitset", "store", "codec", "capture", "interest", "congestion"},
-		"receive":    {"bitset", "store", "codec"},
-		"mirror":     {"bitset", "store", "codec", "receive", "view"},
+		"bitset": nil,
+
+		"store":    nil,
+		"view":     {"store"},
+		"codec":    {"bitset", "store"},
+		"capture":  {"bitset", "store", "codec"},
+		"interest": {"bitset", "store", "capture"},
+		"send":     {"bitset", "store", "codec", "capture", "interest"},
+		"receive":  {"bitset", "store", "codec"},
+		"mirror":   {"bitset", "store", "codec", "receive", "view"},
 	}
 	graph := readImports(t)
 	for part := range allowed {
