@@ -100,8 +100,7 @@ func TestAPackageKnowsNothingOfWhatIsNotItsJob(t *testing.T) {
 func TestEachPartOfReplicationImportsOnlyThePartsThatItNeeds(t *testing.T) {
 	const prefix = "replication/internal/"
 	allowed := map[string][]string{
-		"bitset": nil,
-
+		"bitset":   nil,
 		"store":    nil,
 		"view":     {"store"},
 		"codec":    {"bitset", "store"},
