@@ -72,6 +72,7 @@ func New(server Server) *Judge {
 func (j *Judge) RecordWorld(events []ecs.Emitted) {
 	w := j.server.World
 	j.newest = j.server.Tick.Number
+	sinceSnapshot := 1 + int((j.newest-1)%int64(j.server.Interval))
 	for id, handle := range j.server.Entities {
 		e := j.byID[id]
 		if e == nil {
@@ -83,7 +84,7 @@ func (j *Judge) RecordWorld(events []ecs.Emitted) {
 		}
 		e.handle, e.last = handle, j.newest
 		for i, c := range j.components {
-			e.paths[i].record(c, w, handle)
+			e.paths[i].record(c, w, handle, sinceSnapshot)
 		}
 	}
 	for _, event := range events {

@@ -48,17 +48,35 @@ type moment struct {
 	step      float64
 }
 
-func (p *path) record(c *component, w *state.World, e arche.Entity) {
+// record adds a tick, which is sinceSnapshot ticks after the last earlier one with a snapshot.
+func (p *path) record(c *component, w *state.World, e arche.Entity, sinceSnapshot int) {
 	now, at := moment{teleports: w.TeleportsOf(e)}, len(p.moments)
 	if value := w.GetUnchecked(e, c.ID); value != nil {
 		now.present, p.points = true, c.appendPoint(p.points, value)
 	} else {
 		p.points = append(p.points, make([]float64, len(c.Fields))...)
 	}
+	if now.present {
+		p.bridge(c, at-sinceSnapshot)
+	}
 	if now.present && at > 0 && p.moments[at-1].present && p.moments[at-1].teleports == now.teleports {
 		now.continues, now.step = true, c.distance(p.point(c, at-1), p.point(c, at))
 	}
 	p.moments = append(p.moments, now)
+}
+
+// bridge fills an absence that began after the snapshot at an index, and is over before the next. No client can know of
+// it, so the component counts as having held its value.
+func (p *path) bridge(c *component, snapshot int) {
+	if snapshot < 0 || !p.moments[snapshot].present {
+		return
+	}
+	for at := snapshot + 1; at < len(p.moments); at++ {
+		if m := &p.moments[at]; !m.present {
+			m.present, m.continues = true, m.teleports == p.moments[at-1].teleports
+			copy(p.point(c, at), p.point(c, at-1))
+		}
+	}
 }
 
 func (p *path) point(c *component, at int) point { return p.points[at*len(c.Fields):][:len(c.Fields)] }
