@@ -80,7 +80,8 @@ func (c *Clock) Guess(sent, arrived float64) {
 func (c *Clock) Echo(sent, arrived float64) {
 	switch {
 	case !c.measured:
-		c.measured, c.up, c.present = true, c.newTrend(), offset{}
+		// The present slews from where the guess put it. A jump would draw predicted entities stepping back.
+		c.measured, c.up = true, c.newTrend()
 	case sent < c.lastEcho.at-c.up.minStep:
 		// Later packets overtook this one, so it tells of the link as it used to be.
 		return

@@ -108,6 +108,8 @@ func TestGuessStartsTheClockAndTheFirstEchoReplacesIt(t *testing.T) {
 	r.Guess(1, 1030)
 	r.run(1)
 	assert.True(t, r.Measured())
+	assert.InDelta(t, 10+minMargin-2*gentleSlew, r.ahead(), 1e-6, "the present does not step back")
+	r.run(60)
 	assert.InDelta(t, 3+1+minMargin, r.ahead(), 1e-6)
 }
 
