@@ -10,7 +10,8 @@ import (
 )
 
 // Entity returns the client's entity with this ID, or zero if it has none.
-func (c *Client[I]) Entity(id NetID) arche.Entity { return c.sim.World.Directory.Entity(id) }
+// One that the server no longer sends is found for as long as it is drawn.
+func (c *Client[I]) Entity(id NetID) arche.Entity { return c.level.Mirror.Entity(id) }
 
 // Latest returns e's marked component as the server last sent it.
 func Latest[T, I any](c *Client[I], e arche.Entity) (T, bool) {

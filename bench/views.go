@@ -16,8 +16,9 @@ const (
 )
 
 func (c *scenarioClient) refreshViews(tick int) {
-	c.world.SyncViews()
+	c.mirror.ShowDeparted()
 	c.mirror.Interpolate(float64(tick-viewDelay)-0.5, maxExtrapolation)
+	c.mirror.RemoveDeparted()
 }
 
 // rememberPositions puts this tick's positions at the front of recent, in the memory of the oldest.

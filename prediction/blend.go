@@ -178,6 +178,9 @@ func (p *Predictor) blendOne(t *trackedEntity, age int64, snap bool) {
 	p.noteStructure(t)
 	t.structureChangedAt = 0
 	p.viewed.Load(&t.view.current, t.entity)
+	if t.isNew && !p.viewed.Empty() {
+		t.view.afterRollback(p, true)
+	}
 }
 
 func (p *Predictor) project(t *trackedEntity, age time.Duration) {

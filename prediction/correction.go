@@ -124,7 +124,7 @@ func Moved[T any](p *Predictor, e arche.Entity) float64 {
 	sum := 0.0
 	for i := 0; hadBefore && hasNow && i < len(c.Fields); i++ {
 		if f := &c.Fields[i]; f.IsFloat() {
-			gap := gapOf(f, f.Float(seen.Fixed[i], layout.Exact), f.Float(settled.Fixed[i], layout.Exact))
+			gap := f.Gap(f.Float(seen.Fixed[i], layout.Exact), f.Float(settled.Fixed[i], layout.Exact))
 			sum += gap * gap
 		}
 	}

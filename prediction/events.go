@@ -245,7 +245,7 @@ func (p *Predictor) cancelEvents(snapshot *replication.Snapshot) {
 // One that is stale by then is dropped.
 func (p *Predictor) Announce(viewTick float64, hear func(kind int, words []uint64, heard Heard)) {
 	p.events.queued.remove(func(e *event) bool {
-		source, eventType := p.world.Directory.Entity(e.source), p.world.Events[e.kind]
+		source, eventType := p.mirror.Entity(e.source), p.world.Events[e.kind]
 		// The ticks that catch up after a stall predict old events. The server's copy of one then comes as a stale event.
 		if e.status == Predicted && eventType.IsStale(viewTick-float64(e.tick), p.world.TickRate) && p.events.forget(e.id) {
 			return true
@@ -254,8 +254,7 @@ func (p *Predictor) Announce(viewTick float64, hear func(kind int, words []uint6
 			late := viewTick - float64(e.tick)
 			if p.trackingOf(source) != nil {
 				late = max(0, late, float64(p.events.snapshotTick-e.tick))
-			}
-			if late < 0 {
+			} else if !p.mirror.HasShown(e.source, float64(e.tick), viewTick) {
 				return false
 			}
 			if eventType.IsStale(late, p.world.TickRate) {

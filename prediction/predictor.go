@@ -13,8 +13,6 @@ import (
 )
 
 // Stats counts a client's predictions and what became of them.
-//
-// Internal: games do not need this. Use archenet.Client.Stats.
 type Stats struct {
 	// PredictedTicks were simulated for the first time, and ResimulatedTicks again.
 	PredictedTicks, ResimulatedTicks int64
@@ -215,7 +213,7 @@ func (p *Predictor) recordHistory() {
 func (p *Predictor) announceNewEntities() {
 	resimulating := p.tick.Resimulating
 	p.tick.Resimulating = false
-	p.world.SyncViews()
+	p.syncViews()
 	p.roster.Announce()
 	p.tick.Resimulating = resimulating
 }

@@ -127,7 +127,9 @@ func (w *clientObserver) checkFrame(t *rapid.T) {
 		require.False(t, shots[rocket.Shot], "%+v is doubled", rocket.Shot)
 		shots[rocket.Shot] = true
 		require.True(t, w.Entity(rocket.Body) == rocket.Shooter, "%+v refers to a stranger", rocket.Shot)
-		require.True(t, has[Sprite](w.World, e) && has[archenet.View[Position]](w.World, e), "%+v cannot be drawn", rocket.Shot)
+		// A watched rocket gets its view when the view time reaches it.
+		hasViewIfDue := has[archenet.View[Position]](w.World, e) || !has[archenet.Simulated](w.World, e)
+		require.True(t, has[Sprite](w.World, e) && hasViewIfDue, "%+v cannot be drawn", rocket.Shot)
 	}
 	for _, e := range entitiesWith[Gun](w.World) {
 		if last := archenet.Get[Gun](w.World, e).Last; commands.Alive(last) {

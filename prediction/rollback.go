@@ -34,7 +34,7 @@ func (p *Predictor) rollBack(from, present int64) {
 		if t.onServer && w.TeleportsOf(t.entity) != t.previousServerMarkers.teleports {
 			t.view.snap()
 		}
-		t.view.afterRollback(p)
+		t.view.afterRollback(p, t.isNew)
 	}
 	p.schedule.Rebuild()
 }

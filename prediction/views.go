@@ -1,6 +1,7 @@
 package prediction
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"time"
@@ -30,18 +31,6 @@ type componentView struct {
 	// interpolated is each float between the last two ticks, and offset is added to it for drawing. beforeRollback is a copy
 	// of interpolated from just before a rollback.
 	interpolated, offset, beforeRollback []float64
-}
-
-// gapOf is a − b, the short way round for an angle, and zero if it is not a number.
-func gapOf(f *layout.Field, a, b float64) float64 {
-	gap := a - b
-	switch {
-	case math.IsNaN(gap) || math.IsInf(gap, 0):
-		return 0
-	case f.Angle != 0:
-		return math.Remainder(gap, f.Angle)
-	}
-	return gap
 }
 
 func (v *smoothedView) forgetTicks() { v.previous.Shape, v.current.Shape = nil, nil }
@@ -140,10 +129,11 @@ func (v *smoothedView) startFromWatched(p *Predictor, e arche.Entity) {
 	w := p.world
 	v.teleports = uint64(w.TeleportsOf(e))
 	for i, c := range w.Viewed {
-		if shown := w.GetUnchecked(e, c.ViewID); shown != nil && c.Smooth {
+		if shown := w.GetUnchecked(e, c.ViewID); shown != nil && c.Reconciled {
 			view := v.component(p, i)
 			c.Layout.Load(view.words, shown, layout.Exact, w.Context)
 			view.readFloats(c.Fields)
+			copy(view.beforeRollback, view.interpolated)
 		}
 	}
 }
@@ -158,20 +148,21 @@ func (v *smoothedView) beforeRollback(p *Predictor) {
 }
 
 // afterRollback adds to the offsets what the rollback would have made the view jump.
-func (v *smoothedView) afterRollback(p *Predictor) {
+// A component without Smooth shows that at once, unless the entity has just been handed over.
+func (v *smoothedView) afterRollback(p *Predictor, isHandover bool) {
 	if v.current.Shape == nil {
 		return
 	}
 	v.interpolate(p)
 	for i := range v.components {
 		view, c := &v.components[i], p.world.Viewed[i]
-		if !view.continuous || !c.Smooth {
+		if !view.continuous || !c.Smooth && !isHandover {
 			continue
 		}
 		sum := 0.0
 		for j := range c.Fields {
 			if f := &c.Fields[j]; f.IsFloat() {
-				view.offset[j] += gapOf(f, view.beforeRollback[j], view.interpolated[j])
+				view.offset[j] += f.Gap(view.beforeRollback[j], view.interpolated[j])
 				sum += view.offset[j] * view.offset[j]
 			}
 		}
@@ -181,11 +172,27 @@ func (v *smoothedView) afterRollback(p *Predictor) {
 	}
 }
 
+// handoverHalfLife is how fast a component without Smooth eases from where it was watched to its prediction.
+const handoverHalfLife = 80 * time.Millisecond
+
+// syncViews gives each predicted entity a view for each viewed component that it has, and no other.
+func (p *Predictor) syncViews() {
+	if len(p.world.Viewed) == 0 || p.world.IsLocked() {
+		return
+	}
+	for _, t := range p.tracked {
+		if p.world.Alive(t.entity) {
+			p.world.SyncViewsOf(t.entity)
+		}
+	}
+}
+
 // Draw sets the views of predicted entities to a share of the way from the previous tick to the present one,
 // and decays their correction offsets by the time elapsed.
 func (p *Predictor) Draw(between float64, elapsed time.Duration) {
 	w := p.world
 	p.tickFraction = between
+	p.syncViews()
 	ledger := drawn.LedgerOf(w.World, p.ledgerID)
 	for _, t := range p.tracked {
 		v := &t.view
@@ -226,7 +233,7 @@ func (view *componentView) applyOffset(c *state.Component, elapsed time.Duration
 		clear(view.offset)
 		return
 	}
-	keep := math.Exp2(-elapsed.Seconds() / c.HalfLife.Seconds())
+	keep := math.Exp2(-elapsed.Seconds() / cmp.Or(c.HalfLife, handoverHalfLife).Seconds())
 	for i := range view.offset {
 		view.offset[i] *= keep
 	}

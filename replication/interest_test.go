@@ -50,7 +50,11 @@ func TestAnEntityThatReturnsBeforeItsLeaveIsAcknowledgedDoesNotSlide(t *testing.
 
 				assert.Equal(t, 2, v.count())
 				assert.Equal(t, Label{"changed"}, *get[Label](v.World, v.copyOf(e)))
-				v.mirror.Interpolate(float64(r.tick)-1, 0)
+				v.mirror.Interpolate(float64(r.tick)-0.5, 0)
+				if view := get[ecs.View[Place]](v.World, v.copyOf(e)); view != nil {
+					assert.Equal(t, Place{X: 90}, view.Value, "until it returns, it is where it left or nowhere")
+				}
+				v.mirror.Interpolate(float64(r.tick), 0)
 				assert.Equal(t, Place{X: -90}, get[ecs.View[Place]](v.World, v.copyOf(e)).Value)
 				r.run(3)
 				v.requireInSync()

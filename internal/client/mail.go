@@ -109,7 +109,12 @@ func (m *Mail) isDue(message *mailbox.Message) bool {
 	}
 	return !m.types.RefersTo(message, func(reference uint64) bool {
 		isID := reference&1 == 0
-		return isID && m.world.Directory.Resolve(reference).IsZero() && !m.level.Mirror.Absent(ecs.NetID(reference>>1), message.Tick)
+		id, mirror := ecs.NetID(reference>>1), m.level.Mirror
+		if isID && m.world.Directory.Resolve(reference).IsZero() {
+			return !mirror.Absent(id, message.Tick)
+		}
+		// The game's hook may read the entity's views, which it gets when the view time reaches it.
+		return isID && !mirror.HasShown(id, 0, math.Inf(1))
 	})
 }
 

@@ -26,13 +26,15 @@ type Views struct {
 }
 
 func (v *Views) Update(*arche.World) {
+	v.Level.Mirror.ShowDeparted()
+	// OnAppear runs first, while an entity whose time has not come still has its views.
+	v.Level.Prediction.Roster.Announce()
 	if v.Level.loaded {
-		v.Sim.World.SyncViews()
 		v.Refresh(v.Sim.Frame.Now)
 	}
-	v.Level.Prediction.Roster.Announce()
 	v.Level.Predictor.Announce(v.Sim.Frame.ViewTick, v.Level.hear)
 	v.Mail.deliverDue()
+	v.Level.Mirror.RemoveDeparted()
 }
 
 // Refresh moves every view on to now.

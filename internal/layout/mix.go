@@ -51,3 +51,55 @@ func mixQuaternion(dst, a, b, unmixed []uint64, t float64) {
 		copy(dst, unmixed)
 	}
 }
+
+// Gap is a − b for two of the field's values: the short way round for an angle, and zero if it is not a number.
+func (f *Field) Gap(a, b float64) float64 {
+	gap := a - b
+	switch {
+	case !isFinite(gap):
+		return 0
+	case f.Angle != 0:
+		return math.Remainder(gap, f.Angle)
+	}
+	return gap
+}
+
+// Gaps sets each of gaps to a − b for one field, given Exact fixed words. It is zero for a field that is not a float.
+// It returns the length of them all, as a vector.
+func (l *Layout) Gaps(gaps []float64, a, b []uint64) (distance float64) {
+	for i := range l.fields {
+		switch f := &l.fields[i]; {
+		case f.Quaternion == 1:
+			to := exactQuaternion(b[i : i+4])
+			from := exactQuaternion(a[i : i+4]).alignedWith(to)
+			for j := range to {
+				gaps[i+j] = f.Gap(from[j], to[j])
+			}
+		case f.Quaternion > 1:
+		case f.IsFloat():
+			gaps[i] = f.Gap(f.Float(a[i], Exact), f.Float(b[i], Exact))
+		default:
+			gaps[i] = 0
+		}
+		distance += gaps[i] * gaps[i]
+	}
+	return math.Sqrt(distance)
+}
+
+// AddGaps adds a share of what [Layout.Gaps] gave to Exact fixed words.
+func (l *Layout) AddGaps(words []uint64, gaps []float64, share float64) {
+	for i := range l.fields {
+		switch f := &l.fields[i]; {
+		case f.Quaternion == 1:
+			q := exactQuaternion(words[i : i+4])
+			for j := range q {
+				q[j] += gaps[i+j] * share
+			}
+			if length := q.length(); length > 0 && isFinite(length) {
+				putExactQuaternion(words[i:i+4], q.normalized())
+			}
+		case f.Quaternion == 0 && gaps[i] != 0:
+			words[i] = f.Word(f.Float(words[i], Exact) + gaps[i]*share)
+		}
+	}
+}

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"iter"
 	"reflect"
 	"unsafe"
 
@@ -41,6 +42,38 @@ func (w *World) SyncViews() {
 	}
 }
 
+// SyncViewsOf is [World.SyncViews] for one living entity.
+func (w *World) SyncViewsOf(e arche.Entity) {
+	mask := w.Mask(e)
+	for _, c := range w.Viewed {
+		if has := mask.Get(c.ID); has != mask.Get(c.ViewID) {
+			w.Toggle(e, c.ViewID, has)
+			if has {
+				w.CopyToView(e, c)
+			}
+		}
+	}
+}
+
+// OrphanViews walks the networked entities that have a view without its component. The world is unlocked meanwhile.
+func (w *World) OrphanViews() iter.Seq2[arche.Entity, *Component] {
+	return func(yield func(arche.Entity, *Component) bool) {
+		for _, viewed := range w.viewedComponents {
+			for _, e := range w.Matches(viewed.orphan) {
+				if !yield(e, viewed.component) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// CopyFromView sets a component to what its view shows. e has both.
+func (w *World) CopyFromView(e arche.Entity, c *Component) {
+	t := c.Type.Type
+	reflect.NewAt(t, w.GetUnchecked(e, c.ID)).Elem().Set(reflect.NewAt(t, w.GetUnchecked(e, c.ViewID)).Elem())
+}
+
 // CopyToView sets e's view to the component's value. e must have both.
 func (w *World) CopyToView(e arche.Entity, c *Component) {
 	t := c.Type.Type
@@ -64,10 +97,10 @@ func (w *World) MixWords(view int, dst, a, b []uint64, t float64) {
 // Show writes exact fixed words to e's view of c. Strings and slices are taken from the component.
 func (w *World) Show(e arche.Entity, c *Component, fixed []uint64) {
 	view := w.GetUnchecked(e, c.ViewID)
-	if view == nil || !w.HasUnchecked(e, c.ID) {
+	if view == nil {
 		return
 	}
-	if c.Layout.HasTail() {
+	if c.Layout.HasTail() && w.HasUnchecked(e, c.ID) {
 		w.CopyToView(e, c)
 	}
 	c.Layout.Store(view, fixed, layout.Exact, w.Context)

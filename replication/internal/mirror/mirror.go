@@ -3,10 +3,11 @@
 // Each of the server's entities has a replica, in replica.go. [Mirror.Apply] first gives the replicas their new values, in
 // update.go, and then creates, changes and removes the world's entities to match, in world.go. An entity that the client
 // does not predict is watched: its values also go to a track of package view, from which [Mirror.Interpolate] sets its
-// views. The [Roster] tells the game which entities appear and disappear.
+// views. What is still drawn after the server has stopped sending it is in departed.go. The [Roster] tells the game which entities appear and disappear.
 package mirror
 
 import (
+	"math"
 	"math/bits"
 
 	arche "github.com/mlange-42/arche/ecs"
@@ -58,8 +59,10 @@ type Mirror struct {
 	// to the heap.
 	networked []arche.ID
 
-	snapshot       Snapshot
-	applied        bool
+	snapshot Snapshot
+	applied  bool
+	// firstTick is that of the first snapshot to be applied.
+	firstTick      int64
 	applies        int
 	private, dirty []*replica
 	// pendingRemovals are the replicas that may have gone. removePending checks each.
@@ -70,6 +73,7 @@ type Mirror struct {
 	// entitySetChanged is true when entities have come or gone, so that references may resolve differently.
 	entitySetChanged bool
 	views            view.Interpolator
+	departed         departures
 	// blocks has the replicas of each of the receiver's blocks, by its slot.
 	blocks []*replicaBlock
 
@@ -86,19 +90,26 @@ func New(receiver *receive.Receiver, roster *Roster) *Mirror {
 		received: received, views: view.NewInterpolator(w), world: w, roster: roster, networked: []arche.ID{w.IDs.Networked},
 		key: state.ComponentOf[ecs.Key](w), origin: state.ComponentOf[ecs.Origin](w),
 	}
+	m.departed = departures{stash: stash{world: w}, byID: map[ecs.NetID]*replica{}}
 	m.replicas.Prepare, m.replicas.Batch = m.prepareReplicas, 1024
 	return m
 }
 
 // Apply brings the world up to date. It returns whether anything had come, and the snapshot to reconcile against, if there is a new one.
 func (m *Mirror) Apply() (changed bool, snapshot *Snapshot) {
+	m.hideDeparted()
+	defer m.hideDepartedViews()
 	s := m.received
 	if len(s.Arrived) == 0 {
 		return false, nil
 	}
 	m.world.Directory.ExpireKeys()
 	if newest := s.Private.Newest(); newest.Serial != 0 && (!m.applied || newest.Tick > m.snapshot.Tick) {
-		m.applied, snapshot = true, m.applyPrivate(*newest)
+		if !m.applied {
+			m.applied, m.firstTick = true, newest.Tick
+		}
+		m.views.NoteSnapshot(newest.Tick)
+		snapshot = m.applyPrivate(*newest)
 	}
 	for i := range s.Arrived {
 		if a := &s.Arrived[i]; !a.IsPrivate {
@@ -146,6 +157,10 @@ func (m *Mirror) Absent(id ecs.NetID, tick int64) bool {
 
 // Clear takes the server's entities out of the world. Level entities stay, as the game's own again.
 func (m *Mirror) Clear() {
+	if m.departed.enabled {
+		m.ShowDeparted()
+		m.removeDeparted(math.Inf(1))
+	}
 	for _, received := range m.received.Blocks {
 		b := m.replicasOf(received)
 		for rest := b.mirrored; rest != 0; rest &= rest - 1 {
@@ -156,6 +171,7 @@ func (m *Mirror) Clear() {
 				m.giveBack(r)
 			}
 			m.forget(b, r)
+			m.replicas.Put(r)
 		}
 	}
 	m.private = m.private[:0]
@@ -163,7 +179,7 @@ func (m *Mirror) Clear() {
 
 // Latest returns the newest value that the server has sent of an entity, or the zero value.
 func (m *Mirror) Latest(id ecs.NetID) state.Value {
-	if r := m.findReplica(id); r != nil {
+	if r := m.findDrawn(id); r != nil {
 		return r.value
 	}
 	return state.Value{}
@@ -171,19 +187,28 @@ func (m *Mirror) Latest(id ecs.NetID) state.Value {
 
 // SentAt returns the tick of the newest value that the server has sent of an entity, or -1.
 func (m *Mirror) SentAt(id ecs.NetID) int64 {
-	if r := m.findReplica(id); r != nil {
+	if r := m.findDrawn(id); r != nil {
 		return r.tick
 	}
 	return -1
 }
 
-// Interpolate sets the views of watched entities to a tick with a fraction. Past an entity's newest value it
+// Interpolate gives watched entities the views that they had at a tick with a fraction. Past an entity's newest value it
 // extrapolates for at most ahead ticks, then holds.
 func (m *Mirror) Interpolate(at, ahead float64) {
 	if len(m.world.Viewed) == 0 {
 		return
 	}
-	for r := range m.watched() {
-		m.views.Show(&r.track, r.entity, at, ahead)
+	if m.departed.hidden {
+		// A scheduler is between two stages, and the last of them will draw.
+		return
 	}
+	m.views.BeginFrame(at, ahead)
+	for r := range m.watched() {
+		m.views.Show(&r.track, r.entity)
+	}
+	for r := range m.departed.all {
+		m.views.Show(&r.track, r.entity)
+	}
+	m.updateStandIns()
 }

@@ -27,6 +27,9 @@ type replica struct {
 	adopted bool
 	dirty   bool
 	track   view.Track
+	// While it has departed, departedIndex is its place in that list, and stashed has its components when they are hidden.
+	departedIndex int
+	stashed       stashed
 }
 
 // replicaBlock has the replicas of one block, by place.
@@ -78,24 +81,39 @@ func (m *Mirror) watched() iter.Seq[*replica] {
 
 // ensureReplica returns the replica of an entity, and makes one if there is none. A new replica is bound to the level entity
 // with its key, or to the predicted spawn with its cause, or else to a new entity.
-func (m *Mirror) ensureReplica(b *replicaBlock, id ecs.NetID, value state.Value) *replica {
+func (m *Mirror) ensureReplica(b *replicaBlock, id ecs.NetID, tick int64, value state.Value) *replica {
 	if r := b.replicas[id%store.BlockSize]; r != nil {
+		return r
+	}
+	b.mirrored |= store.BitOf(id)
+	m.entitySetChanged = true
+	if r := m.takeDeparted(id); r != nil {
+		b.replicas[id%store.BlockSize] = r
+		m.world.Directory.Bind(id, r.entity)
+		m.markDirty(r)
 		return r
 	}
 	m.usualWords = min(len(value.Words), 16)
 	w, r := m.world, m.replicas.Take()
 	r.track.Clear()
 	*r = replica{id: id, tick: -1, value: state.Value{Words: r.value.Words}, track: r.track}
-	b.replicas[id%store.BlockSize], m.entitySetChanged = r, true
-	b.mirrored |= store.BitOf(id)
+	b.replicas[id%store.BlockSize] = r
+	if !m.applied || tick <= m.firstTick {
+		// It was there before this client came.
+		r.track.ShowAtOnce()
+	}
 	if piece, found := value.Piece(m.key); found {
 		if e := w.Directory.Keyed(uint32(piece.Fixed[0])); !e.IsZero() && !w.Has(e, w.IDs.Networked) {
 			r.entity, r.adopted = e, true
 			w.Add(e, w.IDs.Networked)
 			m.roster.Add(e)
+			r.track.ShowAtOnce()
 		}
 	} else if piece, found := value.Piece(m.origin); found && m.Match != nil {
 		r.entity = m.Match(uint32(piece.Fixed[0]))
+		if !r.entity.IsZero() {
+			m.views.NotePredicted(&r.track, uint64(w.TeleportsOf(r.entity)))
+		}
 	}
 	if r.entity.IsZero() {
 		m.create(r)
@@ -115,9 +133,9 @@ func (m *Mirror) prepareReplicas(fresh []replica) {
 	m.pendingRemovals = slices.Grow(m.pendingRemovals, m.replicas.Made+len(fresh))
 }
 
+// forget takes a replica out of its block, so that its ID no longer resolves.
 func (m *Mirror) forget(b *replicaBlock, r *replica) {
 	m.world.Directory.Forget(r.id)
 	b.replicas[r.id%store.BlockSize], m.entitySetChanged = nil, true
 	b.mirrored, b.returned = b.mirrored&^store.BitOf(r.id), b.returned&^store.BitOf(r.id)
-	m.replicas.Put(r)
 }

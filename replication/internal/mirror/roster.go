@@ -30,6 +30,12 @@ func (r *Roster) Add(e arche.Entity) { r.waiting = append(r.waiting, e) }
 // Announce runs Appear for the new entities. One whose removal is already predicted waits until it is back.
 func (r *Roster) Announce() {
 	w, kept := r.world, 0
+	// A hook finds every new entity with its views, even those that are not to be drawn yet.
+	for _, e := range r.waiting {
+		if w.Alive(e) {
+			w.SyncViewsOf(e)
+		}
+	}
 	for i := 0; i < len(r.waiting); i++ {
 		switch e := r.waiting[i]; {
 		case !w.Alive(e) || w.HasUnchecked(e, w.IDs.Globals) || !w.HasUnchecked(e, w.IDs.Networked):

@@ -17,6 +17,9 @@ func (m *Mirror) applyPrivate(v store.Version) *Snapshot {
 	s.EventLag, s.MissedEvents = received.Events.Take(&s.Events, v.Tick)
 	for _, r := range m.private {
 		if now := v.Page.Find(r.id); now == nil || now.Predicted != r.predicted {
+			if r.predicted && m.world.Alive(r.entity) {
+				m.views.NotePredicted(&r.track, uint64(m.world.TeleportsOf(r.entity)))
+			}
 			r.private, r.predicted = false, false
 			m.markDirty(r)
 			m.pendingRemovals = append(m.pendingRemovals, r)
@@ -26,17 +29,18 @@ func (m *Mirror) applyPrivate(v store.Version) *Snapshot {
 	for i := range v.Page.Rows {
 		row := &v.Page.Rows[i]
 		value := v.Page.Value(row)
-		r := m.ensureReplica(m.replicasOf(received.EnsureBlock(store.BlockOf(row.ID))), row.ID, value)
+		r := m.ensureReplica(m.replicasOf(received.EnsureBlock(store.BlockOf(row.ID))), row.ID, v.Tick, value)
 		wasWatched := r.tick >= 0 && !r.predicted
 		r.private, r.predicted = true, row.Predicted
-		if !r.predicted && len(m.world.Viewed) > 0 {
-			m.views.Add(&r.track, v.Tick, value, v.Tick < r.tick)
+		// A predicted entity is sampled too, so that it has a path to ease to if it is handed over.
+		if len(m.world.Viewed) > 0 {
+			m.views.Add(&r.track, v.Tick, value, false)
 		}
 		m.setValue(r, v.Tick, value)
 		m.private = append(m.private, r)
 		if r.predicted {
 			m.revive(r)
-			r.track.Clear()
+			m.views.NotePredicted(&r.track, 0)
 			s.Predicted = append(s.Predicted, Predicted{r.id, r.entity, value, wasWatched})
 		}
 	}
@@ -49,11 +53,15 @@ func (m *Mirror) applyBlock(received *receive.Block, v store.Version) {
 	for rest := b.mirrored &^ present; rest != 0; rest &= rest - 1 {
 		m.pendingRemovals = append(m.pendingRemovals, b.replicas[bits.TrailingZeros64(rest)])
 	}
-	if v.Page == nil {
+	p, sampled := v.Page, len(m.world.Viewed) > 0
+	if sampled {
+		m.noteUnsent(b, v)
+	}
+	if p == nil {
 		return
 	}
-	p, sampled := v.Page, len(m.world.Viewed) > 0
-	rest := p.Mask & present
+	// An entity that a newer version lacks is not made, but one that is about to go still takes its last values.
+	rest := p.Mask & (present | b.mirrored)
 	if !sampled && v.Returned|b.returned == 0 && p.Mask&^(present&b.mirrored) == 0 {
 		var changed uint64
 		changed, rest = b.setValues(p, v.Tick)
@@ -65,17 +73,29 @@ func (m *Mirror) applyBlock(received *receive.Block, v store.Version) {
 		bit := rest & -rest
 		row := p.Row(bit)
 		value := p.Value(row)
-		r := m.ensureReplica(b, row.ID, value)
+		r := m.ensureReplica(b, row.ID, v.Tick, value)
+		hasReturned := v.Tick > r.tick && v.Returned&^b.returned&bit != 0
 		if v.Tick > r.tick {
-			if v.Returned&^b.returned&bit != 0 {
-				r.track.Restart(v.Tick)
-			}
 			b.returned = b.returned&^bit | v.Returned&bit
 		}
-		if sampled && !r.predicted {
-			m.views.Add(&r.track, v.Tick, value, v.Tick < r.tick)
+		if sampled {
+			m.views.Add(&r.track, v.Tick, value, hasReturned)
 		}
 		m.setValue(r, v.Tick, value)
+	}
+}
+
+// noteUnsent tells the views of the entities that a version lacks, and of any that it holds back.
+func (m *Mirror) noteUnsent(b *replicaBlock, v store.Version) {
+	for rest := b.mirrored &^ v.Present; rest != 0; rest &= rest - 1 {
+		m.views.AddAbsence(&b.replicas[bits.TrailingZeros64(rest)].track, v.Tick)
+	}
+	for rest := b.mirrored & v.Present &^ v.Sent; rest != 0; rest &= rest - 1 {
+		// The private section has the others that are present but not sent.
+		if r := b.replicas[bits.TrailingZeros64(rest)]; !r.private && r.tick < v.Tick {
+			m.views.NoteHeldBack()
+			return
+		}
 	}
 }
 

@@ -65,7 +65,12 @@ func (m *Mirror) removePending() {
 		received := m.received.EnsureBlock(store.BlockOf(r.id))
 		b, newest := m.replicasOf(received), received.Versions.Newest()
 		if b.replicas[r.id%store.BlockSize] == r && !r.private && newest.Tick >= r.tick && newest.Present&store.BitOf(r.id) == 0 {
-			m.roster.Remove(r.entity)
+			m.views.AddAbsence(&r.track, newest.Tick)
+			departed := m.depart(r)
+			if !departed {
+				m.roster.Remove(r.entity)
+				m.replicas.Put(r)
+			}
 			m.forget(b, r)
 		}
 	}
