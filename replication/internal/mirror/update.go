@@ -56,6 +56,9 @@ func (m *Mirror) applyBlock(received *receive.Block, v store.Version) {
 	p, sampled := v.Page, len(m.world.Viewed) > 0
 	if sampled {
 		m.noteUnsent(b, v)
+		if v.Tick < received.Versions.Newest().Tick {
+			m.sampleDeparted(received, v)
+		}
 	}
 	if p == nil {
 		return
@@ -82,6 +85,20 @@ func (m *Mirror) applyBlock(received *receive.Block, v store.Version) {
 			m.views.Add(&r.track, v.Tick, value, hasReturned)
 		}
 		m.setValue(r, v.Tick, value)
+	}
+}
+
+// sampleDeparted gives the departed entities of a block what a version that was overtaken says of them.
+func (m *Mirror) sampleDeparted(block *receive.Block, v store.Version) {
+	for r := range m.departed.all {
+		at, found := m.received.Search(store.BlockOf(r.id))
+		switch bit := store.BitOf(r.id); {
+		case !found || m.received.Blocks[at] != block:
+		case v.Present&bit == 0:
+			m.views.AddAbsence(&r.track, v.Tick)
+		case v.Page != nil && v.Page.Mask&bit != 0:
+			m.views.Add(&r.track, v.Tick, v.Page.Value(v.Page.Row(bit)), false)
+		}
 	}
 }
 

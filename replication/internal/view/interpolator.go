@@ -176,13 +176,11 @@ func (ip *Interpolator) pathAt(t *Track, index, view int, at float64) []uint64 {
 	past := max(0, at-float64(here.tick))
 	if index+1 < len(t.samples) {
 		next := &t.samples[index+1]
-		if then := t.wordsOf(index+1, view, len(words)); then != nil {
-			// Before a cut, it holds.
-			if here.leadsTo(next) {
-				ip.world.MixWords(view, words, now, then, past/float64(next.tick-here.tick))
-			}
-			return words
+		// Before a cut or its end, it holds. To run on could take it through the wall that ended it.
+		if then := t.wordsOf(index+1, view, len(words)); then != nil && here.leadsTo(next) {
+			ip.world.MixWords(view, words, now, then, past/float64(next.tick-here.tick))
 		}
+		return words
 	}
 	// Nothing later is known of this component, so it runs on as it came.
 	if before, ticks := t.segmentTo(index, view, len(words)); before != nil {
