@@ -283,3 +283,20 @@ func BenchmarkMinuteOfEightFightingBots(b *testing.B) {
 		require.NoError(b, err)
 	}
 }
+
+func TestFramesAreRightWithoutLossAndNearlyAllRightOnAPoorLink(t *testing.T) {
+	for on, limit := range map[row]float64{lan: 0, good: 0, poor: 0.001} {
+		inParallel(t, on.name, func(t *testing.T) {
+			config := eightBots(on, rules.Settings{})
+			config.Explain = true
+			if limit > 0 {
+				// So small a share needs many frames.
+				skipIfShort(t)
+				config.Duration = time.Minute
+			}
+			r := converge(t, config)
+			assert.InEpsilon(t, float64(config.Bots)*60*config.Duration.Seconds(), r.ViewFrames, 0.03)
+			assert.LessOrEqual(t, float64(r.ViewGlitches), limit*float64(r.ViewFrames), r.Views)
+		})
+	}
+}

@@ -70,13 +70,16 @@ func read[T any](s *scene, b *body) (component T) {
 	return component
 }
 
-// place returns where to draw e. It reports false for a predicted spawn while prediction is off.
+// place returns where to draw e. It reports false for what is not to be drawn yet, as a predicted spawn while prediction is off.
 func (s *scene) place(e ecs.Entity, l drawOptions) (rules.Position, bool) {
 	predicted := has[archenet.Simulated](s, e)
 	if predicted && !l.prediction || !predicted && !l.interpolation {
 		return archenet.Latest[rules.Position](s.client, e) // the last snapshot: late, and in steps
 	}
 	view := archenet.Get[archenet.View[rules.Position]](s.world, e)
+	if view == nil && !predicted && s.client != nil {
+		return rules.Position{}, false // the view time has yet to reach it
+	}
 	if predicted && !l.smoothing || view == nil {
 		return *archenet.Get[rules.Position](s.world, e), true // the prediction: it jumps when it is corrected
 	}
