@@ -92,7 +92,9 @@ func TestAWatchedEntityIsDrawnFromItsFirstTickToItsLast(t *testing.T) {
 	m.World.RemoveEntity(shell)
 	path = append(path, drawDrifter(t, m.Match, c.World, 40)...)
 
-	requireSteps(t, path, 0.9, 1.1)
+	requireSteps(t, path[:len(path)-2], 0.9, 1.1)
+	// From the last snapshot that had it, it holds.
+	requireSteps(t, path[len(path)-3:], 0, 1.1)
 	assert.InDelta(t, 1, path[0], 3, "it starts within a snapshot and a frame of where it began")
 	assert.InDelta(t, 40, path[len(path)-1], 3)
 	assert.Equal(t, [2]int{1, 1}, [2]int{appeared, disappeared})

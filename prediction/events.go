@@ -1,7 +1,10 @@
 package prediction
 
 import (
+	"math"
 	"slices"
+
+	arche "github.com/mlange-42/arche/ecs"
 
 	"github.com/archenet/archenet/ecs"
 	"github.com/archenet/archenet/internal/layout"
@@ -256,6 +259,9 @@ func (p *Predictor) Announce(viewTick float64, hear func(kind int, words []uint6
 				late = max(0, late, float64(p.events.snapshotTick-e.tick))
 			} else if !p.mirror.HasShown(e.source, float64(e.tick), viewTick) {
 				return false
+			} else if !p.mirror.HasShown(e.source, 0, math.Inf(1)) {
+				// It left sight, and the event does not wait for it to be drawn again.
+				source = arche.Entity{}
 			}
 			if eventType.IsStale(late, p.world.TickRate) {
 				p.Stats.MissedEvents++

@@ -1,6 +1,7 @@
 package mirror
 
 import (
+	"math"
 	"slices"
 
 	arche "github.com/mlange-42/arche/ecs"
@@ -220,11 +221,13 @@ func (m *Mirror) Entity(id ecs.NetID) arche.Entity {
 }
 
 // HasShown reports whether the views of a watched entity have begun, and have reached a tick.
-// Of an entity that this client does not have, it says whether the view time has.
+// Of an entity that this client does not have, it says whether the view time has. So it does of one that was out of
+// sight just after that tick, unless viewTick is infinite.
 func (m *Mirror) HasShown(id ecs.NetID, tick, viewTick float64) bool {
 	r := m.findDrawn(id)
 	if r == nil || r.predicted {
 		return tick <= viewTick
 	}
-	return tick <= viewTick-r.track.Delay() && !(m.departed.enabled && r.track.IsWaiting())
+	wasOutOfSight := !math.IsInf(viewTick, 1) && m.views.ReturnsAfter(&r.track, int64(tick))
+	return tick <= viewTick-r.track.Delay() && (wasOutOfSight || !m.departed.enabled || !r.track.IsWaiting())
 }

@@ -80,6 +80,16 @@ func (t *Track) IsWaiting() bool {
 	return !t.wasDrawn && len(t.samples) > 0 && t.samples[len(t.samples)-1].width() > 0
 }
 
+// ReturnsAfter reports whether the track's entity is waiting to come back into sight, later than the first snapshot from tick on.
+func (ip *Interpolator) ReturnsAfter(t *Track, tick int64) bool {
+	at := slices.IndexFunc(t.samples, func(s sample) bool { return s.tick >= tick && s.set != nil && float64(s.tick) > ip.viewTick })
+	if !t.IsWaiting() || at < 0 {
+		return false
+	}
+	wasAway := t.samples[at].returned || at > 0 && t.samples[at-1].set == nil
+	return wasAway && t.samples[at].tick >= tick+ip.snapshots.interval
+}
+
 // Delay is how many ticks behind the view time the entity is drawn.
 func (t *Track) Delay() float64 { return t.delay.ticks }
 
