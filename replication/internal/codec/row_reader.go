@@ -148,35 +148,6 @@ func (rr *RowReader) readDelta(b *RowBaseline, words []uint64) {
 	}
 }
 
-func (rr *RowReader) readTails(p *store.Page, shape *state.Shape, base []uint64) {
-	if !shape.HasTails {
-		return
-	}
-	at := len(shape.Slots)
-	for i := range shape.Parts {
-		part := &shape.Parts[i]
-		if !part.HasTail {
-			continue
-		}
-		if base != nil {
-			kept := base[at : at+1+int(base[at])]
-			at += len(kept)
-			if !rr.Reader.Bool() {
-				p.Words = append(p.Words, kept...)
-				continue
-			}
-		}
-		start := len(p.Words)
-		words, err := part.Layout.ReadTail(rr.Reader, append(p.Words, 0), shape.Form)
-		if err != nil {
-			rr.Reader.Fail(err)
-			return
-		}
-		p.Words = words
-		p.Words[start] = uint64(len(words) - start - 1)
-	}
-}
-
 // ReadChanges updates rows of p, which start as copies of the baseline's. It sets all of rows to their guesses, and then
 // reads a change for each of changed.
 func (rr *RowReader) ReadChanges(p *store.Page, against *Baselines, rows, changed uint64) {

@@ -64,31 +64,6 @@ func (rw *RowWriter) writeRaw(w *wire.Writer, v state.Value) {
 	}
 }
 
-// writeTails writes each tail, or with a baseline, only those that changed.
-func (rw *RowWriter) writeTails(w *wire.Writer, v state.Value, base []uint64) {
-	if !v.Shape.HasTails {
-		return
-	}
-	at := len(v.Shape.Slots)
-	for piece := range v.Pieces() {
-		if piece.Tail == nil {
-			continue
-		}
-		changed, start := true, w.BitLen()
-		if base != nil {
-			end := at + 1 + int(base[at])
-			changed, at = !slices.Equal(piece.Tail, base[at+1:end]), end
-			w.Bool(changed)
-		}
-		if changed {
-			piece.Layout.WriteTail(w, piece.Tail, v.Shape.Form)
-		}
-		if rw.Meter != nil {
-			rw.charge(piece.Name+".(strings and slices)", w, start)
-		}
-	}
-}
-
 // WriteChange writes v against b, unless v equals the guess. It reports whether it wrote.
 func (rw *RowWriter) WriteChange(w *wire.Writer, v state.Value, b *RowBaseline) bool {
 	shape := v.Shape
