@@ -106,6 +106,13 @@ func TestACrowdsClientStaysAsCheapAsItIs(t *testing.T) {
 	}
 }
 
+func TestAStillWorldIsPlayedAndChecked(t *testing.T) {
+	t.Parallel()
+	figures := figuresOf(t, "still -entities 300 -ticks 20 -views")
+	assert.Positive(t, figures["client_frame_us"])
+	assert.Greater(t, figures["bytes_per_snapshot"], 50.0, "the movers move")
+}
+
 func TestReconcilingAllocatesNothing(t *testing.T) {
 	skipUnderRace(t)
 	const command = "rollback -entities 100 -ticks 20"

@@ -1,6 +1,7 @@
 // Command bench measures archenet: go run ./bench WORKLOAD [flags]. See docs/performance.md for the method.
 //
 //   - For bytes and time with everything in sight, see swarm.go; with interest, crowd.go. Both play a [scenario].
+//   - For whole frames of a large world at rest, see still.go.
 //   - For prediction, see rollback.go; for the bit packer, wire.go; for real sockets, sockets.go.
 //   - For the comparison with Colyseus, see peer.go; for how two things are timed against each other, turns.go.
 package main
@@ -18,7 +19,7 @@ import (
 	"time"
 )
 
-const usage = "usage: go run ./bench swarm|crowd|rollback|wire|sockets [flags]; -h after a workload lists the flags"
+const usage = "usage: go run ./bench swarm|crowd|still|rollback|wire|sockets [flags]; -h after a workload lists the flags"
 
 // options are the flags. Each workload gives its own defaults.
 type options struct {
@@ -45,6 +46,7 @@ type workload struct {
 var workloads = map[string]workload{
 	"swarm":    {runSwarm, options{entities: 1000, clients: 100, ticks: 600, moving: 1, hints: true}, "entities clients ticks moving loss hints views random budget peer growth"},
 	"crowd":    {runCrowd, options{entities: 5000, clients: 100, ticks: 600, moving: 0.2, hints: true}, "entities clients ticks moving loss hints budget"},
+	"still":    {runStill, options{entities: 65536, ticks: 600}, "entities ticks views"},
 	"rollback": {runRollback, options{entities: 1000, ticks: 600}, "entities ticks"},
 	"wire":     {runWire, options{}, ""},
 	"sockets":  {runSockets, options{entities: 1000, clients: 200, duration: 20 * time.Second}, "entities clients duration"},
@@ -96,7 +98,7 @@ func (w workload) parse(name string, args []string) (options, error) {
 	optional.Var(&o.moving, "moving", "the `share` of entities that move, as 0.1 or 10%")
 	optional.Var(&o.loss, "loss", "the `share` of datagrams lost in each direction, as 0.2 or 20%")
 	optional.BoolVar(&o.hints, "hints", o.hints, "declare Velocity the rate of Position")
-	optional.BoolVar(&o.views, "views", false, "interpolate Position, and time one refresh of the views with each decoding")
+	optional.BoolVar(&o.views, "views", false, "interpolate Position, and include the refresh of the views in the client's time")
 	optional.BoolVar(&o.random, "random", false, "give every field a random value on every tick")
 	optional.BoolVar(&o.peer, "peer", false, "also run "+peerPackage+", which needs node and npm")
 	optional.BoolVar(&o.growth, "growth", false, "also run a tenth of the entities, and print how time and memory grow")
