@@ -119,6 +119,10 @@ func (c *Client[I]) ViewTick() float64 { return c.sim.Frame.ViewTick }
 // State is where the client is in its life.
 func (c *Client[I]) State() State { return c.state }
 
+// SyncProgress is the share of this level's world that has come, by entities, for a loading screen. It is 0 at the start
+// of each level, never falls within one, and is 1 from [Client.OnSynced] on.
+func (c *Client[I]) SyncProgress() float64 { return c.level.Sync.Progress }
+
 // Err is why the client has closed, or nil.
 func (c *Client[I]) Err() error { return c.connection.Err }
 
@@ -159,8 +163,17 @@ func (c *Client[I]) updateState(*arche.World) {
 		c.setState(Reconnecting)
 	case isLoaded && c.level.Predictor.Started() && c.timing.Clock.Ready():
 		c.setState(Playing)
+		c.announceSync()
 	case c.state != Playing || !isLoaded:
 		c.setState(Loading)
+	}
+}
+
+func (c *Client[I]) announceSync() {
+	if c.level.Sync.Finish(c.ViewTick()) {
+		for _, synced := range c.hooks.synced {
+			synced()
+		}
 	}
 }
 

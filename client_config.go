@@ -92,7 +92,7 @@ const (
 	Connecting State = iota
 	// Loading clients wait for their level, or for their first snapshot of it.
 	Loading
-	// Playing clients predict and draw.
+	// Playing clients predict and draw. A large world may still be on its way: see [Client.OnSynced].
 	Playing
 	// Reconnecting clients have heard nothing for a few seconds, and are trying a new connection.
 	Reconnecting

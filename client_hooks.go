@@ -10,6 +10,7 @@ import (
 type clientHooks struct {
 	appear, disappear []func(arche.Entity)
 	state             []func(State)
+	synced            []func()
 	reconcile         *client.ReconcileHooks
 	// events has the hooks of each kind of event.
 	events [][]func([]uint64, Heard)
@@ -49,6 +50,10 @@ func (c *Client[I]) OnReconcile(reconciled func(tick int64)) {
 // OnLevel has load called with each level's name, the first included, once in every Update until it returns true.
 // The server sends no state until then. Without it, a level counts as loaded at once.
 func (c *Client[I]) OnLevel(load func(name string) (loaded bool)) { c.level.Load = load }
+
+// OnSynced has synced called once in each level, when the client has the world: every entity that was in its sight when it
+// began to get state has appeared, or has gone. The client is [Playing] by then. See [Client.SyncProgress].
+func (c *Client[I]) OnSynced(synced func()) { c.hooks.synced = append(c.hooks.synced, synced) }
 
 // OnEvent has hear called with news of each event of type E, from Update and never during a resimulation.
 // Play it when heard.Status.New(), which is true exactly once. It panics if E was not marked with [Event].

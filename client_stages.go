@@ -79,9 +79,13 @@ func (c *Client[I]) makeParts(dialer transport.Dialer) {
 	simulation.PutResource(w.World, c.sampler)
 	inputs := client.NewInputs(w, c.sampler, c.steering, c.connection, c.timing, config.MaxGuess)
 
+	changes := client.NewChanges(w)
 	roster := replication.NewRoster(w)
 	roster.Appear = func(e arche.Entity) { sim.CallWhileAlive(c.hooks.appear, e) }
-	roster.Disappear = func(e arche.Entity) { sim.CallWhileAlive(c.hooks.disappear, e) }
+	roster.Disappear = func(e arche.Entity) {
+		changes.Retire(e)
+		sim.CallWhileAlive(c.hooks.disappear, e)
+	}
 	c.level = &client.Level{
 		Cleared: inputs.Detach, Hear: c.hooks.hear, MaxStateBytes: config.MaxStateBytes,
 		Prediction: prediction.Config{
@@ -96,5 +100,8 @@ func (c *Client[I]) makeParts(dialer transport.Dialer) {
 	c.uplink = client.NewUplink(c.sampler, c.connection, ticks)
 	c.lag = &client.Lag[I]{Uplink: c.uplink, HasFixedHistory: config.HistoryDepth != 0, InputDelay: config.InputDelay}
 	c.mail = client.NewMail(g.registry.Messages(), w, c.connection, c.level, config.MaxMailBytes, config.maxReceivedBytes(), config.maxMessageBytes())
-	c.views = &client.Views{Sim: sim, Connection: c.connection, Level: c.level, Timing: c.timing, Mail: c.mail, MaxExtrapolation: config.MaxExtrapolation}
+	c.views = &client.Views{
+		Sim: sim, Connection: c.connection, Level: c.level, Timing: c.timing, Mail: c.mail, Changes: changes,
+		MaxExtrapolation: config.MaxExtrapolation,
+	}
 }

@@ -4,6 +4,7 @@
 //   - To describe a game, see [NewGame], [Reconcile], [Replicate] and [Game.Simulate].
 //   - To serve it, see [Listen], [Server.OnJoin], [Server.Own] and [Server.Update].
 //   - To play it, see [Dial], [Client.SetInput] and [Client.Update]; then draw each [View].
+//   - To rebuild only what has changed, see [OnChange]. For a loading screen, see [Client.SyncProgress] and [Client.OnSynced].
 //   - To write a shared system, see [Simulated], [Tick], [Commands] and [Ordered].
 //   - To play a sound once, see [Event], [Emit] and [OnEvent].
 //   - To judge a shot by what the shooter saw, see [Rewind].

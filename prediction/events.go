@@ -1,7 +1,6 @@
 package prediction
 
 import (
-	"math"
 	"slices"
 
 	arche "github.com/mlange-42/arche/ecs"
@@ -257,9 +256,9 @@ func (p *Predictor) Announce(viewTick float64, hear func(kind int, words []uint6
 			late := viewTick - float64(e.tick)
 			if p.trackingOf(source) != nil {
 				late = max(0, late, float64(p.events.snapshotTick-e.tick))
-			} else if !p.mirror.HasShown(e.source, float64(e.tick), viewTick) {
+			} else if !p.mirror.HasReached(e.source, float64(e.tick), viewTick) {
 				return false
-			} else if !p.mirror.HasShown(e.source, 0, math.Inf(1)) {
+			} else if !p.mirror.HasViews(e.source) {
 				// It left sight, and the event does not wait for it to be drawn again.
 				source = arche.Entity{}
 			}

@@ -22,6 +22,7 @@ type Level struct {
 	Receiver  *replication.Receiver
 	Mirror    *replication.Mirror
 	Predictor *prediction.Predictor
+	Sync      InitialSync
 
 	name   string
 	epoch  uint32
@@ -46,6 +47,7 @@ func (l *Level) Start(seed uint64) {
 		config.Mirror.Recovered = l.Mirror.Recovered
 	}
 	l.Receiver, l.Mirror, l.Predictor, l.loaded = receiver, config.Mirror, predictor, false
+	l.Sync = InitialSync{}
 	simulation.PutResource(config.World.World, predictor)
 }
 

@@ -114,7 +114,7 @@ func (m *Mail) isDue(message *mailbox.Message) bool {
 			return !mirror.Absent(id, message.Tick)
 		}
 		// The game's hook may read the entity's views, which it gets when the view time reaches it.
-		return isID && !mirror.HasShown(id, 0, math.Inf(1))
+		return isID && !mirror.HasViews(id)
 	})
 }
 

@@ -209,6 +209,7 @@ func (r *Receive[I]) takeFeedback(snapshot *replication.Snapshot) {
 	t.Clock.Heard(snapshot.Tick)
 	if feedback, err := protocol.ReadFeedback(snapshot.Note, r.sim.World.TickRate); err == nil {
 		r.uplink.takeFeedback(feedback, snapshot.Tick)
+		r.level.Sync.takeFeedback(feedback, snapshot.Tick)
 	} else {
 		r.connection.Meter.BadPackets++
 	}

@@ -10,7 +10,7 @@ import (
 )
 
 // Views is the client's stage "update views". It writes every View for the time of the frame, and then tells the game
-// what has happened: entities first, then the events and messages that may refer to them.
+// what has happened: entities and their changes first, then the events and messages that may refer to them.
 type Views struct {
 	pipeline.Stateless
 	Sim        *simulation.Simulation
@@ -18,6 +18,7 @@ type Views struct {
 	Level      *Level
 	Timing     *Timing
 	Mail       *Mail
+	Changes    *Changes
 	// MaxExtrapolation is how far views run past the newest snapshot before they hold.
 	MaxExtrapolation time.Duration
 
@@ -26,12 +27,14 @@ type Views struct {
 }
 
 func (v *Views) Update(*arche.World) {
+	v.Changes.collect()
 	v.Level.Mirror.ShowDeparted()
 	// OnAppear runs first, while an entity whose time has not come still has its views.
 	v.Level.Prediction.Roster.Announce()
 	if v.Level.loaded {
 		v.Refresh(v.Sim.Frame.Now)
 	}
+	v.Changes.deliver()
 	v.Level.Predictor.Announce(v.Sim.Frame.ViewTick, v.Level.hear)
 	v.Mail.deliverDue()
 	v.Level.Mirror.RemoveDeparted()

@@ -103,6 +103,8 @@ func (s *Session[I]) takeFeedback(tick int64) protocol.Feedback {
 		SettledPress: s.Inputs.Settled(), Loss: u.loss.Share(), Lagging: s.lag.isOverLimit,
 		HasDigest: s.HasInputDigest, Digest: s.InputDigest,
 	}
+	feedback.SyncProgress = s.Peer.SyncProgress()
+	feedback.Syncing = feedback.SyncProgress < 1
 	u.hasEcho = false
 	return feedback
 }

@@ -33,6 +33,8 @@ type World struct {
 	Sent []*Component
 	// ShapesInUse, if set, walks the shapes that the server's entities have now. It may repeat them.
 	ShapesInUse iter.Seq[*Shape]
+	// OnMirrored, if set, is told of the entities that the server's values have been stored in. It must not keep the slice.
+	OnMirrored func(entities []arche.Entity)
 	// Viewed lists the components that have a view.
 	Viewed []*Component
 	// Clamped counts the values that did not fit, by field.

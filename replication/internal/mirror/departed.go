@@ -1,7 +1,6 @@
 package mirror
 
 import (
-	"math"
 	"slices"
 
 	arche "github.com/mlange-42/arche/ecs"
@@ -220,14 +219,19 @@ func (m *Mirror) Entity(id ecs.NetID) arche.Entity {
 	return m.world.Directory.Entity(id)
 }
 
-// HasShown reports whether the views of a watched entity have begun, and have reached a tick.
-// Of an entity that this client does not have, it says whether the view time has. So it does of one that was out of
-// sight just after that tick, unless viewTick is infinite.
-func (m *Mirror) HasShown(id ecs.NetID, tick, viewTick float64) bool {
+// HasViews reports false only for a watched entity that has come, and has no views until the view time reaches it.
+func (m *Mirror) HasViews(id ecs.NetID) bool {
+	r := m.findDrawn(id)
+	return r == nil || r.predicted || !m.departed.enabled || !r.track.IsWaiting()
+}
+
+// HasReached reports whether a watched entity is drawn as it was at tick or later, given the view time.
+// It goes by the view time alone if this client lacks the entity. It does not wait for the views of an entity that was
+// out of sight just after tick.
+func (m *Mirror) HasReached(id ecs.NetID, tick, viewTick float64) bool {
 	r := m.findDrawn(id)
 	if r == nil || r.predicted {
 		return tick <= viewTick
 	}
-	wasOutOfSight := !math.IsInf(viewTick, 1) && m.views.ReturnsAfter(&r.track, int64(tick))
-	return tick <= viewTick-r.track.Delay() && (wasOutOfSight || !m.departed.enabled || !r.track.IsWaiting())
+	return tick <= viewTick-r.track.Delay() && (m.HasViews(id) || m.views.ReturnsAfter(&r.track, int64(tick)))
 }

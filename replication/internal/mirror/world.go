@@ -38,7 +38,11 @@ func (m *Mirror) storeDirty() {
 				at += stored - 1
 			} else if r := m.dirty[at]; m.prepareForStore(r) {
 				m.world.Everything.Store(r.entity, r.value)
+				m.storing[at] = r.entity
 			}
+		}
+		if m.world.OnMirrored != nil {
+			m.world.OnMirrored(m.storing[:n])
 		}
 	}
 	m.dirty = m.dirty[:0]

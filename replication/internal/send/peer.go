@@ -54,6 +54,7 @@ type Peer struct {
 	events                   eventQueue
 	handovers                []pendingHandover
 	peerBlocks               []*peerBlock
+	initialSync              initialSync
 
 	// datagrams and streamed are the packets that await an ack, oldest first.
 	datagrams, streamed []*sentPacket
