@@ -102,7 +102,10 @@ func (c *Client[I]) RefreshViews(now time.Time) { c.views.Refresh(now) }
 
 // SetInput says what the player is doing, until the next call. Call it each frame. A pulse field that was false
 // at the last call and is true now is one press, however many ticks or frames go by.
-func (c *Client[I]) SetInput(input I) { c.sampler.Set(input, c.sim.Frame.ViewTick) }
+func (c *Client[I]) SetInput(input I) {
+	c.sampler.Drawn = c.views.Times
+	c.sampler.Set(input, c.sim.Frame.ViewTick)
+}
 
 // Input returns what the player holds, as the simulation gets it: quantised, and without pulses.
 func (c *Client[I]) Input() I { return c.sampler.Held() }

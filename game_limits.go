@@ -10,6 +10,7 @@ import (
 	"github.com/archenet/archenet/inputlog"
 	"github.com/archenet/archenet/internal/drawn"
 	"github.com/archenet/archenet/internal/pin"
+	"github.com/archenet/archenet/internal/rewind"
 	"github.com/archenet/archenet/internal/simulation"
 	"github.com/archenet/archenet/prediction"
 	"github.com/archenet/archenet/replication"
@@ -45,7 +46,7 @@ func ownResources[I any](where side) []reflect.Type {
 	}
 	switch where {
 	case onServer:
-		return append(types, reflect.TypeFor[rewinder](), reflect.TypeFor[inputlog.Buffers[I]](), reflect.TypeFor[replication.Captured]())
+		return append(types, reflect.TypeFor[rewind.Rewinder](), reflect.TypeFor[inputlog.Buffers[I]](), reflect.TypeFor[replication.Captured]())
 	case onClient:
 		return append(types, reflect.TypeFor[prediction.Predictor](), reflect.TypeFor[inputlog.Sampler[I]](), reflect.TypeFor[replication.Received](), reflect.TypeFor[drawn.Ledger]())
 	}

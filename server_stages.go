@@ -16,6 +16,7 @@ import (
 	"github.com/archenet/archenet/internal/pipeline"
 	"github.com/archenet/archenet/internal/protocol"
 	"github.com/archenet/archenet/internal/recording"
+	"github.com/archenet/archenet/internal/rewind"
 	"github.com/archenet/archenet/internal/server"
 	"github.com/archenet/archenet/internal/simulation"
 	"github.com/archenet/archenet/replication"
@@ -103,7 +104,8 @@ func (s *Server[I]) makeParts() {
 	s.counts.ends = map[string]int64{}
 
 	rewindTicks := float64(c.MaxRewind) / float64(sim.Tick.Length)
-	s.capture = replication.NewCapture(w, int(math.Ceil(rewindTicks)))
+	// The oldest view that can be rewound to was drawn from the snapshot before it.
+	s.capture = replication.NewCapture(w, int(math.Ceil(rewindTicks))+g.snapshotInterval()-1)
 	s.sender = replication.NewSender(s.capture, time.Duration(g.snapshotInterval())*sim.Tick.Length, transport.MaxDatagram)
 	s.sender.OnStream = c.SnapshotsOnStream
 	s.eventHooks = &server.EventHooks{ByKind: make([][]func([]uint64, arche.Entity), len(w.Events))}
@@ -121,7 +123,10 @@ func (s *Server[I]) makeParts() {
 	s.ownership.KeepEntities = c.KeepEntities
 	s.sessions.ReleaseEntities = s.ownership.Release
 	ecs.Attach(sim.Commands, ownership.Authority[I]{Table: s.ownership}, c.Seed)
-	simulation.PutResource(w.World, &rewinder{capture: s.capture, tick: sim.Tick, predicts: s.ownership.Predicts, limit: rewindTicks, capped: &s.counts.cappedRewinds})
+	simulation.PutResource(w.World, &rewind.Rewinder{
+		World: w, Capture: s.capture, Tick: sim.Tick, SnapshotInterval: int64(g.snapshotInterval()),
+		Limit: rewindTicks, Capped: &s.counts.cappedRewinds, Predicts: s.ownership.Predicts, InputChanged: s.steering.InputChanged,
+	})
 
 	s.admissions = &admission.Queue{
 		MatchSecret: s.sessions.Match, Schema: g.sentSchema(), MaxApplicants: c.MaxApplicants, Log: sim.Log.Logger,

@@ -1,6 +1,10 @@
 package ecs
 
-import "time"
+import (
+	"time"
+
+	"github.com/archenet/archenet/internal/drawn"
+)
 
 // NetID names an entity on every side. The server never reuses one. Zero is none.
 type NetID uint64
@@ -63,6 +67,8 @@ type Press struct {
 	Number uint32
 	// Seen is the tick, with its fraction, at which the owner saw watched entities when they pressed.
 	Seen float64
+	// Drawn is what else the server needs to make the views that the owner had then.
+	Drawn drawn.Times
 }
 
 // View holds a component as it should be drawn: interpolated, smoothed, and never read by the simulation.

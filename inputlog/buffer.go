@@ -1,8 +1,10 @@
 package inputlog
 
 import (
+	"math"
 	"slices"
 
+	"github.com/archenet/archenet/internal/drawn"
 	"github.com/archenet/archenet/internal/state"
 )
 
@@ -145,18 +147,23 @@ func (b *Buffer[I]) acceptPresses(at Arrival) {
 		}
 		lost--
 		queued := b.presses.push(sent.words)
-		queued.number, queued.tick, queued.seen = sent.number, sent.tick, sent.seen
+		queued.number, queued.tick, queued.seen, queued.drawn = sent.number, sent.tick, sent.seen, sent.drawn
 		// A repeated press is older than its packet, and so was its view.
-		if oldest := at.OldestSeen - float64(p.to-sent.tick); sent.seen < oldest {
+		oldest := at.OldestSeen - float64(p.to-sent.tick)
+		if sent.seen < oldest {
 			queued.seen = oldest
 			b.Stats.ClampedRewinds++
+		}
+		if sent.drawn != (drawn.Times{}) {
+			queued.drawn.Base = max(sent.drawn.Base, int64(math.Floor(oldest)))
 		}
 	}
 	b.Stats.DroppedPresses += lost
 	b.newestPress = p.newestPress
 }
 
-// Next makes tick's input current. A missing one repeats the held values, until a second of silence.
+// Next makes tick's input current. This is where a held input is repeated: if the tick's own has not arrived, b.held keeps
+// its last value, until a second of silence makes it neutral.
 func (b *Buffer[I]) Next(tick int64) {
 	b.tick = tick
 	arrived := b.arrivals[b.values.slot(tick)]

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
+	"github.com/archenet/archenet/internal/drawn"
 	_ "github.com/archenet/archenet/internal/seeded"
 	"github.com/archenet/archenet/wire"
 )
@@ -141,6 +142,7 @@ func TestPressCannotClaimAnOlderViewThanItsLinkExplains(t *testing.T) {
 	for claimed, want := range map[float64]float64{95.5: 95.5, 3: 90, 500: 101} {
 		l := newLink(t, false)
 		l.serve(100)
+		l.sampler.Drawn = drawn.Times{From: 94, To: 96, Base: int64(claimed), Present: 99.5, PresentAtBase: 98.25}
 		l.sampler.Set(pad{Fire: true}, claimed)
 		l.sampler.Sample(101)
 
@@ -148,6 +150,7 @@ func TestPressCannotClaimAnOlderViewThanItsLinkExplains(t *testing.T) {
 		l.serve(1)
 
 		assert.Equal(t, want, l.buffer.history.press.Seen)
+		assert.Equal(t, drawn.Times{From: 94, To: 96, Base: max(90, int64(claimed)), Present: 99.5, PresentAtBase: 98.25}, l.buffer.history.press.Drawn)
 		assert.Equal(t, claimed == 3, l.buffer.Stats.ClampedRewinds == 1)
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"unsafe"
 
 	"github.com/archenet/archenet/ecs"
+	"github.com/archenet/archenet/internal/drawn"
 	"github.com/archenet/archenet/internal/layout"
 	"github.com/archenet/archenet/wire"
 )
@@ -137,8 +138,9 @@ func (f *Format[I]) readField(r *wire.Reader, words []uint64, i int) (repaired b
 type press struct {
 	number uint32
 	tick   int64
-	// seen is the view time at which the player pressed.
+	// seen is the view time of the frame that was on the screen, and drawn its other times.
 	seen  float64
+	drawn drawn.Times
 	words []uint64
 }
 

@@ -1,6 +1,7 @@
 package inputlog
 
 import (
+	"slices"
 	"unsafe"
 
 	arche "github.com/mlange-42/arche/ecs"
@@ -38,6 +39,8 @@ type logEntry[I any] struct {
 	used  bool
 	tick  int64
 	input I
+	// changed is whether the tick has a press, or holds something else than the tick before.
+	changed bool
 }
 
 // inputHistory is a player's recent inputs, and the one for the tick being run.
@@ -79,11 +82,12 @@ func (r *inputHistory[I]) deepen(depth int) {
 
 // setCurrent makes held, with p if there is one, the input for tick.
 func (r *inputHistory[I]) setCurrent(tick int64, held []uint64, p *press) {
+	changed := p != nil || !slices.Equal(r.held, held)
 	copy(r.held, held)
 	copy(r.words, held)
 	r.press = ecs.Press{}
 	if p != nil {
-		r.press = ecs.Press{Number: p.number, Seen: p.seen}
+		r.press = ecs.Press{Number: p.number, Seen: p.seen, Drawn: p.drawn}
 		for _, pulse := range r.format.pulses {
 			if p.words[pulse.field] == 1 {
 				copyPulse(r.words, p.words, pulse)
@@ -91,7 +95,7 @@ func (r *inputHistory[I]) setCurrent(tick int64, held []uint64, p *press) {
 		}
 	}
 	entry := r.entry(tick)
-	entry.used, entry.tick = true, tick
+	entry.used, entry.tick, entry.changed = true, tick, changed
 	r.format.layout.Store(unsafe.Pointer(&entry.input), r.words, layout.Quantized, r.context)
 	r.input = &entry.input
 }
@@ -179,6 +183,17 @@ func (s *Steering[I]) toggle(e arche.Entity, present bool) {
 
 // Steers reports whether a log is attached to the living entity e.
 func (s *Steering[I]) Steers(e arche.Entity) bool { return s.world.HasUnchecked(e, s.log) }
+
+// InputChanged reports whether the input of the living entity e had a press on a recent tick, or held something else than
+// on the tick before. Use it on a server, where each tick runs once.
+func (s *Steering[I]) InputChanged(e arche.Entity, tick int64) bool {
+	log := (*Log[I])(s.world.GetUnchecked(e, s.log))
+	if log == nil || log.history == nil {
+		return false
+	}
+	entry := log.history.entry(tick)
+	return entry.used && entry.tick == tick && entry.changed
+}
 
 // Update gives each steered entity its log's current input.
 func (s *Steering[I]) Update() {

@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/archenet/archenet/internal/drawn"
 	"github.com/archenet/archenet/internal/serial"
 	"github.com/archenet/archenet/wire"
 )
@@ -90,7 +91,9 @@ func (s *Sampler[I]) writePresses(w *wire.Writer, presses []press) {
 	w.Gamma(uint64(len(presses)))
 	for _, p := range presses {
 		w.Gamma(uint64(s.lastTick - p.tick))
-		w.Uvarint(uint64(math.Round(max(0, float64(p.tick)-p.seen) * seenSteps)))
+		// Rounding to a later time could pass a snapshot, and with it a teleport.
+		w.Uvarint(uint64(math.Ceil(max(0, float64(p.tick)-p.seen) * seenSteps)))
+		p.drawn.Write(w, p.tick)
 		for _, pulse := range s.format.pulses {
 			w.Bool(p.words[pulse.field] == 1)
 			if p.words[pulse.field] == 1 {
@@ -177,6 +180,7 @@ func (b *Buffer[I]) parsePresses(r *wire.Reader) {
 		next := p.presses.push(f.neutral)
 		next.number, next.tick = uint32(number), p.to-int64(age)
 		next.seen = float64(next.tick) - float64(r.Uvarint())/seenSteps
+		next.drawn = drawn.ReadTimes(r, next.tick)
 		for _, pulse := range f.pulses {
 			if !r.Bool() {
 				continue

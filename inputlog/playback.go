@@ -47,5 +47,5 @@ func (p *Playback[I]) Next(tick int64, input Applied) {
 		p.history.setCurrent(tick, input.Held, nil)
 		return
 	}
-	p.history.setCurrent(tick, input.Held, &press{number: input.Press.Number, seen: input.Press.Seen, words: input.Pressed})
+	p.history.setCurrent(tick, input.Held, &press{number: input.Press.Number, seen: input.Press.Seen, drawn: input.Press.Drawn, words: input.Pressed})
 }

@@ -5,6 +5,7 @@ import (
 	"unsafe"
 
 	"github.com/archenet/archenet/ecs"
+	"github.com/archenet/archenet/internal/drawn"
 	"github.com/archenet/archenet/internal/layout"
 	"github.com/archenet/archenet/internal/state"
 )
@@ -26,6 +27,8 @@ const (
 type Sampler[I any] struct {
 	// Neutral makes Sample log the zero input and drop presses, whatever the player does.
 	Neutral bool
+	// Drawn has the times of the frame that is on the screen. A press carries them for lag compensation.
+	Drawn drawn.Times
 
 	history inputHistory[I]
 	format  *Format[I]
@@ -80,8 +83,9 @@ func (s *Sampler[I]) Deepen(depth int) {
 // Log returns the component for the entities that this sampler steers.
 func (s *Sampler[I]) Log() Log[I] { return Log[I]{&s.history} }
 
-// Set takes one frame's input. A pulse that was false and is now true is a press, made while watched entities were drawn at seen.
-func (s *Sampler[I]) Set(input I, seen float64) {
+// Set takes one frame's input. A pulse that was false and is now true is a press.
+// viewTick is the time at which watched entities are on the screen, which a press carries for lag compensation.
+func (s *Sampler[I]) Set(input I, viewTick float64) {
 	s.scratch = input
 	s.format.layout.Load(s.thisFrame, unsafe.Pointer(&s.scratch), layout.Quantized, s.history.context)
 	for i := range s.thisFrame {
@@ -92,7 +96,7 @@ func (s *Sampler[I]) Set(input I, seen float64) {
 	}
 	for _, p := range s.format.pulses {
 		if s.thisFrame[p.field] == 1 && s.previousFrame[p.field] == 0 {
-			s.queuePress(p, seen)
+			s.queuePress(p, viewTick)
 		}
 	}
 	copy(s.previousFrame, s.thisFrame)
@@ -106,17 +110,21 @@ func (s *Sampler[I]) queuePress(p pulse, seen float64) {
 		if n == maxWaitingPresses {
 			return
 		}
-		s.waiting.push(s.format.neutral).seen = seen
+		next := s.waiting.push(s.format.neutral)
+		next.seen, next.drawn = seen, s.Drawn
 	}
 	copyPulse(s.waiting[len(s.waiting)-1].words, s.thisFrame, p)
 }
 
 // Held returns what the player holds now, quantised and without pulses.
-func (s *Sampler[I]) Held() I {
+func (s *Sampler[I]) Held() I { return *s.decodeHeld() }
+
+// decodeHeld returns the held input, in the scratch value.
+func (s *Sampler[I]) decodeHeld() *I {
 	// The server never gets a field tagged "-", so neither may a prediction.
 	s.scratch = *new(I)
 	s.format.layout.Store(unsafe.Pointer(&s.scratch), s.heldWords(), layout.Quantized, s.history.context)
-	return s.scratch
+	return &s.scratch
 }
 
 func (s *Sampler[I]) heldWords() []uint64 {
@@ -128,8 +136,7 @@ func (s *Sampler[I]) heldWords() []uint64 {
 
 // Hold makes the held input current, without logging it.
 func (s *Sampler[I]) Hold() {
-	s.Held()
-	s.history.input, s.history.press = &s.scratch, ecs.Press{}
+	s.history.input, s.history.press = s.decodeHeld(), ecs.Press{}
 }
 
 // Repeat logs, for tick and any ticks skipped, what the server assumes when it hears nothing.
@@ -164,7 +171,7 @@ func (s *Sampler[I]) Sample(tick int64) {
 		}
 		s.newestPress++
 		p := s.presses.push(s.waiting[0].words)
-		p.number, p.tick, p.seen = s.newestPress, tick, s.waiting[0].seen
+		p.number, p.tick, p.seen, p.drawn = s.newestPress, tick, s.waiting[0].seen, s.waiting[0].drawn
 		s.waiting.pop()
 		s.changedTick = tick
 	}

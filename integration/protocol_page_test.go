@@ -119,6 +119,7 @@ func TestAClientWrittenFromTheProtocolsPageJoinsChatsPlaysAndResumes(t *testing.
 	w.Gamma(1)
 	w.Gamma(0)
 	w.Uvarint(0)
+	w.Bool(false) // no times
 	w.Bool(true)
 	send(transport.Datagram)
 	require.NoError(t, m.Step())

@@ -185,6 +185,7 @@ func (r *Receive[I]) takeSnapshot(lane transport.Lane, packet []byte) error {
 		r.connection.blameServer(err)
 	}
 	r.timing.Clock.Heard(tick)
+	r.timing.arrived.add(tick)
 	if isFirst {
 		r.arrivedTick = max(r.arrivedTick, tick)
 		r.knownTick, r.knownAt = tick, now
@@ -206,6 +207,7 @@ func (r *Receive[I]) measureDownlink() {
 func (r *Receive[I]) takeFeedback(snapshot *replication.Snapshot) {
 	t := r.timing
 	t.SnapshotTick = snapshot.Tick
+	t.arrived.add(snapshot.Tick)
 	t.Clock.Heard(snapshot.Tick)
 	if feedback, err := protocol.ReadFeedback(snapshot.Note, r.sim.World.TickRate); err == nil {
 		r.uplink.takeFeedback(feedback, snapshot.Tick)

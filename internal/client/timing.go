@@ -16,6 +16,7 @@ type Timing struct {
 	SnapshotTick int64
 
 	tickLength, snapshotInterval time.Duration
+	arrived                      arrivedSnapshots
 	// now is the time of this frame, which never goes back, and local is the same as a local time.
 	now, origin time.Time
 	local       float64

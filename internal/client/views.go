@@ -5,6 +5,7 @@ import (
 
 	arche "github.com/mlange-42/arche/ecs"
 
+	"github.com/archenet/archenet/internal/drawn"
 	"github.com/archenet/archenet/internal/pipeline"
 	"github.com/archenet/archenet/internal/simulation"
 )
@@ -22,8 +23,11 @@ type Views struct {
 	// MaxExtrapolation is how far views run past the newest snapshot before they hold.
 	MaxExtrapolation time.Duration
 
-	// drawn is the time that the views show. It never goes back.
-	drawn time.Time
+	// Times says what the views were last made from.
+	Times drawn.Times
+
+	// drawnAt is the time that the views show. It never goes back.
+	drawnAt time.Time
 }
 
 func (v *Views) Update(*arche.World) {
@@ -46,14 +50,21 @@ func (v *Views) Refresh(now time.Time) {
 	if v.Connection.Err != nil || !t.Clock.Ready() || v.Sim.WasReset() {
 		return
 	}
-	if v.drawn.IsZero() {
-		v.drawn = t.origin
+	if v.drawnAt.IsZero() {
+		v.drawnAt = t.origin
 	}
-	elapsed := max(0, t.Monotonic.Convert(now).Sub(v.drawn))
-	v.drawn = v.drawn.Add(elapsed)
-	local := t.localAt(v.drawn)
+	elapsed := max(0, t.Monotonic.Convert(now).Sub(v.drawnAt))
+	v.drawnAt = v.drawnAt.Add(elapsed)
+	local := t.localAt(v.drawnAt)
 	frame.ViewTick = max(frame.ViewTick, t.Clock.View(local, t.InTicks(v.MaxExtrapolation)))
 	v.Level.Mirror.Interpolate(frame.ViewTick, t.InTicks(v.MaxExtrapolation))
 	// Between Updates the next tick may fall due, so views run up to one tick past the newest.
-	v.Level.Predictor.Draw(max(0, min(2, t.Clock.Present(local)-float64(v.Sim.Tick.Number))), elapsed)
+	between := max(0, min(2, t.Clock.Present(local)-float64(v.Sim.Tick.Number)))
+	v.Level.Predictor.Draw(between, elapsed)
+
+	if v.Times.Base != t.SnapshotTick {
+		v.Times.Base, v.Times.PresentAtBase = t.SnapshotTick, v.Times.Present
+	}
+	v.Times.Present = float64(v.Sim.Tick.Number-1) + between
+	v.Times.From, v.Times.To = t.arrived.around(frame.ViewTick)
 }

@@ -39,6 +39,7 @@ type Cursor struct {
 	Inputs map[ecs.PlayerID]*inputlog.Applied
 
 	file        *replay.File
+	version     uint64
 	types       Types
 	nextBlock   int
 	block       replay.Block
@@ -51,9 +52,10 @@ type Cursor struct {
 	expectsKeyframe bool
 }
 
-// NewCursor returns a cursor at the start.
+// NewCursor returns a cursor at the start of a file whose game the caller has checked.
 func NewCursor(file *replay.File, types Types) *Cursor {
-	return &Cursor{file: file, types: types, Digester: NewDigester(types.World), Inputs: map[ecs.PlayerID]*inputlog.Applied{}}
+	game, _ := DecodeGame(file.Game())
+	return &Cursor{file: file, version: game.Version, types: types, Digester: NewDigester(types.World), Inputs: map[ecs.PlayerID]*inputlog.Applied{}}
 }
 
 // JumpTo goes to the start of a key block.
@@ -199,5 +201,5 @@ func (c *Cursor) readInput() {
 		words := make([]uint64, c.types.InputWords)
 		c.Inputs[id] = &inputlog.Applied{Held: words, Pressed: slices.Clone(words)}
 	}
-	c.r.input(c.tick+1, c.Inputs[id])
+	c.r.input(c.version, c.tick+1, c.Inputs[id])
 }

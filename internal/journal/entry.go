@@ -7,6 +7,7 @@ import (
 
 	"github.com/archenet/archenet/ecs"
 	"github.com/archenet/archenet/inputlog"
+	"github.com/archenet/archenet/internal/drawn"
 	"github.com/archenet/archenet/internal/layout"
 	"github.com/archenet/archenet/internal/mark"
 	"github.com/archenet/archenet/internal/state"
@@ -148,6 +149,7 @@ func (w *Writer) input(tick int64, now inputlog.Applied, before []uint64) {
 		return
 	}
 	w.Changes(now.Pressed, now.Held, fullWidth)
+	now.Press.Drawn.Write(&w.Writer, tick)
 	// Seen is usually a whole number of steps before the tick. One that the server has clamped is not, and is written as a float.
 	steps := (float64(tick) - now.Press.Seen) * seenSteps
 	if steps >= 0 && steps < 1<<32 && float64(tick)-math.Floor(steps)/seenSteps == now.Press.Seen {
@@ -158,7 +160,7 @@ func (w *Writer) input(tick int64, now inputlog.Applied, before []uint64) {
 	w.Bits(math.Float64bits(now.Press.Seen), 64)
 }
 
-func (r *Reader) input(tick int64, in *inputlog.Applied) {
+func (r *Reader) input(version uint64, tick int64, in *inputlog.Applied) {
 	r.Changes(in.Held, fullWidth)
 	copy(in.Pressed, in.Held)
 	in.Press = (ecs.Press{Number: uint32(r.Number(math.MaxUint32))})
@@ -166,6 +168,9 @@ func (r *Reader) input(tick int64, in *inputlog.Applied) {
 		return
 	}
 	r.Changes(in.Pressed, fullWidth)
+	if version > 1 {
+		in.Press.Drawn = drawn.ReadTimes(&r.Reader, tick)
+	}
 	if steps := r.Number(1 << 32); steps > 0 {
 		in.Press.Seen = float64(tick) - float64(steps-1)/seenSteps
 	} else {

@@ -93,13 +93,13 @@ func (l *Layout) AddGaps(words []uint64, gaps []float64, share float64) {
 		case f.Quaternion == 1:
 			q := exactQuaternion(words[i : i+4])
 			for j := range q {
-				q[j] += gaps[i+j] * share
+				q[j] += float64(gaps[i+j] * share)
 			}
 			if length := q.length(); length > 0 && isFinite(length) {
 				putExactQuaternion(words[i:i+4], q.normalized())
 			}
 		case f.Quaternion == 0 && gaps[i] != 0:
-			words[i] = f.Word(f.Float(words[i], Exact) + gaps[i]*share)
+			words[i] = f.Word(f.Float(words[i], Exact) + float64(gaps[i]*share))
 		}
 	}
 }
