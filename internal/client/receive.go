@@ -223,7 +223,7 @@ func (r *Receive[I]) takeFeedback(snapshot *replication.Snapshot) {
 	// The time from our Ready to the first snapshot stands in for a round trip, so that the player can move at once.
 	// A slow answer has more likely waited for a lost packet or a large world than for the link.
 	if t.local-r.firstReady <= float64(r.sim.World.TickRate)/2 {
-		t.Clock.Guess(r.firstReady, float64(snapshot.Tick))
+		t.Clock.ProvisionalEcho(r.firstReady, float64(snapshot.Tick))
 	}
 }
 

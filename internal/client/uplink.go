@@ -91,7 +91,7 @@ func (u *Uplink[I]) sendPacket() {
 	u.sent.add(sentPacket{u.sequence, u.lastSent, coverage})
 	u.roundTrip.Sent(u.Timing.now)
 	u.Connection.Meter.Sent(w.Bytes())
-	// The server moves to a new connection half a round trip before its welcome says so, so that one gets a copy.
+	// While reconnecting, send on both connections: the server changes to the new one before its welcome tells us.
 	// A failure shows in the connection's Err.
 	u.Connection.eachConn(func(conn transport.Conn) { _ = conn.Send(transport.Datagram, w.Bytes()) })
 }
@@ -112,7 +112,7 @@ func (u *Uplink[I]) takeEcho() {
 		return
 	}
 	u.Sampler.Acknowledge(sent.coverage)
-	arrived := float64(tick) - feedback.Hold
+	arrived := float64(tick) - feedback.Wait
 	u.Timing.Clock.Echo(sent.at, arrived)
 	u.wayUp, u.hasWayUp = arrived-sent.at, true
 }

@@ -19,7 +19,7 @@ const (
 )
 
 // Clock says which tick a client should be simulating, and at which it should be drawing watched entities.
-// All its times are in ticks. Those called now or sent are by the client's own clock.
+// All its times are in ticks. Those called now or sent are by the client's own clock. A step is a sudden, lasting change of a delay.
 type Clock struct {
 	// UpLoss and DownLoss are the shares of packets lost each way.
 	UpLoss, DownLoss float64
@@ -69,18 +69,18 @@ func (c *Clock) newTrend() trend {
 // minStep is more than a tick and more than a frame, since arrivals are only timed that finely.
 func (c *Clock) minStep() float64 { return max(minStepSeconds*c.second, max(1, c.frame)+minMargin) }
 
-// Guess is a [Clock.Echo] whose arrival may be overstated. It lets play begin, and is forgotten at the first real one.
-func (c *Clock) Guess(sent, arrived float64) {
+// ProvisionalEcho is a [Clock.Echo] whose arrival may be overstated. It lets play begin, and is forgotten at the first real one.
+func (c *Clock) ProvisionalEcho(sent, arrived float64) {
 	if !c.up.hasSamples() {
 		c.up.add(sent, arrived-sent)
 	}
 }
 
-// Echo takes the server's report that a packet sent at our time sent came at its time arrived.
+// Echo records when a packet was sent, by the client's clock, and when it arrived, by the server's.
 func (c *Clock) Echo(sent, arrived float64) {
 	switch {
 	case !c.measured:
-		// The present slews from where the guess put it. A jump would draw predicted entities stepping back.
+		// The present slews from where the provisional echo put it. A jump would draw predicted entities stepping back.
 		c.measured, c.up = true, c.newTrend()
 	case sent < c.lastEcho.at-c.up.minStep:
 		// Later packets overtook this one, so it tells of the link as it used to be.
@@ -118,7 +118,7 @@ func (c *Clock) Snapshot(now float64, tick int64) {
 	}
 }
 
-// anticipateUp acts on what a step of down says about up, whose own samples take another round trip to show it.
+// anticipateUp adjusts the uplink's trend after the downlink's has stepped. Its own samples would take another round trip to show that.
 func (c *Clock) anticipateUp(now, downStep float64) {
 	hasStepped := c.up.lastStep.value != 0 && c.lastEcho.at-c.up.lastStep.at < c.second
 	upChange := c.up.residual(c.lastEcho)
@@ -171,10 +171,10 @@ func (c *Clock) Update(now float64) {
 
 // measureFrame lets frame rise at once and fall slowly. A stall says nothing of the frame rate.
 func (c *Clock) measureFrame(elapsed float64) {
-	const longestFrame, decay = 4, 0.02
+	const maxFrameTicks, decay = 4, 0.02
 	c.frame -= (c.frame - min(elapsed, c.frame)) * decay
 	if elapsed < c.maxGap {
-		c.frame = max(c.frame, min(elapsed, longestFrame))
+		c.frame = max(c.frame, min(elapsed, maxFrameTicks))
 	}
 	c.up.minStep, c.down.minStep = c.minStep(), c.minStep()
 }
@@ -211,8 +211,8 @@ func (c *Clock) Lead() float64 {
 // Arrival returns the server's time by which a packet sent now nearly always comes.
 func (c *Clock) Arrival(now float64) float64 { return now + c.upDelay(now) }
 
-// View returns the tick at which watched entities should be drawn now. After a step it may be earlier than one that has
-// been drawn, and the caller then holds that one. So that the wait is short, it is at most maxExtrapolation past the
+// View returns the tick at which watched entities should be drawn now. After a step of the delay the result may go back, and
+// the caller must then stay at the later tick. To keep that pause short, the result is never more than maxExtrapolation past the
 // newest snapshot, however long the server is silent.
 func (c *Clock) View(now, maxExtrapolation float64) float64 {
 	if c.cameLate {

@@ -99,13 +99,13 @@ func TestGuessStartsTheClockAndTheFirstEchoReplacesIt(t *testing.T) {
 	r.Update(0)
 	require.False(t, r.Ready())
 
-	r.Guess(0, 1010)
+	r.ProvisionalEcho(0, 1010)
 	r.Update(0)
 	assert.True(t, r.Ready() && !r.Measured())
 	assert.InDelta(t, 10+minMargin, r.ahead(), 1e-6)
 
 	r.run(1)
-	r.Guess(1, 1030)
+	r.ProvisionalEcho(1, 1030)
 	r.run(1)
 	assert.True(t, r.Measured())
 	assert.InDelta(t, 10+minMargin-2*gentleSlew, r.ahead(), 1e-6, "the present does not step back")
@@ -175,8 +175,9 @@ func TestMonotonicRunsOnWhenTheCallersClockIsSetBack(t *testing.T) {
 		{0, 0}, {20 * ms, 20 * ms},
 		{10 * ms, 20 * ms}, {30 * ms, 30 * ms}, // a wobble is waited for
 		{-time.Hour, 30 * ms}, {-time.Hour + 10*ms, 40 * ms}, // set back
-		{50 * ms, 50 * ms},         // put right
-		{time.Minute, time.Minute}, // a stall
+		{50 * ms, 50 * ms},                                                             // put right
+		{time.Minute, time.Minute},                                                     // a stall
+		{time.Minute - 60*ms, time.Minute}, {time.Minute + 10*ms, time.Minute + 70*ms}, // a slow frame undoes no set-back
 	} {
 		assert.Equal(t, step.want, monotonic.Advance(start.Add(step.caller)).Sub(start), step.caller)
 	}

@@ -2,8 +2,12 @@ package clock
 
 import "time"
 
-// maxWobble is the furthest that a caller's time may go back and simply be waited for.
-const maxWobble = 50 * time.Millisecond
+const (
+	// maxWobble is the furthest that a caller's time may go back and simply be waited for.
+	maxWobble = 50 * time.Millisecond
+	// longestFrame tells a slow frame from a clock that was set forward.
+	longestFrame = 500 * time.Millisecond
+)
 
 // Monotonic turns a caller's time into one that never goes back, and runs on if the caller's clock is set back.
 // Until that happens the two are the same. The zero value is ready.
@@ -22,8 +26,8 @@ func (m *Monotonic) Advance(caller time.Time) time.Time {
 	switch elapsed := m.Convert(caller).Sub(m.now); {
 	case elapsed < -maxWobble:
 		m.shift, m.lastSetBack = m.shift-elapsed, -elapsed
-	case elapsed >= m.lastSetBack:
-		// The clock has been put right again. That is not time in which every peer was silent.
+	case m.lastSetBack > longestFrame && elapsed >= m.lastSetBack && elapsed < m.lastSetBack+longestFrame:
+		// A jump forward by the size of the last set-back undoes it. Counted as time, it would make every peer seem silent.
 		m.shift, m.lastSetBack = m.shift-m.lastSetBack, 0
 	}
 	if next := m.Convert(caller); next.After(m.now) {

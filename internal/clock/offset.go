@@ -14,17 +14,18 @@ type offset struct {
 }
 
 // follow moves the offset towards target, after elapsed ticks. It jumps over a gap that is wider than maxGap.
-// Otherwise it closes the gap gently, or within deadline ticks if that is sooner. The time never runs backwards for it.
+// Otherwise it closes the gap gently, or within deadline ticks if that is sooner. Closing a gap may pause the played
+// time but never reverses it. A jump can.
 func (o *offset) follow(target, elapsed, deadline, maxGap float64) {
 	gap := target - o.value
 	o.slew = max(o.slew, gentleSlew, math.Abs(gap)/deadline)
-	step := o.slew * elapsed
+	move := o.slew * elapsed
 	if gap < 0 {
-		step = min(step, elapsed)
+		move = min(move, elapsed)
 	}
-	if !o.isSet || math.Abs(gap) > maxGap || math.Abs(gap) <= step {
+	if !o.isSet || math.Abs(gap) > maxGap || math.Abs(gap) <= move {
 		*o = offset{value: target, isSet: true}
 		return
 	}
-	o.value += math.Copysign(step, gap)
+	o.value += math.Copysign(move, gap)
 }

@@ -14,7 +14,7 @@ const (
 type sample struct{ at, value float64 }
 
 // trend fits a straight line to recent samples of a delay, so that it follows a drifting clock without lag.
-// When the delay steps, the samples so far are moved by the step. So what they say of drift and jitter is kept.
+// When the delay steps, the samples so far are moved by the step. That keeps the estimates of drift and jitter.
 type trend struct {
 	// second is the ticks in a second.
 	second float64
@@ -48,8 +48,8 @@ func (t *trend) usual(now float64) float64 { return t.centre.value + t.drift*(no
 // residual returns how far above the line a sample is.
 func (t *trend) residual(s sample) float64 { return s.value - t.usual(s.at) }
 
-// highest returns a value that nearly all samples will stay under at a time. It does not count on a fall to go on
-// beyond the samples that have set the spread.
+// highest returns a value that nearly all samples will stay under at a time. A falling line is not followed past the
+// third newest sample.
 func (t *trend) highest(now float64) float64 {
 	if t.count < outliersPerStep {
 		return t.usual(now) + t.spread

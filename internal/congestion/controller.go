@@ -1,7 +1,7 @@
 // Package congestion sets how many bytes a second one client is sent, as snapshots and as messages. It sees only times and
 // byte counts, and knows nothing of what is sent.
 //
-// A link is taken to be wide enough until it shows otherwise: by a delay that keeps rising (delay.go), or by loss that is
+// Acks are measured in intervals of about a tenth of a second. A link is taken to be wide enough until it shows otherwise: by a delay that keeps rising (delay.go), or by loss that is
 // not random (loss.go). The [Controller] then sends less than the link has been delivering (delivery.go), until the delay
 // stops falling. If the delay fell, there was a queue, and the rate starts again just under what was delivered. If it did
 // not, the path is longer and the rate is restored. Reliable messages take what snapshots leave (messages.go).
@@ -73,8 +73,8 @@ type Controller struct {
 	sent Mark
 	// limit is the budget for snapshots. used is their recent rate, and credit the bytes that they may take now.
 	limit, used, credit float64
-	// spent is what sent.bytes was before this snapshot.
-	spent int64
+	// bytesBeforeSnapshot is what sent.bytes was before this snapshot.
+	bytesBeforeSnapshot int64
 }
 
 // drain is a time of sending less than the link delivers.
@@ -116,21 +116,21 @@ func (c *Controller) linkRate() float64 {
 	return c.rate
 }
 
-// Grant returns the bytes that a snapshot may take, when one goes every interval seconds.
-func (c *Controller) Grant(now time.Time, interval float64) int {
+// Grant returns the bytes that a snapshot may take, given the seconds from one snapshot to the next.
+func (c *Controller) Grant(now time.Time, snapshotSeconds float64) int {
 	rate := c.linkRate()
 	if c.messages.areWaiting {
 		rate *= 1 - messageShare
 	}
 	rate = max(rate, c.reserved)
-	if rate < c.limit && c.credit < rate*interval/4 {
+	if rate < c.limit && c.credit < rate*snapshotSeconds/4 {
 		c.lastHeldBack = now
 	}
 	rate = min(rate, c.limit)
-	allowance := rate * interval
+	allowance := rate * snapshotSeconds
 	// Unused credit carries over, up to half a snapshot's allowance. Debt carries over, up to one second's.
 	c.credit = max(-rate, min(c.credit, allowance/2)) + allowance
-	c.spent = c.sent.bytes
+	c.bytesBeforeSnapshot = c.sent.bytes
 	return int(c.credit)
 }
 
@@ -141,10 +141,10 @@ func (c *Controller) SentDatagram(now time.Time, bytes int) Mark {
 }
 
 // Spend records the bytes that the whole snapshot took. Call it once after each [Controller.Grant].
-func (c *Controller) Spend(bytes int, interval float64) {
-	c.sent.bytes = c.spent + int64(bytes)
+func (c *Controller) Spend(bytes int, snapshotSeconds float64) {
+	c.sent.bytes = c.bytesBeforeSnapshot + int64(bytes)
 	c.credit -= float64(bytes)
-	c.used += (float64(bytes)/interval - c.used) / 8
+	c.used += (float64(bytes)/snapshotSeconds - c.used) / 8
 }
 
 // Delivered records a datagram that has been acknowledged for the first time.
@@ -179,8 +179,12 @@ func (c *Controller) Measure(now time.Time, sent Mark, roundTrip, lateness time.
 	// A sender with more to send than its rate allows is looking for the link's limit, and must suspect any rise.
 	isProbing := c.isRecent(now, c.lastHeldBack) || c.isRecent(now, c.messages.lastWaiting)
 	isOverflowing := c.loss.showsOverflow(isProbing, c.delay.isAboveLowest()) || isStreamOverflowing
+	isQueueing := c.delay.showsQueue(isProbing)
+	if !isProbing {
+		c.delay.adoptSteadySteps()
+	}
 	switch {
-	case c.delay.showsQueue(isProbing) || isOverflowing:
+	case isQueueing || isOverflowing:
 		c.beginDrain(now, isOverflowing)
 	case c.phase == limited && !c.delay.isRaised():
 		c.grow(elapsed, isProbing)
@@ -203,7 +207,7 @@ func (c *Controller) beginDrain(now time.Time, forLoss bool) {
 		forLoss: forLoss,
 	}
 	c.loss.restart(c.phase == unlimited)
-	c.phase, c.rate = draining, math.Inf(1)
+	c.phase = draining
 	c.measureCapacity()
 	c.slowForQueue()
 	c.reserved = 0
@@ -233,7 +237,7 @@ func (c *Controller) slowForQueue() {
 	c.rate = c.capacity * max(leastDrainShare, min(share, mostDrainShare))
 }
 
-// continueDrain takes an interval whose first packet left at firstSent, and ends the drain once the delay has stopped falling.
+// continueDrain ends the drain once the delay has stopped falling. firstSent is when the last interval's first packet left.
 func (c *Controller) continueDrain(firstSent time.Time) {
 	d := &c.drain
 	if firstSent.After(d.began) {
@@ -248,7 +252,7 @@ func (c *Controller) continueDrain(firstSent time.Time) {
 	c.endDrain()
 }
 
-// endDrain sets the rate by whether the delay answered.
+// endDrain limits the rate if sending less lowered the delay, or if loss began the drain. Otherwise it restores the rate.
 func (c *Controller) endDrain() {
 	d, threshold := &c.drain, c.delay.threshold(true)
 	lengthened := c.delay.rebase()

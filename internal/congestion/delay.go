@@ -24,10 +24,10 @@ type delayTracker struct {
 	last     time.Duration
 	lastSent time.Time
 
-	// least is that of the open interval, whose first packet left at firstSent. That is zero if it has no sample yet.
+	// least is the shortest round trip of the open interval. firstSent is when its first packet left, or zero if it has no sample yet.
 	least     time.Duration
 	firstSent time.Time
-	// recent has the least of the last few intervals, newest first.
+	// recent has the shortest round trip of each of the last few intervals, newest first.
 	recent       [keptIntervals]time.Duration
 	hasIntervals bool
 	// noise is the mean fall from one interval to the next. A queue that is filling adds nothing to it.
@@ -43,7 +43,7 @@ type delayTracker struct {
 
 // addSample takes a round trip, of which up to lateness is the server's own. It returns the link's part.
 func (d *delayTracker) addSample(sentAt time.Time, sample, lateness time.Duration) time.Duration {
-	// Of the round trips that the sample allows, the one nearest to the last claims the least.
+	// The link's part lies between sample − lateness and sample. Take the value that is closest to the last one.
 	sample = max(0, sample-lateness, min(sample, d.last))
 	if !d.hasSample {
 		d.hasSample, d.mean, d.deviation, d.base, d.lowest = true, sample, sample/4, sample, sample
@@ -60,7 +60,7 @@ func (d *delayTracker) addSample(sentAt time.Time, sample, lateness time.Duratio
 }
 
 // noteResend takes a sample from the stream, before [delayTracker.addSample] does. A lost segment holds up all that follow
-// it until it is sent again, and then the delay falls at once. Much more than jitter, that must not be taken for a queue.
+// it until it is sent again, and then the delay falls at once. That swing is no queue, so it raises the noise.
 func (d *delayTracker) noteResend(sample time.Duration) {
 	if fall := d.last - sample; fall > 2*stepDelay {
 		d.noise = max(d.noise, min(fall, d.base+2*stepDelay)/2)
@@ -107,14 +107,21 @@ func (d *delayTracker) showsQueue(isProbing bool) bool {
 	if isProbing {
 		return d.latest()-d.base > d.threshold(true)
 	}
-	delay := min(d.recent[0], d.recent[1])
-	stepped := min(d.steps[0]+d.steps[1], delay-d.base)
-	queue := delay - d.base - stepped
+	return d.rise()-d.stepped() > d.threshold(false)
+}
+
+// rise is how far both of the last two intervals were above the base.
+func (d *delayTracker) rise() time.Duration { return min(d.recent[0], d.recent[1]) - d.base }
+
+// stepped is how much of the rise came suddenly.
+func (d *delayTracker) stepped() time.Duration { return min(d.steps[0]+d.steps[1], d.rise()) }
+
+// adoptSteadySteps adds the sudden rises to the base, once the delay has stayed level after them.
+func (d *delayTracker) adoptSteadySteps() {
 	if d.sinceStep >= keptIntervals && d.latest() <= d.recent[keptIntervals-1] {
-		d.base += stepped
+		d.base += d.stepped()
 		clear(d.steps[:])
 	}
-	return queue > d.threshold(false)
 }
 
 // isRaised reports whether a queue may be starting.

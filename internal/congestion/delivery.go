@@ -45,7 +45,7 @@ func (d *deliveryTracker) addSample(sent Mark, arrived time.Time) (length time.D
 func (d *deliveryTracker) recentPoint() deliveryPoint { return d.ends[keptIntervals-1] }
 
 // rateSince returns the rate of sending that would have matched the link's deliveries since an earlier point, if this
-// share of packets is lost at any rate. Bytes on the stream are taken to fare as the datagrams around them do.
+// share of packets is lost at random. Bytes on the stream are taken to fare as the datagrams around them do.
 func (d *deliveryTracker) rateSince(from deliveryPoint, randomLoss float64) float64 {
 	to := d.ends[0]
 	arrivedShare := float64(to.datagramBytes-from.datagramBytes) / float64(max(1, to.sent.datagramBytes-from.sent.datagramBytes))

@@ -88,7 +88,7 @@ func (l *lossTracker) showsOverflow(isProbing, delayRose bool) bool {
 	}
 	switch {
 	case l.later.exceeds(l.first, 2*smallRise, certainty):
-		// Random loss has no favourites. A queue has drained a little before each snapshot, and drops the end of it.
+		// Random loss hits first and later datagrams alike. A queue has drained a little before each snapshot, and drops the end of it.
 		return true
 	case isProbing && recent.exceeds(l.usual, smallRise, probingCertainty), delayRose && recent.exceeds(l.beforeRise, largeRise, certainty):
 		return true
@@ -97,10 +97,10 @@ func (l *lossTracker) showsOverflow(isProbing, delayRose bool) bool {
 	return !l.wasTested && recent.exceeds(lossCount{many, many * maxRandomLoss}, 0, certainty)
 }
 
-// random returns the share of datagrams that the link loses at any rate, as far as that is known.
+// random returns the share of datagrams that the link loses however slowly it is sent to, as far as that is known.
 func (l *lossTracker) random() float64 { return min(l.usual.share(), 0.9) }
 
-// restart forgets the recent losses. If the rate was unlimited, it forgets all: any of them may have been its doing.
+// restart forgets the recent losses. If the rate was unlimited, it forgets all: that rate may have caused any of them.
 func (l *lossTracker) restart(wasUnlimited bool) {
 	usual := l.usual
 	if wasUnlimited {

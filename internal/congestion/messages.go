@@ -21,12 +21,12 @@ const (
 type messagePacer struct {
 	rate, credit float64
 	lastGrant    time.Time
-	// areWaiting is true if the last grant was too small, as one last was at lastWaiting.
+	// areWaiting is whether messages were left unsent after the last grant. lastWaiting is when that last happened.
 	areWaiting  bool
 	lastWaiting time.Time
 	// wasStuck is true if the stream's backlog has allowed no more, at some time in the open interval.
 	wasStuck bool
-	// written counts the bytes sent. It was writtenAtDoubling when the rate last doubled or got stuck, at the time doubled.
+	// written counts the bytes sent. writtenAtDoubling and doubled are that count and the time when the rate last doubled or got stuck.
 	written, writtenAtDoubling int64
 	doubled                    time.Time
 }

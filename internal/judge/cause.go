@@ -23,23 +23,23 @@ const (
 	causeUnknown     = "unknown"
 )
 
-func (h *hearing) report(kind string, x *exhibit, format string, args ...any) {
+func (h *frameCheck) report(kind string, x *viewCheck, format string, args ...any) {
 	cause := h.causeInView(x)
 	if cause == causeUnknown {
 		cause = h.causeInTiming(x.claim, x.claim.Tick)
 	}
-	if cause == causeUnknown && x.view != nil && x.held != nil && !x.claim.Predicted && kind != ghost && slices.Equal(x.view, x.held) {
+	if cause == causeUnknown && x.view != nil && x.actual != nil && !x.claim.Predicted && kind != ghost && slices.Equal(x.view, x.actual) {
 		cause = causeRaw
 	}
 	h.count(Glitch{Kind: kind, Cause: cause, Type: x.Name}, x.id, x.claim, format, args)
 }
 
-func (h *hearing) reportEvent(name string, event heardEvent, claim drawn.Claim, format string, args ...any) {
+func (h *frameCheck) reportEvent(name string, event heardEvent, claim drawn.Claim, format string, args ...any) {
 	h.count(Glitch{Kind: offbeat, Cause: h.causeInTiming(claim, float64(event.tick)), Type: name}, event.source, claim, format, args)
 }
 
 // count adds this frame to a sort of glitch, and describes it if it is the first of its sort.
-func (h *hearing) count(sort Glitch, id ecs.NetID, claim drawn.Claim, format string, args []any) {
+func (h *frameCheck) count(sort Glitch, id ecs.NetID, claim drawn.Claim, format string, args []any) {
 	h.glitched = true
 	at := slices.IndexFunc(h.verdict.Glitches, sort.isLike)
 	if at < 0 {
@@ -55,7 +55,7 @@ func (h *hearing) count(sort Glitch, id ecs.NetID, claim drawn.Claim, format str
 }
 
 // causeInView looks for a cause in the entity and its component.
-func (h *hearing) causeInView(x *exhibit) string {
+func (h *frameCheck) causeInView(x *viewCheck) string {
 	switch {
 	case x.trail != nil && x.trail.claim.Predicted != x.claim.Predicted:
 		return causeHandover
@@ -81,7 +81,7 @@ func (t truth) isOutOfRange(tick int64) bool {
 }
 
 // causeInTiming looks for a cause in the clocks and the link, for a glitch about what happened at a time.
-func (h *hearing) causeInTiming(claim drawn.Claim, time float64) string {
+func (h *frameCheck) causeInTiming(claim drawn.Claim, time float64) string {
 	near := h.around(time)
 	switch {
 	case h.viewTick > float64(h.serverTick):

@@ -17,8 +17,8 @@ type component struct {
 	*state.Component
 	// sent is its index in each side's [state.World.Sent].
 	sent int
-	// floats and steppers index the fields that are interpolated, and the integers and bools.
-	floats, steppers []int
+	// floats and discrete index the fields that are interpolated, and the integers and bools.
+	floats, discrete []int
 	// isPlain is true if no field is an angle or a quaternion.
 	isPlain bool
 	// rounding is the distance that quantising, or the tolerance of a prediction, may put between two equal values.
@@ -40,7 +40,7 @@ func newComponent(bound *state.Component, sent int) *component {
 			c.floats, c.rounding = append(c.floats, i), math.Hypot(c.rounding, step)
 			c.isPlain = c.isPlain && f.Angle == 0 && f.Quaternion == 0
 		case f.Kind != layout.Ref:
-			c.steppers = append(c.steppers, i)
+			c.discrete = append(c.discrete, i)
 		}
 	}
 	return c
@@ -109,7 +109,7 @@ func (c *component) noise(p point) float64 {
 
 // agree reports whether a prediction was right.
 func (c *component) agree(a, b point) bool {
-	for _, i := range c.steppers {
+	for _, i := range c.discrete {
 		if a[i] != b[i] {
 			return false
 		}

@@ -41,11 +41,11 @@ type Judge struct {
 	// entities is in order of first record. Their pasts cover the ticks from oldest to newest.
 	entities       []*entity
 	byID           map[ecs.NetID]*entity
-	byCause        map[uint32]*entity
+	bySpawnKey     map[uint32]*entity
 	oldest, newest int64
 	emitted        map[emission]bool
-	// hearings counts the frames that have been judged.
-	hearings int64
+	// framesJudged counts the frames that have been judged.
+	framesJudged int64
 }
 
 // emission says that the server emitted a kind of event on a tick.
@@ -58,7 +58,7 @@ type emission struct {
 func New(server Server) *Judge {
 	j := &Judge{
 		server: server, oldest: server.Tick.Number + 1, newest: server.Tick.Number,
-		byID: map[ecs.NetID]*entity{}, byCause: map[uint32]*entity{}, emitted: map[emission]bool{},
+		byID: map[ecs.NetID]*entity{}, bySpawnKey: map[uint32]*entity{}, emitted: map[emission]bool{},
 	}
 	for sent, c := range server.World.Sent {
 		if c.HasView() {
@@ -79,7 +79,7 @@ func (j *Judge) RecordWorld(events []ecs.Emitted) {
 			e = &entity{id: id, born: j.newest, first: j.newest, paths: make([]path, len(j.components))}
 			j.byID[id], j.entities = e, append(j.entities, e)
 			if origin := (*ecs.Origin)(w.GetUnchecked(handle, w.IDs.Origin)); origin != nil && origin.Cause != 0 {
-				e.cause, j.byCause[origin.Cause] = origin.Cause, e
+				e.spawnKey, j.bySpawnKey[origin.Cause] = origin.Cause, e
 			}
 		}
 		e.handle, e.last = handle, j.newest
@@ -146,8 +146,8 @@ func (j *Judge) forgetOldTicks() {
 			return false
 		}
 		delete(j.byID, e.id)
-		if j.byCause[e.cause] == e {
-			delete(j.byCause, e.cause)
+		if j.bySpawnKey[e.spawnKey] == e {
+			delete(j.bySpawnKey, e.spawnKey)
 		}
 		return true
 	})

@@ -25,19 +25,19 @@ const slack = 1e-4
 
 // trail is what the rules remember of one view.
 type trail struct {
-	// frame is the last in which it was drawn: at view, with claim. excused is whether it was counted apart then.
+	// frame is the last in which it was drawn: at view, with claim. excused is whether it was eased or mispredicted then.
 	frame   int64
 	view    point
 	claim   drawn.Claim
 	excused bool
 	// wrongTick is the last tick whose prediction was wrong.
 	wrongTick int64
-	// The view has stood still for frozenFor, since it claimed frozenAt, while the server's entity moved.
+	// frozenFor is how long the view has stood still while the server's entity moved. frozenAt is the tick that it showed then.
 	frozenAt, frozenFor float64
 }
 
-// hearing is the judging of one frame.
-type hearing struct {
+// frameCheck is the state of judging one frame.
+type frameCheck struct {
 	*Viewer
 	*frame
 	eased, mispredicted, glitched bool
@@ -45,13 +45,13 @@ type hearing struct {
 	counted []int
 }
 
-// exhibit is one view in the frame, beside what the server had.
-type exhibit struct {
+// viewCheck is one view in the frame, beside what the server had.
+type viewCheck struct {
 	truth
 	id    ecs.NetID
 	claim drawn.Claim
-	// view and held are the client's view and component, or nil.
-	view, held point
+	// view and actual are the client's view and component, or nil.
+	view, actual point
 	// trail is nil unless the view was drawn in the frame before.
 	trail *trail
 }
@@ -61,8 +61,8 @@ func (v *Viewer) judgeFrame(f *frame) {
 	if f.viewTick-f.allowance < float64(v.judge.oldest) {
 		return
 	}
-	v.judge.hearings++
-	h := hearing{Viewer: v, frame: f}
+	v.judge.framesJudged++
+	h := frameCheck{Viewer: v, frame: f}
 	for i := range f.samples {
 		h.judgeSample(&f.samples[i])
 	}
@@ -88,15 +88,15 @@ func (f *frame) point(c *component, at int) point {
 	return f.points[at:][:len(c.Fields)]
 }
 
-func (h *hearing) judgeSample(s *sample) {
+func (h *frameCheck) judgeSample(s *sample) {
 	e := h.judge.byID[s.id]
 	if e == nil {
-		e = h.judge.byCause[s.cause]
+		e = h.judge.bySpawnKey[s.spawnKey]
 	}
-	x := exhibit{truth: h.judge.truthOf(e, s.component), id: s.id, claim: s.claim}
-	x.view, x.held = h.point(x.component, s.view), h.point(x.component, s.held)
+	x := viewCheck{truth: h.judge.truthOf(e, s.component), id: s.id, claim: s.claim}
+	x.view, x.actual = h.point(x.component, s.view), h.point(x.component, s.actual)
 	if e != nil {
-		e.paths[s.component].sampledIn = h.judge.hearings
+		e.paths[s.component].sampledIn = h.judge.framesJudged
 	}
 	// Of a predicted entity, what is only replicated shows the newest snapshot, and claims no time.
 	if x.claim.Predicted && !x.Reconciled || x.claim.Tick-h.allowance < float64(h.judge.oldest) {
@@ -118,10 +118,10 @@ func (h *hearing) judgeSample(s *sample) {
 	}
 }
 
-// judgeView reports a view's glitch, if it has one. It returns whether the view was counted apart.
-func (h *hearing) judgeView(x *exhibit, t *trail) (excused bool) {
+// judgeView reports a view's glitch, if it has one. It returns whether the view is eased or mispredicted, which is no glitch.
+func (h *frameCheck) judgeView(x *viewCheck, t *trail) (excused bool) {
 	// A view mixes two ticks, so a wrong one shows until the tick after it has passed.
-	if x.claim.Predicted && x.held != nil && !(x.moment(h.tick).present && x.agree(x.on(h.tick), x.held)) {
+	if x.claim.Predicted && x.actual != nil && !(x.moment(h.tick).present && x.agree(x.on(h.tick), x.actual)) {
 		t.wrongTick = h.tick
 	}
 	isWrong := x.claim.Predicted && h.tick-1 <= t.wrongTick
@@ -144,19 +144,19 @@ func (h *hearing) judgeView(x *exhibit, t *trail) (excused bool) {
 }
 
 // existed reports whether the server had what is drawn. A client may go on predicting what it no longer sees.
-func (h *hearing) existed(x *exhibit) bool {
-	return x.claim.Predicted && x.held != nil || x.shownTo(h.index, h.around(x.claim.Tick)) > 0
+func (h *frameCheck) existed(x *viewCheck) bool {
+	return x.claim.Predicted && x.actual != nil || x.shownTo(h.index, h.around(x.claim.Tick)) > 0
 }
 
 // judgeMotion reports the first fault in where a view is, and how it got there.
-func (h *hearing) judgeMotion(x *exhibit) {
+func (h *frameCheck) judgeMotion(x *viewCheck) {
 	if !h.findsFreeze(x) && !h.findsJump(x) {
 		h.findAstray(x)
 	}
 }
 
 // findsFreeze looks for a view that has stood still for longer than the allowance, while the server's entity moved.
-func (h *hearing) findsFreeze(x *exhibit) bool {
+func (h *frameCheck) findsFreeze(x *viewCheck) bool {
 	t := x.trail
 	if t == nil {
 		return false
@@ -167,7 +167,7 @@ func (h *hearing) findsFreeze(x *exhibit) bool {
 	// The server's entity is followed at its own pace, whatever the client's clock did meanwhile.
 	until := min(t.frozenAt+t.frozenFor+h.length, float64(h.judge.newest-1))
 	passed := spanOf(t.frozenAt, until)
-	if t.excused || x.distance(t.view, x.view) != 0 || x.moment(passed.from+1).step == 0 || x.moment(passed.to+1).step == 0 {
+	if t.excused || x.distance(t.view, x.view) != 0 || x.moment(passed.from+1).distance == 0 || x.moment(passed.to+1).distance == 0 {
 		t.frozenFor = 0
 		return false
 	}
@@ -185,7 +185,7 @@ func (h *hearing) findsFreeze(x *exhibit) bool {
 }
 
 // findsJump looks for a step that is longer than the server's entity goes in the allowance, or against its way.
-func (h *hearing) findsJump(x *exhibit) bool {
+func (h *frameCheck) findsJump(x *viewCheck) bool {
 	t := x.trail
 	if t == nil || t.excused {
 		return false
@@ -201,7 +201,7 @@ func (h *hearing) findsJump(x *exhibit) bool {
 	}
 	forwards := math.Inf(-1)
 	for tick := near.from; tick <= near.to+1 && forwards < -noise; tick++ {
-		if step := x.moment(tick).step; step > 0 {
+		if step := x.moment(tick).distance; step > 0 {
 			forwards = max(forwards, x.along(t.view, x.view, x.on(tick-1), x.on(tick))/step)
 		}
 	}
@@ -217,9 +217,9 @@ func (h *hearing) findsJump(x *exhibit) bool {
 }
 
 // findAstray looks for a view that is further from the server's value than that value moves in the allowance.
-func (h *hearing) findAstray(x *exhibit) {
+func (h *frameCheck) findAstray(x *viewCheck) {
 	near := h.around(x.claim.Tick)
-	if field, found := x.strayStepper(near); found {
+	if field, found := x.strayDiscreteField(near); found {
 		h.report(astray, x, "shows %v for %s, which the server did not have then", x.view[field], x.Fields[field].Name)
 		return
 	}
@@ -239,8 +239,9 @@ func (h *hearing) findAstray(x *exhibit) {
 	h.report(astray, x, "is drawn %.3g from where the server had it", nearest)
 }
 
-// isNear returns how far the view is from the server's value at a time, and whether that value gets as far within the allowance.
-func (h *hearing) isNear(x *exhibit, time float64) (distance float64, isNear bool) {
+// isNear returns how far the view is from the server's value at a time, and whether the server's own movement
+// within the allowance could explain that distance.
+func (h *frameCheck) isNear(x *viewCheck, time float64) (distance float64, isNear bool) {
 	h.scratch[0] = x.at(h.scratch[0], time)
 	there := h.scratch[0]
 	distance = x.distance(there, x.view)
@@ -259,10 +260,10 @@ func (h *hearing) isNear(x *exhibit, time float64) (distance float64, isNear boo
 	return distance, false
 }
 
-// strayStepper returns an integer or a bool whose view is outside the range that it had in a span. A game's own
+// strayDiscreteField returns an integer or a bool whose view is outside the range that it had in a span. A game's own
 // interpolation may take one anywhere.
-func (x *exhibit) strayStepper(s span) (field int, found bool) {
-	at := slices.IndexFunc(x.steppers, func(i int) bool {
+func (x *viewCheck) strayDiscreteField(s span) (field int, found bool) {
+	at := slices.IndexFunc(x.discrete, func(i int) bool {
 		low, high := math.Inf(1), math.Inf(-1)
 		for tick := s.from; tick <= s.to; tick++ {
 			if x.moment(tick).present {
@@ -274,21 +275,21 @@ func (x *exhibit) strayStepper(s span) (field int, found bool) {
 	if at < 0 || x.Mix != nil {
 		return 0, false
 	}
-	return x.steppers[at], true
+	return x.discrete[at], true
 }
 
 // findMissing looks for what the server showed this player throughout the allowance, and is not drawn.
-func (h *hearing) findMissing() {
+func (h *frameCheck) findMissing() {
 	for _, e := range h.judge.entities {
 		for i := range e.paths {
-			if e.paths[i].sampledIn != h.judge.hearings && float64(e.last) >= h.earliest && float64(e.born) <= h.latest {
-				h.judgeAbsence(&exhibit{truth: h.judge.truthOf(e, i), id: e.id})
+			if e.paths[i].sampledIn != h.judge.framesJudged && float64(e.last) >= h.earliest && float64(e.born) <= h.latest {
+				h.judgeAbsence(&viewCheck{truth: h.judge.truthOf(e, i), id: e.id})
 			}
 		}
 	}
 }
 
-func (h *hearing) judgeAbsence(x *exhibit) {
+func (h *frameCheck) judgeAbsence(x *viewCheck) {
 	claim := h.claimOf(x.id)
 	x.claim = claim
 	// A client learns of what it is to predict from a snapshot, so it need not draw that until the view time has it too.
@@ -308,9 +309,9 @@ func (h *hearing) judgeAbsence(x *exhibit) {
 	}
 }
 
-// judgeEvent compares an event's tick with the time at which its source was drawn. That of a predicted source is
-// news from the past, and is heard as it comes.
-func (h *hearing) judgeEvent(event heardEvent) {
+// judgeEvent compares an event's tick with the time at which its source was drawn. The server's events about a
+// predicted entity are delivered as they arrive, so they are not checked.
+func (h *frameCheck) judgeEvent(event heardEvent) {
 	claim := h.claimOf(event.source)
 	name, late := h.client.World.Events[event.kind].Name, claim.Tick-float64(event.tick)
 	switch {

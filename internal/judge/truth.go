@@ -23,8 +23,8 @@ const (
 type entity struct {
 	id     ecs.NetID
 	handle arche.Entity
-	// cause is what a predicted spawn is matched by, or zero.
-	cause uint32
+	// spawnKey is what a predicted spawn is matched by, or zero.
+	spawnKey uint32
 	// It existed from born to last, and its record starts at first.
 	born, first, last int64
 	// paths has one for each of the judge's components. accesses has, for each viewer, one for each tick.
@@ -36,16 +36,16 @@ type entity struct {
 type path struct {
 	moments []moment
 	points  []float64
-	// sampledIn is the number of the last hearing whose frame had a sample of it.
+	// sampledIn is the number of the last judged frame that had a sample of it.
 	sampledIn int64
 }
 
 type moment struct {
 	present   bool
 	teleports uint8
-	// continues is true if the tick before had the component too, with no teleport between. step is how far it moved then.
+	// continues is true if the tick before had the component too, with no teleport between. distance is how far it moved then.
 	continues bool
-	step      float64
+	distance  float64
 }
 
 // record adds a tick, which is sinceSnapshot ticks after the last earlier one with a snapshot.
@@ -60,7 +60,7 @@ func (p *path) record(c *component, w *state.World, e arche.Entity, sinceSnapsho
 		p.bridge(c, at-sinceSnapshot)
 	}
 	if now.present && at > 0 && p.moments[at-1].present && p.moments[at-1].teleports == now.teleports {
-		now.continues, now.step = true, c.distance(p.point(c, at-1), p.point(c, at))
+		now.continues, now.distance = true, c.distance(p.point(c, at-1), p.point(c, at))
 	}
 	p.moments = append(p.moments, now)
 }
@@ -110,7 +110,7 @@ func (e *entity) forgetBefore(tick int64, components []*component) {
 	for i, c := range components {
 		p := &e.paths[i]
 		p.moments, p.points = slices.Delete(p.moments, 0, n), slices.Delete(p.points, 0, n*len(c.Fields))
-		p.moments[0].continues, p.moments[0].step = false, 0
+		p.moments[0].continues, p.moments[0].distance = false, 0
 	}
 	for i, past := range e.accesses {
 		e.accesses[i] = slices.Delete(past, 0, min(n, len(past)))
@@ -201,7 +201,7 @@ func (t truth) topSpeed(s span) (speed float64, isCut bool) {
 	for tick := s.from; tick <= s.to+1; tick++ {
 		m := t.moment(tick)
 		isCut = isCut || began && m.present && !m.continues
-		speed, began = max(speed, m.step), began || m.present
+		speed, began = max(speed, m.distance), began || m.present
 	}
 	return speed, isCut
 }

@@ -89,11 +89,11 @@ type viewKey struct {
 // sample is one view in one frame.
 type sample struct {
 	viewKey
-	id    ecs.NetID
-	cause uint32
-	claim drawn.Claim
-	// view and held are where the view and the component itself are in the frame's points. Either is absent if it is -1.
-	view, held int
+	id       ecs.NetID
+	spawnKey uint32
+	claim    drawn.Claim
+	// view and actual are where the view and the component itself are in the frame's points. Either is absent if it is -1.
+	view, actual int
 }
 
 type heardEvent struct {
@@ -195,14 +195,14 @@ func (v *Viewer) recordViews(f *frame) {
 		bound := v.bound(c)
 		for query := w.Query(&v.views[i]); query.Next(); {
 			e := query.Entity()
-			s := sample{viewKey: viewKey{e, i}, id: (*ecs.Networked)(query.Get(w.IDs.Networked)).ID, view: len(f.points), held: -1}
+			s := sample{viewKey: viewKey{e, i}, id: (*ecs.Networked)(query.Get(w.IDs.Networked)).ID, view: len(f.points), actual: -1}
 			s.claim, f.points = f.claimOf(s.id), c.appendPoint(f.points, query.Get(bound.ViewID))
 			if query.Has(bound.ID) {
-				s.held = len(f.points)
+				s.actual = len(f.points)
 				f.points = c.appendPoint(f.points, query.Get(bound.ID))
 			}
 			if s.id >= ecs.FirstProvisional && query.Has(w.IDs.Origin) {
-				s.cause = (*ecs.Origin)(query.Get(w.IDs.Origin)).Cause
+				s.spawnKey = (*ecs.Origin)(query.Get(w.IDs.Origin)).Cause
 			}
 			f.samples = append(f.samples, s)
 		}
@@ -216,7 +216,7 @@ func (v *Viewer) recordPredictedWithoutView(f *frame, component int) {
 	bound := v.bound(c)
 	for _, e := range w.Matches(&v.undrawn[component]) {
 		if claim := v.ledger[e]; claim.Predicted {
-			f.samples = append(f.samples, sample{viewKey: viewKey{e, component}, id: w.Directory.ID(e), claim: claim, view: -1, held: len(f.points)})
+			f.samples = append(f.samples, sample{viewKey: viewKey{e, component}, id: w.Directory.ID(e), claim: claim, view: -1, actual: len(f.points)})
 			f.points = c.appendPoint(f.points, w.GetUnchecked(e, bound.ID))
 		}
 	}

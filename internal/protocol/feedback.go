@@ -15,8 +15,8 @@ const (
 	MaxLag = 6 * time.Second
 	// InputSequenceBits number a client's input packets.
 	InputSequenceBits = 16
-	// holdSteps is how finely an arrival is timed, within a tick.
-	holdSteps    = 4
+	// waitSteps is how finely an arrival is timed, within a tick.
+	waitSteps    = 4
 	lossBits     = 5
 	lossStep     = 0.02
 	progressBits = 8
@@ -28,10 +28,10 @@ func EchoBits(tickRate int) int { return max(10, bits.Len(uint(16*tickRate-1))) 
 // Feedback is what each snapshot tells a client about its own input packets, and about how much of the world it has.
 type Feedback struct {
 	// Echo numbers the last packet to come since the previous snapshot, if one did.
-	// Hold is how many ticks before this snapshot it came.
+	// Wait is how many ticks before this snapshot it came.
 	HasEcho bool
 	Echo    uint64
-	Hold    float64
+	Wait    float64
 	// SettledPress is the newest press that the server has applied or dropped.
 	SettledPress uint32
 	// Loss is the recent share of the client's packets that never came.
@@ -51,7 +51,7 @@ func (f Feedback) Write(w *wire.Writer, tickRate int) {
 	w.Bool(f.HasEcho)
 	if f.HasEcho {
 		w.Bits(f.Echo, EchoBits(tickRate))
-		w.Gamma(uint64(max(0, f.Hold) * holdSteps))
+		w.Gamma(uint64(max(0, f.Wait) * waitSteps))
 	}
 	w.Bits(uint64(f.SettledPress), inputlog.SettledBits)
 	w.Bits(uint64(min(math.Round(f.Loss/lossStep), 1<<lossBits-1)), lossBits)
@@ -76,9 +76,9 @@ func ReadFeedback(note []byte, tickRate int) (f Feedback, err error) {
 	r.Reset(note)
 	f.HasEcho = r.Bool()
 	if f.HasEcho {
-		f.Echo, f.Hold = r.Bits(EchoBits(tickRate)), float64(r.Gamma())/holdSteps
+		f.Echo, f.Wait = r.Bits(EchoBits(tickRate)), float64(r.Gamma())/waitSteps
 	}
-	if f.Hold > 2*MaxTickRate {
+	if f.Wait > 2*MaxTickRate {
 		r.Fail(errors.New("a packet was held for longer than a snapshot's interval"))
 	}
 	f.SettledPress = uint32(r.Bits(inputlog.SettledBits))

@@ -21,7 +21,7 @@ func (c Codec[M]) survives(t *testing.T, packet []byte) {
 
 func FuzzControlMessagesAndFeedback(f *testing.F) {
 	var w wire.Writer
-	Feedback{HasEcho: true, Echo: 7, Hold: 1.25, SettledPress: 3, Loss: 0.1, Lagging: true, Syncing: true, SyncProgress: 0.5}.Write(&w, 60)
+	Feedback{HasEcho: true, Echo: 7, Wait: 1.25, SettledPress: 3, Loss: 0.1, Lagging: true, Syncing: true, SyncProgress: 0.5}.Write(&w, 60)
 	f.Add(w.Bytes())
 	f.Add(HelloCodec.Encode(Hello{Name: "ann", Token: []byte{1}, Schema: []SchemaEntry{{"a", "b"}}}))
 	f.Add(WelcomeCodec.Encode(Welcome{Player: 1, Seed: 9, ResumeMillis: 30000, Level: Level{Name: "yard"}}))

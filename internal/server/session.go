@@ -99,7 +99,7 @@ func (s *Session[I]) send(lane transport.Lane, packet []byte) {
 func (s *Session[I]) takeFeedback(tick int64) protocol.Feedback {
 	u := &s.uplink
 	feedback := protocol.Feedback{
-		HasEcho: u.hasEcho, Echo: uint64(u.echo), Hold: float64(tick) - u.arrived,
+		HasEcho: u.hasEcho, Echo: uint64(u.echo), Wait: float64(tick) - u.arrived,
 		SettledPress: s.Inputs.Settled(), Loss: u.loss.Share(), Lagging: s.lag.isOverLimit,
 		HasDigest: s.HasInputDigest, Digest: s.InputDigest,
 	}
