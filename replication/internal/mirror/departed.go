@@ -16,7 +16,7 @@ import (
 const (
 	// maxDepartedBytes bounds the departed entities. Beyond it, one is removed at once.
 	maxDepartedBytes = 64 << 20
-	// departedOverhead is what one counts against that, beyond its value.
+	// departedOverhead is a rough size for a replica and its track, which is counted beside the size of its value.
 	departedOverhead = 512
 )
 
@@ -129,7 +129,7 @@ func (m *Mirror) hideDepartedViews() {
 	}
 }
 
-// isWatched reports whether e is the entity of a replica that is not predicted, or has departed.
+// isWatched reports whether e came from the server and is not predicted. A departed entity counts.
 func (m *Mirror) isWatched(e arche.Entity) bool {
 	r := m.findDrawn(m.world.Directory.ID(e))
 	return r != nil && !r.predicted && m.world.Directory.Alive(e)
@@ -171,7 +171,7 @@ func (m *Mirror) updateStandIns() {
 	}
 }
 
-// dropStandIns removes those that are done, which is only asked about living entities.
+// dropStandIns removes the stand-ins for which isDone is true, and forgets those of dead entities without asking it.
 func (m *Mirror) dropStandIns(isDone func(standIn) bool) {
 	w, d := m.world, &m.departed
 	d.standIns = slices.DeleteFunc(d.standIns, func(s standIn) bool {
@@ -219,7 +219,8 @@ func (m *Mirror) Entity(id ecs.NetID) arche.Entity {
 	return m.world.Directory.Entity(id)
 }
 
-// HasViews reports false only for a watched entity that has come, and has no views until the view time reaches it.
+// HasViews is false while a watched entity is in the world but not yet drawn, because the view time has not reached its
+// first snapshot. It is true for any other ID.
 func (m *Mirror) HasViews(id ecs.NetID) bool {
 	r := m.findDrawn(id)
 	return r == nil || r.predicted || !m.departed.enabled || !r.track.IsWaiting()

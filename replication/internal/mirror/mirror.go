@@ -29,7 +29,8 @@ type Predicted struct {
 	WasWatched bool
 }
 
-// Snapshot is the newest whole private section. It is valid until the next packet is received.
+// Snapshot is what the predictor reconciles with: the newest private section, which has the exact state of what this
+// client predicts, and the events that have come. It is valid until the next packet is received.
 type Snapshot struct {
 	Tick      int64
 	Note      []byte

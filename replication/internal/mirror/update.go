@@ -40,6 +40,7 @@ func (m *Mirror) applyPrivate(v store.Version) *Snapshot {
 		m.private = append(m.private, r)
 		if r.predicted {
 			m.revive(r)
+			// The teleport count only matters once prediction ends, and the loop above gives it then.
 			m.views.NotePredicted(&r.track, 0)
 			s.Predicted = append(s.Predicted, Predicted{r.id, r.entity, value, wasWatched})
 		}

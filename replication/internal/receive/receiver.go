@@ -28,7 +28,7 @@ var (
 	errTick        = errors.New("a snapshot's tick or sequence is out of range")
 )
 
-// ReceiverStats counts what became of the server's packets.
+// ReceiverStats counts what became of the server's packets. A chunk is one packet of a snapshot.
 type ReceiverStats struct {
 	// StaleChunks were duplicates, or too old to use.
 	StaleChunks int64
@@ -167,15 +167,15 @@ func (c *Receiver) readPacket(tick int64, isStreamed bool) error {
 	}
 	holdsOlder := r.Bool()
 	c.parsed = c.parsed[:0]
-	hasEvents := r.Bool()
-	if hasEvents {
+	hasPrivate := r.Bool()
+	if hasPrivate {
 		v, baseTick := c.readPrivate(tick)
 		c.parsed = append(c.parsed, arrival{Version: v, IsPrivate: true, oldestNeeded: baseTick})
 	}
 	c.readBlocks(tick, holdsOlder)
-	if len(c.parsed) == 0 && r.Err() == nil {
-		// A packet with no private section and no block is one of events.
-		hasEvents = true
+	// A packet with no private section and no block is one of events.
+	isOfEvents := len(c.parsed) == 0 && r.Err() == nil
+	if isOfEvents {
 		c.parsedEvents.ReadRuns(r, c.world, tick)
 		c.readBlocks(tick, holdsOlder)
 	}
@@ -193,7 +193,7 @@ func (c *Receiver) readPacket(tick int64, isStreamed bool) error {
 		a.Streamed = isStreamed
 		c.keep(a)
 	}
-	if hasEvents {
+	if hasPrivate || isOfEvents {
 		c.received.Events.add(&c.parsedEvents, tick, c.world)
 	}
 	return nil

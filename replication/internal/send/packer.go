@@ -35,6 +35,7 @@ type packer struct {
 	reframed   []byte
 	onStream   bool
 	cursor     codec.BlockCursor
+	// holdsOlder tells the client that a later packet may name an older baseline than this one does, so it must keep those.
 	holdsOlder bool
 }
 
@@ -45,11 +46,12 @@ func (p *packer) begin(sender *Sender, peer *Peer, now time.Time) {
 func (p *packer) open(hasPrivate, onStream bool) {
 	p.current, p.onStream, p.cursor, p.holdsOlder = p.peer.newPacket(), onStream, codec.BlockCursor{}, false
 	p.body.Reset()
-	header := uint64(p.peer.prefix) | uint64(p.peer.sequence+1)&bitset.LowBits(codec.SequenceBits)<<9 | uint64(p.sender.captured.Tick)&bitset.LowBits(serial.TickBits)<<24
-	if hasPrivate {
-		header |= 2 << (8 * codec.FrameBytes)
-	}
-	p.body.Bits(header, 8*codec.FrameBytes+2)
+	p.body.Bits(uint64(p.peer.prefix), 8)
+	p.body.Bool(false) // It is not a fragment.
+	p.body.Bits(uint64(p.peer.sequence+1)&bitset.LowBits(codec.SequenceBits), codec.SequenceBits)
+	p.body.Bits(uint64(p.sender.captured.Tick)&bitset.LowBits(serial.TickBits), serial.TickBits)
+	p.body.Bool(false) // The place of holdsOlder, which flush sets.
+	p.body.Bool(hasPrivate)
 }
 
 // addPrivate opens a packet, and returns where to write its private section.

@@ -64,8 +64,9 @@ func (ip *Interpolator) startEase(t *Track, e arche.Entity) {
 	ease.cause = onPath
 	length := leastEaseSeconds * float64(w.TickRate)
 	if cause == wasPredicted {
-		t.drawnAt = ip.viewTick - ip.step
-		// Giving the lead up over twice its length has the entity go on at half speed, and never backwards.
+		t.drawnAt = ip.viewTick - ip.frameTicks
+		// The prediction drew it ahead of the view time. If the ease lasts twice that gap, the entity goes on at half
+		// speed until the view time has caught up. A shorter ease would stop it, or draw it going backwards.
 		if tick := simulationTick(w.World); tick != nil {
 			length = max(length, 2*(float64(tick.Number)-t.drawnAt))
 		}

@@ -16,11 +16,11 @@ type Interpolator struct {
 	starts   []int
 	fields   int
 
-	// viewTick is the time of the frame, which is step ticks after the last. maxAhead bounds extrapolation, in ticks.
-	viewTick, step, maxAhead float64
-	ledgerID                 arche.ResID
-	ledger                   drawn.Ledger
-	snapshots                snapshotCount
+	// viewTick is the time of the frame, frameTicks after the last. maxAhead bounds extrapolation, in ticks.
+	viewTick, frameTicks, maxAhead float64
+	ledgerID                       arche.ResID
+	ledger                         drawn.Ledger
+	snapshots                      snapshotCount
 
 	// The rest is scratch.
 	words, shown []uint64
@@ -64,7 +64,7 @@ func (ip *Interpolator) Add(t *Track, tick int64, value state.Value, returned bo
 	}
 	if len(t.samples) == 0 && t.lastSet.views.IsZero() {
 		// Any view that it gains later begins then.
-		t.begun = false
+		t.extendsBackwards = false
 		return
 	}
 	words := ip.words[:0]
@@ -90,13 +90,13 @@ func (ip *Interpolator) AddAbsence(t *Track, tick int64) {
 // When it is next shown here, it eases from there.
 func (ip *Interpolator) NotePredicted(t *Track, teleports uint64) {
 	t.dropBefore(ip.viewTick)
-	t.begun, t.wasDrawn, t.drawnTeleports = true, true, teleports
+	t.extendsBackwards, t.wasDrawn, t.drawnTeleports = true, true, teleports
 	t.ease.cause, t.delay.ticks = wasPredicted, 0
 }
 
 // BeginFrame sets the time for [Interpolator.Show]. Past an entity's newest sample, its views run on for at most ahead ticks.
 func (ip *Interpolator) BeginFrame(viewTick, ahead float64) {
-	ip.step = max(0, viewTick-ip.viewTick)
+	ip.frameTicks = max(0, viewTick-ip.viewTick)
 	ip.viewTick, ip.maxAhead = viewTick, ahead
 	ip.ledger = drawn.LedgerOf(ip.world.World, ip.ledgerID)
 }
@@ -119,7 +119,7 @@ func (ip *Interpolator) Show(t *Track, e arche.Entity) {
 	ip.startEase(t, e)
 	last := len(t.samples) - 1
 	hasEnded := t.samples[last].set == nil
-	at := ip.viewTick - t.delay.advance(&ip.snapshots, ip.step, hasEnded)
+	at := ip.viewTick - t.delay.advance(&ip.snapshots, ip.frameTicks, hasEnded)
 	t.dropBefore(at)
 	index := t.indexAt(at)
 	if hasEnded && index == len(t.samples)-1 {
@@ -130,7 +130,7 @@ func (ip *Interpolator) Show(t *Track, e arche.Entity) {
 	t.wasDrawn = index >= 0 && t.samples[index].set != nil
 	if t.wasDrawn {
 		wanted = t.samples[index].set.views
-		t.ease.advance(min(ip.step, longestEaseStep*float64(w.TickRate)), t.samples[index].teleports != t.drawnTeleports)
+		t.ease.advance(min(ip.frameTicks, longestEaseStep*float64(w.TickRate)), t.samples[index].teleports != t.drawnTeleports)
 		t.drawnAt, t.drawnTeleports = at, t.samples[index].teleports
 	}
 	ip.setViewComponents(e, &mask, wanted)
@@ -176,7 +176,7 @@ func (ip *Interpolator) pathAt(t *Track, index, view int, at float64) []uint64 {
 	past := max(0, at-float64(here.tick))
 	if index+1 < len(t.samples) {
 		next := &t.samples[index+1]
-		// Before a cut or its end, it holds. To run on could take it through the wall that ended it.
+		// Before a teleport, an absence or its end, it holds. To run on could take it through the wall that ended it.
 		if then := t.wordsOf(index+1, view, len(words)); then != nil && here.leadsTo(next) {
 			ip.world.MixWords(view, words, now, then, past/float64(next.tick-here.tick))
 		}
@@ -191,7 +191,7 @@ func (ip *Interpolator) pathAt(t *Track, index, view int, at float64) []uint64 {
 }
 
 // segmentTo returns a component in the sample before the one at an index, and the ticks between the two.
-// It returns nil if the component did not move from one to the other.
+// It returns nil if there is no such sample, if that lacks the component, or if a teleport or an absence lies between them.
 func (t *Track) segmentTo(index, view, fields int) (before []uint64, ticks float64) {
 	if index < 1 || !t.samples[index-1].leadsTo(&t.samples[index]) {
 		return nil, 0

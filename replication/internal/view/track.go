@@ -21,8 +21,8 @@ type Track struct {
 	// samples are in order of tick. words has the exact fixed words of each, in the same order.
 	samples []sample
 	words   []uint64
-	// begun is whether the first sample also stands for all earlier times.
-	begun bool
+	// extendsBackwards is whether the first sample also stands for all earlier times.
+	extendsBackwards bool
 	// lastShape is that of the last value to be added, and lastSet its viewed components.
 	lastShape *state.Shape
 	lastSet   *viewSet
@@ -62,7 +62,7 @@ func (s *sample) width() int {
 	return s.set.width
 }
 
-// leadsTo reports whether the entity moved from s to next without a cut.
+// leadsTo reports whether the entity moved from s to next with no teleport or absence between them.
 func (s *sample) leadsTo(next *sample) bool {
 	return s.set != nil && next.set != nil && s.teleports == next.teleports && !next.returned
 }
@@ -73,14 +73,15 @@ func (t *Track) Clear() {
 }
 
 // ShowAtOnce has the entity drawn even before its first sample. It is for one that is known to be older than that.
-func (t *Track) ShowAtOnce() { t.begun = true }
+func (t *Track) ShowAtOnce() { t.extendsBackwards = true }
 
 // IsWaiting reports whether the entity has viewed components, but is not drawn because its time has yet to come.
 func (t *Track) IsWaiting() bool {
 	return !t.wasDrawn && len(t.samples) > 0 && t.samples[len(t.samples)-1].width() > 0
 }
 
-// ReturnsAfter reports whether the track's entity is waiting to come back into sight, later than the first snapshot from tick on.
+// ReturnsAfter reports whether the entity was out of sight just after tick, and is waiting for the view time to reach its
+// return. An event of that tick need not wait for it: there will be no view to show the event on.
 func (ip *Interpolator) ReturnsAfter(t *Track, tick int64) bool {
 	at := slices.IndexFunc(t.samples, func(s sample) bool { return s.tick >= tick && s.set != nil && float64(s.tick) > ip.viewTick })
 	if !t.IsWaiting() || at < 0 {
@@ -120,7 +121,7 @@ func (t *Track) indexAt(at float64) int {
 	for index+1 < len(t.samples) && float64(t.samples[index+1].tick) <= at {
 		index++
 	}
-	if index < 0 && t.begun && len(t.samples) > 0 {
+	if index < 0 && t.extendsBackwards && len(t.samples) > 0 {
 		return 0
 	}
 	return index
@@ -132,7 +133,7 @@ func (t *Track) insert(s sample, words []uint64) {
 	for index > 0 && t.samples[index-1].tick > s.tick {
 		index--
 	}
-	if index > 0 && t.samples[index-1].tick == s.tick || index == 0 && len(t.samples) > 0 && t.begun {
+	if index > 0 && t.samples[index-1].tick == s.tick || index == 0 && len(t.samples) > 0 && t.extendsBackwards {
 		return
 	}
 	// If the last frame was drawn between the samples that this one comes between, it was a guess.
@@ -154,6 +155,6 @@ func (t *Track) dropFirst(n int) {
 	if n > 0 {
 		t.words = t.words[:copy(t.words, t.words[t.startOf(n):])]
 		t.samples = t.samples[:copy(t.samples, t.samples[n:])]
-		t.begun = true
+		t.extendsBackwards = true
 	}
 }
