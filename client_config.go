@@ -35,6 +35,7 @@ type ClientConfig struct {
 	// MaxExtrapolation is how far views run past the newest snapshot before they hold. Negative is not at all. Default: 100 ms.
 	MaxExtrapolation time.Duration
 	// MaxGuess is how long after a snapshot another player's last input is assumed to hold. Default: 500 ms.
+	// For [Rewind] to give a predicted target as it was drawn, it must be at least [ServerConfig.MaxRewind].
 	MaxGuess time.Duration
 
 	// MaxStateBytes bounds the memory that the server's snapshots may take. Default: 512 MiB.

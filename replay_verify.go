@@ -11,6 +11,7 @@ import (
 	"github.com/archenet/archenet/internal/pipeline"
 	"github.com/archenet/archenet/internal/playback"
 	"github.com/archenet/archenet/internal/protocol"
+	"github.com/archenet/archenet/internal/rewind"
 	"github.com/archenet/archenet/replay"
 )
 
@@ -43,12 +44,17 @@ func Verify[I any](file *replay.File, game *Game[I], world *arche.World, config 
 		return Verified{}, err
 	}
 	defer s.Close()
+	cursor := journal.NewCursor(file, s.journalTypes())
 	if recorded.Version == 1 {
 		ecs.UseVersion1Random(s.sim.Commands)
+	} else {
+		arche.GetResource[rewind.Rewinder](world).Predicts = func(player PlayerID, e arche.Entity) bool {
+			return cursor.Predicts(journal.Prediction{Player: player, ID: s.sim.World.Directory.ID(e)})
+		}
 	}
 	verifier := playback.Verifier[I]{
 		Sim: s.sim, Capture: s.capture, Format: s.game.format, Steering: s.steering,
-		Cursor: journal.NewCursor(file, s.journalTypes()), LoadLevel: c.loadLevel, FinishTick: s.finishRecordedTick,
+		Cursor: cursor, LoadLevel: c.loadLevel, FinishTick: s.finishRecordedTick,
 	}
 	if err := verifier.Run(); err != nil {
 		return Verified{}, err

@@ -125,7 +125,8 @@ func (s *Server[I]) makeParts() {
 	ecs.Attach(sim.Commands, ownership.Authority[I]{Table: s.ownership}, c.Seed)
 	simulation.PutResource(w.World, &rewind.Rewinder{
 		World: w, Capture: s.capture, Tick: sim.Tick, SnapshotInterval: int64(g.snapshotInterval()),
-		Limit: rewindTicks, Capped: &s.counts.cappedRewinds, Predicts: s.ownership.Predicts, InputChanged: s.steering.InputChanged,
+		Limit: rewindTicks, Capped: &s.counts.cappedRewinds, InputChanged: s.steering.InputChanged,
+		Predicts: s.ownership.Predicts, FoundPredicted: s.recorder.Predicted,
 	})
 
 	s.admissions = &admission.Queue{

@@ -1,6 +1,7 @@
 package integration_test
 
 import (
+	"bytes"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -9,6 +10,7 @@ import (
 	"time"
 
 	"github.com/mlange-42/arche/ecs"
+	"github.com/mlange-42/arche/generic"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -17,6 +19,7 @@ import (
 	"github.com/archenet/archenet/internal/drawn"
 	"github.com/archenet/archenet/internal/runner"
 	"github.com/archenet/archenet/nettest"
+	"github.com/archenet/archenet/replay"
 	"github.com/archenet/archenet/transport"
 )
 
@@ -157,4 +160,77 @@ func TestForgedTimesCannotMoveATargetOffItsRecentPath(t *testing.T) {
 		}
 		assert.Positive(t, g.Server.Stats().CappedRewinds)
 	}
+}
+
+// Sightings is the sum of where a player's shots found the runners.
+type Sightings struct{ Sum float64 }
+
+func newSightingSystem() archenet.System {
+	guns, targets := generic.NewFilter2[Sightings, runner.Input](), generic.NewFilter1[runner.Position]()
+	return archenet.SystemFunc(func(w *ecs.World) {
+		for gun := guns.Query(w); gun.Next(); {
+			sightings, input := gun.Get()
+			if !input.Jump {
+				continue
+			}
+			for target := targets.Query(w); target.Next(); {
+				seen, _ := archenet.Rewind[runner.Position](w, gun.Entity(), target.Entity())
+				sightings.Sum += float64(seen.X)
+			}
+		}
+	})
+}
+
+func TestARecordingOfShotsVerifiesWhoeverPredictedTheTarget(t *testing.T) {
+	game := runner.NewGame()
+	archenet.Recorded[Sightings](game)
+	game.RunOnServer(newSightingSystem)
+	m := runner.Start(t, game, nettest.Config{Link: nettest.Poor}, 2)
+	var recorded bytes.Buffer
+	recording, err := m.Server.Record(&recorded, archenet.RecordConfig{Inline: true})
+	require.NoError(t, err)
+	m.Play(time.Second)
+
+	shooter, gun, target := archenet.Player{ID: m.Clients[0].Player()}, m.Body(m.Clients[0]), m.Body(m.Clients[1])
+	archenet.Set(m.World, gun, Sightings{})
+	for _, c := range m.Clients {
+		c.Script = func(elapsed time.Duration) runner.Input {
+			return runner.Input{X: float32(elapsed/(430*time.Millisecond)%2*2 - 1), Jump: elapsed/(100*time.Millisecond)%2 == 0}
+		}
+	}
+	for _, change := range []func(){
+		func() {},
+		func() { m.Server.Predict(shooter, target) },
+		func() { m.Server.Unpredict(shooter, target) },
+		func() { m.Server.Unpredict(shooter, gun) },
+		func() { archenet.Set(m.World, target, archenet.PredictedByAll{}) },
+	} {
+		change()
+		before := *archenet.Get[Sightings](m.World, gun)
+		m.Play(time.Second)
+		require.NotEqual(t, before, *archenet.Get[Sightings](m.World, gun), "shots were fired")
+	}
+	hash := m.Server.StateHash()
+	require.NoError(t, recording.Close())
+
+	file, err := replay.Open(bytes.NewReader(recorded.Bytes()))
+	require.NoError(t, err)
+	world := ecs.NewWorld()
+	verified, err := archenet.Verify(file, game, &world)
+	require.NoError(t, err)
+	assert.Equal(t, hash, verified.StateHash)
+}
+
+func TestTheAuditFindsRewindInASharedSystem(t *testing.T) {
+	game := runner.NewGame(archenet.Audit())
+	archenet.Reconcile[Sightings](game)
+	game.Simulate(newSightingSystem)
+	m := runner.Start(t, game, nettest.Config{Link: nettest.Good}, 1)
+	archenet.Set(m.World, m.Body(m.Clients[0]), Sightings{})
+	m.Play(time.Second)
+	m.Clients[0].SetInput(runner.Input{X: 1, Jump: true})
+	m.Play(time.Second)
+	findings := fmt.Sprint(m.Server.Findings())
+	assert.Contains(t, findings, "calls Rewind, which fails on a client: add that system with RunOnServer")
+	assert.NotContains(t, findings, "Rewinder")
 }

@@ -155,9 +155,9 @@ func (s Scenario[I]) checkFrames(verdict archenet.Verdict) error {
 	switch {
 	case s.MaxGlitches == 0:
 	case verdict.Frames == 0:
-		return errors.New("no frame was judged, so MaxGlitches proves nothing: give a Duration of several round trips")
+		return errors.New("no frame was judged, so MaxGlitches proves nothing: mark a component with Interpolate() or Smooth(), and give a Duration of several round trips")
 	case float64(verdict.Glitched) > max(0, s.MaxGlitches)*float64(verdict.Frames):
-		return fmt.Errorf("MaxGlitches is %g, and %s", max(0, s.MaxGlitches), strings.TrimSpace(verdict.String()))
+		return fmt.Errorf("MaxGlitches allows %g%% of frames, and %s", 100*max(0, s.MaxGlitches), strings.TrimSpace(verdict.String()))
 	}
 	return nil
 }

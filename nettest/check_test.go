@@ -62,6 +62,14 @@ func TestCheckRefusesAMatchThatProvesNothing(t *testing.T) {
 
 	nettest.Check(&failed, nettest.Scenario[runner.Input]{Game: runner.NewGame()})
 	assert.Contains(t, failed.message, "needs Game, Serve and Script")
+
+	viewless := archenet.NewGame[runner.Input]()
+	archenet.Reconcile[runner.Position](viewless)
+	archenet.Reconcile[runner.Stamina](viewless)
+	archenet.Reconcile[runner.Tally](viewless)
+	viewless.Simulate(func() archenet.System { return &runner.Move{} })
+	nettest.Check(&failed, nettest.Scenario[runner.Input]{Game: viewless, Serve: serve, Script: zigzag, Duration: time.Second, MaxGlitches: -1})
+	assert.Contains(t, failed.message, "no frame was judged")
 }
 
 func TestTheSameSeedGivesTheSameMatch(t *testing.T) {

@@ -2,7 +2,10 @@ package audit
 
 import (
 	"fmt"
+	"reflect"
 	"strings"
+
+	"github.com/archenet/archenet/internal/rewind"
 )
 
 // The kinds of finding.
@@ -72,6 +75,9 @@ func (a *Auditor) reportUnreconciled(about subject, system string, t *typeInfo, 
 	problem := fmt.Sprintf("%s writes %v, which a rollback does not put back", system, about)
 	advice := fmt.Sprintf("mark it with archenet.%s[%s](game), or with archenet.Local[%[2]s](game) if each side keeps its own on purpose", mark, about.typeName)
 	switch {
+	case t.reflected == reflect.TypeFor[rewind.Rewinder]():
+		about = subject{typeName: "Rewind"}
+		problem, advice = system+" calls Rewind, which fails on a client", "add that system with RunOnServer"
 	case !networked && !t.isResource:
 		problem += ", as its entity is not networked"
 		advice = fmt.Sprintf("reconcile %s, network the entity and let clients predict it; or declare archenet.Local[%[1]s](game)", about.typeName)

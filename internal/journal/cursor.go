@@ -50,12 +50,18 @@ type Cursor struct {
 	playerCount int
 	// expectsKeyframe is true at the start of a key block.
 	expectsKeyframe bool
+	// predictions are those of the tick predictionsTick.
+	predictions     map[Prediction]bool
+	predictionsTick int64
 }
 
 // NewCursor returns a cursor at the start of a file whose game the caller has checked.
 func NewCursor(file *replay.File, types Types) *Cursor {
 	game, _ := DecodeGame(file.Game())
-	return &Cursor{file: file, version: game.Version, types: types, Digester: NewDigester(types.World), Inputs: map[ecs.PlayerID]*inputlog.Applied{}}
+	return &Cursor{
+		file: file, version: game.Version, types: types, Digester: NewDigester(types.World),
+		Inputs: map[ecs.PlayerID]*inputlog.Applied{}, predictions: map[Prediction]bool{},
+	}
 }
 
 // JumpTo goes to the start of a key block.
@@ -113,7 +119,7 @@ func (c *Cursor) openNextBlock() error {
 
 func (c *Cursor) read() (e Entry) {
 	r, world := &c.r, c.types.World
-	e.Tag = Tag(r.Number(uint64(Event)))
+	e.Tag = Tag(r.Number(uint64(Predicted)))
 	if (e.Tag == Keyframe) != c.expectsKeyframe {
 		r.Fail(errors.New("a keyframe is missing or out of place"))
 	}
@@ -158,6 +164,8 @@ func (c *Cursor) read() (e Entry) {
 	case Event:
 		e.Source = c.readID()
 		e.Kind, e.Words = r.messageOrEvent(world.Events)
+	case Predicted:
+		c.readPrediction()
 	}
 	e.Tick = c.tick
 	return e
@@ -190,6 +198,21 @@ func (c *Cursor) readKeyframe(e *Entry) {
 	e.LastID = c.readID()
 	e.Entities = c.readPatched(nil, layout.Exact)
 }
+
+func (c *Cursor) readPrediction() {
+	if c.predictionsTick != c.tick+1 {
+		clear(c.predictions)
+		c.predictionsTick = c.tick + 1
+	}
+	if len(c.predictions) == maxPredictions {
+		c.r.Fail(errTooLarge)
+		return
+	}
+	c.predictions[Prediction{c.readPlayerID(), c.readID()}] = true
+}
+
+// Predicts reports whether the tick that was just read rewound an entity for a player who predicted it.
+func (c *Cursor) Predicts(p Prediction) bool { return c.predictionsTick == c.tick && c.predictions[p] }
 
 func (c *Cursor) readInput() {
 	id := c.readPlayerID()

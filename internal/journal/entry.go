@@ -31,6 +31,8 @@ const (
 	Level
 	Message
 	Event
+	// Predicted says that the coming tick rewinds an entity for a player who predicts it.
+	Predicted
 )
 
 const (
@@ -40,7 +42,15 @@ const (
 	maxBlockTicks = 1024
 	// seenSteps is how finely a tick is divided when a press's Seen is stored.
 	seenSteps = 32
+	// maxPredictions bounds the Predicted entries of one tick.
+	maxPredictions = 1 << 20
 )
+
+// Prediction is a player, and an entity that they predict.
+type Prediction struct {
+	Player ecs.PlayerID
+	ID     ecs.NetID
+}
 
 // Player is somebody in the recorded match.
 type Player struct {
@@ -59,7 +69,8 @@ type Game struct {
 	Version uint64
 }
 
-// Version is the [Game.Version] of new recordings. In version 1, all server-only systems drew the same random numbers.
+// Version is the [Game.Version] of new recordings. In version 1, all server-only systems drew the same random numbers,
+// presses had no times, and there were no Predicted entries.
 const Version = 2
 
 // Encode returns the content of the game's block.

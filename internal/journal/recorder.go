@@ -29,6 +29,8 @@ type Recorder struct {
 	level      string
 	players    []Player
 	heldInputs map[ecs.PlayerID][]uint64
+	// predictions are those that have been written for the coming tick.
+	predictions map[Prediction]bool
 
 	entries, block Writer
 	isKey          bool
@@ -47,7 +49,7 @@ type Recorder struct {
 func NewRecorder(types Types, capture *replication.Capture, tick int64, level string, players []Player, frameEvery int, emit func(replay.Block)) *Recorder {
 	r := &Recorder{
 		types: types, capture: capture, frameSelection: types.frameSelection(), emit: emit, frameEvery: int64(frameEvery),
-		level: level, players: players, heldInputs: map[ecs.PlayerID][]uint64{},
+		level: level, players: players, heldInputs: map[ecs.PlayerID][]uint64{}, predictions: map[Prediction]bool{},
 		blockAfter: tick, tick: tick, frameTick: tick, digester: NewDigester(types.World), lastID: capture.LastID(),
 	}
 	r.exact.Load(types.World.Everything, capture.Entities())
@@ -115,6 +117,18 @@ func (r *Recorder) Input(id ecs.PlayerID, input inputlog.Applied) {
 	r.heldInputs[id] = append(before[:0], input.Held...)
 }
 
+// Predicted notes that a system of this tick has rewound an entity for a player who predicts it.
+// Who predicts what is no part of the recorded state, and a resimulation must rewind in the same way.
+func (r *Recorder) Predicted(p Prediction) {
+	if r.predictions[p] {
+		return
+	}
+	r.predictions[p] = true
+	w := r.beginEntry(Predicted)
+	w.Number(uint64(p.Player))
+	w.Number(uint64(p.ID))
+}
+
 // BeginTick notes what has changed since the last tick. Call it just before the systems.
 func (r *Recorder) BeginTick() {
 	r.scratch.Load(r.types.World.Everything, r.capture.Entities())
@@ -132,6 +146,7 @@ func (r *Recorder) EndTick(emitted []ecs.Emitted) {
 	r.exact.Load(world.Everything, r.capture.Entities())
 	r.tick++
 	r.beginEntry(Tick)
+	clear(r.predictions)
 	r.lastID = r.capture.LastID()
 	r.digester.Digest(&r.digest, r.exact)
 	r.digests.add(r.digest)

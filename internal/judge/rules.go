@@ -70,7 +70,10 @@ func (v *Viewer) judgeFrame(f *frame) {
 	for _, event := range f.events {
 		h.judgeEvent(event)
 	}
-	v.verdict.countFrame(h.glitched, h.eased, h.mispredicted)
+	// A game with no views would otherwise have a perfect record.
+	if len(v.judge.components) > 0 || len(f.events) > 0 {
+		v.verdict.countFrame(h.glitched, h.eased, h.mispredicted)
+	}
 	if len(v.trails) > 2*len(f.samples) {
 		maps.DeleteFunc(v.trails, func(_ viewKey, t *trail) bool { return t.frame != f.number })
 	}

@@ -66,6 +66,9 @@ func (v *Verdict) add(other Verdict) {
 
 // String gives the counts, and a table of the glitches.
 func (v Verdict) String() string {
+	if v.Frames == 0 {
+		return "no frame was judged: turn the judge on, mark a component with Interpolate() or Smooth(), and play for several round trips\n"
+	}
 	var text strings.Builder
 	fmt.Fprintf(&text, "%d of %d frames have a glitch; counted apart, %d ease something and %d show a wrong prediction\n",
 		v.Glitched, v.Frames, v.Eased, v.Mispredicted)

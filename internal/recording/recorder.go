@@ -7,6 +7,7 @@ import (
 
 	arche "github.com/mlange-42/arche/ecs"
 
+	"github.com/archenet/archenet/ecs"
 	"github.com/archenet/archenet/internal/journal"
 	"github.com/archenet/archenet/internal/server"
 	"github.com/archenet/archenet/internal/simulation"
@@ -88,6 +89,13 @@ func (r *Recorder[I]) AfterApplyInput(*arche.World) {
 		r.journal.Input(s.ID, s.Inputs.Applied())
 	}
 	r.journal.BeginTick()
+}
+
+// Predicted notes that lag compensation has found a player to predict a living entity.
+func (r *Recorder[I]) Predicted(player ecs.PlayerID, e arche.Entity) {
+	if r.IsRecording() {
+		r.journal.Predicted(journal.Prediction{Player: player, ID: r.sim.World.Directory.ID(e)})
+	}
 }
 
 // AfterCapture is the system that notes the tick's outcome.

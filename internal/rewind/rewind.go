@@ -25,6 +25,8 @@ type Rewinder struct {
 	Capped *int64
 	// Predicts reports whether a player predicts a living entity.
 	Predicts func(ecs.PlayerID, arche.Entity) bool
+	// FoundPredicted is told each time that Predicts is true.
+	FoundPredicted func(ecs.PlayerID, arche.Entity)
 	// InputChanged reports whether the input of a living entity had a press on a tick, or held something new.
 	InputChanged func(e arche.Entity, tick int64) bool
 
@@ -37,6 +39,9 @@ type Rewinder struct {
 func AsDrawn[T any](r *Rewinder, player ecs.PlayerID, press *ecs.Press, target arche.Entity) (T, error) {
 	newest, times := r.Tick.Number-1, press.Drawn
 	isPredicted := r.World.Alive(target) && r.Predicts(player, target)
+	if isPredicted {
+		r.FoundPredicted(player, target)
+	}
 	switch {
 	case times == drawn.Times{} && isPredicted:
 		return replication.Rewind[T](r.Capture, target, float64(newest))
