@@ -158,7 +158,10 @@ func TestClientsInASecondProcessSeeTheFlock(t *testing.T) {
 		t.Skip("it runs in real time")
 	}
 	t.Parallel()
-	assert.Equal(t, 0.0, figuresOf(t, "sockets -clients 3 -entities 200 -duration 1s")["dropped_clients"])
+	figures := figuresOf(t, "sockets -clients 4 -whole 2 -entities 200 -duration 1s")
+	assert.Equal(t, 0.0, figures["dropped_clients"])
+	assert.Equal(t, 2.0, figures["light_clients"])
+	assert.Contains(t, figures, "server_cpu_us_per_client_tick")
 }
 
 func TestATableAndProfilesAreWritten(t *testing.T) {

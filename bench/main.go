@@ -28,7 +28,7 @@ type options struct {
 	moving, loss             share
 	hints, views, random     bool
 	peer, growth             bool
-	budget                   int
+	budget, whole            int
 	duration                 time.Duration
 	address                  string
 
@@ -49,9 +49,9 @@ var workloads = map[string]workload{
 	"still":    {runStill, options{entities: 65536, ticks: 600}, "entities ticks views"},
 	"rollback": {runRollback, options{entities: 1000, ticks: 600}, "entities ticks"},
 	"wire":     {runWire, options{}, ""},
-	"sockets":  {runSockets, options{entities: 1000, clients: 200, duration: 20 * time.Second}, "entities clients duration"},
+	"sockets":  {runSockets, options{entities: 1000, clients: 200, duration: 20 * time.Second}, "entities clients whole duration"},
 	// The second process of sockets.
-	socketClients: {runSocketClients, options{}, "entities clients duration address"},
+	socketClients: {runSocketClients, options{}, "entities clients whole duration address"},
 }
 
 func main() {
@@ -93,6 +93,7 @@ func (w workload) parse(name string, args []string) (options, error) {
 	var optional flag.FlagSet
 	optional.IntVar(&o.entities, "entities", o.entities, "how many entities")
 	optional.IntVar(&o.clients, "clients", o.clients, "how many clients")
+	optional.IntVar(&o.whole, "whole", 0, "how many clients decode and predict; the rest only send input and acks (default: all of up to 200, or else 50)")
 	optional.IntVar(&o.ticks, "ticks", o.ticks, "how many ticks are measured")
 	optional.IntVar(&o.budget, "budget", 0, "each client's bytes a second (default: no limit)")
 	optional.Var(&o.moving, "moving", "the `share` of entities that move, as 0.1 or 10%")

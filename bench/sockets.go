@@ -112,7 +112,7 @@ func (s *socketServer) serve(limit time.Duration, done func() bool) error {
 	return nil
 }
 
-// runSockets serves full clients in a second process.
+// runSockets serves the clients in a second process.
 func runSockets(o options) (report, error) {
 	s, err := newSocketServer(o)
 	if err != nil {
@@ -133,7 +133,7 @@ func runSockets(o options) (report, error) {
 	}
 	var printed bytes.Buffer
 	child := exec.Command(self, socketClients, "-json", "-address", s.Address(), "-seed", fmt.Sprint(o.seed),
-		"-entities", fmt.Sprint(o.entities), "-clients", fmt.Sprint(o.clients), "-duration", o.duration.String())
+		"-entities", fmt.Sprint(o.entities), "-clients", fmt.Sprint(o.clients), "-whole", fmt.Sprint(o.wholeClients()), "-duration", o.duration.String())
 	child.Stdout, child.Stderr = &printed, os.Stderr
 	// The clients check their worlds and leave when this closes, so they never outlive the server.
 	stop, err := child.StdinPipe()
@@ -170,12 +170,14 @@ func runSockets(o options) (report, error) {
 
 func (s *socketServer) measure(o options, emptyHeap float64) (report, error) {
 	const settling = 2 * time.Second
+	began := time.Now()
 	if err := s.serve(joinLimit, func() bool { return s.ready == o.clients }); err != nil {
 		return nil, err
 	}
 	if s.ready < o.clients {
 		return nil, fmt.Errorf("only %d of %d clients joined in %v", s.ready, o.clients, joinLimit)
 	}
+	joining := time.Since(began)
 	if err := s.serve(settling, nil); err != nil {
 		return nil, err
 	}
@@ -183,15 +185,24 @@ func (s *socketServer) measure(o options, emptyHeap float64) (report, error) {
 	// The collector runs beside the ticks, as it would in a game.
 	halfway, before := make(chan float64, 1), s.Stats()
 	time.AfterFunc(o.duration/2, func() { halfway <- liveHeapKB() })
+	cpuBefore := processCPU()
 	if err := o.profile(func() error { return s.serve(o.duration+joinLimit, func() bool { return s.movesLeft == 0 }) }); err != nil {
 		return nil, err
 	}
+	cpu := processCPU() - cpuBefore
 	clients, after := float64(o.clients), s.Stats()
+	if after.BadPackets > 0 {
+		return nil, fmt.Errorf("the server refused %d of the clients' packets", after.BadPackets)
+	}
+	clientTicks := clients * float64(after.Ticks-before.Ticks)
 	var busy time.Duration
 	for _, d := range s.work {
 		busy += d
 	}
 	result := report{
+		{"whole_clients", o.wholeClients()}, {"light_clients", o.clients - o.wholeClients()}, {"join_seconds", joining.Seconds()},
+		{"server_cpu_us_per_client_tick", float64(cpu.Microseconds()) / clientTicks},
+		{"packets_in_per_client_tick", float64(after.Listeners[0].PacketsReceived-before.Listeners[0].PacketsReceived) / clientTicks},
 		{"ticks_on_time", float64(s.onTime) / float64(s.ticks)}, {"tick_mean_us", float64(busy.Microseconds()) / float64(s.ticks)},
 		{"kbit_per_client", float64(after.SnapshotBytes-before.SnapshotBytes) * 8 / 1000 / clients / o.duration.Seconds()},
 		{"heap_kb_per_client_halfway", (<-halfway - emptyHeap) / clients}, {"heap_kb_per_client", (liveHeapKB() - emptyHeap) / clients},

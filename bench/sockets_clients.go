@@ -16,6 +16,26 @@ import (
 
 const socketClients = "sockets-clients"
 
+// socketClient is a whole client or a light one.
+type socketClient interface {
+	SetInput(steering)
+	Update(now time.Time) error
+	Close()
+}
+
+// wholeClients is how many of the clients have a world. The rest are light.
+func (o options) wholeClients() int {
+	// Beyond manyClients, whole ones would take the CPU that the server needs.
+	const manyClients, wholeAmongMany = 200, 50
+	switch {
+	case o.whole > 0:
+		return min(o.whole, o.clients)
+	case o.clients > manyClients:
+		return wholeAmongMany
+	}
+	return o.clients
+}
+
 // runSocketClients plays until its standard input closes, then checks every world against the flock's end.
 func runSocketClients(o options) (report, error) {
 	stop := make(chan error, 1)
@@ -27,8 +47,22 @@ func runSocketClients(o options) (report, error) {
 	if err != nil {
 		return nil, err
 	}
-	game, worlds := newSocketGame(), make([]arche.World, o.clients)
-	var clients []*archenet.Client[steering]
+	game := newSocketGame()
+	light, err := newLightGame(game)
+	if err != nil {
+		return nil, err
+	}
+	var clients []socketClient
+	var worlds []*arche.World
+	dial := func() (socketClient, error) {
+		// The whole clients are spread evenly among the light ones.
+		if len(worlds)*o.clients > len(clients)*o.wholeClients() {
+			return light.dial(dialer)
+		}
+		world := arche.NewWorld()
+		worlds = append(worlds, &world)
+		return archenet.NewClient(dialer, game, &world, archenet.ClientConfig{NoResume: true})
+	}
 	defer func() {
 		var leaving sync.WaitGroup
 		for _, c := range clients {
@@ -41,8 +75,7 @@ func runSocketClients(o options) (report, error) {
 	for ; len(stop) == 0; <-frames.C {
 		// Players come two a frame.
 		for range min(2, o.clients-len(clients)) {
-			worlds[len(clients)] = arche.NewWorld()
-			c, err := archenet.NewClient(dialer, game, &worlds[len(clients)], archenet.ClientConfig{NoResume: true})
+			c, err := dial()
 			if err != nil {
 				return nil, err
 			}
@@ -57,19 +90,18 @@ func runSocketClients(o options) (report, error) {
 			}
 		}
 	}
-	visible, verified := verifyWorlds(o, worlds[:len(clients)])
-	return report{{"visible_mean", float64(visible) / float64(o.clients)}, {"verified", verified}}, <-stop
+	visible, verified := verifyWorlds(o, worlds)
+	return report{{"visible_mean", float64(visible) / float64(o.wholeClients())}, {"verified", verified}}, <-stop
 }
 
-func verifyWorlds(o options, worlds []arche.World) (visible int, verified bool) {
+func verifyWorlds(o options, worlds []*arche.World) (visible int, verified bool) {
 	reference := arche.NewWorld()
 	f := newFlock(&reference, o.seed, o.entities, 1, fullExtent)
 	for range socketTickRate + int(o.duration/socketTick) {
 		f.move(1.0 / socketTickRate)
 	}
 	checked, wrong := 0, 0
-	for i := range worlds {
-		w := &worlds[i]
+	for _, w := range worlds {
 		theirs, networked := bodiesOf(w), arche.ComponentID[archenet.Networked](w)
 		for query := w.Query(arche.All(networked)); query.Next(); visible++ {
 			if id := (*archenet.Networked)(query.Get(networked)).ID; int(id) <= o.entities {
