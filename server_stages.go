@@ -130,7 +130,8 @@ func (s *Server[I]) makeParts() {
 	})
 
 	s.admissions = &admission.Queue{
-		MatchSecret: s.sessions.Match, Schema: g.sentSchema(), MaxApplicants: c.MaxApplicants, Log: sim.Log.Logger,
+		MatchSecret: s.sessions.Match, Schema: g.sentSchema(), Log: sim.Log.Logger,
+		MaxApplicants: c.MaxApplicants, MaxJoins: admission.JoinsPerUpdate(g.tickRate),
 		Hook:    admission.Hook{Timeout: c.AdmitTimeout, Inline: c.AdmitInline},
 		Refused: func(end *EndError) { s.counts.ends[protocol.EndLabel(end)]++ },
 	}

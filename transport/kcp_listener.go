@@ -25,6 +25,7 @@ type KCPListener struct {
 	serverLimits peer.Limits // with a server's defaults filled in
 	tls          *tls.Config
 	socket       socket.Socket
+	pacer        *handshake.Pacer
 	counters     peer.Counters
 	close        func() error
 
@@ -61,7 +62,7 @@ func ListenKCP(address string, config KCPConfig) (*KCPListener, error) {
 	l := &KCPListener{
 		address: joinAddress(udp.LocalAddr().(*net.UDPAddr).AddrPort(), public, fingerprint),
 		limits:  peer.Limits(config.Limits), serverLimits: peer.Limits(config.Limits).For(peer.Server),
-		tls: tlsConfig, cookies: seal.NewCookies(time.Now()),
+		tls: tlsConfig, cookies: seal.NewCookies(time.Now()), pacer: handshake.NewPacer(),
 		conns: map[uint64]*kcpConn{}, handshakes: newPendingHandshakes(),
 	}
 	l.close = sync.OnceValue(l.shutDown)
@@ -198,7 +199,7 @@ func (l *KCPListener) startHandshake(id uint64, cookie packet.Cookie, from socke
 	l.handshakes.add(h)
 	l.background.Go(func() {
 		defer cancel()
-		secrets, err := handshake.Server(h.pipe, l.tls, id)
+		secrets, err := handshake.Server(h.pipe, l.pacer, l.tls, id)
 		if conn := l.finishHandshake(id, h, secrets, err == nil); conn != nil {
 			conn.onTimer()
 		} else {

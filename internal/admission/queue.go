@@ -23,6 +23,13 @@ const (
 	maxNameBytes       = 64
 )
 
+// JoinsPerUpdate returns how many players one Update may let in, at a tick rate. A join costs far more than a tick of
+// play, since the player is sent the whole world. A server that falls behind has fewer Updates, and so admits more slowly.
+func JoinsPerUpdate(tickRate int) int {
+	const least, perSecond = 8, 480
+	return max(least, perSecond/tickRate)
+}
+
 // Match is what applicants ask to join.
 type Match interface {
 	// CheckRoom returns the refusal of one more player, or nil.
@@ -40,7 +47,9 @@ type Queue struct {
 	Hook        Hook
 	// MaxApplicants bounds the queue, and also the calls of the hook that are running.
 	MaxApplicants int
-	Log           *slog.Logger
+	// MaxJoins bounds the new players of one Update. The others wait, in the order that they came.
+	MaxJoins int
+	Log      *slog.Logger
 	// Refused is told of each new player who is turned away.
 	Refused func(*protocol.EndError)
 
@@ -50,8 +59,8 @@ type Queue struct {
 
 	applicants []*applicant
 	now        time.Time
-	// helloBytes is how much this Update has parsed.
-	helloBytes int
+	// helloBytes is how much this Update has parsed, and joins how many players it has let in.
+	helloBytes, joins int
 }
 
 // applicant is a connection that has no session yet.
@@ -60,9 +69,13 @@ type applicant struct {
 	trusted bool
 	// since is when it connected, and then when it said hello.
 	since time.Time
+	// isSilent is whether its hello was over helloGrace late when it was last looked for.
+	isSilent bool
 	// who and question are set once the hello has come.
 	who      Applicant
 	question *question
+	// isApproved is whether the hook has said yes, so that the applicant waits only for its turn.
+	isApproved bool
 	// done is set before the game's hooks run, so that an applicant is never taken twice, even if one of them panics.
 	done bool
 }
@@ -77,7 +90,7 @@ func (a *applicant) refuse(end *protocol.EndError) {
 
 // Update takes each connection as far as it can go.
 func (q *Queue) Update(now time.Time) {
-	q.now, q.helloBytes = now, 0
+	q.now, q.helloBytes, q.joins = now, 0, 0
 	for _, listener := range q.Listeners {
 		q.acceptFrom(listener)
 	}
@@ -114,7 +127,7 @@ func (q *Queue) acceptFrom(listener transport.Listener) {
 	for {
 		silent := -1
 		if len(q.applicants) >= q.MaxApplicants {
-			silent = slices.IndexFunc(q.applicants, func(a *applicant) bool { return !a.done && a.question == nil && q.now.Sub(a.since) > helloGrace })
+			silent = slices.IndexFunc(q.applicants, func(a *applicant) bool { return !a.done && a.isSilent })
 			if silent < 0 {
 				return
 			}
@@ -150,6 +163,7 @@ func (q *Queue) advance(a *applicant) *protocol.EndError {
 	}
 	for a.question == nil && q.helloBytes < helloBytesPerUpdate {
 		lane, packet, ok := a.conn.Receive()
+		a.isSilent = !ok && q.now.Sub(a.since) > helloGrace
 		if !ok {
 			break
 		}
@@ -161,8 +175,13 @@ func (q *Queue) advance(a *applicant) *protocol.EndError {
 			return refusal
 		}
 	}
-	if answered, err := a.question.answer(); answered {
-		return q.takeAnswer(a, err)
+	answered, err := a.question.answer()
+	if err != nil {
+		return protocol.Ended(protocol.ErrRefused, err.Error())
+	}
+	a.isApproved = a.isApproved || answered
+	if a.isApproved {
+		return q.joinInTurn(a)
 	}
 	if q.now.Sub(a.since) > q.Hook.Timeout {
 		return protocol.Ended(protocol.ErrRefused, fmt.Sprintf("admission took more than %v", q.Hook.Timeout))
@@ -214,14 +233,16 @@ func (q *Queue) takeNewPlayer(a *applicant, hello protocol.Hello) *protocol.EndE
 	return nil
 }
 
-func (q *Queue) takeAnswer(a *applicant, answer error) *protocol.EndError {
-	if answer != nil {
-		return protocol.Ended(protocol.ErrRefused, answer.Error())
-	}
-	// Others may have joined while the hook was thinking.
+// joinInTurn lets an approved applicant in, unless this Update has had its joins. A host does not wait.
+func (q *Queue) joinInTurn(a *applicant) *protocol.EndError {
+	// Others may have joined since the hello.
 	if refusal := q.Match.CheckRoom(); refusal != nil {
 		return refusal
 	}
+	if q.joins >= q.MaxJoins && !a.trusted {
+		return nil
+	}
+	q.joins++
 	a.done = true
 	q.Match.Join(a.conn, a.who.Name, a.who.Spectator)
 	return nil

@@ -2,6 +2,7 @@
 //
 //   - To carry the packets, see [Pipe].
 //   - To run one side, see [Client] and [Server], with a configuration from [Configure].
+//   - To keep a crowd's handshakes from taking a server's CPU, see [Pacer].
 package handshake
 
 import (
@@ -42,8 +43,11 @@ func Configure(config *tls.Config) *tls.Config {
 	return config
 }
 
-// Server runs the server's side to its end.
-func Server(pipe *Pipe, config *tls.Config, id uint64) (Secrets, error) {
+// Server waits for its turn, and runs the server's side to its end.
+func Server(pipe *Pipe, pacer *Pacer, config *tls.Config, id uint64) (Secrets, error) {
+	if err := pacer.wait(pipe.ctx); err != nil {
+		return Secrets{}, err
+	}
 	secrets, err := run(tls.Server(connection{pipe}, config), id)
 	if err != nil {
 		pipe.deliverAlert(time.Second)

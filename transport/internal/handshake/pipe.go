@@ -54,14 +54,20 @@ func (p *Pipe) Input(segments []byte) bool {
 
 // drive sends, receives and retransmits until done reports true, or ctx ends.
 func (p *Pipe) drive(ctx context.Context, done func() bool) error {
-	ticker := time.NewTicker(arq.Interval)
-	defer ticker.Stop()
+	timer := time.NewTimer(arq.Interval)
+	defer timer.Stop()
 	for !done() {
 		p.stream.Flush()
+		// With nothing to send or to repeat, only a packet is worth waking for.
+		if p.stream.Busy() {
+			timer.Reset(arq.Interval)
+		} else {
+			timer.Stop()
+		}
 		select {
 		case segments := <-p.packets:
 			p.stream.Input(segments)
-		case <-ticker.C:
+		case <-timer.C:
 		case <-ctx.Done():
 			return ctx.Err()
 		}
