@@ -59,10 +59,10 @@ func leastOfFive(count func() float64) float64 {
 func TestSnapshotsStayAsSmallAsTheyAre(t *testing.T) {
 	t.Parallel()
 	for flags, most := range map[string]float64{
-		"":                  955,
-		"-moving 10%":       136,
-		"-hints=false":      1535,
-		"-random -ticks 20": 8750, // 8,250 at fixed widths
+		"":                  885,
+		"-moving 10%":       128,
+		"-hints=false":      1025,
+		"-random -ticks 20": 8150, // 8,250 at fixed widths
 	} {
 		figures := figuresOf(t, "swarm -clients 1 "+flags)
 		assert.LessOrEqual(t, figures["bytes_per_snapshot"], most, flags)

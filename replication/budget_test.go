@@ -22,7 +22,7 @@ func seconds(n float64) time.Duration { return time.Duration(n * float64(time.Se
 
 // Noisy changes at random on every tick, and says on which.
 type Noisy struct {
-	Noise float32
+	Noise uint64
 	Tick  uint16
 }
 
@@ -41,7 +41,7 @@ func newNoisyMatch(t *testing.T, config nettest.Config, entities int) *noisyMatc
 	g.RunOnServer(func() archenet.System {
 		return archenet.SystemFunc(func(w *arche.World) {
 			for i := 0; !s.paused && i < len(s.entities); i++ {
-				archenet.Set(w, s.entities[i], Noisy{random.Float32(), uint16(s.Server.Tick())})
+				archenet.Set(w, s.entities[i], Noisy{random.Uint64() >> 18, uint16(s.Server.Tick())})
 			}
 		})
 	})

@@ -247,7 +247,7 @@ func TestARoundTripOfSixSecondsKeepsItsBaselines(t *testing.T) {
 			for range 3000 {
 				e := m.World.NewEntity()
 				archenet.Set(m.World, e, archenet.Networked{})
-				archenet.Set(m.World, e, Noisy{Noise: random.Float32()})
+				archenet.Set(m.World, e, Noisy{Noise: random.Uint64() >> 18})
 				all = append(all, e)
 			}
 			client, err := m.Join()
@@ -255,7 +255,7 @@ func TestARoundTripOfSixSecondsKeepsItsBaselines(t *testing.T) {
 			play := func(seconds int) {
 				for range seconds * c.ticks {
 					for _, e := range all[:movers] {
-						archenet.Set(m.World, e, Noisy{random.Float32(), uint16(m.Server.Tick())})
+						archenet.Set(m.World, e, Noisy{random.Uint64() >> 18, uint16(m.Server.Tick())})
 					}
 					require.NoError(t, m.Step())
 				}

@@ -2,7 +2,6 @@ package replication_test
 
 import (
 	"math/rand/v2"
-	"runtime"
 	"strings"
 	"testing"
 
@@ -15,7 +14,7 @@ import (
 	"github.com/archenet/archenet/replication/internal/send"
 )
 
-// movingWorld is entities whose guesses are all by rate, so that they have intercepts and their blocks make runs.
+// movingWorld is entities whose guesses are all by rate.
 type movingWorld struct {
 	*rig
 	random *rand.Rand
@@ -63,7 +62,6 @@ func (f *movingWorld) mutate(i int) {
 	case 2:
 		s.VX, s.VY = 0, 0
 	case 3, 4:
-		// A multiple of 256 steps is the same in an intercept's lane.
 		s.X += float32(f.random.IntN(5)-2) * 256 / 64
 	case 5:
 		s.Y += f.within(0.2)
@@ -98,20 +96,8 @@ func (f *movingWorld) replaceBlock(block ecs.NetID) {
 	}
 }
 
-// alwaysUseWorkers has every snapshot encoded on several goroutines, until the test ends.
-func alwaysUseWorkers(t *testing.T) {
-	rows, cores := send.MinRowsPerWorker, runtime.GOMAXPROCS(send.MaxWorkers)
-	send.MinRowsPerWorker = 1
-	t.Cleanup(func() {
-		send.MinRowsPerWorker = rows
-		runtime.GOMAXPROCS(cores)
-	})
-}
-
-// A meter turns the fast paths off, so a metered sender gives the bytes that the fast paths must match.
+// A metered sender writes each block a second time, which must leave no trace.
 func TestTheFastPathsChangeNoByte(t *testing.T) {
-	alwaysUseWorkers(t)
-	workers := 0
 	rapid.Check(t, func(t *rapid.T) {
 		seed, entities, mutations := rapid.Uint64().Draw(t, "seed"), rapid.IntRange(1, 500).Draw(t, "entities"), rapid.IntRange(0, 12).Draw(t, "mutations")
 		loss, jitter := rapid.SampledFrom([]float64{0, 0.2}).Draw(t, "loss"), rapid.IntRange(0, 2).Draw(t, "jitter")
@@ -143,7 +129,6 @@ func TestTheFastPathsChangeNoByte(t *testing.T) {
 					sent = append(sent, l.packets)
 				}
 			}
-			workers = max(workers, send.Workers(f.sender))
 			for _, l := range links {
 				f.sender.Leave(l.id)
 			}
@@ -155,7 +140,6 @@ func TestTheFastPathsChangeNoByte(t *testing.T) {
 			require.Equal(t, plain[i], packets, "tick %d, client %d", 1+i/len(delays), i%len(delays))
 		}
 	})
-	assert.Greater(t, workers, 1)
 }
 
 func TestAMovingWorldReachesClientsThatShareRuns(t *testing.T) {
@@ -197,7 +181,7 @@ func TestALateAckOfARunDoesNotReviveAClosedBlock(t *testing.T) {
 	assert.Zero(t, send.VersionsInUse(f.sender))
 }
 
-func TestABaselineOlderThanAnyInterceptStillServes(t *testing.T) {
+func TestAnOldBaselineStillServes(t *testing.T) {
 	f := newMovingWorld(t, rand.NewPCG(1, 2), 40)
 	v := f.join(unlimited)
 	f.run(2)

@@ -28,11 +28,11 @@ func steadyMotionBytes(t *testing.T, claimed Speed) int {
 }
 
 func TestARunOfRightGuessesCostsAFewBits(t *testing.T) {
-	assert.LessOrEqual(t, steadyMotionBytes(t, Speed{X: 0.1 * tickRate}), 13)
+	assert.LessOrEqual(t, steadyMotionBytes(t, Speed{X: 0.1 * tickRate}), 27)
 }
 
-func TestAWrongHintCostsOnlyBytes(t *testing.T) {
-	assert.Greater(t, steadyMotionBytes(t, Speed{X: -50, Y: 50, Push: 2}), 640)
+func TestAWrongHintLosesToABetterGuess(t *testing.T) {
+	assert.LessOrEqual(t, steadyMotionBytes(t, Speed{X: -50, Y: 50, Push: 2}), 40)
 }
 
 func TestAGuessStopsAtTheEndOfItsRange(t *testing.T) {
@@ -104,7 +104,7 @@ func TestTheMeterAccountsForEveryBitAndChangesNone(t *testing.T) {
 }
 
 func TestTheMeterNamesTheFieldThatCosts(t *testing.T) {
-	type Noise struct{ Loud, Quiet uint16 }
+	type Noise struct{ Loud, Quiet uint8 }
 	g := runner.NewGame()
 	archenet.Replicate[Noise](g)
 	m, random := runner.Start(t, g, nettest.Config{}, 2), rand.New(rand.NewPCG(1, 2))
@@ -116,7 +116,7 @@ func TestTheMeterNamesTheFieldThatCosts(t *testing.T) {
 	m.Server.MeterBandwidth(true)
 	before := m.Server.Stats()
 	for range 120 {
-		archenet.Set(m.World, e, Noise{Loud: uint16(random.Uint32())})
+		archenet.Set(m.World, e, Noise{Loud: uint8(random.Uint32())})
 		require.NoError(t, m.Step())
 	}
 	after, sum := m.Server.Stats(), int64(0)
@@ -126,5 +126,5 @@ func TestTheMeterNamesTheFieldThatCosts(t *testing.T) {
 	snapshots := after.SnapshotsSent - before.SnapshotsSent
 	assert.Equal(t, 8*(after.SnapshotBytes-before.SnapshotBytes), sum)
 	assert.Equal(t, snapshots, after.Bits["Noise.Quiet"], "one bit says that it is unchanged")
-	assert.InDelta(t, 19, float64(after.Bits["Noise.Loud"])/float64(snapshots), 1)
+	assert.InDelta(t, 10, float64(after.Bits["Noise.Loud"])/float64(snapshots), 1)
 }

@@ -55,7 +55,7 @@ type (
 		Raw    float32
 		Lean   [4]float32 `net:"quat"`
 	}
-	// Limbs has more guessed fields than a nudge covers.
+	// Limbs has more fields with a step than are tried as rates.
 	Limbs struct {
 		Angles [30]float32 `net:"angle=360,step=1"`
 	}

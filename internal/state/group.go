@@ -80,7 +80,7 @@ func (w *World) Reload(words []uint64, g *Group) (changed, turned uint64) {
 	}
 	for i, set := range w.words {
 		changed |= set
-		if shape.Slots[i].Guess == Steady {
+		if !shape.Slots[i].IsMotion {
 			turned |= set
 		}
 	}

@@ -122,8 +122,7 @@ func (c *Capture) Update(tick int64) {
 		next := c.captured.OccupiedAt(at + 1)
 		next.prefetchGroups()
 		found := c.record(b, &b.Public)
-		next.prefetchHistory(tick)
-		found.Strayed = ^b.recordIntercepts(tick)
+		next.prefetchHistory()
 		b.addChanges(found, skipped)
 		if !c.captured.OwnerOnly.Empty() {
 			c.record(b, &b.ownerOnly)

@@ -8,18 +8,16 @@ import (
 
 // Changes says which of a block's entities differ between two ticks.
 type Changes struct {
-	// Changed is the entities that differ at all. Turned is those that differ in a field that is not guessed, such as a
-	// rate.
+	// Changed is the entities that differ at all. Turned is those that differ in a steady field, a tail or their
+	// shape.
 	Changed, Turned uint64
-	// Strayed is the entities whose intercepts cannot be used across these ticks: see intercept.go.
-	Strayed uint64
 }
 
 // changeDepth is how many ticks of changes a block remembers.
 const changeDepth = 64
 
 // anyChange says that every entity may have changed. It is never written to.
-var anyChange = Changes{store.AllRows, store.AllRows, store.AllRows}
+var anyChange = Changes{store.AllRows, store.AllRows}
 
 // ChangesOf returns the changes over the last so many ticks. It may include entities that did not change.
 func (b *Block) ChangesOf(ticks int64) *Changes {
@@ -39,7 +37,7 @@ func (b *Block) addChanges(c Changes, skipped bool) {
 	}
 	for i := changeDepth - 1; i > 0; i-- {
 		sum := &b.Changes[i-1]
-		b.Changes[i] = Changes{sum.Changed | c.Changed, sum.Turned | c.Turned, sum.Strayed | c.Strayed}
+		b.Changes[i] = Changes{sum.Changed | c.Changed, sum.Turned | c.Turned}
 	}
 	b.Changes[0] = c
 }

@@ -110,7 +110,6 @@ func (c *Capture) load(b *Block, l *Layer, last *store.Page) *store.Page {
 		shape := l.Groups[i].Shape
 		for _, e := range l.Groups[i].Entities {
 			id, from := b.ids[len(p.Rows)], len(p.Words)
-			l.Starts[id%store.BlockSize], l.Guessed[id%store.BlockSize] = uint32(from), uint8(len(shape.Guessed))
 			p.Words = c.world.Append(p.Words, e, shape)
 			p.EndRow(id, shape, from)
 		}
@@ -137,9 +136,6 @@ func (c *Capture) reload(l *Layer, last *store.Page) (p *store.Page, found Chang
 		changed, turned := c.world.Reload(words, &g.Group)
 		found.Changed, found.Turned = found.Changed|changed<<skipped, found.Turned|turned<<skipped
 		words, skipped = words[len(g.Entities)*len(g.Shape.Slots):], skipped+len(g.Entities)
-	}
-	for rest := found.Turned; rest != 0; rest &= rest - 1 {
-		p.Summarise(&p.Rows[bits.TrailingZeros64(rest)])
 	}
 	return p, Changes{Changed: bitset.Deposit(found.Changed, p.Mask), Turned: bitset.Deposit(found.Turned, p.Mask)}
 }

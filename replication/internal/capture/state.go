@@ -54,8 +54,6 @@ type Block struct {
 	Public, ownerOnly Layer
 	// Changes[i] covers the last i+1 ticks.
 	Changes [changeDepth]Changes
-	// Intercepts is nil until an entity has had an intercept.
-	Intercepts *intercepts
 	// lastOccupied is the newest tick at which it had an entity.
 	lastOccupied int64
 }
@@ -67,10 +65,6 @@ type Layer struct {
 	history []*store.Page
 	// Groups divides the block's members into consecutive entities of one shape.
 	Groups []ShapeGroup
-	// Starts has the offset of each row's first word in Page, and Guessed its number of guessed fields. Both are indexed by
-	// place.
-	Starts  [store.BlockSize]uint32
-	Guessed [store.BlockSize]uint8
 }
 
 // ShapeGroup is consecutive members of a block that have one shape. Rows has a bit for each.

@@ -12,11 +12,8 @@ import (
 	"github.com/archenet/archenet/wire"
 )
 
-var (
-	errNudge = errors.New("a nudge that leaves a field's range, or of an entity with no guessed field or too many")
-	// ErrTooLarge says that the server sent more state than the receiver may keep.
-	ErrTooLarge = errors.New("the replicated state is over the client's MaxStateBytes")
-)
+// ErrTooLarge says that the server sent more state than the receiver may keep.
+var ErrTooLarge = errors.New("the replicated state is over the client's MaxStateBytes")
 
 // RowReader decodes entities into a page. It reports errors by failing its Reader.
 type RowReader struct {
@@ -25,7 +22,8 @@ type RowReader struct {
 	MaxBytes int
 	// UsualWords is the most fixed words that an entity has had, up to 64. New pages are sized by it.
 	UsualWords int
-	batch      RowBatch
+	group      group
+	misses     [store.BlockSize]uint64
 }
 
 // AddWhole adds a row that has no baseline, unless it fails.
@@ -63,36 +61,6 @@ func (rr *RowReader) readWhole(p *store.Page, r *store.Row) {
 	rr.finish(p, r, from)
 }
 
-// ReadChange reads a change, and applies it to r, whose words must hold their guesses.
-func (rr *RowReader) ReadChange(p *store.Page, r *store.Row, b *RowBaseline) {
-	code, words := rr.Reader.Peek(), p.WordsOf(r)
-	switch {
-	case code&1 == 0:
-		rr.readNudge(b.Shape, words, code)
-		return
-	case code&3 == deltaCode:
-		rr.Reader.Skip(deltaBits)
-		rr.readDelta(b, words)
-	case code&7 == rawCode:
-		rr.Reader.Skip(3)
-		rr.readRaw(b.Shape, words)
-	default:
-		rr.Reader.Skip(3)
-		p.HasGaps = true
-		rr.readWhole(p, r)
-		return
-	}
-	if !b.Shape.HasTails {
-		p.Summarise(r)
-		return
-	}
-	// The row's length may change, so its words move to the end of the page.
-	from := len(p.Words)
-	p.Words, p.HasGaps = append(p.Words, words[:len(b.Shape.Slots)]...), true
-	rr.readTails(p, b.Shape, b.Base)
-	rr.finish(p, r, from)
-}
-
 // finish makes p.Words[from:] the words of r, unless the state has grown too large.
 func (rr *RowReader) finish(p *store.Page, r *store.Row, from int) {
 	if p.Pool.Bytes+p.Bytes() > rr.MaxBytes || len(p.Words) > math.MaxInt32 {
@@ -126,73 +94,60 @@ func (rr *RowReader) readRaw(shape *state.Shape, words []uint64) {
 	}
 }
 
-func (rr *RowReader) readDelta(b *RowBaseline, words []uint64) {
-	r := rr.Reader
-	for i := range b.Shape.Slots {
-		if !r.Bool() {
-			continue
-		}
-		slot := &b.Shape.Slots[i]
-		trended := slot.Guess == state.ByTrend && words[i] != b.Base[i]
-		if trended && r.Bool() {
-			words[i] = b.Base[i]
-			continue
-		}
-		length, size := readLength(slot, r.Peek(), trended || slot.Guess == state.ByRate)
-		r.Skip(int(size))
-		zigzag := uint64(1) << (length & 63)
-		if length > 0 {
-			zigzag |= r.Bits(int(length))
-		}
-		words[i] = rr.checked(slot, words[i]+uint64(wire.Unzigzag(zigzag)))
-	}
+// ReadEntity undoes [RowWriter.WriteEntity]. r is a row of p that starts as a copy of base.
+func (rr *RowReader) ReadEntity(p *store.Page, r *store.Row, base state.Value, age int64) {
+	rr.group.gatherEntity(p.WordsOf(r), base, age)
+	rr.readGroup(p, func(uint64) (*store.Row, []uint64) { return r, base.Words })
 }
 
-// ReadChanges updates rows of p, which start as copies of the baseline's. It sets all of rows to their guesses, and then
-// reads a change for each of changed.
-func (rr *RowReader) ReadChanges(p *store.Page, against *Baselines, rows, changed uint64) {
-	for rows != 0 {
-		rows = rr.batch.Gather(p, against, rows)
-		for i := range rr.batch.Shape.Guessed {
-			rr.batch.fill(p.Words, &rr.batch.Shape.Guessed[i], against)
-		}
-	}
-	var b RowBaseline
-	for ; changed != 0; changed &= changed - 1 {
-		bit := changed & -changed
-		r, code := p.Row(bit), rr.Reader.Peek()
-		if code&1 == 0 {
-			rr.readNudge(r.Shape, p.WordsOf(r), code)
-			continue
-		}
-		if code&7 == wholeCode || r.Shape.HasTails {
+// ReadChanges updates all the rows of p, which start as copies of the baseline's.
+func (rr *RowReader) ReadChanges(p *store.Page, tick int64, against *Baselines) {
+	for g, rows := &rr.group, p.Mask; rows != 0 && rr.Reader.Err() == nil; rows &^= g.rows {
+		g.gather(p, tick, against, rows)
+		rr.readGroup(p, func(bit uint64) (*store.Row, []uint64) {
 			p.UnshareRows()
-		}
-		against.RowBaseline(&b, bit)
-		rr.ReadChange(p, p.Row(bit), &b)
-		if rr.Reader.Err() != nil {
-			return
-		}
+			return p.Row(bit), valueOf(against.Base, bit).Words
+		})
 	}
 }
 
-// readNudge applies the nudge in the low bits of code to words, which must hold their guesses.
-func (rr *RowReader) readNudge(shape *state.Shape, words []uint64, code uint64) {
-	guessed, misses, length := shape.Guessed, uint64(0), uint(0)
-	if n := uint(len(guessed)); n-1 < MaxTabled {
-		entry := nudgeMisses[n][uint8(code>>1)]
-		misses, length = entry.value(), entry.length()
-	} else if n-1 < maxNudged {
-		misses, length = missesOf(code, len(guessed))
+// readGroup undoes [RowWriter.writeGroup]. rowOf returns a row of p that may be changed, and its words in the baseline.
+func (rr *RowReader) readGroup(p *store.Page, rowOf func(bit uint64) (*store.Row, []uint64)) {
+	g, r := &rr.group, rr.Reader
+	exceptions := ReadSubset(r, g.rows)
+	reshaped := ReadSubset(r, exceptions)
+	g.findMoving(g.rows &^ exceptions)
+	exceptions &^= reshaped
+	for i := 0; exceptions != 0 && i < len(g.shape.Parts); i++ {
+		if part := &g.shape.Parts[i]; part.From < part.To {
+			g.changed[i] = ReadSubset(r, exceptions)
+		}
 	}
-	beyond := int64(length) - 1
-	for i := len(guessed) - 1; i >= 0; i, misses = i-1, misses>>2 {
-		g := &guessed[i]
-		word := words[g.At] + misses&3 - asGuessed
-		words[g.At], beyond = word, beyond|int64(word)|(g.Max-int64(word))
+	g.eachColumn(exceptions, rr.readColumn)
+	var newTails uint64
+	if g.shape.HasTails {
+		newTails = ReadSubset(r, exceptions)
 	}
-	rr.Reader.Skip(int(length))
-	if beyond < 0 {
-		rr.Reader.Fail(errNudge)
+	// The length of these rows may change, so their words move to the end of the page.
+	p.HasGaps = p.HasGaps || newTails|reshaped != 0
+	for ; newTails != 0 && r.Err() == nil; newTails &= newTails - 1 {
+		row, base := rowOf(newTails & -newTails)
+		from := len(p.Words)
+		p.Words = append(p.Words, p.WordsOf(row)[:len(g.shape.Slots)]...)
+		rr.readTails(p, g.shape, base)
+		rr.finish(p, row, from)
+	}
+	for ; reshaped != 0 && r.Err() == nil; reshaped &= reshaped - 1 {
+		row, _ := rowOf(reshaped & -reshaped)
+		rr.readWhole(p, row)
+	}
+}
+
+func (rr *RowReader) readColumn(c *column) {
+	misses := rr.misses[:c.count]
+	rr.group.readChoice(rr.Reader, c)
+	c.code.read(rr.Reader, misses, c.slot.Bits)
+	if rr.group.restore(misses, c) > c.slot.Max {
+		rr.outOfRange(c.slot)
 	}
 }

@@ -5,18 +5,9 @@ import (
 
 	"github.com/archenet/archenet/internal/layout"
 	"github.com/archenet/archenet/internal/state"
+	"github.com/archenet/archenet/replication/internal/bitset"
+	"github.com/archenet/archenet/replication/internal/store"
 	"github.com/archenet/archenet/wire"
-)
-
-// A changed row starts with one of four codes, least significant bit first.
-// The shortest (0) is a nudge: only guessed fields differ, each by one step at most.
-const (
-	// deltaCode (10): each field's difference from its guess.
-	deltaCode, deltaBits = 0b01, 2
-	// rawCode (110): each field at full width, for motion that cannot be guessed.
-	rawCode = 0b011
-	// wholeCode (111): another set of components.
-	wholeCode = 0b111
 )
 
 // RowWriter codes entities.
@@ -27,15 +18,13 @@ type RowWriter struct {
 	Meter map[string]int64
 	// Metered is the total that Meter has been given since it was last set to zero.
 	Metered int
-	deltas  deltaWriter
+	group   group
+	chooser chooser
 }
 
 // charge adds to the meter, under name, the bits written to w since its length was start.
 func (rw *RowWriter) charge(name string, w *wire.Writer, start int) {
-	rw.chargeBits(name, w.BitLen()-start)
-}
-
-func (rw *RowWriter) chargeBits(name string, n int) {
+	n := w.BitLen() - start
 	rw.Meter[name] += int64(n)
 	rw.Metered += n
 }
@@ -54,7 +43,8 @@ func (rw *RowWriter) writeRaw(w *wire.Writer, v state.Value) {
 	for i := range v.Shape.Slots {
 		slot, start := &v.Shape.Slots[i], w.BitLen()
 		if slot.Sparse {
-			w.Varint(difference(v.Words[i], 0, slot.Bits))
+			unused := 64 - slot.Bits
+			w.Varint(int64(v.Words[i]<<unused) >> unused)
 		} else {
 			w.Bits(v.Words[i], int(slot.Bits))
 		}
@@ -64,54 +54,88 @@ func (rw *RowWriter) writeRaw(w *wire.Writer, v state.Value) {
 	}
 }
 
-// WriteChange writes v against b, unless v equals the guess. It reports whether it wrote.
-func (rw *RowWriter) WriteChange(w *wire.Writer, v state.Value, b *RowBaseline) bool {
-	shape := v.Shape
-	if shape != b.Shape {
-		w.Bits(wholeCode, 3)
-		rw.WriteWhole(w, v)
-		return true
-	}
-	width := len(shape.Slots)
-	sameTails := !shape.HasTails || slices.Equal(v.Words[width:], b.Base[width:])
-	if sameTails && !shape.Turned(v.Words, b.Base) {
-		if code, length, ok := b.nudgeCode(v.Words); ok {
-			if length > 0 {
-				w.Bits(code, int(length))
-				rw.chargeNudge(v, b)
-			}
-			return length > 0
-		}
-	}
-	start := w.BitLen()
-	switch size, differs := rw.deltas.write(w, v.Words, b); {
-	case !differs && sameTails:
-		w.Truncate(start)
-		return false
-	case size > shape.RawBits+3:
-		w.Truncate(start)
-		w.Bits(rawCode, 3)
-		rw.writeRaw(w, v)
-	case rw.Meter != nil:
-		for i := range shape.Slots {
-			rw.chargeBits(shape.Slots[i].Field.Name, rw.deltas.fields[i].size(v.Words[i], b.Base[i]))
-		}
-	}
-	rw.writeTails(w, v, b.Base)
-	return true
+// WriteEntity writes one entity against a baseline that is age ticks old. The age only matters for a quantised entity.
+func (rw *RowWriter) WriteEntity(w *wire.Writer, now, base state.Value, age int64) {
+	rw.group.gatherEntity(now.Words, base, age)
+	reshaped := uint64(bitset.OneIf(now.Shape != base.Shape))
+	rw.writeGroup(w, reshaped, store.AllRows, store.AllRows, func(uint64) (state.Value, state.Value) { return now, base })
 }
 
-// chargeNudge gives the meter each field's share of a nudge.
-func (rw *RowWriter) chargeNudge(v state.Value, b *RowBaseline) {
-	anyOff := false
-	for i := 0; rw.Meter != nil && i < len(b.Shape.Guessed); i++ {
-		g, length := &b.Shape.Guessed[i], 1
-		if v.Words[g.At] != b.guess(g) {
-			if anyOff || i < len(b.Shape.Guessed)-1 {
-				length++
-			}
-			anyOff = true
+// rowValues returns a row's value now and in the baseline.
+type rowValues func(bit uint64) (now, base state.Value)
+
+// writeGroup writes the gathered group: the exceptions, what changed in them, and the columns. reshaped is the rows whose
+// shape is no longer the group's. changed and turned are as in [Block].
+func (rw *RowWriter) writeGroup(w *wire.Writer, reshaped, changed, turned uint64, values rowValues) {
+	g := &rw.group
+	rows := g.rows &^ reshaped
+	g.findMoving(rows)
+	newTails := g.findNewTails(rows&turned, values)
+	exceptions := g.findExceptions(rows&changed, rows&turned, newTails)
+
+	WriteSubset(w, exceptions|reshaped, g.rows)
+	WriteSubset(w, reshaped, exceptions|reshaped)
+	for i := 0; exceptions != 0 && i < len(g.shape.Parts); i++ {
+		if part := &g.shape.Parts[i]; part.From < part.To {
+			WriteSubset(w, g.changed[i], exceptions)
 		}
-		rw.chargeBits(b.Shape.Slots[g.At].Field.Name, length)
 	}
+	g.eachColumn(exceptions, func(c *column) { rw.writeColumn(w, c) })
+	if g.shape.HasTails {
+		WriteSubset(w, newTails, exceptions)
+	}
+	for ; newTails != 0; newTails &= newTails - 1 {
+		now, base := values(newTails & -newTails)
+		rw.writeTails(w, now, base.Words)
+	}
+	for ; reshaped != 0; reshaped &= reshaped - 1 {
+		now, _ := values(reshaped & -reshaped)
+		rw.WriteWhole(w, now)
+	}
+}
+
+func (rw *RowWriter) writeColumn(w *wire.Writer, c *column) {
+	start, expected := w.BitLen(), c.choice
+	misses := rw.chooser.choose(&rw.group, c)
+	rw.group.writeChoice(w, c, expected)
+	c.code.write(w, misses, c.slot.Bits)
+	if rw.Meter != nil {
+		rw.charge(c.slot.Field.Name, w, start)
+	}
+}
+
+// findNewTails returns those of rows whose tails are not the baseline's.
+func (g *group) findNewTails(rows uint64, values rowValues) (newTails uint64) {
+	for fixed := len(g.shape.Slots); g.shape.HasTails && rows != 0; rows &= rows - 1 {
+		now, base := values(rows & -rows)
+		if !slices.Equal(now.Words[fixed:], base.Words[fixed:]) {
+			newTails |= rows & -rows
+		}
+	}
+	return newTails
+}
+
+// findExceptions adds to exceptions the rows that have changed in anything but the motion of a moving component, and
+// returns them. It sets g.changed. Only the rows of changed can differ at all, and only those of turned in a steady field.
+func (g *group) findExceptions(changed, turned, exceptions uint64) uint64 {
+	slots := g.shape.Slots
+	clear(g.changed[:len(g.shape.Parts)])
+	compare := func(at int, rows uint64) uint64 {
+		found := &g.changed[slots[at].Part]
+		if rows&^*found != 0 {
+			*found |= rowsThatDiffer(&g.now, &g.base, at, rows&^*found)
+		}
+		return *found
+	}
+	for at := range slots {
+		if slots[at].IsMotion {
+			exceptions |= compare(at, changed&^g.moving[slots[at].Part])
+		} else {
+			exceptions |= compare(at, turned)
+		}
+	}
+	for _, at := range g.shape.Motion() {
+		compare(at, exceptions&g.moving[slots[at].Part])
+	}
+	return exceptions
 }

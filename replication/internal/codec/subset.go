@@ -14,50 +14,83 @@ var errSubset = errors.New("a set of entities runs past its block")
 // riceShift is the Rice parameter that suits count members among n.
 func riceShift(count, n int) int { return max(0, bits.Len8(uint8(n-count)/uint8(count))-1) }
 
-// gammaOf returns what [wire.Writer.Gamma] writes for a value under 2^27, so that it can be joined to other codes.
-func gammaOf(v uint64) (code uint64, length uint) {
-	k := uint(bits.Len64(v+1)-1) & 31
-	return ((v+1)&^(1<<k)<<1 | 1) << k, 2*k + 1
+// fewMembers is the size of the largest set whose subsets are sent as a bit for each member.
+const fewMembers = 3
+
+// WriteSubset writes set, which is a subset of within. The empty subset costs one bit, or none if within is empty too.
+// Another is its size and the gaps between its members, or between the others if those are fewer.
+func WriteSubset(w *wire.Writer, set, within uint64) {
+	switch {
+	case within == 0:
+	case set == 0:
+		w.Bits(0, 1)
+	default:
+		writePlaces(w, bitset.Extract(set, within), bits.OnesCount64(within))
+	}
 }
 
-// WriteSubset writes a set of the first n bits as its size, then the gaps between its members,
-// or between the others if those are fewer. The empty set costs one bit.
-func WriteSubset(w *wire.Writer, set uint64, n int) {
+// writePlaces writes a set of the first n places that is not empty.
+func writePlaces(w *wire.Writer, set uint64, n int) {
 	count := bits.OnesCount64(set)
-	pending, held := gammaOf(uint64(count))
-	if 2*count > n {
+	switch {
+	case n == 1:
+		w.Bits(1, 1)
+		return
+	case n <= fewMembers:
+		w.Bits(set<<1|1, n+1)
+		return
+	case 2*count > n:
 		set, count = ^set&bitset.LowBits(n), n-count
+		w.Bits(0b11, 2)
+		w.Gamma(uint64(count))
+	default:
+		w.Bits(0b01, 2)
+		w.Gamma(uint64(count - 1))
 	}
-	shift := 0
-	if count > 0 {
-		shift = riceShift(count, n)
-		if shift == 0 {
-			w.Bits(pending, int(held))
-			w.Bits(set, n)
-			return
-		}
+	if count == 0 {
+		return
 	}
-	for ; set != 0; set = set >> 1 >> (bits.TrailingZeros64(set) & 63) {
-		gap, k := uint(bits.TrailingZeros64(set)), uint(shift)&7
-		size := gap>>k + 1 + k
-		if held+size > 56 {
-			w.Bits(pending, int(held))
+	shift := uint(riceShift(count, n)) & 7
+	if shift == 0 {
+		w.Bits(set, n)
+		return
+	}
+	pending, held := uint64(0), uint(0)
+	for ; set != 0; set = set >> 1 >> placeOf(set) {
+		gap := uint(placeOf(set))
+		size := gap>>shift + 1 + shift
+		if held+size > wordBits {
+			flush(w, pending, held)
 			pending, held = 0, 0
 		}
-		pending, held = pending|uint64(gap&(1<<k-1)<<1|1)<<((held+gap>>k)&63), held+size
+		pending, held = pending|uint64(gap&(1<<shift-1)<<1|1)<<((held+gap>>shift)&63), held+size
 	}
-	w.Bits(pending, int(held))
+	flush(w, pending, held)
 }
 
-func ReadSubset(r *wire.Reader, n int) uint64 {
-	size := r.Gamma()
-	if size > uint64(n) {
-		r.Fail(errSubset)
+// ReadSubset undoes [WriteSubset].
+func ReadSubset(r *wire.Reader, within uint64) uint64 {
+	if within == 0 || !r.Bool() {
 		return 0
 	}
-	count, flip := int(size), uint64(0)
+	return bitset.Deposit(readPlaces(r, bits.OnesCount64(within)), within)
+}
+
+func readPlaces(r *wire.Reader, n int) uint64 {
+	switch {
+	case n == 1:
+		return 1
+	case n <= fewMembers:
+		return r.Bits(n)
+	}
+	isComplement := r.Bool()
+	count, flip := int(min(r.Gamma(), store.BlockSize)), bitset.LowBits(n)
+	if !isComplement {
+		count, flip = count+1, 0
+	}
 	if 2*count > n {
-		count, flip = n-count, bitset.LowBits(n)
+		r.Fail(errSubset)
+		return 0
 	}
 	if count == 0 {
 		return flip

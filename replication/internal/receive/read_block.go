@@ -5,7 +5,6 @@ import (
 	"math/bits"
 
 	"github.com/archenet/archenet/ecs"
-	"github.com/archenet/archenet/replication/internal/bitset"
 	"github.com/archenet/archenet/replication/internal/codec"
 	"github.com/archenet/archenet/replication/internal/store"
 )
@@ -15,56 +14,65 @@ var (
 	errMasks      = errors.New("an entity is kept back but not present")
 )
 
-// baselinesAt finds the versions that a packet names by age. Zero is none.
-func (c *Receiver) baselinesAt(kept versions, tick int64, age, gap uint64) codec.Baselines {
-	base, earlier := &store.NoVersion, &store.NoVersion
-	if age != 0 {
-		base = kept.at(tick - int64(min(age, codec.MaxAge)))
-		if base != nil && gap != 0 {
-			earlier = kept.at(base.Tick - int64(min(gap, codec.MaxAge)))
-		}
+// versionBefore finds the version that a packet names by its age at a tick. An age of zero is none.
+func (c *Receiver) versionBefore(kept versions, tick int64, age uint64) *store.Version {
+	if age == 0 {
+		return &store.NoVersion
 	}
-	if base == nil || earlier == nil {
+	found := kept.at(tick - int64(min(age, codec.MaxAge)))
+	if found == nil {
 		c.reader.Fail(errNoBaseline)
-		base, earlier = &store.NoVersion, &store.NoVersion
+		return &store.NoVersion
 	}
-	return codec.NewBaselines(tick, base, earlier)
+	return found
+}
+
+// baselinesAt finds the versions that a block's header names.
+func (c *Receiver) baselinesAt(kept versions, tick int64, header codec.BlockCursor) (b codec.Baselines) {
+	b.Base = c.versionBefore(kept, tick, header.Age)
+	b.Earlier = c.versionBefore(kept, b.Base.Tick, header.Gap)
+	b.Earliest = c.versionBefore(kept, b.Earlier.Tick, header.EarlierGap)
+	return b
+}
+
+// readSets reads which entities a block has and sends, and whether any that its baseline sent has changed.
+func (c *Receiver) readSets(tick int64, base *store.Version) (now store.Version, hasChanges bool) {
+	r := &c.reader
+	now = store.Version{Tick: tick, Serial: 1, Present: base.Present, Sent: base.Sent}
+	if !r.Bool() {
+		return now, true
+	}
+	if !r.Bool() {
+		return now, false
+	}
+	now.Present ^= codec.ReadSubset(r, store.AllRows)
+	heldBack := base.Present&^base.Sent ^ codec.ReadSubset(r, store.AllRows)
+	now.Sent, now.Returned = now.Present&^heldBack, codec.ReadSubset(r, store.AllRows)
+	if heldBack&^now.Present != 0 {
+		r.Fail(errMasks)
+	}
+	return now, now.Sent&base.Sent != 0 && r.Bool()
 }
 
 // readBlock decodes a block, given the client's versions of it. The caller must release the result's page.
 func (c *Receiver) readBlock(number uint64, kept versions, tick int64, against *codec.Baselines) store.Version {
 	r, base := &c.reader, against.Base
-	now := store.Version{Tick: tick, Serial: 1, Present: base.Present}
-	heldBack := base.Present &^ base.Sent
-	if r.Bool() {
-		now.Present ^= codec.ReadSubset(r, store.BlockSize)
-		heldBack ^= codec.ReadSubset(r, store.BlockSize)
-		now.Returned = codec.ReadSubset(r, store.BlockSize)
-	}
-	now.Sent = now.Present &^ heldBack
-	if heldBack&^now.Present != 0 {
-		r.Fail(errMasks)
-	}
-	known, changed := now.Sent&base.Sent, uint64(0)
-	if known != 0 {
-		changed = bitset.Deposit(codec.ReadSubset(r, bits.OnesCount64(known)), known)
-	}
+	now, hasChanges := c.readSets(tick, base)
 	if now.Sent == 0 || r.Err() != nil {
 		return now
 	}
-	touched := changed
-	if known != 0 {
-		touched |= known & (base.Page.Moving | against.Trending())
-	}
-	if touched == 0 && now.Sent == base.Sent {
+	if !hasChanges && now.Sent == base.Sent {
 		now.Page = base.Page.Retain()
 		return now
 	}
+	known := now.Sent & base.Sent
 	p := c.takePage(base.Page, bits.OnesCount64(now.Sent))
 	now.Page, p.Mask = p, known
 	if known != 0 {
 		p.CopyRows(base.Page, known)
-		c.rows.ReadChanges(p, against, touched, changed)
+	}
+	if hasChanges {
+		c.rows.ReadChanges(p, tick, against)
 	}
 	for rest := now.Sent &^ known; rest != 0 && r.Err() == nil; rest &= rest - 1 {
 		p.UnshareRows()
@@ -94,21 +102,13 @@ func (c *Receiver) readUnknown(p *store.Page, id ecs.NetID, kept versions, tick 
 		c.rows.AddWhole(p, store.Row{ID: id})
 		return
 	}
-	against := c.baselinesAt(kept, tick, age, 0)
-	if against.Base.Sent&store.BitOf(id) == 0 {
+	older := c.versionBefore(kept, tick, age)
+	if older.Sent&store.BitOf(id) == 0 {
 		c.reader.Fail(errNoBaseline)
 		return
 	}
-	var b codec.RowBaseline
-	against.RowBaseline(&b, store.BitOf(id))
-	c.readMaybeChanged(p, p.CopyRow(against.Base.Page, against.Base.Page.Row(store.BitOf(id))), &b)
-}
-
-func (c *Receiver) readMaybeChanged(p *store.Page, r *store.Row, b *codec.RowBaseline) {
-	b.GuessAll(p.WordsOf(r))
-	if c.reader.Bool() {
-		c.rows.ReadChange(p, r, b)
-	}
+	before := older.Page.Row(store.BitOf(id))
+	c.rows.ReadEntity(p, p.CopyRow(older.Page, before), older.Page.Value(before), tick-older.Tick)
 }
 
 func (c *Receiver) finishPage(p *store.Page) {

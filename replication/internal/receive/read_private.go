@@ -14,7 +14,7 @@ var errPrivateID = errors.New("the private section has a bad, repeated or quanti
 // readPrivate decodes the private section. The caller must release the result's page.
 func (c *Receiver) readPrivate(tick int64) (now store.Version, baseTick int64) {
 	r := &c.reader
-	base := c.baselinesAt(c.received.Private, tick, r.Gamma(), 0).Base
+	base := c.versionBefore(c.received.Private, tick, r.Gamma())
 	rows, _ := c.received.Private.Newest().Page.Size()
 	p := c.takePage(base.Page, rows)
 	c.parsedNote = c.parsedNote[:0]
@@ -25,7 +25,7 @@ func (c *Receiver) readPrivate(tick int64) (now store.Version, baseTick int64) {
 		if before := &base.Page.Rows[i]; r.Bool() {
 			kept := p.CopyRow(base.Page, before)
 			kept.Predicted = before.Predicted
-			c.readMaybeChanged(p, kept, &codec.RowBaseline{Shape: before.Shape, Base: base.Page.WordsOf(before)})
+			c.rows.ReadEntity(p, kept, base.Page.Value(before), 0)
 		}
 	}
 	c.parsedHandovers = c.parsedHandovers[:0]

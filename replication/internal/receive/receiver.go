@@ -218,10 +218,10 @@ func (c *Receiver) readBlocks(tick int64, holdsOlder bool) {
 			a.Block, kept = c.received.Blocks[at], c.received.Blocks[at].Versions
 			c.received.prefetchBaseline(at+1, tick-int64(header.Age))
 		}
-		against := c.baselinesAt(kept, tick, header.Age, header.Gap)
+		against := c.baselinesAt(kept, tick, header)
 		a.Version = c.readBlock(header.Number, kept, tick, &against)
 		if !holdsOlder && header.Age != 0 {
-			a.oldestNeeded = tick - int64(header.Age+header.Gap)
+			a.oldestNeeded = tick - int64(header.Age+header.Gap+header.EarlierGap)
 		}
 		c.parsed = append(c.parsed, a)
 	}

@@ -105,7 +105,7 @@ func (s *State) prefetchBaseline(at int, tick int64) {
 	if at >= len(s.Blocks) {
 		return
 	}
-	if base := s.Blocks[at].Versions.at(tick); base != nil && base.Page != nil && base.Page.Moving != 0 {
+	if base := s.Blocks[at].Versions.at(tick); base != nil && base.Page != nil && base.Page.Trending != 0 {
 		prefetch.Slice(base.Page.Words)
 	}
 }

@@ -10,18 +10,11 @@ import (
 type blockVersion struct {
 	store.Version
 	refs int
-	// neighbour is the next block's whole version of the same tick, if the two were sent in one run.
-	neighbour *blockVersion
 	// first is the first encoding made of the block's newest whole version against this one. It is valid only while
 	// encodedAt equals Sender.sends.
 	encodedAt int64
 	first     encoding
-	// These let first be part of a run, and are nil if it has a second baseline or an entity has come or gone. source is the
-	// block, and next its newest whole version. following is the next block's version of this tick, if that can be in a run
-	// too and its body comes right after this one's.
-	source          *capture.Block
-	next, following *blockVersion
-	pool            *store.Pool[blockVersion]
+	pool      *store.Pool[blockVersion]
 }
 
 func (v *blockVersion) release() {

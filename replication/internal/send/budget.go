@@ -10,7 +10,6 @@ import (
 // encodeWithin encodes the plans, and cuts them down if they come to more than budget bits.
 func (s *Sender) encodeWithin(peer *Peer, plans []blockPlan, budget int) []blockPlan {
 	total := 0
-	peer.cutToBudget = false
 	for i := range plans {
 		plan := &plans[i]
 		if plan.body.bits == 0 {
@@ -18,7 +17,7 @@ func (s *Sender) encodeWithin(peer *Peer, plans []blockPlan, budget int) []block
 		}
 		total += plan.body.bits
 		if total > budget {
-			return s.cutToBudget(peer, peer.withoutRuns(plans), budget)
+			return s.cutToBudget(peer, plans, budget)
 		}
 	}
 	return plans
@@ -68,7 +67,7 @@ type grant struct {
 
 // cutToBudget cuts the plans down to about budget bits: what has waited longest, by weight, goes first.
 func (s *Sender) cutToBudget(peer *Peer, plans []blockPlan, budget int) []blockPlan {
-	peer.cutToBudget, s.candidates, s.grants = true, s.candidates[:0], s.grants[:0]
+	s.candidates, s.grants = s.candidates[:0], s.grants[:0]
 	for i := range plans {
 		s.grants = append(s.grants, grant{waiting: s.listCandidates(peer, &plans[i], i)})
 	}
@@ -111,15 +110,11 @@ func (s *Sender) cutToBudget(peer *Peer, plans []blockPlan, budget int) []blockP
 // listCandidates adds a candidate for the block, and one for each of its entities that would cost bits. It returns those
 // entities.
 func (s *Sender) listCandidates(peer *Peer, plan *blockPlan, index int) (costly uint64) {
-	pb, now, base := plan.peerBlock, plan.now, versionOf(plan.base)
+	pb, now := plan.peerBlock, plan.now
 	if pb.priorities == nil {
 		pb.priorities = new([store.BlockSize]float32)
 	}
-	costly = now.Sent &^ base.Sent
-	if costly != now.Sent {
-		s.changes.Reset()
-		costly |= s.writeChanges(&s.changes, plan, now.Sent&base.Sent)
-	}
+	costly = s.blockOf(plan).Differing()
 	for rest := now.Sent &^ costly; rest != 0; rest &= rest - 1 {
 		pb.priorities[bits.TrailingZeros64(rest)] = 0
 	}
@@ -141,21 +136,17 @@ func (s *Sender) listCandidates(peer *Peer, plan *blockPlan, index int) (costly 
 func (s *Sender) costOf(plan *blockPlan, granted *grant, place int) (cost int) {
 	// An entity's share of the block's sets, and the block's header.
 	const markBits, headerBits = 6, 20
-	w, base := &s.changes, versionOf(plan.base)
-	w.Reset()
-	if !granted.chosen {
-		alone := plan.now.Version
-		alone.Sent &^= granted.waiting
-		writePresence(w, &alone, base)
-		cost += headerBits
-	}
+	b := s.blockOf(plan)
 	if place != presencePlace {
-		if bit := uint64(1) << place; base.Sent&bit != 0 {
-			s.writeChanges(w, plan, bit)
-		} else {
-			s.writeUnknown(w, plan, bit)
-		}
-		cost += markBits
+		cost += markBits + s.rows.Estimate(b, 1<<place)
 	}
-	return cost + w.BitLen()
+	if !granted.chosen {
+		s.alone = plan.now.Version
+		s.alone.Sent &^= granted.waiting
+		b.Now = &s.alone
+		s.packer.part.Reset()
+		s.rows.Write(&s.packer.part, b)
+		cost += headerBits + s.packer.part.BitLen()
+	}
+	return cost
 }

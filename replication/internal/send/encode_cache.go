@@ -3,12 +3,10 @@ package send
 // span locates an encoded block in Sender.bodies, in bits.
 type span struct{ at, bits int }
 
-func (s span) end() int { return s.at + s.bits }
-
-// encoding is a block's newest whole version, coded against a baseline and against earlier as the second baseline.
+// encoding is a block's newest whole version, coded against a baseline and the earlier ones in past.
 type encoding struct {
-	earlier *blockVersion
-	body    span
+	past [2]*blockVersion
+	body span
 	// others links to the next encoding against the same baseline: its index in Sender.encodings plus one, or zero for none.
 	others int
 }
@@ -28,12 +26,12 @@ func (s *Sender) encode(plan *blockPlan) {
 	}
 	if base.encodedAt != s.sends {
 		s.encodeAlone(plan)
-		s.cacheFirst(base, plan)
+		base.encodedAt, base.first = s.sends, encoding{past: plan.past, body: plan.body}
 		return
 	}
 	tried := 0
 	for e := &base.first; ; e, tried = &s.encodings[e.others-1], tried+1 {
-		if e.earlier == plan.earlier {
+		if e.past == plan.past {
 			plan.body = e.body
 			return
 		}
@@ -43,9 +41,13 @@ func (s *Sender) encode(plan *blockPlan) {
 	}
 	s.encodeAlone(plan)
 	if tried < maxEncodings {
-		s.encodings = append(s.encodings, encoding{plan.earlier, plan.body, base.first.others})
+		s.encodings = append(s.encodings, encoding{plan.past, plan.body, base.first.others})
 		base.first.others = len(s.encodings)
 	}
 }
 
-func (s *Sender) encodeAlone(plan *blockPlan) { plan.body = s.writeBody(&s.bodies, plan) }
+func (s *Sender) encodeAlone(plan *blockPlan) {
+	start := s.bodies.BitLen()
+	s.rows.Write(&s.bodies, s.blockOf(plan))
+	plan.body = span{start, s.bodies.BitLen() - start}
+}

@@ -160,7 +160,7 @@ func (s *Sender) writeEvent(w *wire.Writer, e *queuedEvent) {
 	tick := s.captured.Tick
 	e.chosen, e.sentAt, e.copies, e.owed = false, tick, e.copies+1, max(0, e.owed-1)
 	if !e.withdrawn {
-		codec.WriteEvent(w, s.world, &e.Event, tick, &s.rows)
+		codec.WriteEvent(w, s.world, &e.Event, tick, &s.rows.RowWriter)
 	}
 }
 

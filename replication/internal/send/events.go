@@ -98,7 +98,7 @@ func (s *Sender) Announce(tick int64, emitted []ecs.Emitted) {
 	for _, e := range emitted {
 		event := codec.Event{Tick: tick, Kind: e.Kind, Cause: e.Cause, Source: e.SourceID, Words: e.Words}
 		s.changes.Reset()
-		codec.WriteEvent(&s.changes, s.world, &event, tick, &s.rows)
+		codec.WriteEvent(&s.changes, s.world, &event, tick, &s.rows.RowWriter)
 		s.events.push(queuedEvent{Event: event, owner: e.Owner, bits: s.changes.BitLen() - codec.GammaBits(0)})
 	}
 }

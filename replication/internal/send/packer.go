@@ -87,32 +87,14 @@ func (p *packer) addBlocks(plans []blockPlan, onStream bool) {
 	for len(plans) > 0 {
 		first := &plans[0]
 		size := first.body.bits
-		if first.run > 0 {
-			size = first.base.first.body.bits
-		}
 		if p.current == nil || p.body.BitLen()+size > room {
 			p.flush()
 			p.open(false, onStream)
 		}
-		next := codec.BlockCursor{Number: first.peerBlock.number}
-		if first.base != nil {
-			next.Age = uint64(s.captured.Tick - first.base.Tick)
-			if first.earlier != nil {
-				next.Gap = uint64(first.base.Tick - first.earlier.Tick)
-			}
-		}
+		against := first.baselines()
+		next := against.Cursor(first.peerBlock.number, s.captured.Tick)
 		if next != p.cursor {
 			p.cursor.WriteJump(&p.body, next)
-		}
-		if first.run > 0 {
-			peerBlocks, body := p.peer.cutRun(first, room-p.body.BitLen())
-			p.body.AppendFrom(&s.bodies, body.at, body.bits)
-			p.cursor.Number += uint64(len(peerBlocks))
-			p.current.addRun(peerBlocks)
-			if first.run == 0 {
-				plans = plans[1:]
-			}
-			continue
 		}
 		n, size := countContiguous(plans, room-p.body.BitLen())
 		p.body.AppendFrom(&s.bodies, first.body.at, size)
@@ -130,16 +112,20 @@ func (p *packer) addBlocks(plans []blockPlan, onStream bool) {
 // in one piece, as they do when they were all encoded for one client. It also returns their bits.
 func countContiguous(plans []blockPlan, room int) (n, size int) {
 	first := &plans[0]
-	start, number, baseTick, earlierTick := first.body.at, first.peerBlock.number, tickOf(first.base), tickOf(first.earlier)
+	start, number, ticks := first.body.at, first.peerBlock.number, first.baselineTicks()
 	for n, size = 1, first.body.bits; n < len(plans); n++ {
 		plan := &plans[n]
-		if plan.run > 0 || plan.body.at != start+size || size+plan.body.bits > room || plan.peerBlock.number != number+uint64(n) ||
-			tickOf(plan.base) != baseTick || tickOf(plan.earlier) != earlierTick {
+		if plan.body.at != start+size || size+plan.body.bits > room || plan.peerBlock.number != number+uint64(n) ||
+			plan.baselineTicks() != ticks {
 			break
 		}
 		size += plan.body.bits
 	}
 	return n, size
+}
+
+func (plan *blockPlan) baselineTicks() [3]int64 {
+	return [3]int64{tickOf(plan.base), tickOf(plan.past[0]), tickOf(plan.past[1])}
 }
 
 func tickOf(v *blockVersion) int64 {
@@ -155,7 +141,7 @@ func (p *packer) meter(plan *blockPlan) {
 	s := p.sender
 	s.rows.Meter = s.Meter
 	p.part.Reset()
-	s.writeBlock(&p.part, plan)
+	s.rows.Write(&p.part, s.blockOf(plan))
 	s.rows.Meter = nil
 }
 

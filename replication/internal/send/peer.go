@@ -76,9 +76,6 @@ type Peer struct {
 	// lastSend is when a snapshot was last due, and interval how long after that the next is.
 	lastSend time.Time
 	interval time.Duration
-
-	// cutToBudget is true if the last snapshot did not fit the budget.
-	cutToBudget bool
 }
 
 func (p *Peer) search(number uint64) (int, bool) {

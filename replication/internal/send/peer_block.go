@@ -4,6 +4,7 @@ import (
 	"math/bits"
 	"slices"
 
+	"github.com/archenet/archenet/replication/internal/codec"
 	"github.com/archenet/archenet/replication/internal/store"
 )
 
@@ -40,8 +41,10 @@ type peerBlockExtras struct {
 }
 
 func preparePeerBlocks(fresh []peerBlock) {
-	extras := make([]peerBlockExtras, len(fresh))
+	const room = 16
+	extras, past := make([]peerBlockExtras, len(fresh)), make([]sentVersion, room*len(fresh))
 	for i := range fresh {
+		extras[i].past = past[i*room:][:0:room]
 		fresh[i].peerBlockExtras = &extras[i]
 	}
 }
@@ -60,21 +63,24 @@ func (pb *peerBlock) hasBaseline(longKeptSince int64) bool {
 	return v != nil && (store.IsKeptLong(v.Tick, longKeptSince) || pb.base.streamed && v.Tick >= longKeptSince)
 }
 
-// earlier picks the second baseline, or returns nil. The best one is as far before the baseline as the baseline is before
-// tick: it guesses steady motion to within a step. A longer gap spans more changes of direction, and a shorter one magnifies
-// rounding.
-func (pb *peerBlock) earlier(tick int64) *blockVersion {
-	base := pb.base.version.Tick
-	gap := tick - base
-	drop := 0
-	for drop < len(pb.past) && (!pb.usable(pb.past[drop]) || drop+1 < len(pb.past) && base-pb.past[drop+1].version.Tick >= gap) {
-		drop++
+// earlier picks the two baselines before base. Each is the newest that is [codec.BaselineGap] before the last, or else
+// the oldest, or nil.
+func (pb *peerBlock) earlier(tick int64) (picked [2]*blockVersion) {
+	stale := 0
+	for stale < len(pb.past) && !pb.usable(pb.past[stale]) {
+		stale++
 	}
-	pb.dropPast(drop)
-	if len(pb.past) == 0 {
-		return nil
+	last, at := pb.base.version.Tick, len(pb.past)
+	gap := codec.BaselineGap(tick - last)
+	for i := 0; i < len(picked) && at > stale; i++ {
+		at--
+		for at > stale && last-pb.past[at].version.Tick < gap {
+			at--
+		}
+		picked[i], last = pb.past[at].version, pb.past[at].version.Tick
 	}
-	return pb.past[0].version
+	pb.dropPast(at)
+	return picked
 }
 
 func (pb *peerBlock) dropPast(n int) {
@@ -86,10 +92,10 @@ func (pb *peerBlock) dropPast(n int) {
 }
 
 // olderOf returns the baseline of an entity that base held back, or nil.
-func (pb *peerBlock) olderOf(bit uint64) *blockVersion {
+func (pb *peerBlock) olderOf(bit uint64) *store.Version {
 	if pb.hasOlder && pb.olderMask&bit != 0 {
 		if sv := pb.older[bits.TrailingZeros64(bit)]; pb.usable(sv) {
-			return sv.version
+			return &sv.version.Version
 		}
 	}
 	return nil

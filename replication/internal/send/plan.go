@@ -15,11 +15,10 @@ type blockPlan struct {
 	peerBlock *peerBlock
 	// source is nil if the client sees none of it.
 	source *capture.Block
-	// now is the version to send. base and earlier are its baseline and second baseline, or nil.
-	now, base, earlier *blockVersion
-	body               span
-	// If run is not zero, the plan stands for that many of the peer's blocks, from index at on. Their bodies are contiguous.
-	at, run int32
+	// now is the version to send. base is its baseline and past the two before that. Each may be nil.
+	now, base *blockVersion
+	past      [2]*blockVersion
+	body      span
 }
 
 // planBlocks returns a plan for each block that the peer should be sent. It walks two sorted lists together: the captured
@@ -27,22 +26,10 @@ type blockPlan struct {
 func (s *Sender) planBlocks(peer *Peer, private *store.Page) []blockPlan {
 	blocks, peerBlocks, own, hidden := s.captured.Blocks, peer.peerBlocks, peer.private, private.Rows
 	isFiltered, had := interest.Filters(&s.Interest), len(peerBlocks)
-	useRuns := s.canUseRuns()
 	s.plans, s.anyWithoutBaseline, s.anyClosed = s.plans[:0], false, false
 	for word, rest := range s.blocksInSight(peer) {
 		for ; rest != 0; rest &= rest - 1 {
 			at := word<<6 | bits.TrailingZeros64(rest)
-			if useRuns {
-				eligible := blocks[at:min(len(blocks), word<<6+64)]
-				if len(own) > 0 {
-					eligible = blocksBefore(eligible, store.BlockOf(own[0].id))
-				}
-				if n := s.planRun(peerBlocks, eligible, had-len(peerBlocks)); n > 0 {
-					// Clear the bits of all the run's blocks but the last, which the loop's own step clears.
-					peerBlocks, rest = peerBlocks[n:], rest&^(1<<((at+n-1)%64)-1)
-					continue
-				}
-			}
 			b := blocks[at]
 			for ; len(peerBlocks) > 0 && peerBlocks[0].number < b.Number; peerBlocks = peerBlocks[1:] {
 				s.planBlock(peerBlocks[0], nil, 0, 0)
@@ -80,7 +67,6 @@ func (s *Sender) planBlocks(peer *Peer, private *store.Page) []blockPlan {
 		peer.peerBlocks = slices.Grow(peer.peerBlocks, len(peer.peerBlocks))
 	}
 	if len(peer.peerBlocks) > had || s.anyClosed {
-		s.plans = peer.withoutRuns(s.plans)
 		s.tidyPeerBlocks(peer)
 	}
 	return s.plans
@@ -116,7 +102,8 @@ func (s *Sender) planBlock(pb *peerBlock, source *capture.Block, visible, inPriv
 	if pb.onStream {
 		return
 	}
-	var now, earlier *blockVersion
+	var now *blockVersion
+	var past [2]*blockVersion
 	if returned := pb.left & visible; visible != source.Live || inPrivate|returned != 0 {
 		now = s.newVersion(source.Public.Page, visible, visible&^inPrivate, returned)
 	} else {
@@ -125,11 +112,11 @@ func (s *Sender) planBlock(pb *peerBlock, source *capture.Block, visible, inPriv
 	if !pb.hasBaseline(s.longKeptSince) || base.Present == 0 {
 		base, s.anyWithoutBaseline = nil, true
 	} else if pb.hasPast {
-		earlier = pb.earlier(tick)
+		past = pb.earlier(tick)
 	}
 	s.plans = append(s.plans, blockPlan{})
 	plan := &s.plans[len(s.plans)-1]
-	plan.peerBlock, plan.source, plan.now, plan.base, plan.earlier = pb, source, now, base, earlier
+	plan.peerBlock, plan.source, plan.now, plan.base, plan.past = pb, source, now, base, past
 }
 
 // planEmptyBlock tells the client that a block is empty, until it has acknowledged that, and then closes the block.

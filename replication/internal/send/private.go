@@ -95,7 +95,7 @@ func (s *Sender) writePrivate(w *wire.Writer, peer *Peer, now, base *store.Versi
 			r := now.Page.Find(before.ID)
 			w.Bool(kept(r, before))
 			if kept(r, before) {
-				s.writeMaybeChanged(w, now.Page.Value(r), &codec.RowBaseline{Shape: before.Shape, Base: base.Page.Value(before).Words})
+				s.rows.WriteEntity(w, now.Page.Value(r), base.Page.Value(before), 0)
 			}
 		}
 	}

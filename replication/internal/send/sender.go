@@ -7,15 +7,11 @@
 //   - plan.go chooses the blocks to send and their baselines, from the client's record of each in peer_block.go.
 //   - encode_block.go codes each block, and budget.go holds back what does not fit.
 //   - packer.go fills packets and sends them. sent_packet.go remembers each until ack.go hears of it.
-//
-// The other encode files are faster ways to the same bits, which share work between rows or between clients. A
-// [Sender.Meter] turns most of them off, and a property test compares the two.
 package send
 
 import (
 	"cmp"
 	"slices"
-	"sync"
 	"time"
 
 	arche "github.com/mlange-42/arche/ecs"
@@ -69,23 +65,21 @@ type Sender struct {
 	longKeptSince int64
 
 	// The rest is scratch.
-	blockWriter
+	rows  codec.BlockWriter
+	block codec.Block
+	older [store.BlockSize]*store.Version
+	alone store.Version
 	// wholes has, by a block's index, the version with all of its entities, once this snapshot has needed it.
 	wholes []*blockVersion
 	// noBaselines has, by a block's index, a stand-in for a missing baseline, so that first states share encodings too.
 	noBaselines        []blockVersion
 	newVersions        []*blockVersion
-	bodies             wire.Writer
+	bodies, changes    wire.Writer
 	packer             packer
 	plans, streamPlans []blockPlan
-	lastCached         *blockVersion
 	// These say whether any of the current peer's blocks has no baseline, and whether any has been closed.
 	anyWithoutBaseline, anyClosed bool
 	encodings                     []encoding
-	groups                        []*baselineGroup
-	workers                       []*encodeWorker
-	working                       sync.WaitGroup
-	groupStorage                  [maxGroups]baselineGroup
 	candidates                    candidates
 	grants                        []grant
 }
@@ -109,8 +103,9 @@ func NewSender(source *capture.Capture, interval time.Duration, maxDatagram int)
 		byPlayer:       map[ecs.PlayerID]*Peer{},
 	}
 	s.tracker = interest.NewTracker(&s.Interest, captured)
-	s.prepare(len(w.Sent))
+	s.rows.Components = len(w.Sent)
 	s.packer.body.Grow(maxDatagram)
+	s.changes.Grow(256)
 	return s
 }
 
@@ -154,13 +149,10 @@ func (s *Sender) Leave(player ecs.PlayerID) {
 func (s *Sender) Send(now time.Time) {
 	s.sends++
 	s.bodies.Reset()
-	s.lastCached, s.encodings = nil, s.encodings[:0]
+	s.encodings = s.encodings[:0]
 	s.resetBlockTables()
 	s.listPrivate()
 	s.tracker.Update()
-	if s.canUseRuns() {
-		s.encodeGroups()
-	}
 	for _, peer := range s.peers {
 		if peer.Away {
 			s.queueEvents(peer, nil)

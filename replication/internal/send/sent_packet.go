@@ -21,45 +21,11 @@ type sentPacket struct {
 	private           store.Version
 	blocks            []sentBlock
 	events            sentEvents
-	// runs[:runCount] has further blocks, as runs. A packet with a run always fits one datagram.
-	runCount int
-	runs     [3]sentRun
 }
 
 type sentBlock struct {
 	peerBlock *peerBlock
 	sentVersion
-}
-
-// sentRun is the whole versions of count consecutive blocks, from number on, that were all sent with the same serial.
-type sentRun struct {
-	number uint64
-	first  sentVersion
-	count  int
-}
-
-// addRun notes the blocks of a run as sent.
-func (sent *sentPacket) addRun(peerBlocks []*peerBlock) {
-	for len(peerBlocks) > 0 {
-		first, n := peerBlocks[0], 0
-		sv := sentVersion{version: first.base.version.next, serial: first.serial + 1}
-		longest := peerBlocks
-		if sent.runCount == len(sent.runs) {
-			longest = peerBlocks[:1]
-		}
-		for ; n < len(longest) && longest[n].serial+1 == sv.serial; n++ {
-			pb := longest[n]
-			pb.serial++
-			pb.base.version.next.refs++
-		}
-		peerBlocks = peerBlocks[n:]
-		if n == 1 {
-			sent.blocks = append(sent.blocks, sentBlock{first, sv})
-		} else {
-			sent.runs[sent.runCount] = sentRun{first.number, sv, n}
-			sent.runCount++
-		}
-	}
 }
 
 // addBlocks notes the blocks as sent, and reports whether any has older baselines.
@@ -87,28 +53,8 @@ func (p *Peer) acknowledge(sent *sentPacket) {
 	for _, b := range sent.blocks {
 		b.peerBlock.acknowledge(b.sentVersion)
 	}
-	for _, run := range sent.runs[:sent.runCount] {
-		p.acknowledgeRun(run)
-	}
-	sent.acked, sent.blocks, sent.runCount = true, sent.blocks[:0], 0
+	sent.acked, sent.blocks = true, sent.blocks[:0]
 	sent.release()
-}
-
-// acknowledgeRun makes baselines of a run. It finds the peer's blocks by number, since some may have been closed after it
-// was sent.
-func (p *Peer) acknowledgeRun(run sentRun) {
-	at, _ := p.search(run.number)
-	peerBlocks, sv := p.peerBlocks[at:], run.first
-	for number := run.number; number < run.number+uint64(run.count); number++ {
-		next := sv.version.neighbour
-		if len(peerBlocks) > 0 && peerBlocks[0].number == number {
-			peerBlocks[0].acknowledge(sv)
-			peerBlocks = peerBlocks[1:]
-		} else {
-			sv.version.release()
-		}
-		sv.version = next
-	}
 }
 
 func (sent *sentPacket) release() {
@@ -116,12 +62,7 @@ func (sent *sentPacket) release() {
 	for _, b := range sent.blocks {
 		b.version.release()
 	}
-	for _, run := range sent.runs[:sent.runCount] {
-		for v := run.first.version; run.count > 0; v, run.count = v.neighbour, run.count-1 {
-			v.release()
-		}
-	}
-	sent.blocks, sent.runCount = sent.blocks[:0], 0
+	sent.blocks = sent.blocks[:0]
 }
 
 func (p *Peer) recycle(sent *sentPacket) {

@@ -24,9 +24,8 @@ type Page struct {
 	Mask  uint64
 	Rows  []Row
 	Words []uint64
-	// Moving includes each row that has a rate other than zero. Trending includes each row that has a field guessed by
-	// trend.
-	Moving, Trending uint64
+	// Trending includes each row that has a field of motion, whose guess gains from earlier baselines.
+	Trending uint64
 	// HasTails is true if a row has strings or slices, and so may vary in length. HasGaps is true if some of Words belong to
 	// no row.
 	HasTails, HasGaps bool
@@ -74,15 +73,10 @@ func (p *Page) EndRow(id ecs.NetID, shape *state.Shape, from int) *Row {
 	return r
 }
 
-// Summarise updates Moving, Trending and HasTails for a row that is new, or whose shape or rates may have changed.
+// Summarise updates Trending and HasTails for a row that is new, or whose shape has changed.
 func (p *Page) Summarise(r *Row) {
-	bit := BitOf(r.ID)
-	p.Moving &^= bit
-	if r.Shape.Moves(p.WordsOf(r)) {
-		p.Moving |= bit
-	}
-	if r.Shape.HasTrend {
-		p.Trending |= bit
+	if r.Shape.HasMotion {
+		p.Trending |= BitOf(r.ID)
 	}
 	p.HasTails = p.HasTails || r.Shape.HasTails
 }
@@ -98,7 +92,7 @@ func (p *Page) CopyRow(other *Page, r *Row) *Row {
 // as the one before, and sharing them keeps them in the cache.
 func (p *Page) borrowRows(other *Page) {
 	p.Rows, p.rowOwner = other.Rows, cmp.Or(other.rowOwner, other).Retain()
-	p.Moving, p.Trending, p.HasTails = other.Moving, other.Trending, other.HasTails
+	p.Trending, p.HasTails = other.Trending, other.HasTails
 }
 
 // SharesRows reports whether two pages use the same slice of rows, and so have each entity's words at the same offset.

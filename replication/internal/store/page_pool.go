@@ -73,7 +73,7 @@ func (pp *PagePool) Take(rows, words int) *Page {
 		p.ownRows = make([]Row, 0, minRows<<class)
 	}
 	p.refs, p.Rows, p.Words = 1, p.ownRows, p.ownWords
-	p.Mask, p.Moving, p.Trending, p.HasTails, p.HasGaps = 0, 0, 0, false, false
+	p.Mask, p.Trending, p.HasTails, p.HasGaps = 0, 0, false, false
 	return p
 }
 
