@@ -17,7 +17,7 @@ func (s *State) OccupiedAt(at int) *Block {
 
 func (b *Block) prefetchMembers() {
 	if b != nil {
-		prefetch.Slice(b.members)
+		prefetch.Slice(b.Members)
 		prefetch.Value(&b.ids)
 		prefetch.Value(&b.addresses)
 	}

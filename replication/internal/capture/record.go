@@ -20,7 +20,7 @@ func (c *Capture) checkMembers() (count int) {
 		if !b.membersAreUnmoved(c.world.World, c.world.IDs.Networked) {
 			c.regroup(b)
 		}
-		count += len(b.members)
+		count += len(b.Members)
 	}
 	return count
 }
@@ -28,21 +28,22 @@ func (c *Capture) checkMembers() (count int) {
 // membersAreUnmoved reports whether the block has the same entities, at the same addresses, as at the last regrouping. arche
 // moves all of an entity's components when one is added or removed, so checking one component is enough.
 func (b *Block) membersAreUnmoved(w *arche.World, networked arche.ID) bool {
-	addresses, ids := b.addresses[:len(b.members)], b.ids[:len(b.members)]
-	for i, e := range b.members {
+	addresses, ids := b.addresses[:len(b.Members)], b.ids[:len(b.Members)]
+	for i, e := range b.Members {
 		if !w.Alive(e) || (*ecs.Networked)(w.GetUnchecked(e, networked)) != addresses[i] || addresses[i].ID != ids[i] {
 			return false
 		}
 	}
-	return len(b.members) == bits.OnesCount64(b.Live)
+	return len(b.Members) == bits.OnesCount64(b.Live)
 }
 
 func (c *Capture) regroup(b *Block) {
 	w := c.world
-	b.members, b.regrouped = b.memberStorage[:0], true
+	b.Members, b.regrouped = b.memberStorage[:0], true
+	b.Regroupings++
 	var public, ownerOnly [store.BlockSize]*state.Shape
 	for rest := b.Live; rest != 0; rest &= rest - 1 {
-		id, n := store.IDOf(b.Number, rest), len(b.members)
+		id, n := store.IDOf(b.Number, rest), len(b.Members)
 		e := b.Entities[id%store.BlockSize]
 		if w.Directory.ID(e) != id {
 			b.Live &^= store.BitOf(id)
@@ -50,7 +51,7 @@ func (c *Capture) regroup(b *Block) {
 			w.Directory.Forget(id)
 			continue
 		}
-		b.members, b.ids[n], b.addresses[n] = append(b.members, e), id, (*ecs.Networked)(w.GetUnchecked(e, w.IDs.Networked))
+		b.Members, b.ids[n], b.addresses[n] = append(b.Members, e), id, (*ecs.Networked)(w.GetUnchecked(e, w.IDs.Networked))
 		mask, selection := w.Mask(e), c.public
 		if mask.Get(w.IDs.Exact) {
 			selection = c.exact
@@ -68,13 +69,13 @@ func (c *Capture) regroup(b *Block) {
 
 func (c *Capture) groupByShape(b *Block, l *Layer, shapes *[store.BlockSize]*state.Shape) {
 	l.Groups = l.Groups[:0]
-	for from, to := 0, 0; from < len(b.members); from = to {
-		for to = from + 1; to < len(b.members) && shapes[to] == shapes[from] && !shapes[from].HasTails; {
+	for from, to := 0, 0; from < len(b.Members); from = to {
+		for to = from + 1; to < len(b.Members) && shapes[to] == shapes[from] && !shapes[from].HasTails; {
 			to++
 		}
 		l.Groups = slices.Grow(l.Groups, 1)[:len(l.Groups)+1]
 		g := &l.Groups[len(l.Groups)-1]
-		g.Reset(b.members[from:to], shapes[from])
+		g.Reset(b.Members[from:to], shapes[from])
 		g.Rows = bitset.Deposit(bitset.LowBits(to-from)<<from, b.Live)
 	}
 }
@@ -104,7 +105,7 @@ func (c *Capture) record(b *Block, l *Layer) (found Changes) {
 // load reads the members from the world.
 func (c *Capture) load(b *Block, l *Layer, last *store.Page) *store.Page {
 	_, words := last.Size()
-	p := c.captured.Pages.Take(len(b.members), words)
+	p := c.captured.Pages.Take(len(b.Members), words)
 	p.Mask = b.Live
 	for i := range l.Groups {
 		shape := l.Groups[i].Shape

@@ -43,12 +43,14 @@ type Block struct {
 	// Index is the block's index in [State.Blocks], as of the last Update.
 	Index    int
 	Entities [store.BlockSize]arche.Entity
-	// members lists the live entities in order of ID, in memberStorage. ids and addresses have the ID of each and the
+	// Members lists the live entities in order of ID, in memberStorage. ids and addresses have the ID of each and the
 	// address of its Networked component.
-	members       []arche.Entity
+	Members       []arche.Entity
 	memberStorage [store.BlockSize]arche.Entity
 	ids           [store.BlockSize]ecs.NetID
 	addresses     [store.BlockSize]*ecs.Networked
+	// Regroupings counts the times that the members, or their sets of components, have changed.
+	Regroupings int
 	// regrouped is true if the members or their shapes may have changed since the newest page.
 	regrouped         bool
 	Public, ownerOnly Layer

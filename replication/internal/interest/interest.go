@@ -2,9 +2,12 @@
 package interest
 
 import (
+	"math/bits"
+
 	arche "github.com/mlange-42/arche/ecs"
 
 	"github.com/archenet/archenet/ecs"
+	"github.com/archenet/archenet/replication/internal/capture"
 )
 
 // AlwaysVisible puts an entity in every player's interest, however far away it is.
@@ -25,3 +28,13 @@ type Interest struct {
 
 // Filters reports whether i can hide anything. It is not a method, because Interest's methods are public API.
 func Filters(i *Interest) bool { return i.Locate != nil || i.Rule != nil }
+
+// Allowed returns those of a set of a block's entities that [Interest.Rule] lets the player see.
+func Allowed(i *Interest, player ecs.PlayerID, b *capture.Block, set uint64) uint64 {
+	for rest := set; rest != 0; rest &= rest - 1 {
+		if !i.Rule(player, b.Members[bits.OnesCount64(b.Live&(rest&-rest-1))]) {
+			set &^= rest & -rest
+		}
+	}
+	return set
+}

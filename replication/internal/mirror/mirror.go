@@ -152,8 +152,8 @@ func (m *Mirror) Absent(id ecs.NetID, tick int64) bool {
 	if !found {
 		return false
 	}
-	newest := m.received.Blocks[at].Versions.Newest()
-	return newest.Tick >= tick && newest.Present&store.BitOf(id) == 0
+	b := m.received.Blocks[at]
+	return b.KnownAt() >= tick && b.Versions.Newest().Present&store.BitOf(id) == 0
 }
 
 // Clear takes the server's entities out of the world. Level entities stay, as the game's own again.

@@ -53,6 +53,7 @@ type Receiver struct {
 	reader          wire.Reader
 	rows            codec.RowReader
 	parsed          []arrival
+	parsedStill     []codec.BlockRange
 	parsedNote      []byte
 	parsedEvents    codec.EventSection
 	parsedHandovers []codec.Handover
@@ -179,6 +180,7 @@ func (c *Receiver) readPacket(tick int64, isStreamed bool) error {
 		c.parsedEvents.ReadRuns(r, c.world, tick)
 		c.readBlocks(tick, holdsOlder)
 	}
+	c.parsedStill = codec.ReadStill(r, c.parsedStill[:0])
 	if r.BitsLeft() >= 8 {
 		r.Fail(errTrailing)
 	}
@@ -192,6 +194,9 @@ func (c *Receiver) readPacket(tick int64, isStreamed bool) error {
 	for _, a := range c.parsed {
 		a.Streamed = isStreamed
 		c.keep(a)
+	}
+	for _, still := range c.parsedStill {
+		c.received.keepStill(still, tick)
 	}
 	if hasPrivate || isOfEvents {
 		c.received.Events.add(&c.parsedEvents, tick, c.world)

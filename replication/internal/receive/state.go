@@ -38,6 +38,8 @@ func StateOf(r *Receiver) *State { return &r.received }
 type Block struct {
 	number   uint64
 	Versions versions
+	// stillAt is the newest tick at which a packet said that it was still.
+	stillAt int64
 	// Slot is less than [State.Slots], and no other block has it. The mirror finds its replicas by it.
 	Slot int
 }
@@ -46,8 +48,10 @@ type Block struct {
 type arrival struct {
 	store.Version
 	IsPrivate bool
-	number    uint64
-	Block     *Block
+	// IsStill is true if the packet only said that the block was, at this tick, as in its newest version.
+	IsStill bool
+	number  uint64
+	Block   *Block
 	// oldestNeeded is the oldest tick that the server may still name as a baseline, or zero if the packet does not say.
 	oldestNeeded int64
 }
@@ -62,7 +66,7 @@ func (s *State) EnsureBlock(number uint64) *Block {
 	at, found := s.Search(number)
 	if !found {
 		b := s.spareBlocks.Take()
-		b.number, s.Blocks = number, slices.Insert(s.Blocks, at, b)
+		b.number, b.stillAt, s.Blocks = number, 0, slices.Insert(s.Blocks, at, b)
 		s.pages.Bytes += blockBytes
 	}
 	return s.Blocks[at]

@@ -57,9 +57,7 @@ func (p *Peer) AcceptAck(now time.Time) {
 		p.streamed = slices.Delete(p.streamed, 0, 1)
 		p.streamBytes -= sent.bytes
 		p.privateOnStream = p.privateOnStream && sent.private.Serial == 0
-		for _, b := range sent.blocks {
-			b.peerBlock.onStream = false
-		}
+		p.takeOffStream(sent)
 		p.acknowledge(sent)
 		p.recycle(sent)
 	}
@@ -123,9 +121,7 @@ func (p *Peer) expectedRoundTrip() time.Duration {
 // Reconnect forgets what was on the stream of a connection that has been replaced. Baselines stay valid.
 func (p *Peer) Reconnect(now time.Time) {
 	for _, sent := range p.streamed {
-		for _, b := range sent.blocks {
-			b.peerBlock.onStream = false
-		}
+		p.takeOffStream(sent)
 		p.events.loseStream(&sent.events)
 		p.recycle(sent)
 	}

@@ -5,32 +5,110 @@ import (
 
 	"github.com/archenet/archenet/replication/internal/codec"
 	"github.com/archenet/archenet/replication/internal/store"
+	"github.com/archenet/archenet/wire"
 )
 
-func versionOf(v *blockVersion) *store.Version {
-	if v == nil {
-		return &store.NoVersion
-	}
-	return &v.Version
+// span locates an encoded block in [encodings.bodies], in bits.
+type span struct{ at, bits int }
+
+func (s span) end() int { return s.at + s.bits }
+
+// encodings has the blocks that one encoder has coded for this snapshot. Clients that are sent all of a block against the
+// same baselines share its bits.
+type encodings struct {
+	bodies wire.Writer
+	// sharedBits is how much of bodies may be wanted by a later client.
+	sharedBits int
+	shared     []encoding
+	// newest has, by a block's index, the index in shared of its newest encoding plus one, or zero for none.
+	newest []int32
 }
 
-func (plan *blockPlan) baselines() codec.Baselines {
-	return codec.Baselines{Base: versionOf(plan.base), Earlier: versionOf(plan.past[0]), Earliest: versionOf(plan.past[1])}
+type encoding struct {
+	recipe
+	body span
+	// previous is the block's encoding before this one, in the form of [encodings.newest].
+	previous int32
 }
 
-// blockOf returns what the codec needs of a plan. It is valid until the next call.
-func (s *Sender) blockOf(plan *blockPlan) *codec.Block {
-	b := &s.block
-	*b = codec.Block{Now: &plan.now.Version, Baselines: plan.baselines()}
-	if plan.source != nil {
-		since := plan.source.ChangesOf(b.Now.Tick - b.Base.Tick)
-		b.Changed, b.Turned = since.Changed, since.Turned
-	}
-	if plan.peerBlock.hasOlder {
-		b.Older = &s.older
-		for rest := b.Now.Sent &^ b.Base.Sent; rest != 0; rest &= rest - 1 {
-			s.older[bits.TrailingZeros64(rest)] = plan.peerBlock.olderOf(rest & -rest)
+func (e *encodings) reset(blocks int) {
+	e.bodies.Reset()
+	e.sharedBits, e.shared, e.newest = 0, e.shared[:0], store.Zeroed(e.newest, blocks)
+}
+
+// encode gives the plan its body, which is an earlier client's if that one had the same recipe.
+func (s *encoder) encode(peer *Peer, plan *blockPlan) {
+	// Clients come in order of lag, so a match is among the newest few.
+	const maxTries = 16
+	pb, e := &peer.blocks[plan.at], &s.encodings
+	isShared := plan.sent != 0 && plan.sent == pb.source.live && pb.olderRows == 0
+	if isShared {
+		for i, tries := e.newest[pb.source.index], 0; i != 0 && tries < maxTries; tries++ {
+			found := &e.shared[i-1]
+			if found.recipe == plan.recipe {
+				plan.body = found.body
+				return
+			}
+			i = found.previous
 		}
 	}
+	start := e.bodies.BitLen()
+	s.rows.Write(&e.bodies, s.describe(peer, plan))
+	plan.body = span{start, e.bodies.BitLen() - start}
+	s.work += blockWork + bits.OnesCount64(s.block.Changed&plan.sent|plan.sent&^plan.baseSent)
+	if isShared {
+		e.shared = append(e.shared, encoding{plan.recipe, plan.body, e.newest[pb.source.index]})
+		e.newest[pb.source.index], e.sharedBits = int32(len(e.shared)), e.bodies.BitLen()
+	}
+}
+
+// description is the memory behind what [encoder.describe] returns.
+type description struct {
+	block                        codec.Block
+	now, base, earlier, earliest store.Version
+	olderVersions                [store.BlockSize]store.Version
+	older                        [store.BlockSize]*store.Version
+}
+
+// describe returns a plan's block as the codec takes it. The result is valid until the next call.
+func (s *encoder) describe(peer *Peer, plan *blockPlan) *codec.Block {
+	pb, b := &peer.blocks[plan.at], &s.block
+	s.now = store.Version{Tick: s.captured.Tick, Serial: 1, Page: pb.source.page, Present: plan.present, Sent: plan.sent, Returned: plan.returned}
+	b.Now, b.Base, b.Earlier, b.Earliest, b.Older = &s.now, &store.NoVersion, &store.NoVersion, &store.NoVersion, nil
+	b.Changed, b.Turned = store.AllRows, store.AllRows
+	if plan.basePresent != 0 {
+		changes := pb.source.captured.ChangesOf(s.now.Tick - pb.base.tick)
+		b.Base, b.Changed, b.Turned = pb.base.toStore(&s.base), changes.Changed, changes.Turned
+	}
+	if plan.earlier != 0 {
+		b.Earlier = s.recentVersion(&s.earlier, pb, plan.earlier, plan.earlierSent)
+	}
+	if plan.earliest != 0 {
+		b.Earliest = s.recentVersion(&s.earliest, pb, plan.earliest, plan.earliestSent)
+	}
+	if pb.olderRows&plan.sent != 0 {
+		b.Older = s.olderBaselines(peer, pb, plan.sent)
+	}
 	return b
+}
+
+// recentVersion sets v to the block's version of so many snapshots before its baseline.
+func (s *Sender) recentVersion(v *store.Version, pb *peerBlock, back uint16, sent uint64) *store.Version {
+	snapshot := pb.base.snapshot - int64(back)
+	*v = store.Version{Tick: s.blocks.tickOf(snapshot), Serial: 1, Page: pb.source.pageAt(snapshot), Present: sent, Sent: sent}
+	return v
+}
+
+// olderBaselines returns, by place, the baselines of those entities of a set that the block's baseline held back.
+func (d *description) olderBaselines(peer *Peer, pb *peerBlock, set uint64) *[store.BlockSize]*store.Version {
+	clear(d.older[:])
+	for v := range peer.past.withRows(pb) {
+		if rows := v.rows & set; rows != 0 && pb.usable(&v.sentVersion) {
+			version := v.toStore(&d.olderVersions[bits.TrailingZeros64(rows)])
+			for ; rows != 0; rows &= rows - 1 {
+				d.older[bits.TrailingZeros64(rows)] = version
+			}
+		}
+	}
+	return &d.older
 }

@@ -82,8 +82,8 @@ func (q *eventQueue) chooseRepeats(tick int64, room, most int) {
 }
 
 // writePrivateEvents ends a private section with events. They never make its packet take another datagram, since losing
-// that one would lose the section. What does not fit is left for [Sender.sendEventPackets].
-func (s *Sender) writePrivateEvents(w *wire.Writer, peer *Peer, hasBase bool, budget int) {
+// that one would lose the section. What does not fit is left for [encoder.sendEventPackets].
+func (s *encoder) writePrivateEvents(w *wire.Writer, peer *Peer, hasBase bool, budget int) {
 	q, tick, sent := &peer.events, s.captured.Tick, &s.packer.current.events
 	budget -= w.BitLen()
 	needed := s.chooseEvents(peer, budget)
@@ -124,7 +124,7 @@ func (q *eventQueue) fitsPlainList(tick int64, hasBase bool, room int) bool {
 
 // writeEventRuns writes the chosen events, oldest first, into the open packet until they have taken room bits.
 // If atLeastOne is set, the first goes whatever its size.
-func (s *Sender) writeEventRuns(w *wire.Writer, q *eventQueue, room int, atLeastOne bool) {
+func (s *encoder) writeEventRuns(w *wire.Writer, q *eventQueue, room int, atLeastOne bool) {
 	sent, tick := &s.packer.current.events, s.captured.Tick
 	sent.EventHeader = q.header()
 	sent.Write(w)
@@ -156,7 +156,7 @@ func (s *Sender) writeEventRuns(w *wire.Writer, q *eventQueue, room int, atLeast
 }
 
 // writeEvent writes e unless it is withdrawn, and notes that it has been sent.
-func (s *Sender) writeEvent(w *wire.Writer, e *queuedEvent) {
+func (s *encoder) writeEvent(w *wire.Writer, e *queuedEvent) {
 	tick := s.captured.Tick
 	e.chosen, e.sentAt, e.copies, e.owed = false, tick, e.copies+1, max(0, e.owed-1)
 	if !e.withdrawn {
@@ -176,7 +176,7 @@ func (q *eventQueue) chosenBits(tick int64) (size int) {
 
 // sendEventPackets ends a snapshot with the chosen events that its private section had no room for, and with repeats in
 // what the blocks have left of budget.
-func (s *Sender) sendEventPackets(peer *Peer, budget int) {
+func (s *encoder) sendEventPackets(peer *Peer, budget int) {
 	q, tick := &peer.events, s.captured.Tick
 	spare := budget - 8*s.packer.bytes - q.chosenBits(tick) - codec.EventHeaderBits - codec.RunHeaderBits
 	q.chooseRepeats(tick, min(spare, 8*maxEventDatagrams*s.maxDatagram), s.mostCopies())

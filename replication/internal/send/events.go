@@ -97,9 +97,9 @@ func (p *Peer) EventsSent() int64 { return p.events.end() }
 func (s *Sender) Announce(tick int64, emitted []ecs.Emitted) {
 	for _, e := range emitted {
 		event := codec.Event{Tick: tick, Kind: e.Kind, Cause: e.Cause, Source: e.SourceID, Words: e.Words}
-		s.changes.Reset()
-		codec.WriteEvent(&s.changes, s.world, &event, tick, &s.rows.RowWriter)
-		s.events.push(queuedEvent{Event: event, owner: e.Owner, bits: s.changes.BitLen() - codec.GammaBits(0)})
+		s.eventBits.Reset()
+		codec.WriteEvent(&s.eventBits, s.world, &event, tick, &s.eventRows)
+		s.events.push(queuedEvent{Event: event, owner: e.Owner, bits: s.eventBits.BitLen() - codec.GammaBits(0)})
 	}
 }
 

@@ -3,8 +3,6 @@ package send
 import (
 	"math/bits"
 	"slices"
-
-	"github.com/archenet/archenet/replication/internal/store"
 )
 
 // maxSyncRounds bounds how often a client's sight may move on before it counts as having the world.
@@ -63,7 +61,8 @@ func (p *Peer) settleOwed() (owed int) {
 // round is not worth the wait.
 func (p *Peer) beginSyncRound() (owed int) {
 	s, visible := &p.initialSync, 0
-	for _, pb := range p.peerBlocks {
+	for i := range p.blocks {
+		pb := &p.blocks[i]
 		lacking := p.lacking(pb)
 		s.owed = append(s.owed, blockSet{pb.number, lacking})
 		owed += bits.OnesCount64(lacking)
@@ -83,11 +82,5 @@ func (p *Peer) lacking(pb *peerBlock) uint64 {
 	if pb == nil {
 		return 0
 	}
-	lacking := pb.visible &^ versionOf(pb.base.version).Sent &^ pb.olderMask
-	for rest := lacking; rest != 0; rest &= rest - 1 {
-		if p.lastPrivate.Page.Find(store.IDOf(pb.number, rest)) != nil {
-			lacking &^= rest & -rest
-		}
-	}
-	return lacking
+	return pb.public &^ pb.base.sent &^ pb.olderRows
 }

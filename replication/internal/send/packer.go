@@ -3,7 +3,6 @@ package send
 import (
 	"encoding/binary"
 	"math"
-	"time"
 
 	"github.com/archenet/archenet/internal/serial"
 	"github.com/archenet/archenet/replication/internal/bitset"
@@ -15,41 +14,42 @@ import (
 const (
 	// maxLostFragmented is how many fragmented packets may be lost in a row before the next takes the stream.
 	maxLostFragmented = 3
-	// maxBlockHeaderBits is room for a block's number and ages.
-	maxBlockHeaderBits = 128
+	// maxBlockHeaderBits is room for a block's number and ages, and for the end of the packet.
+	maxBlockHeaderBits = 160
 	// endMarker ends the blocks: a clear flag, and a jump of zero.
 	endMarker, endMarkerBits = 0b10, 2
 )
 
 // packer fills one peer's packets for one snapshot.
 type packer struct {
-	sender *Sender
-	peer   *Peer
-	now    time.Time
+	encoder *encoder
+	peer    *Peer
 	// bytes is what the snapshot has taken so far.
 	bytes int
+	// The packets so far have said whether they rest of the peer's first spokenFor blocks, of which busyDone are busy.
+	spokenFor, busyDone int
 
 	// current is the open packet, or nil. body has its bits, with a datagram's header.
 	current    *sentPacket
 	body, part wire.Writer
-	reframed   []byte
 	onStream   bool
 	cursor     codec.BlockCursor
 	// holdsOlder tells the client that a later packet may name an older baseline than this one does, so it must keep those.
 	holdsOlder bool
 }
 
-func (p *packer) begin(sender *Sender, peer *Peer, now time.Time) {
-	p.sender, p.peer, p.now, p.bytes = sender, peer, now, 0
+func (p *packer) begin(encoder *encoder, peer *Peer) {
+	p.encoder, p.peer, p.bytes, p.spokenFor, p.busyDone = encoder, peer, 0, 0, 0
 }
 
 func (p *packer) open(hasPrivate, onStream bool) {
-	p.current, p.onStream, p.cursor, p.holdsOlder = p.peer.newPacket(), onStream, codec.BlockCursor{}, false
+	p.current = p.peer.newPacket(p.encoder.blocks.snapshot, p.encoder.captured.Tick)
+	p.onStream, p.cursor, p.holdsOlder = onStream, codec.BlockCursor{}, false
 	p.body.Reset()
 	p.body.Bits(uint64(p.peer.prefix), 8)
 	p.body.Bool(false) // It is not a fragment.
 	p.body.Bits(uint64(p.peer.sequence+1)&bitset.LowBits(codec.SequenceBits), codec.SequenceBits)
-	p.body.Bits(uint64(p.sender.captured.Tick)&bitset.LowBits(serial.TickBits), serial.TickBits)
+	p.body.Bits(uint64(p.encoder.captured.Tick)&bitset.LowBits(serial.TickBits), serial.TickBits)
 	p.body.Bool(false) // The place of holdsOlder, which flush sets.
 	p.body.Bool(hasPrivate)
 }
@@ -70,7 +70,7 @@ func (p *packer) addEvents() *wire.Writer {
 
 // bitsLeft returns what the open packet can take without needing another datagram.
 func (p *packer) bitsLeft() int {
-	used, limit := p.body.BitLen()+endMarkerBits, 8*p.sender.maxDatagram
+	used, limit := p.body.BitLen()+endMarkerBits+codec.NoneStillBits, 8*p.encoder.maxDatagram
 	if used <= limit {
 		return limit - used
 	}
@@ -80,119 +80,119 @@ func (p *packer) bitsLeft() int {
 
 // addBlocks adds to the open packet, starts a new one whenever a block would not fit, and sends them all.
 func (p *packer) addBlocks(plans []blockPlan, onStream bool) {
-	s, room := p.sender, 8*p.sender.maxDatagram-maxBlockHeaderBits
+	s, peer, room := p.encoder, p.peer, 8*p.encoder.maxDatagram-maxBlockHeaderBits
 	if onStream {
 		room = math.MaxInt
 	}
-	for len(plans) > 0 {
-		first := &plans[0]
-		size := first.body.bits
-		if p.current == nil || p.body.BitLen()+size > room {
-			p.flush()
+	peer.log.makeRoom(len(plans))
+	// Bodies that lie end to end, with no header between them, are copied in one piece.
+	var pending span
+	copyPending := func() {
+		p.body.AppendFrom(&s.encodings.bodies, pending.at, pending.bits)
+		pending = span{}
+	}
+	for i := range plans {
+		plan := &plans[i]
+		pb := &peer.blocks[plan.at]
+		if plan.body.bits == 0 {
+			s.encode(peer, plan)
+		}
+		if p.current == nil || p.body.BitLen()+pending.bits+plan.body.bits > room {
+			copyPending()
+			p.flushBefore(plan.at)
 			p.open(false, onStream)
 		}
-		against := first.baselines()
-		next := against.Cursor(first.peerBlock.number, s.captured.Tick)
-		if next != p.cursor {
-			p.cursor.WriteJump(&p.body, next)
+		header := s.headerOf(pb, plan)
+		if pending.bits > 0 && (header != p.cursor || pending.end() != plan.body.at) {
+			copyPending()
 		}
-		n, size := countContiguous(plans, room-p.body.BitLen())
-		p.body.AppendFrom(&s.bodies, first.body.at, size)
-		p.cursor.Number += uint64(n)
-		p.holdsOlder = p.current.addBlocks(plans[:n]) || p.holdsOlder
-		for i := 0; s.Meter != nil && i < n; i++ {
-			p.meter(&plans[i])
+		if header != p.cursor {
+			p.cursor.WriteJump(&p.body, header)
 		}
-		plans = plans[n:]
+		pending = span{plan.body.at - pending.bits, pending.bits + plan.body.bits}
+		p.cursor.Number++
+		pb.serial++
+		peer.log.blocks = append(peer.log.blocks, sentBlock{})
+		b := &peer.log.blocks[len(peer.log.blocks)-1]
+		b.page, b.present, b.sent, b.returned = pb.source.page, plan.present, plan.sent, plan.returned
+		b.number, b.at, b.serial = pb.number, int32(plan.at), pb.serial
+		p.current.endBlock++
+		p.holdsOlder = p.holdsOlder || pb.olderRows != 0
+		if s.Meter != nil {
+			p.meter(plan)
+		}
 	}
+	copyPending()
 	p.flush()
 }
 
-// countContiguous counts the first plan and those after it that need no header, fit the room, and have their bodies
-// in one piece, as they do when they were all encoded for one client. It also returns their bits.
-func countContiguous(plans []blockPlan, room int) (n, size int) {
-	first := &plans[0]
-	start, number, ticks := first.body.at, first.peerBlock.number, first.baselineTicks()
-	for n, size = 1, first.body.bits; n < len(plans); n++ {
-		plan := &plans[n]
-		if plan.body.at != start+size || size+plan.body.bits > room || plan.peerBlock.number != number+uint64(n) ||
-			plan.baselineTicks() != ticks {
-			break
+// headerOf returns a planned block's number and the ages of its baselines.
+func (s *Sender) headerOf(pb *peerBlock, plan *blockPlan) codec.BlockCursor {
+	header := codec.BlockCursor{Number: pb.number}
+	if plan.basePresent != 0 {
+		header.Age = uint64(s.captured.Tick - pb.base.tick)
+	}
+	if plan.earlier != 0 {
+		earlier := s.blocks.tickOf(pb.base.snapshot - int64(plan.earlier))
+		header.Gap = uint64(pb.base.tick - earlier)
+		if plan.earliest != 0 {
+			header.EarlierGap = uint64(earlier - s.blocks.tickOf(pb.base.snapshot-int64(plan.earliest)))
 		}
-		size += plan.body.bits
 	}
-	return n, size
-}
-
-func (plan *blockPlan) baselineTicks() [3]int64 {
-	return [3]int64{tickOf(plan.base), tickOf(plan.past[0]), tickOf(plan.past[1])}
-}
-
-func tickOf(v *blockVersion) int64 {
-	if v == nil {
-		return -1
-	}
-	return v.Tick
+	return header
 }
 
 // meter writes a block again with the meter on, and discards the bits. The first writing cannot be metered, because it may
 // be shared between clients, or tried and not sent.
 func (p *packer) meter(plan *blockPlan) {
-	s := p.sender
+	s := p.encoder
 	s.rows.Meter = s.Meter
 	p.part.Reset()
-	s.rows.Write(&p.part, s.blockOf(plan))
+	s.rows.Write(&p.part, s.describe(p.peer, plan))
 	s.rows.Meter = nil
 }
 
-// flush sends the open packet: as a datagram, as a few, or on the stream.
-func (p *packer) flush() {
-	sent, peer, limit := p.current, p.peer, p.sender.maxDatagram
+// flush sends the open packet, which no block will follow in its lane.
+func (p *packer) flush() { p.flushBefore(len(p.peer.blocks)) }
+
+// flushBefore sends the open packet: as a datagram, as a few, or on the stream. The next packet will start with the peer's
+// block at an index.
+func (p *packer) flushBefore(next int) {
+	sent, peer, limit, outbox := p.current, p.peer, p.encoder.maxDatagram, &p.encoder.outbox
 	if sent == nil {
 		return
 	}
-	p.current = nil
 	p.body.Bits(endMarker, endMarkerBits)
+	p.writeStill(max(next, p.spokenFor))
+	p.current = nil
 	packet := p.body.Bytes()
 	if p.holdsOlder {
 		packet[codec.FrameBytes] |= 1
 	}
 	onStream := p.onStream || len(packet) > codec.MaxFragments*(limit-codec.FragmentHeaderBytes)
-	sent.fragmented = len(packet) > limit && !p.sender.OnStream
+	sent.fragmented = len(packet) > limit && !p.encoder.OnStream
 	if sent.fragmented && peer.lostFragmented >= maxLostFragmented {
 		onStream, peer.lostFragmented = true, 0
 	}
 	if onStream {
 		// The set bit tells this header from one with a sequence.
-		p.reframed = binary.LittleEndian.AppendUint64(append(p.reframed[:0], peer.prefix), uint64(p.sender.captured.Tick)<<1|1)
-		p.reframed = append(p.reframed, packet[codec.FrameBytes:]...)
-		packet = p.reframed
+		header := [9]byte{peer.prefix}
+		binary.LittleEndian.PutUint64(header[1:], uint64(sent.tick)<<1|1)
+		sent.bytes = outbox.add(header[:], packet[codec.FrameBytes:], true)
+		p.bytes += sent.bytes
+		peer.putOnStream(sent)
+		return
 	}
 	sent.bytes = len(packet)
 	p.bytes += len(packet)
-
-	if onStream {
-		peer.streamed, peer.streamBytes = append(peer.streamed, sent), peer.streamBytes+sent.bytes
-		peer.privateOnStream = peer.privateOnStream || sent.private.Serial != 0
-		for i := range sent.blocks {
-			b := &sent.blocks[i]
-			b.peerBlock.onStream, b.streamed = true, true
-		}
-		peer.events.putOnStream(&sent.events)
-		peer.outlet.SendStream(packet)
-		return
-	}
 	peer.sequence++
-	sent.mark, sent.isFirst = peer.Congestion.SentDatagram(p.now, sent.bytes), p.bytes == sent.bytes
+	sent.mark, sent.isFirst = peer.Congestion.SentDatagram(p.encoder.sentAt, sent.bytes), p.bytes == sent.bytes
 	sent.sequence, peer.datagrams = peer.sequence, append(peer.datagrams, sent)
-	switch {
-	case p.sender.OnStream:
-		// It keeps its sequence, so it is acknowledged and timed as a datagram is.
-		peer.outlet.SendStream(packet)
-	case sent.fragmented:
+	if sent.fragmented {
 		p.sendFragments(packet, limit-codec.FragmentHeaderBytes)
-	default:
-		peer.outlet.SendDatagram(packet)
+	} else {
+		// On the stream it keeps its sequence, so it is acknowledged and timed as a datagram is.
+		outbox.add(nil, packet, p.encoder.OnStream)
 	}
 }
 
@@ -200,9 +200,8 @@ func (p *packer) flush() {
 func (p *packer) sendFragments(packet []byte, size int) {
 	count := (len(packet) + size - 1) / size
 	for i := range count {
-		p.reframed = append(p.reframed[:0], packet[0], packet[1]|1, packet[2], byte(i|count<<4))
-		p.reframed = append(p.reframed, packet[i*size:min(len(packet), (i+1)*size)]...)
-		p.peer.outlet.SendDatagram(p.reframed)
+		header := [codec.FragmentHeaderBytes]byte{packet[0], packet[1] | 1, packet[2], byte(i | count<<4)}
+		p.encoder.outbox.add(header[:], packet[i*size:min(len(packet), (i+1)*size)], false)
 		p.bytes += codec.FragmentHeaderBytes
 	}
 }

@@ -1,8 +1,6 @@
 package send
 
 import (
-	"cmp"
-	"slices"
 	"time"
 
 	arche "github.com/mlange-42/arche/ecs"
@@ -53,16 +51,25 @@ type Peer struct {
 	privateOnStream          bool
 	events                   eventQueue
 	handovers                []pendingHandover
-	peerBlocks               []*peerBlock
 	initialSync              initialSync
+
+	// blocks is what the client has or is being sent, in order of number. plannedAt is the sender's snapshot as of which it is.
+	blocks          []peerBlock
+	plannedAt       int64
+	hasClosedBlocks bool
+	past            pastVersions
+	priorities      store.Pool[priorities]
+	// awake is the blocks that did not rest, or had private entities, in the sender's snapshot listedAwakeAt. It is only
+	// kept where everyone sees everything.
+	awake         []*sharedBlock
+	listedAwakeAt int64
 
 	// datagrams and streamed are the packets that await an ack, oldest first.
 	datagrams, streamed []*sentPacket
 	packets             store.Pool[sentPacket]
+	log                 blockLog
 	sequence            int64
 	streamAcked         uint64
-	// lastDatagrams is how many datagrams the last snapshot took.
-	lastDatagrams int
 	// lostFragmented counts the fragmented packets that have been lost since one arrived.
 	lostFragmented int
 	streamBytes    int
@@ -76,24 +83,45 @@ type Peer struct {
 	// lastSend is when a snapshot was last due, and interval how long after that the next is.
 	lastSend time.Time
 	interval time.Duration
+
+	// The rest is about the snapshot that is being sent. sight is only used with a rule, and draft with the game's weights.
+	newPrivate  store.Version
+	sentPrivate bool
+	foci        [][3]float32
+	sight       []sighting
+	draft       *draft
+	// Its packets are those from firstPacket to endPacket in outbox, which is nil if there are none.
+	outbox                 *outbox
+	firstPacket, endPacket int
 }
 
-func (p *Peer) search(number uint64) (int, bool) {
-	// Where everything is in sight, the numbers usually have no gap.
-	if len(p.peerBlocks) > 0 {
-		if at := number - p.peerBlocks[0].number; at < uint64(len(p.peerBlocks)) && p.peerBlocks[at].number == number {
-			return int(at), true
+// seek returns the index of the first block, from an index on, whose number is at least this one.
+func (p *Peer) seek(from int, number uint64) int {
+	blocks := p.blocks
+	if from == len(blocks) || blocks[from].number >= number {
+		return from
+	}
+	// Numbers differ, so the block is no further than this. It is often just there, as most worlds have few gaps.
+	end := from + int(min(number-blocks[from].number, uint64(len(blocks)-from)))
+	if blocks[end-1].number < number {
+		return end
+	}
+	for from < end {
+		if middle := (from + end) / 2; blocks[middle].number < number {
+			from = middle + 1
+		} else {
+			end = middle
 		}
 	}
-	return slices.BinarySearchFunc(p.peerBlocks, number, func(pb *peerBlock, n uint64) int { return cmp.Compare(pb.number, n) })
+	return from
 }
 
 func (p *Peer) findBlock(number uint64) *peerBlock {
-	at, found := p.search(number)
-	if !found {
+	at := p.seek(0, number)
+	if at == len(p.blocks) || p.blocks[at].number != number {
 		return nil
 	}
-	return p.peerBlocks[at]
+	return &p.blocks[at]
 }
 
 // Sees reports whether the entity was present for this client at its last snapshot.

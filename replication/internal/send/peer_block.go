@@ -2,162 +2,119 @@ package send
 
 import (
 	"math/bits"
-	"slices"
 
-	"github.com/archenet/archenet/replication/internal/codec"
 	"github.com/archenet/archenet/replication/internal/store"
 )
 
-// peerBlock is the server's record of what one client has of one block. There are very many, so the fields that every
-// snapshot reads fit one cache line, and the rest are in peerBlockExtras.
+// peerBlock is the server's record of what one client has of one block.
+//
+// A block rests once the client has acknowledged a version in which all that it sees of the block is as it is now. Every
+// version that was sent after that one is the same. A block that rests is not sent.
 type peerBlock struct {
 	number uint64
-	base   sentVersion
-	// visible is the entities present in this snapshot, and wasVisible those in the one before. left is those that have been
-	// absent at some time since base.
-	visible, wasVisible, left uint64
-	serial                    int32
-	// onStream is true while a version of the block is on the stream. The block is not sent again until that is
-	// acknowledged.
-	onStream, closed bool
-	// hasOlder and hasPast say whether older and past have any.
-	hasOlder, hasPast bool
-	*peerBlockExtras
+	source *sharedBlock
+	// visible is the entities present in this snapshot, and public those of them that are not in the private section.
+	// wasVisible is those present in the snapshot before, and left those that have been absent at some time since base.
+	visible, public, wasVisible, left uint64
+	// changedAt is the oldest snapshot whose version lets the block rest.
+	changedAt int64
+	// base is the newest version that the client has acknowledged. Before the first it has no entity.
+	base sentVersion
+	// serial counts the versions that have been sent. It wraps, so only differences have meaning.
+	serial int32
+	// acked has bit n set if the version of n snapshots before base is acknowledged too, and the client still keeps it.
+	// ackedAlike has those of the newest ones, which all sent the same entities as base.
+	acked, ackedAlike uint32
+	// past is the first of the block's past baselines. olderRows is the entities that base held back and one of those sent.
+	past      pastIndex
+	olderRows uint64
+	// priorities is nil unless the block has had to wait for the budget since it last rested.
+	priorities *priorities
+	// onStream is true while a version is on the stream. The block is not sent again until that is acknowledged.
+	onStream bool
+	// A block that rests with nothing in sight is closed, and goes before the next snapshot.
+	rests bool
 }
 
-// peerBlockExtras is what a peerBlock needs only for trends, for a budget, or once it has emptied.
-type peerBlockExtras struct {
-	// emptied is the tick of the snapshot in which the last entity left.
-	emptied int64
-	// olderMask is the entities that base held back but an older version sent. older has that version for each, by place.
-	olderMask uint64
-	older     *[store.BlockSize]sentVersion
-	// past is the acknowledged versions before base, oldest first. They give a trend.
-	past []sentVersion
-	// priorities has what each entity has gained while it waits for the budget, by place. presencePriority is the same
-	// for the list of who is present.
-	priorities       *[store.BlockSize]float32
-	presencePriority float32
+// sentVersion is a version of a block that one client was sent.
+type sentVersion struct {
+	// page has the values of the sent entities. It may be a later snapshot's, if they are the same in that.
+	page           *store.Page
+	present, sent  uint64
+	tick, snapshot int64
+	serial         int32
+	// streamed is true if its packet had no sequence, which makes it long-kept.
+	streamed bool
 }
 
-func preparePeerBlocks(fresh []peerBlock) {
-	const room = 16
-	extras, past := make([]peerBlockExtras, len(fresh)), make([]sentVersion, room*len(fresh))
-	for i := range fresh {
-		extras[i].past = past[i*room:][:0:room]
-		fresh[i].peerBlockExtras = &extras[i]
-	}
+func (v *sentVersion) toStore(out *store.Version) *store.Version {
+	*out = store.Version{Tick: v.tick, Serial: 1, Page: v.page, Present: v.present, Sent: v.sent}
+	return out
 }
 
-// usable reports whether the client is sure to still keep a version that it acknowledged.
-func (pb *peerBlock) usable(sv sentVersion) bool {
-	return sv.version != nil && pb.serial-sv.serial < store.UsableVersions
-}
+func (pb *peerBlock) isClosed() bool { return pb.rests && pb.visible == 0 }
 
-// hasBaseline reports whether the client is sure to still keep base, as one of its newest versions or as a long-kept one.
+// usable reports whether a version is one of the newest, which the client is sure to still keep.
+func (pb *peerBlock) usable(v *sentVersion) bool { return pb.serial-v.serial < store.UsableVersions }
+
+// hasBaseline reports whether base has an entity, and the client is sure to still keep it, as one of its newest versions or
+// as a long-kept one.
 func (pb *peerBlock) hasBaseline(longKeptSince int64) bool {
-	if pb.usable(pb.base) {
-		return true
-	}
-	v := pb.base.version
-	return v != nil && (store.IsKeptLong(v.Tick, longKeptSince) || pb.base.streamed && v.Tick >= longKeptSince)
+	v := &pb.base
+	return v.present != 0 && (pb.usable(v) || store.IsKeptLong(v.tick, longKeptSince) || v.streamed && v.tick >= longKeptSince)
 }
 
-// earlier picks the two baselines before base. Each is the newest that is [codec.BaselineGap] before the last, or else
-// the oldest, or nil.
-func (pb *peerBlock) earlier(tick int64) (picked [2]*blockVersion) {
-	stale := 0
-	for stale < len(pb.past) && !pb.usable(pb.past[stale]) {
-		stale++
+// chooseEarlier chooses the second and third baselines, about gap snapshots apart and fewer than reach before base. It
+// returns how many snapshots before base each is, or zero for none.
+func (pb *peerBlock) chooseEarlier(gap, reach uint) (earlier, earliest uint) {
+	acked := pb.acked & (1<<reach - 1)
+	earlier = nearestBeyond(acked, gap)
+	earliest = nearestBeyond(acked, earlier+gap)
+	// The client drops what is older than the baselines that a packet names.
+	pb.acked = acked & (2<<earliest - 1)
+	if earliest == earlier {
+		earliest = 0
 	}
-	last, at := pb.base.version.Tick, len(pb.past)
-	gap := codec.BaselineGap(tick - last)
-	for i := 0; i < len(picked) && at > stale; i++ {
-		at--
-		for at > stale && last-pb.past[at].version.Tick < gap {
-			at--
-		}
-		picked[i], last = pb.past[at].version, pb.past[at].version.Tick
-	}
-	pb.dropPast(at)
-	return picked
+	return earlier, earliest
 }
 
-func (pb *peerBlock) dropPast(n int) {
-	for _, sv := range pb.past[:n] {
-		sv.version.release()
+// nearestBeyond returns the lowest member of a set that is at least n, or else its highest, or else zero.
+func nearestBeyond(set uint32, n uint) uint {
+	if beyond := set >> n; beyond != 0 {
+		return n + uint(bits.TrailingZeros32(beyond))
 	}
-	pb.past = pb.past[:copy(pb.past, pb.past[n:])]
-	pb.hasPast = len(pb.past) > 0
+	return uint(bits.Len32(set >> 1))
 }
 
-// olderOf returns the baseline of an entity that base held back, or nil.
-func (pb *peerBlock) olderOf(bit uint64) *store.Version {
-	if pb.hasOlder && pb.olderMask&bit != 0 {
-		if sv := pb.older[bits.TrailingZeros64(bit)]; pb.usable(sv) {
-			return &sv.version.Version
-		}
-	}
-	return nil
-}
-
-func (pb *peerBlock) dropOlder(set uint64) {
-	for rest := set & pb.olderMask; rest != 0; rest &= rest - 1 {
-		pb.older[bits.TrailingZeros64(rest)].version.release()
-	}
-	pb.olderMask &^= set
-	pb.hasOlder = pb.olderMask != 0
-}
-
-// acknowledge takes over the reference in sv, and makes it the baseline unless a newer version is, or the client
-// is about to drop this one.
-func (pb *peerBlock) acknowledge(sv sentVersion) {
-	now, before := sv.version, pb.base
-	isShortLived := pb.serial-sv.serial >= store.LateVersions && !sv.streamed && !store.IsKeptLong(now.Tick, 0)
-	if sv.serial-before.serial <= 0 || isShortLived {
-		now.release()
+// acknowledgeBlock makes a version that a packet carried the block's baseline, unless a newer one is, or the client is
+// about to drop this one.
+func (p *Peer) acknowledgeBlock(pb *peerBlock, b *sentBlock, packet *sentPacket) {
+	step := packet.sharedSnapshot - pb.base.snapshot
+	isShortLived := pb.serial-b.serial >= store.LateVersions && !packet.isStreamed && !store.IsKeptLong(packet.tick, 0)
+	if step <= 0 || isShortLived {
 		return
 	}
-	pb.base = sv
-	pb.left &= now.Present &^ now.Returned
-	if pb.hasOlder {
-		pb.dropOlder(now.Sent | ^now.Present)
-	}
-	if before.version == nil {
-		return
-	}
-	for rest := before.version.Sent & now.Present &^ now.Sent; rest != 0; rest &= rest - 1 {
-		if pb.older == nil {
-			pb.older = new([store.BlockSize]sentVersion)
+	pb.left &= b.present &^ b.returned
+	if !pb.rests {
+		pb.acked, pb.ackedAlike = pb.acked<<step|1, pb.ackedAlike<<step|1
+		if b.sent != pb.base.sent || pb.olderRows != 0 {
+			p.past.supersede(pb, b, packet.sharedSnapshot)
+		} else if pb.acked&^pb.ackedAlike == 0 {
+			p.past.dropAll(pb)
 		}
-		before.version.refs++
-		pb.older[bits.TrailingZeros64(rest)] = before
-		pb.olderMask, pb.hasOlder = pb.olderMask|rest&-rest, true
+		pb.base.page = b.page
 	}
-	if before.version.Sent == 0 || before.version.Page.Trending == 0 {
-		before.version.release()
-		return
-	}
-	if len(pb.past) == cap(pb.past) {
-		pb.past = slices.Grow(pb.past, 16)
-	}
-	pb.past, pb.hasPast = append(pb.past, before), true
+	v := &pb.base
+	v.present, v.sent, v.tick, v.snapshot, v.serial, v.streamed = b.present, b.sent, packet.tick, packet.sharedSnapshot, b.serial, packet.isStreamed
 }
 
-// open readies pb for a block. The serial starts at the count of snapshots sent so far, which is at least that of any
-// earlier peerBlock, so a late ack for one of those is ignored.
-func (pb *peerBlock) open(number uint64, sends int64) {
-	pb.number, pb.closed, pb.serial, pb.base.serial = number, false, int32(sends), int32(sends)
-}
-
-// close empties pb for another block or client. It keeps the serial, so that acks still on their way are ignored.
-func (pb *peerBlock) close() {
-	pb.dropOlder(store.AllRows)
-	pb.dropPast(len(pb.past))
-	pb.base.version.release()
+// beginRest gives up what a block needs only while it is sent.
+func (p *Peer) beginRest(pb *peerBlock) {
+	p.past.dropAll(pb)
 	if pb.priorities != nil {
-		clear(pb.priorities[:])
+		*pb.priorities = priorities{}
+		p.priorities.Put(pb.priorities)
 	}
-	pb.presencePriority = 0
-	*pb = peerBlock{closed: true, serial: pb.serial, base: sentVersion{serial: pb.serial}, peerBlockExtras: pb.peerBlockExtras}
+	pb.rests, pb.acked, pb.priorities = true, 1, nil
+	p.hasClosedBlocks = p.hasClosedBlocks || pb.visible == 0
 }

@@ -1,183 +1,164 @@
 package send
 
 import (
-	"cmp"
-	"math/bits"
+	"math"
 	"slices"
 
-	"github.com/archenet/archenet/replication/internal/capture"
+	"github.com/archenet/archenet/replication/internal/codec"
 	"github.com/archenet/archenet/replication/internal/interest"
 	"github.com/archenet/archenet/replication/internal/store"
 )
 
 // blockPlan is one block of one client's snapshot.
 type blockPlan struct {
-	peerBlock *peerBlock
-	// source is nil if the client sees none of it.
-	source *capture.Block
-	// now is the version to send. base is its baseline and past the two before that. Each may be nil.
-	now, base *blockVersion
-	past      [2]*blockVersion
-	body      span
+	recipe
+	// at is the block's index in [Peer.blocks].
+	at int
+	// body is empty until the block has been encoded.
+	body span
 }
 
-// planBlocks returns a plan for each block that the peer should be sent. It walks two sorted lists together: the captured
-// blocks in the peer's sight, and the blocks that the peer has.
-func (s *Sender) planBlocks(peer *Peer, private *store.Page) []blockPlan {
-	blocks, peerBlocks, own, hidden := s.captured.Blocks, peer.peerBlocks, peer.private, private.Rows
-	isFiltered, had := interest.Filters(&s.Interest), len(peerBlocks)
-	s.plans, s.anyWithoutBaseline, s.anyClosed = s.plans[:0], false, false
-	for word, rest := range s.blocksInSight(peer) {
-		for ; rest != 0; rest &= rest - 1 {
-			at := word<<6 | bits.TrailingZeros64(rest)
-			b := blocks[at]
-			for ; len(peerBlocks) > 0 && peerBlocks[0].number < b.Number; peerBlocks = peerBlocks[1:] {
-				s.planBlock(peerBlocks[0], nil, 0, 0)
-			}
-			var pb *peerBlock
-			var saw, inPrivate uint64
-			if len(peerBlocks) > 0 && peerBlocks[0].number == b.Number {
-				pb, saw, peerBlocks = peerBlocks[0], peerBlocks[0].visible, peerBlocks[1:]
-			}
-			visible := b.Live
-			if isFiltered {
-				visible = s.tracker.VisibleIn(peer.player, at, saw)
-			}
-			for ; len(own) > 0 && store.BlockOf(own[0].id) == b.Number; own = own[1:] {
-				visible |= store.BitOf(own[0].id)
-			}
-			for ; len(hidden) > 0 && store.BlockOf(hidden[0].ID) == b.Number; hidden = hidden[1:] {
-				inPrivate |= store.BitOf(hidden[0].ID)
-			}
-			if pb == nil && visible != 0 {
-				pb = s.peerBlocks.Take()
-				pb.open(b.Number, s.sends-1)
-				peer.peerBlocks = append(peer.peerBlocks, pb)
-			}
-			if pb != nil {
-				s.planBlock(pb, b, visible, inPrivate)
-			}
-		}
-	}
-	for _, pb := range peerBlocks {
-		s.planBlock(pb, nil, 0, 0)
-	}
-	if had == 0 {
-		// Leave room for more blocks to come into sight without allocating.
-		peer.peerBlocks = slices.Grow(peer.peerBlocks, len(peer.peerBlocks))
-	}
-	if len(peer.peerBlocks) > had || s.anyClosed {
-		s.tidyPeerBlocks(peer)
-	}
-	return s.plans
+// recipe is all that decides a block's bits in a snapshot, apart from the baselines of entities that were held back.
+type recipe struct {
+	present, sent, returned uint64
+	// basePresent is zero if there is no baseline, and then so are the fields after it.
+	basePresent, baseSent     uint64
+	earlierSent, earliestSent uint64
+	// baseAge is how many snapshots old the baseline is. The second and third are so many before it, or zero for none.
+	baseAge           uint32
+	earlier, earliest uint16
 }
 
-// tidyPeerBlocks recycles the peer's closed blocks, and sorts the new ones into place.
-func (s *Sender) tidyPeerBlocks(peer *Peer) {
-	peer.peerBlocks = slices.DeleteFunc(peer.peerBlocks, func(pb *peerBlock) bool {
-		if pb.closed {
-			s.peerBlocks.Put(pb)
+// planBlocks records what the peer sees now, and plans each block that it should be sent. It walks two sorted lists
+// together: the blocks to consider, and those that the peer has.
+func (s *encoder) planBlocks(peer *Peer) {
+	if peer.hasClosedBlocks {
+		peer.blocks, peer.hasClosedBlocks = slices.DeleteFunc(peer.blocks, func(pb peerBlock) bool { return pb.isClosed() }), false
+	}
+	sight, isComplete := s.look(peer)
+	own, hidden, at := peer.private, peer.newPrivate.Page.Rows, 0
+	s.plans, s.busy, s.anyWithoutBaseline, peer.awake = s.plans[:0], s.busy[:0], false, peer.awake[:0]
+	listsAwake := !interest.Filters(&s.Interest)
+	// passBlocks goes past the peer's blocks before a number, which are not among those to consider.
+	passBlocks := func(number uint64) {
+		for ; isComplete && at < len(peer.blocks) && peer.blocks[at].number < number; at++ {
+			s.planBlock(peer, at, 0, 0, listsAwake)
 		}
-		return pb.closed
-	})
-	slices.SortFunc(peer.peerBlocks, func(a, b *peerBlock) int { return cmp.Compare(a.number, b.number) })
+		at = peer.seek(at, number)
+	}
+	for _, seen := range sight {
+		b, visible, inPrivate := seen.block, seen.visible, uint64(0)
+		if at < len(peer.blocks) && peer.blocks[at].number < b.number {
+			passBlocks(b.number)
+		}
+		for ; len(own) > 0 && store.BlockOf(own[0].id) == b.number; own = own[1:] {
+			visible |= store.BitOf(own[0].id)
+		}
+		for ; len(hidden) > 0 && store.BlockOf(hidden[0].ID) == b.number; hidden = hidden[1:] {
+			inPrivate |= store.BitOf(hidden[0].ID)
+		}
+		if at == len(peer.blocks) || peer.blocks[at].number != b.number {
+			if visible == 0 {
+				continue
+			}
+			// An ack that is still on its way, from when the peer last had this block, is no newer than this baseline.
+			peer.blocks = slices.Insert(peer.blocks, at, peerBlock{number: b.number, base: sentVersion{snapshot: s.blocks.snapshot - 1}})
+		}
+		peer.blocks[at].source = b
+		s.planBlock(peer, at, visible, visible&^inPrivate, listsAwake)
+		at++
+	}
+	passBlocks(math.MaxUint64)
+	peer.plannedAt = s.blocks.snapshot
+	if listsAwake {
+		peer.listedAwakeAt = s.blocks.snapshot
+	}
 }
 
-// planBlock records which of a block's entities the client sees, and adds its plan. inPrivate is those that go in the
-// private section instead.
-func (s *Sender) planBlock(pb *peerBlock, source *capture.Block, visible, inPrivate uint64) {
-	tick, base := s.captured.Tick, pb.base.version
-	pb.left |= pb.visible &^ visible
-	pb.wasVisible, pb.visible = pb.visible, visible
-	if base != nil {
-		pb.left |= base.Present &^ visible
+// planBlock records which entities of the peer's block at an index it sees, and adds a plan unless the block rests.
+func (s *encoder) planBlock(peer *Peer, at int, visible, public uint64, listsAwake bool) {
+	pb, snapshot := &peer.blocks[at], s.blocks.snapshot
+	if (visible^pb.visible)|(public^pb.public)|pb.source.changedSince(peer.plannedAt)&public != 0 {
+		pb.changedAt = snapshot
 	}
-	if visible == 0 {
-		if pb.wasVisible != 0 {
-			pb.emptied = tick
+	pb.left |= (pb.visible | pb.base.present) &^ visible
+	pb.wasVisible, pb.visible, pb.public = pb.visible, visible, public
+	returned := pb.left & visible
+	if returned != 0 {
+		// The client must get a later version, in which they are no longer called returned.
+		pb.changedAt = snapshot + 1
+	}
+	rests := pb.base.snapshot >= pb.changedAt && !pb.onStream
+	if listsAwake && (!rests || public != visible) {
+		peer.awake = append(peer.awake, pb.source)
+	}
+	if rests {
+		// The newest page has the same values for the baseline's entities, so no old page needs to be kept.
+		pb.base.page = pb.source.page
+		if !pb.rests {
+			peer.beginRest(pb)
 		}
-		s.planEmptyBlock(pb)
 		return
 	}
+	pb.rests, s.busy = false, append(s.busy, at)
 	if pb.onStream {
 		return
 	}
-	var now *blockVersion
-	var past [2]*blockVersion
-	if returned := pb.left & visible; visible != source.Live || inPrivate|returned != 0 {
-		now = s.newVersion(source.Public.Page, visible, visible&^inPrivate, returned)
-	} else {
-		now = s.wholeVersion(source)
-	}
-	if !pb.hasBaseline(s.longKeptSince) || base.Present == 0 {
-		base, s.anyWithoutBaseline = nil, true
-	} else if pb.hasPast {
-		past = pb.earlier(tick)
-	}
 	s.plans = append(s.plans, blockPlan{})
 	plan := &s.plans[len(s.plans)-1]
-	plan.peerBlock, plan.source, plan.now, plan.base, plan.past = pb, source, now, base, past
+	plan.at, plan.present, plan.sent, plan.returned = at, visible, public, returned
+	if visible == 0 {
+		return
+	}
+	if !pb.hasBaseline(peer.longKeptSince) {
+		s.anyWithoutBaseline = true
+		return
+	}
+	age := snapshot - pb.base.snapshot
+	plan.basePresent, plan.baseSent, plan.baseAge = pb.base.present, pb.base.sent, uint32(age)
+	if age >= s.blocks.window || pb.source.page.Trending&pb.base.sent == 0 {
+		pb.acked = 1
+		return
+	}
+	earlier, earliest := pb.chooseEarlier(s.gaps[age&(maxRecent-1)], uint(s.blocks.window-age))
+	plan.earlier, plan.earliest = uint16(earlier), uint16(earliest)
+	plan.earlierSent, plan.earliestSent = peer.past.sentAt(pb, earlier), peer.past.sentAt(pb, earliest)
 }
 
-// planEmptyBlock tells the client that a block is empty, until it has acknowledged that, and then closes the block.
-func (s *Sender) planEmptyBlock(pb *peerBlock) {
-	switch base := pb.base.version; {
-	case pb.onStream:
-	case base != nil && base.Tick >= pb.emptied:
-		pb.close()
-		s.anyClosed = true
-	default:
-		s.plans = append(s.plans, blockPlan{peerBlock: pb, now: s.newVersion(nil, 0, 0, 0)})
+// findGaps works out, for a baseline of each age, how many snapshots apart it and the earlier baselines should be.
+func (s *Sender) findGaps() {
+	sb := &s.blocks
+	for age := int64(1); age < min(sb.window, sb.snapshot); age++ {
+		ticks := s.captured.Tick - sb.tickOf(sb.snapshot-age)
+		wanted := (codec.BaselineGap(ticks)*age + ticks - 1) / max(1, ticks)
+		s.gaps[age] = uint(max(1, min(wanted, (sb.window-1-age)/2)))
 	}
 }
 
 // streamFirstStates moves blocks with no baseline to the stream, beyond the first datagram's worth. There they go once,
 // instead of in every snapshot until the ack. A tight budget leaves them to take their turn by priority.
-func (s *Sender) streamFirstStates(peer *Peer, plans []blockPlan, budget int) ([]blockPlan, int) {
+func (s *encoder) streamFirstStates(peer *Peer) {
 	const maxInFlight = 256 << 10
 	s.streamPlans = s.streamPlans[:0]
-	if !s.anyWithoutBaseline || budget < 8*4*s.maxDatagram {
-		return plans, budget
+	if !s.anyWithoutBaseline || s.budget < 8*4*s.maxDatagram {
+		return
 	}
-	kept, inline, streamed := plans[:0], 0, 0
-	for i := range plans {
-		plan := &plans[i]
-		if plan.base != nil || plan.now.Sent == 0 {
+	kept, inline, streamed := s.plans[:0], 0, 0
+	for i := range s.plans {
+		plan := &s.plans[i]
+		if plan.basePresent != 0 || plan.sent == 0 {
 			kept = append(kept, *plan)
 			continue
 		}
-		if streamed > budget/2 || peer.streamBytes > maxInFlight {
+		if streamed > s.budget/2 || peer.streamBytes > maxInFlight {
 			continue
 		}
-		s.encode(plan)
+		s.encode(peer, plan)
 		if size := plan.body.bits; inline+size <= 8*s.maxDatagram {
 			kept, inline = append(kept, *plan), inline+size
 		} else {
 			s.streamPlans, streamed = append(s.streamPlans, *plan), streamed+size
 		}
 	}
-	return kept, budget - min(streamed, budget/2)
-}
-
-// blocksInSight returns a bit for each captured block in which the peer may see something.
-func (s *Sender) blocksInSight(peer *Peer) []uint64 {
-	t, w := &s.tracker, s.world
-	t.Begin()
-	if s.Interest.Locate == nil {
-		return t.BlocksInSight()
-	}
-	for _, entry := range peer.private {
-		t.Include(entry.id)
-	}
-	if w.Alive(peer.Focus) {
-		t.FocusOn(peer.Focus)
-		return t.BlocksInSight()
-	}
-	for _, entry := range peer.private {
-		// A spawn that takes no input, such as a projectile, is not a focus.
-		if entry.owned && (!w.HasUnchecked(entry.entity, w.IDs.Origin) || w.HasUnchecked(entry.entity, w.IDs.Press)) {
-			t.FocusOn(entry.entity)
-		}
-	}
-	return t.BlocksInSight()
+	s.plans, s.budget = kept, s.budget-min(streamed, s.budget/2)
 }

@@ -81,7 +81,7 @@ func (s *Sender) capturePrivate(peer *Peer) *store.Page {
 }
 
 // writePrivate writes the note, each entity of the baseline, the new entities, and the handovers.
-func (s *Sender) writePrivate(w *wire.Writer, peer *Peer, now, base *store.Version) {
+func (s *encoder) writePrivate(w *wire.Writer, peer *Peer, now, base *store.Version) {
 	w.Gamma(uint64(now.Tick-base.Tick) * uint64(bitset.OneIf(base.Serial != 0)))
 	w.Bits(uint64(len(peer.Note)), 4)
 	for _, b := range peer.Note {

@@ -1,12 +1,16 @@
 // Package send turns each capture into every client's packets, and takes their acks.
 //
-// [Sender.Send] goes through these steps for each client:
+// [Sender.Send] first does all that reads the world, on the caller's goroutine. Then workers.go shares the clients out among
+// encoders, one for each core in use, which write to nothing that they share. For each client, encoder.go takes these steps:
 //
+//   - sight.go finds the blocks to consider, and what the client sees in them.
+//   - plan.go chooses those to send and their baselines, from the client's record of each in peer_block.go.
 //   - private.go writes the private section, with handovers.go.
 //   - events.go queues the events, and event_packets.go puts them in that section or in packets of their own.
-//   - plan.go chooses the blocks to send and their baselines, from the client's record of each in peer_block.go.
-//   - encode_block.go codes each block, and budget.go holds back what does not fit.
-//   - packer.go fills packets and sends them. sent_packet.go remembers each until ack.go hears of it.
+//   - encode_block.go codes each block or reuses another client's bits, and budget.go holds back what does not fit.
+//   - packer.go fills packets, and still.go ends each by saying which blocks rest.
+//
+// Last, the caller's goroutine delivers the packets. sent_packet.go remembers each until ack.go hears of it.
 package send
 
 import (
@@ -55,33 +59,20 @@ type Sender struct {
 	byPlayer map[ecs.PlayerID]*Peer
 	tracker  interest.Tracker
 	// events wait for the next snapshot.
-	events eventList
+	events  eventList
+	blocks  sharedBlocks
+	workers workers
 
-	peerBlocks store.Pool[peerBlock]
-	versions   store.Pool[blockVersion]
-	// sends counts the calls of Send.
-	sends int64
-	// longKeptSince is the current peer's.
-	longKeptSince int64
+	// sentAt is the time of the snapshot that is being sent, and sending the peers that get it. gaps has, by the age of
+	// a baseline, the best distance from it to the earlier ones. Both are in snapshots.
+	sentAt  time.Time
+	sending []*Peer
+	gaps    [maxRecent]uint
 
-	// The rest is scratch.
-	rows  codec.BlockWriter
-	block codec.Block
-	older [store.BlockSize]*store.Version
-	alone store.Version
-	// wholes has, by a block's index, the version with all of its entities, once this snapshot has needed it.
-	wholes []*blockVersion
-	// noBaselines has, by a block's index, a stand-in for a missing baseline, so that first states share encodings too.
-	noBaselines        []blockVersion
-	newVersions        []*blockVersion
-	bodies, changes    wire.Writer
-	packer             packer
-	plans, streamPlans []blockPlan
-	// These say whether any of the current peer's blocks has no baseline, and whether any has been closed.
-	anyWithoutBaseline, anyClosed bool
-	encodings                     []encoding
-	candidates                    candidates
-	grants                        []grant
+	// These are scratch.
+	awaitingWeights []*Peer
+	eventRows       codec.RowWriter
+	eventBits       wire.Writer
 }
 
 // NewSender returns a sender of a snapshot every interval, in datagrams of at most maxDatagram bytes.
@@ -99,20 +90,20 @@ func NewSender(source *capture.Capture, interval time.Duration, maxDatagram int)
 		owned:          arche.All(w.IDs.Networked, w.IDs.Owner),
 		withPredictors: arche.All(w.IDs.Networked, predictors),
 		globals:        arche.All(w.IDs.Networked, w.IDs.Globals),
-		peerBlocks:     store.Pool[peerBlock]{Prepare: preparePeerBlocks},
 		byPlayer:       map[ecs.PlayerID]*Peer{},
 	}
 	s.tracker = interest.NewTracker(&s.Interest, captured)
-	s.rows.Components = len(w.Sent)
-	s.packer.body.Grow(maxDatagram)
-	s.changes.Grow(256)
+	s.eventRows.Components = len(w.Sent)
+	// The earliest baseline is about two and a half round trips old.
+	const recentSeconds = 0.8
+	s.blocks.window = int64(min(maxRecent, max(maxRecent/2, recentSeconds/s.interval)))
 	return s
 }
 
 // Join starts a client from nothing. Each of its packets begins with prefix.
 func (s *Sender) Join(player ecs.PlayerID, outlet Outlet, prefix byte, bytesPerSecond int, now time.Time) *Peer {
 	s.Leave(player)
-	peer := &Peer{player: player, outlet: outlet, prefix: prefix, lastAck: now, lastSend: now}
+	peer := &Peer{player: player, outlet: outlet, prefix: prefix, lastAck: now, lastSend: now, listedAwakeAt: -1}
 	peer.Congestion, peer.interval = new(congestion.Controller), time.Duration(s.interval*float64(time.Second))
 	peer.events.longestStep = max(1, int64(s.world.TickRate/4))
 	peer.parsed.runs = make([]int64, 0, codec.MaxAckRuns+1)
@@ -134,126 +125,124 @@ func (s *Sender) Leave(player ecs.PlayerID) {
 	delete(s.byPlayer, player)
 	s.peers = slices.DeleteFunc(s.peers, func(p *Peer) bool { return p == peer })
 	for _, sent := range slices.Concat(peer.datagrams, peer.streamed) {
-		sent.release()
+		peer.recycle(sent)
 	}
-	for _, pb := range peer.peerBlocks {
-		pb.close()
-		s.peerBlocks.Put(pb)
-	}
-	peer.datagrams, peer.streamed, peer.peerBlocks = nil, nil, nil
+	peer.datagrams, peer.streamed, peer.blocks, peer.awake, peer.sight, peer.draft = nil, nil, nil, nil, nil, nil
+	peer.log, peer.past = blockLog{}, pastVersions{}
 	peer.privateBase.Replace(store.Version{})
 	peer.lastPrivate.Replace(store.Version{})
 }
 
 // Send sends every peer the newest capture.
 func (s *Sender) Send(now time.Time) {
-	s.sends++
-	s.bodies.Reset()
-	s.encodings = s.encodings[:0]
-	s.resetBlockTables()
+	s.sentAt = now
+	s.blocks.update(s.captured)
+	s.findGaps()
 	s.listPrivate()
 	s.tracker.Update()
+	s.sending = s.sending[:0]
 	for _, peer := range s.peers {
 		if peer.Away {
 			s.queueEvents(peer, nil)
 		} else {
-			s.sendTo(peer, now)
+			s.beginSnapshot(peer)
+			s.sending = append(s.sending, peer)
 		}
 	}
-	for _, v := range s.newVersions {
-		v.release()
+	s.encodeSnapshots()
+	for _, peer := range s.peers {
+		peer.endSnapshot()
 	}
-	s.events, s.newVersions = s.events[:0], s.newVersions[:0]
-	if s.sends%store.ReplenishEvery == 0 {
+	clear(s.sending)
+	s.events = s.events[:0]
+	s.blocks.repin(s.peers)
+	if s.blocks.snapshot%store.ReplenishEvery == 0 {
 		s.replenishPools()
 	}
 }
 
-// resetBlockTables gives the tables that go by a block's index an entry for each captured block.
-func (s *Sender) resetBlockTables() {
-	blocks := s.captured.Blocks
-	// They take the capacity of the capture's own list, so that they grow only when it does.
-	if len(s.wholes) < len(blocks) {
-		s.wholes, s.noBaselines = make([]*blockVersion, cap(blocks)), make([]blockVersion, cap(blocks))
-	}
-	clear(s.wholes)
-}
-
-func (s *Sender) replenishPools() {
-	s.peerBlocks.Replenish()
-	s.versions.Replenish()
-	s.captured.Pages.Replenish(false)
-	for _, peer := range s.peers {
-		peer.packets.Replenish()
-	}
-}
-
-func (s *Sender) sendTo(peer *Peer, now time.Time) {
-	tick, sequence := s.captured.Tick, peer.sequence
+// beginSnapshot does the part of a peer's snapshot that reads the world, or uses the pool of pages.
+func (s *Sender) beginSnapshot(peer *Peer) {
+	tick := s.captured.Tick
 	peer.snapshot++
 	peer.Congestion.OnStream = s.OnStream
-	peer.noteLateness(now)
-	peer.expirePackets(now)
+	peer.noteLateness(s.sentAt)
+	peer.expirePackets(s.sentAt)
 	if len(peer.private) > 1 {
 		slices.SortFunc(peer.private, func(a, b privateEntity) int { return cmp.Compare(a.id, b.id) })
 	}
-
 	peer.longKeptSince = max(peer.longKeptSince, store.LongKeptSince(tick, peer.privateBase.Tick))
-	s.longKeptSince = peer.longKeptSince
-	private := s.capturePrivate(peer)
-	defer private.Release()
-	plans := s.planBlocks(peer, private)
-	s.queueEvents(peer, private)
-	peer.queueHandovers(tick)
-	if s.OnStream && peer.isStreamBehind(now) {
-		// Events and handovers stay queued, and the next snapshot has all that changed meanwhile.
-		return
-	}
-
-	budget := 8 * (peer.Congestion.Grant(now, s.interval) - codec.PacketHeaderBytes)
-	if peer.isSilent(now) {
-		// The client may be gone, so send at most one datagram until it acknowledges again.
-		budget = min(budget, 8*s.maxDatagram)
-	}
-	s.packer.begin(s, peer, now)
-	granted := budget
-	if peer.privateOnStream {
-		s.chooseEvents(peer, budget)
-	} else {
-		budget -= s.sendPrivate(peer, private, budget)
-	}
-	budget -= peer.events.chosenBits(tick)
-	plans, budget = s.streamFirstStates(peer, plans, budget)
-	s.packer.addBlocks(s.encodeWithin(peer, plans, budget), false)
-	s.packer.addBlocks(s.streamPlans, true)
-	s.sendEventPackets(peer, granted)
-
-	peer.lastDatagrams = int(peer.sequence - sequence)
-	peer.Congestion.Spend(s.packer.bytes, s.interval)
-	peer.Stats.SnapshotsSent++
-	peer.Stats.SnapshotBytes += int64(s.packer.bytes)
-	if s.Meter != nil {
-		s.Meter["(headers)"] += int64(8*s.packer.bytes - s.rows.Metered)
-		s.rows.Metered = 0
+	peer.newPrivate = store.Version{Tick: tick, Serial: peer.lastPrivate.Serial + 1, Page: s.capturePrivate(peer)}
+	s.findFoci(peer)
+	if s.Interest.Priority != nil && peer.draft == nil {
+		peer.draft = new(draft)
 	}
 }
 
-// sendPrivate starts the snapshot with the private section, whatever the budget, and returns its bits.
-func (s *Sender) sendPrivate(peer *Peer, private *store.Page, budget int) int {
-	now, base := store.Version{Tick: s.captured.Tick, Serial: peer.lastPrivate.Serial + 1, Page: private}, peer.privateBase
-	if now.Serial-base.Serial >= store.UsableVersions && !store.IsKeptLong(base.Tick, s.longKeptSince) {
-		base = store.Version{}
+// encodeSnapshots has the workers write every peer's packets. The game's functions are called between their rounds.
+func (s *Sender) encodeSnapshots() {
+	s.chooseWorkers()
+	if s.Interest.Rule != nil {
+		s.workers.each(s.sending, (*encoder).lookBeforeRule)
+		for _, peer := range s.sending {
+			s.applyRule(peer)
+		}
 	}
-	peer.lastPrivate.Replace(now)
-	w := s.packer.addPrivate(now)
-	start := w.BitLen()
-	s.rows.Meter = s.Meter
-	s.writePrivate(w, peer, &now, &base)
-	size := w.BitLen() - start
-	s.writePrivateEvents(w, peer, base.Serial != 0, budget)
-	s.rows.Meter = nil
-	if base.Serial != 0 && float64(size/8+codec.PacketHeaderBytes) > peer.Congestion.Limit()*s.interval {
-		peer.Stats.OverBudget++
+	if s.Interest.Locate == nil {
+		s.sortByLag()
 	}
-	return w.BitLen() - start
+	s.workers.each(s.sending, (*encoder).writeSnapshot)
+	if s.Interest.Priority == nil {
+		return
+	}
+	awaiting := s.awaitingWeights[:0]
+	for _, peer := range s.peers {
+		if !peer.Away && peer.draft.awaitsWeights {
+			s.gainPriority(peer, peer.draft.plans)
+			awaiting = append(awaiting, peer)
+		}
+	}
+	if len(awaiting) > 0 {
+		s.workers.each(awaiting, (*encoder).resumeSnapshot)
+	}
+	clear(awaiting)
+	s.awaitingWeights = awaiting
+}
+
+// sortByLag puts the peers whose baselines are of the same age together, so that one encoder gets them and they share bits.
+func (s *Sender) sortByLag() {
+	var starts [maxRecent + 2]int
+	lagOf := func(p *Peer) int64 { return min(p.snapshot-p.ackedSnapshot, maxRecent) }
+	for _, peer := range s.sending {
+		starts[lagOf(peer)+1]++
+	}
+	for lag := range maxRecent {
+		starts[lag+1] += starts[lag]
+	}
+	for _, peer := range s.peers {
+		if !peer.Away {
+			s.sending[starts[lagOf(peer)]] = peer
+			starts[lagOf(peer)]++
+		}
+	}
+}
+
+// endSnapshot delivers the peer's packets, if it has any.
+func (p *Peer) endSnapshot() {
+	if p.sentPrivate {
+		p.lastPrivate.Replace(p.newPrivate)
+	}
+	p.newPrivate.Page.Release()
+	p.newPrivate.Page, p.sentPrivate = nil, false
+	p.deliver()
+}
+
+func (s *Sender) replenishPools() {
+	s.blocks.rings.Replenish()
+	s.captured.Pages.Replenish(false)
+	for _, peer := range s.peers {
+		peer.packets.Replenish()
+		peer.priorities.Replenish()
+		peer.blocks, peer.past.all = store.Refit(peer.blocks), store.Refit(peer.past.all)
+	}
 }

@@ -8,38 +8,78 @@ import (
 	"github.com/archenet/archenet/replication/internal/store"
 )
 
-// sentPacket is a packet that awaits its ack. It keeps references to the versions in it, which may become baselines.
+// sentPacket is a packet that awaits its ack. The versions in it may become baselines.
 type sentPacket struct {
-	sequence, snapshot int64
+	// snapshot counts the peer's snapshots, and sharedSnapshot the sender's.
+	sequence, snapshot, sharedSnapshot, tick int64
 	// mark, lateness and isFirst are only for a packet with a sequence. lateness is how long after mark.At it may really
 	// have left, and isFirst is true if it began its snapshot.
-	mark              congestion.Mark
-	lateness          time.Duration
-	isFirst           bool
-	bytes             int
-	acked, fragmented bool
-	private           store.Version
-	blocks            []sentBlock
-	events            sentEvents
+	mark                          congestion.Mark
+	lateness                      time.Duration
+	isFirst                       bool
+	acked, fragmented, isStreamed bool
+	bytes                         int
+	private                       store.Version
+	// Its blocks are those from firstBlock to endBlock in the peer's log. A streamed packet has them in streamedBlocks.
+	firstBlock, endBlock int64
+	streamedBlocks       []sentBlock
+	events               sentEvents
 }
 
+// sentBlock is a block's version in a packet.
 type sentBlock struct {
-	peerBlock *peerBlock
-	sentVersion
+	page                    *store.Page
+	present, sent, returned uint64
+	number                  uint64
+	// at is the index that the block had in [Peer.blocks].
+	at, serial int32
 }
 
-// addBlocks notes the blocks as sent, and reports whether any has older baselines.
-func (sent *sentPacket) addBlocks(plans []blockPlan) bool {
-	had, older := len(sent.blocks), false
-	sent.blocks = slices.Grow(sent.blocks, len(plans))[:had+len(plans)]
-	blocks := sent.blocks[had:][:len(plans)]
-	for i := range plans {
-		pb, now := plans[i].peerBlock, plans[i].now
-		pb.serial++
-		now.refs++
-		blocks[i], older = sentBlock{pb, sentVersion{version: now, serial: pb.serial}}, older || pb.hasOlder
+// blockLog has the blocks of a peer's unexpired datagrams, oldest first. Each has a position that counts all before it.
+type blockLog struct {
+	blocks []sentBlock
+	// start is the position of blocks[0]. Those before the position expired are no longer needed.
+	start, expired int64
+}
+
+func (l *blockLog) end() int64 { return l.start + int64(len(l.blocks)) }
+
+// makeRoom makes room for n more blocks.
+func (l *blockLog) makeRoom(n int) {
+	if len(l.blocks)+n <= cap(l.blocks) {
+		return
 	}
-	return older
+	kept := l.blocks[l.expired-l.start:]
+	if need := len(kept) + n; 3*need > 2*cap(l.blocks) {
+		l.blocks = make([]sentBlock, 0, 3*need)
+	}
+	l.blocks, l.start = append(l.blocks[:0], kept...), l.expired
+}
+
+func (p *Peer) blocksOf(sent *sentPacket) []sentBlock {
+	if sent.isStreamed {
+		return sent.streamedBlocks
+	}
+	return p.log.blocks[sent.firstBlock-p.log.start : sent.endBlock-p.log.start]
+}
+
+// putOnStream notes that the newest packet has no sequence. Its blocks leave the log, as it does not expire with the datagrams.
+func (p *Peer) putOnStream(sent *sentPacket) {
+	sent.streamedBlocks = append(sent.streamedBlocks[:0], p.blocksOf(sent)...)
+	sent.isStreamed, p.log.blocks = true, p.log.blocks[:sent.firstBlock-p.log.start]
+	for _, b := range sent.streamedBlocks {
+		p.blocks[b.at].onStream = true
+	}
+	p.streamed, p.streamBytes = append(p.streamed, sent), p.streamBytes+sent.bytes
+	p.privateOnStream = p.privateOnStream || sent.private.Serial != 0
+	p.events.putOnStream(&sent.events)
+}
+
+// takeOffStream lets the blocks of a streamed packet be sent again.
+func (p *Peer) takeOffStream(sent *sentPacket) {
+	for _, b := range sent.streamedBlocks {
+		p.findBlock(b.number).onStream = false
+	}
 }
 
 // acknowledge makes baselines of what the packet carried.
@@ -50,41 +90,39 @@ func (p *Peer) acknowledge(sent *sentPacket) {
 		p.privateBase.Replace(sent.private)
 	}
 	p.events.acknowledge(&sent.events)
-	for _, b := range sent.blocks {
-		b.peerBlock.acknowledge(b.sentVersion)
+	// Blocks may have come and gone since, which moves all the later ones by the same number of places.
+	carried, moved := p.blocksOf(sent), 0
+	for i := range carried {
+		b := &carried[i]
+		at := int(b.at) + moved
+		if uint(at) >= uint(len(p.blocks)) || p.blocks[at].number != b.number {
+			at = p.seek(0, b.number)
+			moved = at - int(b.at)
+			if at == len(p.blocks) || p.blocks[at].number != b.number {
+				continue
+			}
+		}
+		p.acknowledgeBlock(&p.blocks[at], b, sent)
 	}
-	sent.acked, sent.blocks = true, sent.blocks[:0]
-	sent.release()
-}
-
-func (sent *sentPacket) release() {
+	sent.acked = true
 	sent.private.Replace(store.Version{})
-	for _, b := range sent.blocks {
-		b.version.release()
-	}
-	sent.blocks = sent.blocks[:0]
 }
 
 func (p *Peer) recycle(sent *sentPacket) {
-	if !sent.acked {
-		sent.release()
-	}
+	sent.private.Replace(store.Version{})
+	clear(sent.streamedBlocks)
 	p.packets.Put(sent)
 }
 
-func (p *Peer) newPacket() *sentPacket {
+func (p *Peer) newPacket(sharedSnapshot, tick int64) *sentPacket {
 	sent := p.packets.Take()
-	sent.snapshot, sent.lateness, sent.acked, sent.events.runCount = p.snapshot, 0, false, 0
+	sent.snapshot, sent.sharedSnapshot, sent.tick, sent.firstBlock, sent.endBlock = p.snapshot, sharedSnapshot, tick, p.log.end(), p.log.end()
+	sent.lateness, sent.acked, sent.isStreamed, sent.events.runCount = 0, false, false, 0
 	return sent
 }
 
-// preparePackets gives each new packet room for the blocks that a datagram is likely to have.
+// preparePackets makes room to list the new packets.
 func (p *Peer) preparePackets(fresh []sentPacket) {
-	room := min(4+len(p.peerBlocks)*3/2/max(1, p.lastDatagrams/2), 256)
-	slab := make([]sentBlock, room*len(fresh))
-	for i := range fresh {
-		fresh[i].blocks = slab[i*room:][:0:room]
-	}
 	p.datagrams = slices.Grow(p.datagrams, p.packets.Made+len(fresh)-len(p.datagrams))
 }
 
@@ -103,6 +141,7 @@ func (p *Peer) expirePackets(now time.Time) {
 		} else if sent.fragmented {
 			p.lostFragmented++
 		}
+		p.log.expired = sent.endBlock
 		p.recycle(sent)
 		n++
 	}

@@ -77,6 +77,14 @@ func (pp *PagePool) Take(rows, words int) *Page {
 	return p
 }
 
+// InUse returns how many pages have a reference.
+func (pp *PagePool) InUse() (n int) {
+	for class := range pp.classes {
+		n += pp.classes[class].InUse()
+	}
+	return n
+}
+
 // Retain adds a reference to p, which may be nil, and returns p.
 func (p *Page) Retain() *Page {
 	if p != nil {

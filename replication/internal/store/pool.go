@@ -75,3 +75,13 @@ func Zeroed[T any](s []T, n int) []T {
 	clear(s)
 	return s
 }
+
+// Refit gives a slice room for at least half as many again as it has, and gives back its memory if it has far more. Call it
+// every [ReplenishEvery] snapshots.
+func Refit[S ~[]T, T any](s S) S {
+	const slack = 16
+	if cap(s) >= len(s)+len(s)/2+slack/2 && cap(s) <= 8*(len(s)+slack) {
+		return s
+	}
+	return append(make(S, 0, 3*len(s)+slack), s...)
+}

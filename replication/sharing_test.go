@@ -2,6 +2,7 @@ package replication_test
 
 import (
 	"math/rand/v2"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -11,6 +12,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/archenet/archenet/ecs"
+	"github.com/archenet/archenet/replication/internal/capture"
 	"github.com/archenet/archenet/replication/internal/send"
 )
 
@@ -96,8 +98,32 @@ func (f *movingWorld) replaceBlock(block ecs.NetID) {
 	}
 }
 
-// A metered sender writes each block a second time, which must leave no trace.
-func TestTheFastPathsChangeNoByte(t *testing.T) {
+// requireNoPageIsLeft empties the world, and requires that each reference to a page has then been released just once.
+func (r *rig) requireNoPageIsLeft() {
+	for _, v := range r.clients {
+		r.sender.Leave(v.id)
+	}
+	networked := arche.All(r.IDs.Networked)
+	r.Batch().RemoveEntities(&networked)
+	for range 64 {
+		r.send()
+	}
+	require.Zero(r.t, capture.StateOf(r.capture).Pages.InUse())
+}
+
+// useAllCores has senders share out even the smallest snapshot among four goroutines, until the test ends.
+func useAllCores(t *testing.T) {
+	workPerCore, cores := send.WorkPerCore, runtime.GOMAXPROCS(4)
+	send.WorkPerCore = 1
+	t.Cleanup(func() {
+		send.WorkPerCore = workPerCore
+		runtime.GOMAXPROCS(cores)
+	})
+}
+
+// A metered sender works on one goroutine, and writes each block a second time.
+func TestNeitherCoresNorTheMeterChangeAByte(t *testing.T) {
+	useAllCores(t)
 	rapid.Check(t, func(t *rapid.T) {
 		seed, entities, mutations := rapid.Uint64().Draw(t, "seed"), rapid.IntRange(1, 500).Draw(t, "entities"), rapid.IntRange(0, 12).Draw(t, "mutations")
 		loss, jitter := rapid.SampledFrom([]float64{0, 0.2}).Draw(t, "loss"), rapid.IntRange(0, 2).Draw(t, "jitter")
@@ -129,10 +155,7 @@ func TestTheFastPathsChangeNoByte(t *testing.T) {
 					sent = append(sent, l.packets)
 				}
 			}
-			for _, l := range links {
-				f.sender.Leave(l.id)
-			}
-			require.Zero(t, send.VersionsInUse(f.sender), "each reference to a block version is released once")
+			f.requireNoPageIsLeft()
 			return sent
 		}
 		plain := play(map[string]int64{})
@@ -177,8 +200,7 @@ func TestALateAckOfARunDoesNotReviveAClosedBlock(t *testing.T) {
 		v.requireInSync()
 	}
 	assert.Zero(t, v.receiver.Stats.MissingBaselines)
-	f.sender.Leave(v.id)
-	assert.Zero(t, send.VersionsInUse(f.sender))
+	f.requireNoPageIsLeft()
 }
 
 func TestAnOldBaselineStillServes(t *testing.T) {

@@ -1,0 +1,45 @@
+package send
+
+import (
+	"github.com/archenet/archenet/replication/internal/codec"
+)
+
+// maxStillRanges bounds what a packet spends on saying which blocks rest. If there are more ranges, they take turns.
+const maxStillRanges = 4
+
+// writeStill ends a packet by telling the client which of the blocks that it does not carry rest. The packet speaks for
+// the peer's blocks from where the last one stopped, up to the index end.
+func (p *packer) writeStill(end int) {
+	s, blocks, carried := p.encoder, p.peer.blocks, p.peer.blocksOf(p.current)
+	from := p.spokenFor
+	p.spokenFor = end
+	if len(carried) == len(s.busy) {
+		codec.WriteAllStill(&p.body)
+		return
+	}
+	ranges, resting := s.stillRanges[:0], 0
+	// A range ends at each busy block that the packet does not carry.
+	endRange := func(at int) {
+		if resting > 0 {
+			ranges = append(ranges, codec.BlockRange{First: blocks[from].number, Last: blocks[at-1].number})
+		}
+		from, resting = at+1, 0
+	}
+	next := from
+	for ; p.busyDone < len(s.busy) && s.busy[p.busyDone] < end; p.busyDone++ {
+		at := s.busy[p.busyDone]
+		resting, next = resting+at-next, at+1
+		if len(carried) > 0 && int(carried[0].at) == at {
+			carried = carried[1:]
+		} else {
+			endRange(at)
+		}
+	}
+	resting += end - next
+	endRange(end)
+	s.stillRanges = ranges
+	if len(ranges) > maxStillRanges {
+		ranges = ranges[p.peer.snapshot*maxStillRanges%int64(len(ranges)):]
+	}
+	codec.WriteStill(&p.body, ranges[:min(len(ranges), maxStillRanges)], p.bitsLeft())
+}

@@ -1,0 +1,100 @@
+package send
+
+import (
+	"runtime"
+	"slices"
+	"sync"
+	"sync/atomic"
+)
+
+// WorkPerCore is the least work that pays for waking another core, in the units of [encoder.work]. Tests lower it.
+var WorkPerCore = 2500
+
+// worker is an encoder with its share of the peers.
+type worker struct {
+	*encoder
+	// The share is the peers from next to end. A worker that has done its own takes from the others'.
+	next atomic.Int32
+	end  int32
+	// isCalled is true from when its goroutine is started until that begins, or is no longer wanted.
+	isCalled atomic.Bool
+	// run is made once, as a closure for each go statement would allocate.
+	run func()
+	// This keeps two workers' counters out of one cache line.
+	_ [64]byte
+}
+
+// workers shares out a job for each peer among the cores. The first is the caller's own goroutine.
+type workers struct {
+	all []*worker
+	// active is those that work on this snapshot.
+	active  []*worker
+	peers   []*Peer
+	job     func(*encoder, *Peer)
+	working sync.WaitGroup
+}
+
+// chooseWorkers readies as many workers as the work of the last snapshot pays for.
+func (s *Sender) chooseWorkers() {
+	ws, work := &s.workers, 0
+	for _, w := range ws.active {
+		work += w.work
+	}
+	n := max(1, min(work/WorkPerCore, len(s.sending)))
+	// The meter is shared by all clients.
+	if s.Meter != nil {
+		n = 1
+	} else if n > 1 {
+		n = min(n, runtime.GOMAXPROCS(0))
+	}
+	for len(ws.all) < n {
+		w := &worker{encoder: newEncoder(s)}
+		w.run = func() {
+			if w.isCalled.CompareAndSwap(true, false) {
+				defer ws.working.Done()
+				ws.work(w)
+			}
+		}
+		ws.all = append(ws.all, w)
+	}
+	ws.active = ws.all[:n]
+	for _, w := range ws.active {
+		w.begin()
+	}
+}
+
+// each runs job for each peer, and returns when all are done. Neighbours mostly go to the same worker.
+func (ws *workers) each(peers []*Peer, job func(*encoder, *Peer)) {
+	ws.peers, ws.job = peers, job
+	for i, w := range ws.active {
+		w.next.Store(int32(i * len(peers) / len(ws.active)))
+		w.end = int32((i + 1) * len(peers) / len(ws.active))
+	}
+	helpers := ws.active[1:]
+	ws.working.Add(len(helpers))
+	for _, w := range helpers {
+		w.isCalled.Store(true)
+		go w.run()
+	}
+	ws.work(ws.active[0])
+	for _, w := range helpers {
+		// On a busy machine a goroutine may not have begun yet. It is not waited for, and will do nothing.
+		if w.isCalled.CompareAndSwap(true, false) {
+			ws.working.Done()
+		}
+	}
+	ws.working.Wait()
+}
+
+func (ws *workers) work(w *worker) {
+	own := slices.Index(ws.active, w)
+	for i := range ws.active {
+		share := ws.active[(own+i)%len(ws.active)]
+		for at := share.next.Add(1) - 1; at < share.end; at = share.next.Add(1) - 1 {
+			ws.job(w.encoder, ws.peers[at])
+		}
+	}
+}
+
+// Workers returns the most workers that s has used at once.
+func Workers(s *Sender) int { return len(s.workers.all) }
