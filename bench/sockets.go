@@ -155,6 +155,7 @@ func runSockets(o options) (report, error) {
 		return nil, fmt.Errorf("the clients' process: %w", err)
 	}
 	var theirs struct {
+		CPU      float64 `json:"clients_cpu_us_per_client_tick"`
 		Visible  float64 `json:"visible_mean"`
 		Verified bool
 	}
@@ -163,7 +164,8 @@ func runSockets(o options) (report, error) {
 	}
 	sealed, bare, err := packetCosts(o.clients)
 	return append(result, report{
-		{"visible_mean", theirs.Visible}, {"sealed_packet_us", sealed}, {"bare_packet_us", bare},
+		{"clients_cpu_us_per_client_tick", theirs.CPU}, {"visible_mean", theirs.Visible},
+		{"sealed_packet_us", sealed}, {"bare_packet_us", bare},
 		{"packet_cost_ratio", sealed / bare}, {"verified", theirs.Verified},
 	}...), err
 }

@@ -5,6 +5,7 @@ import (
 	"io"
 	"math/rand/v2"
 	"os"
+	"runtime"
 	"sync"
 	"time"
 
@@ -43,6 +44,10 @@ func runSocketClients(o options) (report, error) {
 		_, err := io.Copy(io.Discard, os.Stdin)
 		stop <- err
 	}()
+	if o.wholeClients() < o.clients {
+		// A second thread would be woken for each packet that the first one sends, on the core that the server needs.
+		runtime.GOMAXPROCS(1)
+	}
 	dialer, err := transport.KCPDialer(o.address, transport.KCPConfig{})
 	if err != nil {
 		return nil, err
@@ -72,6 +77,9 @@ func runSocketClients(o options) (report, error) {
 	}()
 	random, frames := rand.New(rand.NewPCG(o.seed, 3)), time.NewTicker(socketTick)
 	defer frames.Stop()
+	// The CPU is counted from the last dial.
+	var cpuBefore time.Duration
+	updates := 0
 	for ; len(stop) == 0; <-frames.C {
 		// Players come two a frame.
 		for range min(2, o.clients-len(clients)) {
@@ -80,7 +88,9 @@ func runSocketClients(o options) (report, error) {
 				return nil, err
 			}
 			clients = append(clients, c)
+			cpuBefore, updates = processCPU(), 0
 		}
+		updates += len(clients)
 		for i, c := range clients {
 			if random.IntN(60) == 0 {
 				c.SetInput(steering{2*random.Float32() - 1, 2*random.Float32() - 1})
@@ -90,8 +100,12 @@ func runSocketClients(o options) (report, error) {
 			}
 		}
 	}
+	cpu := processCPU() - cpuBefore
 	visible, verified := verifyWorlds(o, worlds)
-	return report{{"visible_mean", float64(visible) / float64(o.wholeClients())}, {"verified", verified}}, <-stop
+	return report{
+		{"clients_cpu_us_per_client_tick", float64(cpu.Microseconds()) / float64(max(1, updates))},
+		{"visible_mean", float64(visible) / float64(o.wholeClients())}, {"verified", verified},
+	}, <-stop
 }
 
 func verifyWorlds(o options, worlds []*arche.World) (visible int, verified bool) {
