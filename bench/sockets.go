@@ -97,7 +97,7 @@ func newSocketServer(o options) (*socketServer, error) {
 
 // serve runs ticks as they fall due, until done says so or limit has passed.
 func (s *socketServer) serve(limit time.Duration, done func() bool) error {
-	for end := s.due.Add(limit); s.due.Before(end) && (done == nil || !done()); s.due = s.due.Add(socketTick) {
+	for end := time.Now().Add(limit); time.Now().Before(end) && (done == nil || !done()); s.due = s.due.Add(socketTick) {
 		time.Sleep(time.Until(s.due))
 		start := time.Now()
 		s.ticks++
