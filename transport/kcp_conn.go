@@ -34,7 +34,9 @@ type kcpConn struct {
 	sealer *seal.Sealer // nil until the handshake has made keys
 	opener *seal.Opener
 	stream *arq.Stream
-	buffer [packet.MaxSize]byte
+	// streamIdle is whether KCP has nothing to deliver, acknowledge or repeat. Most of the time it has not, and then
+	// datagrams and updates leave its memory out of the cache.
+	streamIdle bool
 
 	timer    *time.Timer // runs only while there is something to resend
 	timerSet bool
@@ -46,6 +48,8 @@ type kcpConn struct {
 	finished          bool
 	release           func() // called once, under the lock, when the last packet has been sent
 	done              chan struct{}
+
+	buffer [packet.MaxSize]byte
 }
 
 // pathCandidate is a new address that a client's packets have come from, but which has not yet answered a challenge.
@@ -117,6 +121,7 @@ func (c *kcpConn) handlePayload(now time.Time, kind packet.Type, payload []byte,
 	case packet.Datagram:
 		c.state.HandleDatagram(now, payload)
 	case packet.Stream:
+		c.streamIdle = false
 		if c.state.Streaming() && c.state.AllowStream(now, len(payload)) && !c.stream.Input(payload) {
 			c.state.Reject("a stream packet is not valid KCP")
 		}
@@ -190,6 +195,9 @@ func (c *kcpConn) onTimer() {
 
 // serviceStream moves bytes between KCP and the connection's queues. It reports whether KCP needs another flush.
 func (c *kcpConn) serviceStream() (busy bool) {
+	if c.streamIdle && c.state.Outbox.Len() == 0 {
+		return false
+	}
 	for !c.state.StreamFull() {
 		segment := c.stream.Read()
 		if segment == nil {
@@ -205,6 +213,7 @@ func (c *kcpConn) serviceStream() (busy bool) {
 	if busy {
 		c.stream.Flush()
 	}
+	c.streamIdle = !busy && !c.state.StreamFull()
 	return busy
 }
 
