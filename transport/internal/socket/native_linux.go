@@ -14,7 +14,9 @@ import (
 // batched uses recvmmsg and sendmmsg. So does golang.org/x/net/ipv4, but it allocates an address
 // for every packet that it reads.
 type batched struct {
+	closer
 	raw     syscall.RawConn
+	shared  bool
 	ipv6    bool
 	in, out *messages
 
@@ -55,10 +57,11 @@ func (m *messages) setBuffer(i int, data []byte) {
 	m.vectors[i].SetLen(len(data))
 }
 
-// transfer calls recvmmsg or sendmmsg, and returns how many messages it moved.
+// transfer calls recvmmsg or sendmmsg, and returns how many messages it moved. The socket never blocks, so Go's
+// scheduler is not told of the call: it would hand the processor to another thread in the middle of a batch.
 func transfer(call, fd uintptr, list []message) (int, syscall.Errno) {
 	for {
-		n, _, errno := unix.Syscall6(call, fd, uintptr(unsafe.Pointer(&list[0])), uintptr(len(list)), 0, 0, 0)
+		n, _, errno := unix.RawSyscall6(call, fd, uintptr(unsafe.Pointer(&list[0])), uintptr(len(list)), 0, 0, 0)
 		if errno != unix.EINTR {
 			return int(n), errno
 		}
@@ -76,15 +79,29 @@ func native(conn *net.UDPConn, batchSize int, shared bool) packetIO {
 	}); closed != nil || err != nil {
 		return portable{conn}
 	}
-	b := &batched{raw: raw, ipv6: family == unix.AF_INET6, in: newMessages(batchSize), out: newMessages(batchSize)}
+	b := &batched{closer: conn, raw: raw, shared: shared, ipv6: family == unix.AF_INET6, in: newMessages(batchSize), out: newMessages(batchSize)}
 	if shared && conn.LocalAddr().(*net.UDPAddr).IP.IsUnspecified() {
 		_ = raw.Control(func(fd uintptr) { askForLocalAddresses(int(fd), b.ipv6) }) // fails only if the socket is closed
+	}
+	if shared {
+		b.leaveGoPoller()
 	}
 	b.waitSend, b.trySend = b.send, func(fd uintptr) { b.send(fd) }
 	return b
 }
 
+// leaveGoPoller moves the socket to a [oneshotConn]. If the system refuses, the socket works as it is, at a higher cost.
+func (b *batched) leaveGoPoller() {
+	var oneshot *oneshotConn
+	_ = b.raw.Control(func(fd uintptr) { oneshot, _ = newOneshotConn(fd) })
+	if oneshot != nil {
+		_ = b.Close() // the duplicate keeps the socket open
+		b.closer, b.raw = oneshot, oneshot
+	}
+}
+
 func (b *batched) read(handler Handler) {
+	var reads coalescer
 	buffers := make([]byte, len(b.in.list)*readSize)
 	for i := range b.in.list {
 		b.in.setBuffer(i, buffers[i*readSize:][:readSize])
@@ -101,8 +118,11 @@ func (b *batched) read(handler Handler) {
 			m.header.SetControllen(controlSize) // the kernel replaced it with the length that it used
 			handler(buffers[i*readSize:][:m.size], from)
 		}
-		// A batch that is not full has emptied the socket. Returning false waits for more, without another system call.
-		return n == len(b.in.list)
+		if n == len(b.in.list) {
+			return true
+		}
+		// A batch that is not full has emptied the socket. Returning false waits for more.
+		return b.shared && reads.pauseIfBusy(n)
 	}
 	for b.raw.Read(receive) == nil {
 	}

@@ -8,12 +8,12 @@ import (
 )
 
 // portable makes one system call for each packet.
-type portable struct{ conn *net.UDPConn }
+type portable struct{ *net.UDPConn }
 
 func (p portable) read(handler Handler) {
 	buffer := make([]byte, readSize)
 	for {
-		n, from, err := p.conn.ReadFromUDPAddrPort(buffer)
+		n, from, err := p.ReadFromUDPAddrPort(buffer)
 		switch {
 		case errors.Is(err, net.ErrClosed):
 			return
@@ -27,6 +27,6 @@ func (p portable) read(handler Handler) {
 
 func (p portable) write(b *batch) {
 	for _, q := range b.packets {
-		_, _ = p.conn.WriteToUDPAddrPort(b.data[q.start:q.end], q.to.Remote) // a failed send is a lost packet
+		_, _ = p.WriteToUDPAddrPort(b.data[q.start:q.end], q.to.Remote) // a failed send is a lost packet
 	}
 }

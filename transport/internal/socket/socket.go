@@ -46,14 +46,21 @@ type Socket interface {
 // Options suit a socket to its load.
 type Options struct {
 	// Shared is for a socket that serves many peers: its sends are queued and leave in batches,
-	// and it reports [Path.Local].
+	// and it reports [Path.Local]. While it is busy, a packet may wait about a millisecond for others.
 	Shared bool
 	// Portable uses only the net package, as systems other than Linux always do.
 	Portable bool
 }
 
+// closer is what it takes to end a socket's reads and writes.
+type closer interface {
+	SetWriteDeadline(time.Time) error
+	Close() error
+}
+
 // packetIO is one way to exchange packets with the kernel: in batches, or one by one.
 type packetIO interface {
+	closer
 	// read runs until the socket is closed.
 	read(Handler)
 	// write may wait for room.
@@ -76,7 +83,7 @@ type queuedPacket struct {
 }
 
 type udp struct {
-	conn   *net.UDPConn
+	kernel packetIO
 	direct immediateWriter // nil if sends are queued
 	reader sync.WaitGroup
 	writer sync.WaitGroup
@@ -96,18 +103,17 @@ func Start(conn *net.UDPConn, options Options, handler Handler) Socket {
 	// The system may grant less, which costs only packets in a burst.
 	_, _ = conn.SetReadBuffer(bufferSize), conn.SetWriteBuffer(bufferSize)
 
-	s := &udp{conn: conn, pending: new(batch)}
+	s := &udp{kernel: portable{conn}, pending: new(batch)}
 	s.wake.L = &s.mu
-	var kernel packetIO = portable{conn}
 	if !options.Portable {
-		kernel = native(conn, batchSize, options.Shared)
+		s.kernel = native(conn, batchSize, options.Shared)
 	}
-	if direct, ok := kernel.(immediateWriter); ok && !options.Shared {
+	if direct, ok := s.kernel.(immediateWriter); ok && !options.Shared {
 		s.direct = direct
 	} else {
-		s.writer.Go(func() { s.writeQueued(kernel) })
+		s.writer.Go(func() { s.writeQueued(options.Shared) })
 	}
-	s.reader.Go(func() { kernel.read(handler) })
+	s.reader.Go(func() { s.kernel.read(handler) })
 	return s
 }
 
@@ -127,7 +133,8 @@ func (s *udp) Send(data []byte, to Path) bool {
 	return true
 }
 
-func (s *udp) writeQueued(kernel packetIO) {
+func (s *udp) writeQueued(shared bool) {
+	var writes coalescer
 	writing := new(batch)
 	for {
 		s.mu.Lock()
@@ -139,7 +146,10 @@ func (s *udp) writeQueued(kernel packetIO) {
 		if len(writing.packets) == 0 {
 			return
 		}
-		kernel.write(writing)
+		s.kernel.write(writing)
+		if shared {
+			writes.pauseIfBusy(len(writing.packets))
+		}
 		writing.data, writing.packets = writing.data[:0], writing.packets[:0]
 	}
 }
@@ -149,8 +159,8 @@ func (s *udp) Close() error {
 	s.closed = true
 	s.wake.Signal()
 	s.mu.Unlock()
-	_ = s.conn.SetWriteDeadline(time.Now().Add(time.Second)) // fails only if already closed
+	_ = s.kernel.SetWriteDeadline(time.Now().Add(time.Second)) // fails only if already closed
 	s.writer.Wait()
 	defer s.reader.Wait()
-	return s.conn.Close()
+	return s.kernel.Close()
 }
