@@ -14,7 +14,7 @@ import (
 // from the systems, and [Mirror.ShowDeparted] brings it back for the screen.
 
 const (
-	// maxDepartedBytes bounds the departed entities. Beyond it, one is removed at once.
+	// maxDepartedBytes bounds the departed entities. Beyond it, an entity that departs is removed at once.
 	maxDepartedBytes = 64 << 20
 	// departedOverhead is a rough size for a replica and its track, which is counted beside the size of its value.
 	departedOverhead = 512
@@ -43,7 +43,7 @@ type standIn struct {
 	component *state.Component
 }
 
-func (r *replica) departedBytes() int { return departedOverhead + 8*len(r.value.Words) }
+func (r *replica) departedBytes() int { return departedOverhead + 8*len(r.own.Words) }
 
 // depart keeps the entity of a replica that has gone from its block, if it is still to be drawn. It reports whether it has.
 func (m *Mirror) depart(r *replica) bool {
@@ -132,14 +132,14 @@ func (m *Mirror) hideDepartedViews() {
 // isWatched reports whether e came from the server and is not predicted. A departed entity counts.
 func (m *Mirror) isWatched(e arche.Entity) bool {
 	r := m.findDrawn(m.world.Directory.ID(e))
-	return r != nil && !r.predicted && m.world.Directory.Alive(e)
+	return r != nil && !r.isPredicted() && m.world.Directory.Alive(e)
 }
 
 // ShowDeparted starts the part of a frame that is drawn. From its first call, an entity or a viewed component that the
 // server no longer sends is kept until the view time has passed its end, and is in the world between this and the next Apply.
 func (m *Mirror) ShowDeparted() {
 	d := &m.departed
-	d.enabled = len(m.world.Viewed) > 0
+	d.enabled = m.hasViews()
 	if !d.hidden {
 		return
 	}
@@ -223,7 +223,7 @@ func (m *Mirror) Entity(id ecs.NetID) arche.Entity {
 // first snapshot. It is true for any other ID.
 func (m *Mirror) HasViews(id ecs.NetID) bool {
 	r := m.findDrawn(id)
-	return r == nil || r.predicted || !m.departed.enabled || !r.track.IsWaiting()
+	return r == nil || r.isPredicted() || !m.departed.enabled || !r.track.IsWaiting()
 }
 
 // HasReached reports whether a watched entity is drawn as it was at tick or later, given the view time.
@@ -231,8 +231,8 @@ func (m *Mirror) HasViews(id ecs.NetID) bool {
 // out of sight just after tick.
 func (m *Mirror) HasReached(id ecs.NetID, tick, viewTick float64) bool {
 	r := m.findDrawn(id)
-	if r == nil || r.predicted {
+	if r == nil || r.isPredicted() {
 		return tick <= viewTick
 	}
-	return tick <= viewTick-r.track.Delay() && (m.HasViews(id) || m.views.ReturnsAfter(&r.track, int64(tick)))
+	return tick <= viewTick-r.delay() && (m.HasViews(id) || m.views.ReturnsAfter(&r.track, int64(tick)))
 }

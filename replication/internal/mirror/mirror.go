@@ -1,14 +1,16 @@
 // Package mirror applies what a client has received to its world.
 //
-// Each of the server's entities has a replica, in replica.go. [Mirror.Apply] first gives the replicas their new values, in
-// update.go, and then creates, changes and removes the world's entities to match, in world.go. An entity that the client
-// does not predict is watched: its values also go to a track of package view, from which [Mirror.Interpolate] sets its
-// views. What is still drawn after the server has stopped sending it is in departed.go. The [Roster] tells the game which entities appear and disappear.
+// Each of the server's entities has a replica, in replica.go and replica_block.go. [Mirror.Apply] first gives the replicas
+// their new values, in update.go, and then creates, changes and removes the world's entities to match, in world.go.
+// The [Roster] tells the game which entities appear and disappear.
+//
+// An entity that the client does not predict is watched. views.go gives its values to the tracks of package view, which set
+// its views, and undo.go takes back what the game writes to it. Both leave an entity that stands still to a guard, in
+// guard.go. What is still drawn after the server has stopped sending it is in departed.go.
 package mirror
 
 import (
 	"math"
-	"math/bits"
 
 	arche "github.com/mlange-42/arche/ecs"
 
@@ -63,24 +65,27 @@ type Mirror struct {
 	snapshot Snapshot
 	applied  bool
 	// firstTick is that of the first snapshot to be applied.
-	firstTick      int64
-	applies        int
-	private, dirty []*replica
+	firstTick int64
+	applies   int
+	private   []*replica
+	// dirtyBlocks are those that have dirty entities.
+	dirtyBlocks []*replicaBlock
 	// pendingRemovals are the replicas that may have gone. removePending checks each.
 	pendingRemovals []*replica
 	replicas        store.Pool[replica]
 	// usualWords is the size of the newest replica's value, up to 16 words. New replicas get that much room.
 	usualWords int
-	// entitySetChanged is true when entities have come or gone, so that references may resolve differently.
-	entitySetChanged bool
-	views            view.Interpolator
-	departed         departures
-	// blocks has the replicas of each of the receiver's blocks, by its slot.
-	blocks []*replicaBlock
+	// entitySetChanged is true when entities have come, gone or become predicted, so that references may resolve differently.
+	entitySetChanged      bool
+	views                 view.Interpolator
+	departed              departures
+	valueGuard, viewGuard *guard
+	// blocks has the replicas of each of the receiver's blocks, by its slot. It may have nil for one with none.
+	blocks      []*replicaBlock
+	spareBlocks store.Pool[replicaBlock]
+	spareArrays store.Pool[[store.BlockSize]*replica]
 
-	// storing and values are scratch for one batch of storeDirty.
-	storing [store.BlockSize]arche.Entity
-	values  [store.BlockSize]state.Value
+	batch storeBatch
 }
 
 // New returns the mirror of a receiver.
@@ -93,6 +98,9 @@ func New(receiver *receive.Receiver, roster *Roster) *Mirror {
 	}
 	m.departed = departures{stash: stash{world: w}, byID: map[ecs.NetID]*replica{}}
 	m.replicas.Prepare, m.replicas.Batch = m.prepareReplicas, 1024
+	m.spareBlocks.Batch, m.spareArrays.Batch = 256, 128
+	m.spareArrays.Reserve(16)
+	m.valueGuard, m.viewGuard = newValueGuard(w), newViewGuard(w)
 	return m
 }
 
@@ -125,25 +133,21 @@ func (m *Mirror) Apply() (changed bool, snapshot *Snapshot) {
 	if m.entitySetChanged {
 		m.resolveReferences()
 	}
-	s.ForgetEmptyBlocks(func(b *receive.Block) bool { return m.replicasOf(b).mirrored != 0 })
+	s.ForgetEmptyBlocks(m.keepsBlock)
 	m.applies++
 	if m.applies%store.ReplenishEvery == 0 {
-		m.replicas.Replenish()
-		s.Replenish()
-		m.growBlocks()
+		m.replenish()
 	}
 	return true, snapshot
 }
 
-// Undo puts the server's values back on every watched entity, whatever has written to them.
-func (m *Mirror) Undo() {
-	for r := range m.watched() {
-		m.markDirty(r)
-	}
-	m.storeDirty()
-	if m.entitySetChanged {
-		m.resolveReferences()
-	}
+// replenish gives a reserve to each pool that has run out.
+func (m *Mirror) replenish() {
+	m.received.Replenish()
+	m.replicas.Replenish()
+	m.spareBlocks.Replenish()
+	m.spareArrays.Replenish()
+	m.growSlots()
 }
 
 // Absent reports whether a snapshot from tick or later has said that this client does not see the entity.
@@ -162,26 +166,24 @@ func (m *Mirror) Clear() {
 		m.ShowDeparted()
 		m.removeDeparted(math.Inf(1))
 	}
-	for _, received := range m.received.Blocks {
-		b := m.replicasOf(received)
-		for rest := b.mirrored; rest != 0; rest &= rest - 1 {
-			r := b.replicas[bits.TrailingZeros64(rest)]
+	for b := range m.allBlocks {
+		for r := range b.each(b.mirrored) {
 			if !r.adopted {
 				m.roster.Remove(r.entity)
 			} else {
 				m.giveBack(r)
 			}
-			m.forget(b, r)
+			m.forget(r)
 			m.replicas.Put(r)
 		}
 	}
 	m.private = m.private[:0]
 }
 
-// Latest returns the newest value that the server has sent of an entity, or the zero value.
+// Latest returns the newest value that the server has sent of an entity, or the zero value. It is valid until the next Apply.
 func (m *Mirror) Latest(id ecs.NetID) state.Value {
 	if r := m.findDrawn(id); r != nil {
-		return r.value
+		return r.value()
 	}
 	return state.Value{}
 }
@@ -189,27 +191,7 @@ func (m *Mirror) Latest(id ecs.NetID) state.Value {
 // SentAt returns the tick of the newest value that the server has sent of an entity, or -1.
 func (m *Mirror) SentAt(id ecs.NetID) int64 {
 	if r := m.findDrawn(id); r != nil {
-		return r.tick
+		return r.sentAt()
 	}
 	return -1
-}
-
-// Interpolate gives watched entities the views that they had at a tick with a fraction. Past an entity's newest value it
-// extrapolates for at most ahead ticks, then holds.
-func (m *Mirror) Interpolate(at, ahead float64) {
-	if len(m.world.Viewed) == 0 {
-		return
-	}
-	if m.departed.hidden {
-		// A scheduler is between two stages, and the last of them will draw.
-		return
-	}
-	m.views.BeginFrame(at, ahead)
-	for r := range m.watched() {
-		m.views.Show(&r.track, r.entity)
-	}
-	for r := range m.departed.all {
-		m.views.Show(&r.track, r.entity)
-	}
-	m.updateStandIns()
 }

@@ -1,13 +1,12 @@
 package mirror
 
 import (
-	"math/bits"
 	"slices"
 
 	"github.com/archenet/archenet/internal/state"
-	"github.com/archenet/archenet/replication/internal/bitset"
 	"github.com/archenet/archenet/replication/internal/receive"
 	"github.com/archenet/archenet/replication/internal/store"
+	"github.com/archenet/archenet/replication/internal/view"
 )
 
 // applyPrivate updates the replicas from the newest private section, and returns it as a snapshot.
@@ -16,143 +15,152 @@ func (m *Mirror) applyPrivate(v store.Version) *Snapshot {
 	s.Tick, s.Note, s.Handovers, s.Predicted = v.Tick, received.Note, received.Handovers, s.Predicted[:0]
 	s.EventLag, s.MissedEvents = received.Events.Take(&s.Events, v.Tick)
 	for _, r := range m.private {
-		if now := v.Page.Find(r.id); now == nil || now.Predicted != r.predicted {
-			if r.predicted && m.world.Alive(r.entity) {
-				m.views.NotePredicted(&r.track, uint64(m.world.TeleportsOf(r.entity)))
-			}
-			r.private, r.predicted = false, false
-			m.markDirty(r)
-			m.pendingRemovals = append(m.pendingRemovals, r)
+		if now := v.Page.Find(r.id); now == nil || now.Predicted != r.isPredicted() {
+			m.leavePrivate(r)
 		}
 	}
 	m.private = m.private[:0]
 	for i := range v.Page.Rows {
 		row := &v.Page.Rows[i]
-		value := v.Page.Value(row)
-		r := m.ensureReplica(m.replicasOf(received.EnsureBlock(store.BlockOf(row.ID))), row.ID, v.Tick, value)
-		wasWatched := r.tick >= 0 && !r.predicted
-		r.private, r.predicted = true, row.Predicted
+		b, value := m.replicasOf(received.EnsureBlock(store.BlockOf(row.ID))), v.Page.Value(row)
+		r := m.ensureReplica(b, row.ID, v.Tick, value)
+		m.detach(b, r.bit())
+		wasWatched := r.sentAt() >= 0 && !r.isPredicted()
+		r.private = true
 		// A predicted entity is sampled too, so that it has a path to ease to if it is handed over.
-		if len(m.world.Viewed) > 0 {
+		if m.hasViews() {
 			m.views.Add(&r.track, v.Tick, value, false)
 		}
-		m.setValue(r, v.Tick, value)
+		m.setOwnValue(r, v.Tick, value)
 		m.private = append(m.private, r)
-		if r.predicted {
-			m.revive(r)
-			// The teleport count only matters once prediction ends, and the loop above gives it then.
-			m.views.NotePredicted(&r.track, 0)
+		if row.Predicted {
+			m.startPredicting(r)
 			s.Predicted = append(s.Predicted, Predicted{r.id, r.entity, value, wasWatched})
 		}
 	}
 	return s
 }
 
+// startPredicting leaves a replica to the prediction, or goes on doing so.
+func (m *Mirror) startPredicting(r *replica) {
+	m.entitySetChanged = m.entitySetChanged || !r.isPredicted()
+	r.block.predicted |= r.bit()
+	m.revive(r)
+	// The teleport count only matters once prediction ends, and leavePrivate gives it then.
+	m.views.NotePredicted(&r.track, 0)
+}
+
+// leavePrivate takes back a replica that the private section no longer has, or has in another way.
+func (m *Mirror) leavePrivate(r *replica) {
+	if r.isPredicted() && m.world.Alive(r.entity) {
+		m.views.NotePredicted(&r.track, m.world.TeleportsOf(r.entity))
+	}
+	r.private = false
+	r.block.predicted &^= r.bit()
+	m.markDirty(r.block, r.bit())
+	m.pendingRemovals = append(m.pendingRemovals, r)
+}
+
 // applyBlock updates a block's replicas from one of its versions, which need not be the newest.
 func (m *Mirror) applyBlock(received *receive.Block, v store.Version) {
-	b, present := m.replicasOf(received), received.Versions.Newest().Present
-	for rest := b.mirrored &^ present; rest != 0; rest &= rest - 1 {
-		m.pendingRemovals = append(m.pendingRemovals, b.replicas[bits.TrailingZeros64(rest)])
+	b, newest := m.replicasOf(received), received.Versions.Newest()
+	for r := range b.each(b.mirrored &^ newest.Present) {
+		m.pendingRemovals = append(m.pendingRemovals, r)
 	}
-	p, sampled := v.Page, len(m.world.Viewed) > 0
-	if sampled {
+	if m.hasViews() {
 		m.noteUnsent(b, v)
-		if v.Tick < received.Versions.Newest().Tick {
+		if v.Tick < newest.Tick {
 			m.sampleDeparted(received, v)
 		}
 	}
-	if p == nil {
-		return
-	}
 	// An entity that a newer version lacks is not made, but one that is about to go still takes its last values.
-	rest := p.Mask & (present | b.mirrored)
-	if !sampled && v.Returned|b.returned == 0 && p.Mask&^(present&b.mirrored) == 0 {
-		var changed uint64
-		changed, rest = b.setValues(p, v.Tick)
-		for ; changed != 0; changed &= changed - 1 {
-			m.markDirty(b.replicas[bits.TrailingZeros64(changed)%store.BlockSize])
-		}
+	for rest := v.Sent & newest.Present &^ b.mirrored; rest != 0; rest &= rest - 1 {
+		row := v.Page.Row(rest & -rest)
+		m.ensureReplica(b, row.ID, v.Tick, v.Page.Value(row))
 	}
-	for ; rest != 0; rest &= rest - 1 {
-		bit := rest & -rest
-		row := p.Row(bit)
-		value := p.Value(row)
-		r := m.ensureReplica(b, row.ID, v.Tick, value)
-		hasReturned := v.Tick > r.tick && v.Returned&^b.returned&bit != 0
-		if v.Tick > r.tick {
-			b.returned = b.returned&^bit | v.Returned&bit
-		}
-		if sampled {
-			m.views.Add(&r.track, v.Tick, value, hasReturned)
-		}
-		m.setValue(r, v.Tick, value)
+	if v.Tick > b.tick {
+		m.applyNewest(b, v)
+	} else {
+		m.applyOvertaken(b, v)
 	}
 }
 
-// sampleDeparted gives the departed entities of a block what a version that was overtaken says of them.
-func (m *Mirror) sampleDeparted(block *receive.Block, v store.Version) {
-	for r := range m.departed.all {
-		at, found := m.received.Search(store.BlockOf(r.id))
-		switch bit := store.BitOf(r.id); {
-		case !found || m.received.Blocks[at] != block:
-		case v.Present&bit == 0:
-			m.views.AddAbsence(&r.track, v.Tick)
-		case v.Page != nil && v.Page.Mask&bit != 0:
-			m.views.Add(&r.track, v.Tick, v.Page.Value(v.Page.Row(bit)), false)
+// applyNewest takes a version that is newer than all before. It copies no value, since the block keeps the version's page.
+func (m *Mirror) applyNewest(b *replicaBlock, v store.Version) {
+	m.detach(b, b.current&^v.Sent)
+	changed, jumped := m.compareRows(b.page, v.Page, b.current)
+	current := b.current
+	for r := range b.each(b.mirrored & v.Sent &^ b.current) {
+		if v.Tick > r.ownTick {
+			current |= r.bit()
+			if !isSame(r.own, v.Page.ValueOf(r.bit())) {
+				changed |= r.bit()
+			}
 		}
+	}
+	returned := b.noteReturned(v, current)
+	if m.hasViews() {
+		m.sampleNewest(b, view.SharedSample{Tick: v.Tick, Page: v.Page, Steady: b.current &^ jumped &^ returned, Changed: changed}, v.Sent, returned)
+	}
+	v.Page.Retain()
+	b.page.Release()
+	b.page, b.tick, b.current, b.changing = v.Page, v.Tick, current, changed
+	m.markDirty(b, changed)
+}
+
+// applyOvertaken takes a version that came after a newer one. It still has samples, and may have the newest value of an
+// entity that the newer one held back.
+func (m *Mirror) applyOvertaken(b *replicaBlock, v store.Version) {
+	var newer uint64
+	for r := range b.each(b.mirrored & v.Sent &^ b.current) {
+		if v.Tick > r.ownTick {
+			newer |= r.bit()
+			m.setOwnValue(r, v.Tick, v.Page.ValueOf(r.bit()))
+		}
+	}
+	returned := b.noteReturned(v, newer)
+	if m.hasViews() {
+		m.sampleOvertaken(b, v, returned)
 	}
 }
 
-// noteUnsent tells the views of the entities that a version lacks, and of any that it holds back.
-func (m *Mirror) noteUnsent(b *replicaBlock, v store.Version) {
-	for rest := b.mirrored &^ v.Present; rest != 0; rest &= rest - 1 {
-		m.views.AddAbsence(&b.replicas[bits.TrailingZeros64(rest)].track, v.Tick)
+// compareRows returns those of a set of entities whose values differ between two pages. Of those, the jumped ones differ
+// in shape or have teleported.
+func (m *Mirror) compareRows(before, after *store.Page, set uint64) (changed, jumped uint64) {
+	if before == after {
+		return 0, 0
 	}
-	for rest := b.mirrored & v.Present &^ v.Sent; rest != 0; rest &= rest - 1 {
-		// The private section has the others that are present but not sent.
-		if r := b.replicas[bits.TrailingZeros64(rest)]; !r.private && r.tick < v.Tick {
-			m.views.NoteHeldBack()
-			return
-		}
-	}
-}
-
-// setValues is a faster setValue for a page whose rows all have replicas. It returns the rows that changed, and those that
-// it left for setValue because their tick, shape or length did not allow a plain copy.
-func (b *replicaBlock) setValues(p *store.Page, tick int64) (changed, left uint64) {
-	rows, all := p.Rows, p.Words
-	for i := range rows {
-		row := &rows[i]
-		r := b.replicas[row.ID%store.BlockSize]
-		words, current := all[row.From:row.To], r.value.Words
-		if tick <= r.tick || r.value.Shape != row.Shape || len(current) != len(words) {
-			left |= store.BitOf(row.ID)
+	for ; set != 0; set &= set - 1 {
+		bit := set & -set
+		from, to := before.ValueOf(bit), after.ValueOf(bit)
+		if isSame(from, to) {
 			continue
 		}
-		var differences uint64
-		for j, word := range words {
-			differences, current[j] = differences|(current[j]^word), word
+		changed |= bit
+		if from.Shape != to.Shape || m.views.HasTeleported(from, to) {
+			jumped |= bit
 		}
-		r.tick = tick
-		changed |= uint64(bitset.OneIf(differences != 0)) << (row.ID % store.BlockSize)
 	}
-	return changed, left
+	return changed, jumped
 }
 
-// setValue gives r a value, unless it has a newer one.
-func (m *Mirror) setValue(r *replica, tick int64, value state.Value) {
-	if tick <= r.tick {
+// noteReturned notes which of a set of entities a version says have been out of sight. It returns those for which that is news.
+func (b *replicaBlock) noteReturned(v store.Version, set uint64) (news uint64) {
+	news = set & v.Returned &^ b.returned
+	b.returned = b.returned&^set | v.Returned&set
+	return news
+}
+
+// setOwnValue gives a value to a replica that is not current, unless it has a newer one.
+func (m *Mirror) setOwnValue(r *replica, tick int64, value state.Value) {
+	if tick <= r.ownTick {
 		return
 	}
-	r.tick = tick
-	if r.value.Shape != value.Shape || !slices.Equal(r.value.Words, value.Words) {
-		r.value.CopyFrom(value)
-		m.markDirty(r)
+	r.ownTick = tick
+	if !isSame(r.own, value) {
+		r.own.CopyFrom(value)
+		m.markDirty(r.block, r.bit())
 	}
 }
 
-func (m *Mirror) markDirty(r *replica) {
-	if !r.dirty {
-		r.dirty, m.dirty = true, append(m.dirty, r)
-	}
-}
+func isSame(a, b state.Value) bool { return a.Shape == b.Shape && slices.Equal(a.Words, b.Words) }

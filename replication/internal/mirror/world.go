@@ -3,6 +3,7 @@ package mirror
 import (
 	arche "github.com/mlange-42/arche/ecs"
 
+	"github.com/archenet/archenet/internal/state"
 	"github.com/archenet/archenet/replication/internal/store"
 )
 
@@ -21,31 +22,62 @@ func (m *Mirror) revive(r *replica) {
 	}
 }
 
+// storeBatch is scratch for storing several replicas at once.
+type storeBatch struct {
+	size     int
+	replicas [store.BlockSize]*replica
+	entities [store.BlockSize]arche.Entity
+	values   [store.BlockSize]state.Value
+}
+
+// markDirty has the next storeDirty store a set of a block's entities, unless they are predicted by then.
+func (m *Mirror) markDirty(b *replicaBlock, set uint64) {
+	if b.dirty == 0 && set != 0 {
+		m.dirtyBlocks = append(m.dirtyBlocks, b)
+	}
+	b.dirty |= set
+}
+
 // storeDirty writes the values of the dirty watched replicas to the world.
 func (m *Mirror) storeDirty() {
-	for dirty := m.dirty; len(dirty) > 0; {
-		n := 0
-		for ; len(dirty) > 0 && n < store.BlockSize; dirty = dirty[1:] {
-			r := dirty[0]
-			r.dirty = false
-			if !r.predicted {
-				m.dirty[n], m.storing[n], m.values[n] = r, r.entity, r.value
-				n++
+	batch := &m.batch
+	for _, b := range m.dirtyBlocks {
+		for r := range b.each(b.dirty & b.guarded) {
+			r.unguard()
+		}
+		b.referring &^= b.dirty
+		for r := range b.each(b.dirty & b.watched()) {
+			value := r.value()
+			if value.Shape.HasRefs {
+				b.referring |= r.bit()
+			}
+			batch.replicas[batch.size], batch.entities[batch.size], batch.values[batch.size] = r, r.entity, value
+			batch.size++
+			if batch.size == store.BlockSize {
+				m.storeBatch()
 			}
 		}
-		for at := 0; at < n; at++ {
-			if stored := m.world.Everything.StoreLeading(m.storing[at:n], m.values[at:n]); stored > 0 {
-				at += stored - 1
-			} else if r := m.dirty[at]; m.prepareForStore(r) {
-				m.world.Everything.Store(r.entity, r.value)
-				m.storing[at] = r.entity
-			}
-		}
-		if m.world.OnMirrored != nil {
-			m.world.OnMirrored(m.storing[:n])
-		}
+		b.dirty = 0
 	}
-	m.dirty = m.dirty[:0]
+	m.storeBatch()
+	m.dirtyBlocks = m.dirtyBlocks[:0]
+}
+
+func (m *Mirror) storeBatch() {
+	w, batch := m.world, &m.batch
+	entities, values := batch.entities[:batch.size], batch.values[:batch.size]
+	for at := 0; at < len(entities); {
+		stored := w.Everything.StoreLeading(entities[at:], values[at:])
+		if r := batch.replicas[at]; stored == 0 && m.prepareForStore(r) {
+			w.Everything.Store(r.entity, values[at])
+			entities[at] = r.entity
+		}
+		at += max(1, stored)
+	}
+	if w.OnMirrored != nil {
+		w.OnMirrored(entities)
+	}
+	batch.size = 0
 }
 
 // prepareForStore brings back an entity that is dead or hidden, and reports whether its value should be stored.
@@ -55,7 +87,7 @@ func (m *Mirror) prepareForStore(r *replica) bool {
 	if w.HasUnchecked(r.entity, w.IDs.Removed) {
 		// The client predicted its removal, and no longer predicts it. It stays hidden until its block says whether it still
 		// exists.
-		if !r.private && r.tick < m.snapshot.Tick {
+		if !r.private && r.sentAt() < m.snapshot.Tick {
 			return false
 		}
 		w.Remove(r.entity, w.IDs.Removed)
@@ -66,16 +98,16 @@ func (m *Mirror) prepareForStore(r *replica) bool {
 // removePending removes the entities that neither the private section nor their block has any more.
 func (m *Mirror) removePending() {
 	for _, r := range m.pendingRemovals {
-		received := m.received.EnsureBlock(store.BlockOf(r.id))
-		b, newest := m.replicasOf(received), received.Versions.Newest()
-		if b.replicas[r.id%store.BlockSize] == r && !r.private && newest.Tick >= r.tick && newest.Present&store.BitOf(r.id) == 0 {
+		newest := m.received.EnsureBlock(store.BlockOf(r.id)).Versions.Newest()
+		if r.block != nil && !r.private && newest.Tick >= r.sentAt() && newest.Present&r.bit() == 0 {
+			m.detach(r.block, r.bit())
 			m.views.AddAbsence(&r.track, newest.Tick)
 			departed := m.depart(r)
 			if !departed {
 				m.roster.Remove(r.entity)
 				m.replicas.Put(r)
 			}
-			m.forget(b, r)
+			m.forget(r)
 		}
 	}
 	m.pendingRemovals = m.pendingRemovals[:0]
@@ -85,10 +117,8 @@ func (m *Mirror) removePending() {
 func (m *Mirror) resolveReferences() {
 	m.entitySetChanged = false
 	m.world.Directory.ExpireKeys()
-	for r := range m.watched() {
-		if r.value.Shape.HasRefs {
-			m.markDirty(r)
-		}
+	for b := range m.allBlocks {
+		m.markDirty(b, b.referring)
 	}
 	m.storeDirty()
 }
@@ -102,7 +132,7 @@ func (m *Mirror) giveBack(r *replica) {
 	}
 	if w.HasUnchecked(r.entity, w.IDs.Removed) {
 		w.Remove(r.entity, w.IDs.Removed)
-		w.Everything.Store(r.entity, r.value)
+		w.Everything.Store(r.entity, r.value())
 	}
 	for _, id := range [...]arche.ID{w.IDs.Networked, w.IDs.Owner, w.IDs.Mine, w.IDs.Simulated} {
 		w.Toggle(r.entity, id, false)

@@ -47,6 +47,9 @@ func (p *Page) WordsOf(r *Row) []uint64 { return p.Words[r.From:r.To] }
 // Value returns the shape and words of one of the page's rows, without copying them.
 func (p *Page) Value(r *Row) state.Value { return state.Value{Shape: r.Shape, Words: p.WordsOf(r)} }
 
+// ValueOf returns the value of the entity with a bit that is in the mask, without copying it.
+func (p *Page) ValueOf(bit uint64) state.Value { return p.Value(p.Row(bit)) }
+
 // Find returns the row with this ID, or nil.
 func (p *Page) Find(id ecs.NetID) *Row {
 	if p == nil {

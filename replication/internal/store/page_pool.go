@@ -54,7 +54,7 @@ func (pp *PagePool) prepare(class int, fresh []Page) {
 func (pp *PagePool) Replenish(readyNext bool) {
 	for class := pageClasses - 1; class >= 0; class-- {
 		if pages := &pp.classes[class]; pages.Replenish() && readyNext && minRows<<class < BlockSize {
-			pp.poolOf(class + 1).reserve(pages.peak / 4)
+			pp.poolOf(class + 1).Reserve(pages.peak / 4)
 		}
 	}
 }

@@ -56,11 +56,12 @@ func (p *Pool[T]) Replenish() bool {
 		return false
 	}
 	p.ranOut = false
-	p.reserve(p.peak + p.peak/2 + 8)
+	p.Reserve(p.peak + p.peak/2 + 8)
 	return true
 }
 
-func (p *Pool[T]) reserve(total int) {
+// Reserve grows the pool towards so many values in all.
+func (p *Pool[T]) Reserve(total int) {
 	if total > p.Made {
 		p.grow(total - p.Made)
 	}

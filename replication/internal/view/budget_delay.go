@@ -53,26 +53,30 @@ func (s *snapshotCount) delayFor(missed int64) float64 {
 type budgetDelay struct {
 	// ticks follows need, which is the delay for the longest recent wait.
 	ticks, need float64
-	// lastSampled is the count of snapshots at the entity's last sample.
-	lastSampled int64
+	// lastSampled is the count of snapshots at the entity's last sample, and lastFrame that of frames when ticks last moved.
+	lastSampled, lastFrame int64
 }
 
 func (d *budgetDelay) noteSample(s *snapshotCount, isFirst bool) {
-	if !isFirst {
-		d.need = max(d.need*needMemory, s.delayFor(s.count-d.lastSampled-1))
+	missed := s.count - d.lastSampled - 1
+	d.lastSampled = s.count
+	if isFirst || d.need == 0 && missed < missedWhileRationed {
+		return
 	}
+	d.need = max(d.need*needMemory, s.delayFor(missed))
 	if d.need < 0.5 {
 		d.need = 0
 	}
-	d.lastSampled = s.count
 }
 
-// advance moves the delay on by one frame of step ticks, and returns it. An entity that has ended waits for no sample.
-func (d *budgetDelay) advance(s *snapshotCount, step float64, hasEnded bool) float64 {
-	if hasEnded {
-		return d.ticks
+// advanceDelay moves a delay on by this frame, unless that has been done.
+func (ip *Interpolator) advanceDelay(d *budgetDelay) {
+	if d.lastFrame == ip.frames {
+		return
 	}
-	wanted := max(d.need, s.delayFor(s.count-d.lastSampled))
-	d.ticks = max(d.ticks-delayShrink*step, min(d.ticks+delayGrowth*step, wanted))
-	return d.ticks
+	d.lastFrame = ip.frames
+	wanted := max(d.need, ip.snapshots.delayFor(ip.snapshots.count-d.lastSampled))
+	if wanted != d.ticks {
+		d.ticks = max(d.ticks-delayShrink*ip.frameTicks, min(d.ticks+delayGrowth*ip.frameTicks, wanted))
+	}
 }

@@ -12,8 +12,8 @@ import (
 const (
 	// leastEaseSeconds is how long a view takes to get back to its path.
 	leastEaseSeconds = 0.2
-	// longestEaseStep is the most seconds that one frame counts for, since the view time leaps after an outage.
-	longestEaseStep = 0.05
+	// longestEaseFrame is the most seconds that one frame counts for, since the view time leaps after an outage.
+	longestEaseFrame = 0.05
 )
 
 // easeCause is why a view may be off its path. A later one overrides an earlier.
@@ -37,8 +37,8 @@ type easing struct {
 	isHandover   bool
 }
 
-func (e *easing) advance(step float64, teleported bool) {
-	e.left = max(0, e.left-step)
+func (e *easing) advance(ticks float64, teleported bool) {
+	e.left = max(0, e.left-ticks)
 	if teleported {
 		e.left = 0
 	}
@@ -54,13 +54,10 @@ func (e *easing) reason() drawn.Ease {
 	return drawn.Overshoot
 }
 
-// startEase measures how far e's views are from its path, if something has come between them since the last frame.
+// startEase measures how far e's views are from its path, once the track has a cause to ease.
 func (ip *Interpolator) startEase(t *Track, e arche.Entity) {
 	w, ease := ip.world, &t.ease
 	cause := ease.cause
-	if cause == onPath {
-		return
-	}
 	ease.cause = onPath
 	length := leastEaseSeconds * float64(w.TickRate)
 	if cause == wasPredicted {

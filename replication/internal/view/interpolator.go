@@ -9,93 +9,86 @@ import (
 
 // Interpolator fills tracks and sets views from them. One serves all of a world's entities.
 type Interpolator struct {
-	world *state.World
-	sets  map[*state.Shape]*viewSet
-	// allViews has the ID of every View component. starts has where each viewed component begins among all of their fields.
-	allViews arche.Mask
-	starts   []int
-	fields   int
+	world   *state.World
+	sets    map[*state.Shape]*viewSet
+	lastSet *viewSet
+	// allViews has the ID of every View component, and allViewsAndRemoved also that of the marker Removed.
+	allViews, allViewsAndRemoved arche.Mask
+	// starts has where each viewed component begins among all of their fields.
+	starts []int
+	fields int
 
 	// viewTick is the time of the frame, frameTicks after the last. maxAhead bounds extrapolation, in ticks.
 	viewTick, frameTicks, maxAhead float64
+	frames                         int64
 	ledgerID                       arche.ResID
 	ledger                         drawn.Ledger
 	snapshots                      snapshotCount
 
 	// The rest is scratch.
-	words, shown []uint64
-	gaps         []float64
+	words, shown, next []uint64
+	gaps               []float64
 }
 
 // NewInterpolator returns an interpolator for the viewed components of a world.
 func NewInterpolator(world *state.World) Interpolator {
-	ip := Interpolator{world: world, sets: map[*state.Shape]*viewSet{}, ledgerID: arche.ResourceID[drawn.Ledger](world.World)}
+	ip := Interpolator{world: world, sets: map[*state.Shape]*viewSet{}, lastSet: &viewSet{}, ledgerID: arche.ResourceID[drawn.Ledger](world.World)}
 	for _, c := range world.Viewed {
 		ip.allViews.Set(c.ViewID, true)
 		ip.starts = append(ip.starts, ip.fields)
 		ip.fields += len(c.Fields)
 	}
-	ip.words, ip.shown, ip.gaps = make([]uint64, ip.fields), make([]uint64, ip.fields), make([]float64, ip.fields)
+	ip.allViewsAndRemoved = ip.allViews
+	ip.allViewsAndRemoved.Set(world.IDs.Removed, true)
+	ip.words, ip.shown, ip.next = make([]uint64, ip.fields), make([]uint64, ip.fields), make([]uint64, ip.fields)
+	ip.gaps = make([]float64, ip.fields)
 	return ip
-}
-
-func (ip *Interpolator) setOf(shape *state.Shape) *viewSet {
-	if set := ip.sets[shape]; set != nil {
-		return set
-	}
-	set := &viewSet{}
-	for _, c := range ip.world.Viewed {
-		if !shape.Set.Has(c.Index) {
-			set.offsets = append(set.offsets, -1)
-			continue
-		}
-		set.offsets = append(set.offsets, set.width)
-		set.width += len(c.Fields)
-		set.views.Set(c.ViewID, true)
-	}
-	ip.sets[shape] = set
-	return set
 }
 
 // Add gives a track the value that its entity had at a tick. returned says that it has been out of sight since the last.
 func (ip *Interpolator) Add(t *Track, tick int64, value state.Value, returned bool) {
-	if value.Shape != t.lastShape {
-		t.lastShape, t.lastSet = value.Shape, ip.setOf(value.Shape)
-	}
-	if len(t.samples) == 0 && t.lastSet.views.IsZero() {
+	t.delay.noteSample(&ip.snapshots, len(t.samples) == 0)
+	ip.addValue(t, tick, value, returned)
+}
+
+func (ip *Interpolator) addValue(t *Track, tick int64, value state.Value, returned bool) {
+	set := ip.setOf(value.Shape)
+	if len(t.samples) == 0 && len(set.parts) == 0 {
 		// Any view that it gains later begins then.
 		t.extendsBackwards = false
 		return
 	}
-	words := ip.words[:0]
-	for piece := range value.Pieces() {
-		if piece.HasView() {
-			start := len(words)
-			words = words[:start+len(piece.Fixed)]
-			state.ExactWords(words[start:], piece, value.Shape.Form)
-		}
+	if set.width > t.stride {
+		t.resize(max(leastSamples, cap(t.samples)), set.width)
 	}
-	t.delay.noteSample(&ip.snapshots, len(t.samples) == 0)
-	t.insert(sample{tick: tick, set: t.lastSet, teleports: ip.world.TeleportsIn(value), returned: returned}, words)
+	index := t.insert(sample{tick: tick, set: set, teleports: set.teleportsIn(value), returned: returned})
+	if index < 0 {
+		return
+	}
+	for i := range set.parts {
+		part := &set.parts[i]
+		part.load(t.words[index*t.stride+part.offset:], value)
+	}
 }
 
 // AddAbsence tells a track that the snapshot of a tick lacked its entity.
 func (ip *Interpolator) AddAbsence(t *Track, tick int64) {
 	if len(t.samples) > 0 && tick > t.samples[0].tick {
-		t.insert(sample{tick: tick}, nil)
+		t.insert(sample{tick: tick})
 	}
 }
 
-// NotePredicted says that the track's entity is being drawn by the prediction, with this teleport count.
-// When it is next shown here, it eases from there.
-func (ip *Interpolator) NotePredicted(t *Track, teleports uint64) {
-	t.dropBefore(ip.viewTick)
+// NotePredicted says that the prediction is drawing the track's entity. When the entity is next shown here, it eases from
+// where it was drawn, unless its teleport count is no longer the one given.
+func (ip *Interpolator) NotePredicted(t *Track, teleports uint8) {
+	t.cursor = max(0, t.indexAt(ip.viewTick))
 	t.extendsBackwards, t.wasDrawn, t.drawnTeleports = true, true, teleports
 	t.ease.cause, t.delay.ticks = wasPredicted, 0
 }
 
 // BeginFrame sets the time for [Interpolator.Show]. Past an entity's newest sample, its views run on for at most ahead ticks.
 func (ip *Interpolator) BeginFrame(viewTick, ahead float64) {
+	ip.frames++
 	ip.frameTicks = max(0, viewTick-ip.viewTick)
 	ip.viewTick, ip.maxAhead = viewTick, ahead
 	ip.ledger = drawn.LedgerOf(ip.world.World, ip.ledgerID)
@@ -116,37 +109,70 @@ func (ip *Interpolator) Show(t *Track, e arche.Entity) {
 		ip.setViewComponents(e, &mask, arche.Mask{})
 		return
 	}
-	ip.startEase(t, e)
-	last := len(t.samples) - 1
-	hasEnded := t.samples[last].set == nil
-	at := ip.viewTick - t.delay.advance(&ip.snapshots, ip.frameTicks, hasEnded)
-	t.dropBefore(at)
+	if t.ease.cause != onPath {
+		ip.startEase(t, e)
+	}
+	// An entity that has ended waits for no sample, so its delay stays as it is.
+	hasEnded := t.newest().set == nil
+	if !hasEnded {
+		ip.advanceDelay(&t.delay)
+	}
+	at := ip.viewTick - t.delay.ticks
 	index := t.indexAt(at)
+	t.cursor = max(0, index)
 	if hasEnded && index == len(t.samples)-1 {
 		return
 	}
 
-	var wanted arche.Mask
 	t.wasDrawn = index >= 0 && t.samples[index].set != nil
 	if t.wasDrawn {
-		wanted = t.samples[index].set.views
-		t.ease.advance(min(ip.frameTicks, longestEaseStep*float64(w.TickRate)), t.samples[index].teleports != t.drawnTeleports)
-		t.drawnAt, t.drawnTeleports = at, t.samples[index].teleports
-	}
-	ip.setViewComponents(e, &mask, wanted)
-	for view, c := range w.Viewed {
-		if !wanted.Get(c.ViewID) {
-			continue
-		}
-		words := ip.pathAt(t, index, view, at)
+		here := &t.samples[index]
 		if t.ease.left > 0 {
-			c.Layout.AddGaps(words, t.ease.gaps[ip.starts[view]:], t.ease.left/t.ease.length)
+			t.ease.advance(min(ip.frameTicks, longestEaseFrame*float64(w.TickRate)), here.teleports != t.drawnTeleports)
 		}
-		w.Show(e, c, words)
+		t.drawnAt, t.drawnTeleports = at, here.teleports
+		ip.setViewComponents(e, &mask, here.set.views)
+		ip.setViews(t, e, index, at)
+	} else {
+		ip.setViewComponents(e, &mask, arche.Mask{})
 	}
 	if ip.ledger != nil {
-		ip.ledger[e] = drawn.Claim{Tick: at, Newest: t.samples[len(t.samples)-1].tick, Ease: t.ease.reason()}
+		ip.ledger[e] = drawn.Claim{Tick: at, Newest: t.newest().tick, Ease: t.ease.reason()}
 	}
+}
+
+// setViews writes e's views for a time, given the index of the sample in force then.
+func (ip *Interpolator) setViews(t *Track, e arche.Entity, index int, at float64) {
+	w, here := ip.world, &t.samples[index]
+	// share is how far the time is on the way to the next sample. It is negative unless a mixer can go by that alone.
+	share := -1.0
+	if index+1 < len(t.samples) && t.ease.left == 0 {
+		if next := &t.samples[index+1]; next.set == here.set && here.leadsTo(next) {
+			share = (at - float64(here.tick)) / float64(next.tick-here.tick)
+		}
+	}
+	for i := range here.set.parts {
+		part := &here.set.parts[i]
+		if view := w.GetUnchecked(e, part.ViewID); view != nil && part.sampleMixer != nil && share >= 0 {
+			words := t.words[index*t.stride+part.offset:]
+			part.sampleMixer.Store(view, words, words[t.stride:], share)
+			continue
+		}
+		words := ip.pathAt(t, index, part.view, at)
+		if t.ease.left > 0 {
+			part.Layout.AddGaps(words, t.ease.gaps[ip.starts[part.view]:], t.ease.left/t.ease.length)
+		}
+		w.Show(e, part.Component, words)
+	}
+}
+
+// isReadyToShow reports whether e is alive, has no predicted removal, and has the views of a set and no other.
+func (ip *Interpolator) isReadyToShow(e arche.Entity, set *viewSet) bool {
+	if !ip.world.Alive(e) {
+		return false
+	}
+	mask := ip.world.Mask(e)
+	return mask.And(&ip.allViewsAndRemoved) == set.views
 }
 
 // setViewComponents adds and removes View components, until those of e are the wanted ones.

@@ -1,0 +1,180 @@
+package view
+
+import (
+	"slices"
+
+	arche "github.com/mlange-42/arche/ecs"
+
+	"github.com/archenet/archenet/internal/drawn"
+	"github.com/archenet/archenet/replication/internal/store"
+)
+
+// maxSharedSamples bounds the pages that a shared track keeps while nothing is drawn.
+const maxSharedSamples = 24
+
+// SharedTrack is the recent versions of a block. Most entities are in every one of them, and go from each to the next with
+// nothing else happening. Such an entity needs no samples of its own: it joins the shared track, which draws it straight
+// from the pages, just as its own track would. Before anything else happens to it, it leaves, and takes the samples along.
+type SharedTrack struct {
+	// samples are in order of tick.
+	samples []SharedSample
+	delay   budgetDelay
+	// drawnAt is the time of the last frame, less the delay.
+	drawnAt float64
+}
+
+// SharedSample is a block at one snapshot.
+type SharedSample struct {
+	Tick int64
+	Page *store.Page
+	// Steady entities were in the sample before too, with the same shape, and have neither teleported nor been out of sight
+	// since. Changed entities had another value there.
+	Steady, Changed uint64
+}
+
+// Span is the two samples of a shared track that a frame lies between.
+type Span struct {
+	// Drawable entities can be drawn from the shared track. Of those, the views of the Still ones will stay as they are
+	// until a sample changes them.
+	Drawable, Still uint64
+
+	// index is that of the first of the two samples.
+	index    int
+	from, to *store.Page
+	share    float64
+}
+
+// Clear empties the track for another block, and keeps its memory.
+func (s *SharedTrack) Clear() {
+	s.dropFirst(len(s.samples))
+	*s = SharedTrack{samples: s.samples}
+}
+
+func (s *SharedTrack) dropFirst(n int) {
+	for i := range n {
+		s.samples[i].Page.Release()
+	}
+	s.samples = slices.Delete(s.samples, 0, n)
+}
+
+func (s *SharedTrack) newestTick() int64 { return s.samples[len(s.samples)-1].Tick }
+
+// Delay is how many ticks behind the view time the track's entities are drawn.
+func (s *SharedTrack) Delay() float64 { return s.delay.ticks }
+
+// MustLeave returns the entities that have to leave before a sample is added, given those that have long been still.
+func (s *SharedTrack) MustLeave(next SharedSample, still uint64) uint64 {
+	leaving := ^next.Steady
+	if len(s.samples) > 0 && s.drawnAt > float64(s.newestTick()) {
+		// These were drawn standing still when they had begun to move, so they have to ease.
+		leaving |= next.Changed
+	}
+	if len(s.samples) == maxSharedSamples {
+		leaving |= ^still
+	}
+	return leaving
+}
+
+// AddShared gives a shared track a sample that is newer than all that it has had.
+func (ip *Interpolator) AddShared(s *SharedTrack, next SharedSample) {
+	s.delay.noteSample(&ip.snapshots, len(s.samples) == 0)
+	// One sample is kept before the one that is drawn, for an entity that leaves to extrapolate.
+	old := max(0, len(s.samples)+1-maxSharedSamples)
+	for old+2 < len(s.samples) && float64(s.samples[old+2].Tick) <= s.drawnAt {
+		old++
+	}
+	s.dropFirst(old)
+	next.Page.Retain()
+	s.samples = append(s.samples, next)
+}
+
+// Advance moves a shared track on to the frame's time.
+func (ip *Interpolator) Advance(s *SharedTrack) {
+	ip.advanceDelay(&s.delay)
+	s.drawnAt = ip.viewTick - s.delay.ticks
+}
+
+// Span returns where the frame lies in the track. Call it after [Interpolator.Advance].
+func (s *SharedTrack) Span() Span {
+	last := len(s.samples) - 1
+	steady, changed := store.AllRows, uint64(0)
+	for index := last; index >= 0; index-- {
+		here := &s.samples[index]
+		steady, changed = steady&here.Steady, changed|here.Changed
+		past := s.drawnAt - float64(here.Tick)
+		if past < 0 {
+			continue
+		}
+		// Past the newest sample, what moves has to be extrapolated, which only its own track does.
+		span := Span{Drawable: steady &^ changed, Still: steady &^ changed, index: index, from: here.Page, to: here.Page}
+		if index < last {
+			next := &s.samples[index+1]
+			span.Drawable, span.to, span.share = steady, next.Page, past/float64(next.Tick-here.Tick)
+		}
+		return span
+	}
+	return Span{}
+}
+
+// Join empties the track of a drawable entity that has just been shown, if the shared track would draw the same from now
+// on. It reports whether it has.
+func (ip *Interpolator) Join(s *SharedTrack, span *Span, t *Track, e arche.Entity) bool {
+	if len(t.samples) == 0 {
+		return true
+	}
+	isOnPath := t.wasDrawn && t.ease.cause == onPath && t.ease.left == 0 && t.delay == s.delay
+	hasSameSamples := t.samples[t.cursor].tick == s.samples[span.index].Tick && len(t.samples)-t.cursor == len(s.samples)-span.index
+	if !isOnPath || !hasSameSamples || !ip.isReadyToShow(e, t.samples[t.cursor].set) {
+		return false
+	}
+	t.samples, t.cursor = t.samples[:0], 0
+	return true
+}
+
+// Leave fills the track of an entity that has joined a shared track, as if it never had. bit is the entity's in its block.
+func (ip *Interpolator) Leave(s *SharedTrack, bit uint64, t *Track) {
+	first := len(s.samples) - 1
+	for first > 0 && s.samples[first].Steady&bit != 0 {
+		first--
+	}
+	cause := t.ease.cause
+	for _, sample := range s.samples[first:] {
+		ip.addValue(t, sample.Tick, sample.Page.ValueOf(bit), false)
+	}
+	t.ease.cause, t.extendsBackwards = cause, len(t.samples) > 0
+	t.delay, t.drawnAt = s.delay, s.drawnAt
+}
+
+// ShowShared sets the views of a drawable entity. It reports false, and sets nothing, if e has to leave first.
+func (ip *Interpolator) ShowShared(span *Span, bit uint64, e arche.Entity) bool {
+	w, from := ip.world, span.from.ValueOf(bit)
+	set := ip.setOf(from.Shape)
+	if !ip.isReadyToShow(e, set) {
+		return false
+	}
+	to := span.to.ValueOf(bit)
+	for i := range set.parts {
+		part := &set.parts[i]
+		if part.valueMixer != nil {
+			part.valueMixer.Store(w.GetUnchecked(e, part.ViewID), from.Words[part.from:], to.Words[part.from:], span.share)
+			continue
+		}
+		words, now, then := ip.words[:part.fields], ip.shown[:part.fields], ip.next[:part.fields]
+		part.load(now, from)
+		copy(words, now)
+		if part.Interpolate {
+			part.load(then, to)
+			w.MixWords(part.view, words, now, then, span.share)
+		}
+		w.Show(e, part.Component, words)
+	}
+	return true
+}
+
+// IsJudged reports whether a test wants a claim for each entity in this frame.
+func (ip *Interpolator) IsJudged() bool { return ip.ledger != nil }
+
+// ClaimShared notes for a test that e's views show the time of a shared track.
+func (ip *Interpolator) ClaimShared(s *SharedTrack, e arche.Entity) {
+	ip.ledger[e] = drawn.Claim{Tick: s.drawnAt, Newest: s.newestTick()}
+}
