@@ -188,5 +188,6 @@ func (a *lightAcks) write(w *wire.Writer, now time.Time) {
 	w.Bits(uint64(newest), sequenceBits)
 	w.Uvarint(uint64(now.Sub(a.arrived) / ackDelayUnit))
 	w.Gamma(uint64(run - 1))
-	w.Bool(false)
+	w.Bool(false) // No more runs follow.
+	w.Bool(false) // It predicts nothing, and so has no claim.
 }

@@ -75,6 +75,7 @@ func inputPacket(sequence, tick int64, fields func(w *wire.Writer)) []byte {
 	w.Bits(uint64(sequence), 16)
 	w.Uvarint(0)
 	w.Bool(false)
+	w.Bool(false)
 	w.Bool(true)
 	w.Bits(uint64(tick), 16)
 	w.Gamma(0)

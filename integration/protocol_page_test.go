@@ -107,6 +107,7 @@ func TestAClientWrittenFromTheProtocolsPageJoinsChatsPlaysAndResumes(t *testing.
 	put("\x01\x01\x00")
 	w.Uvarint(0) // an ack of nothing
 	w.Bool(false)
+	w.Bool(false) // and no claim
 	w.Bool(true)
 	w.Bits(uint64(m.Server.Tick()+1), 16)
 	w.Gamma(0)

@@ -26,6 +26,11 @@ func midMatch(t require.TestingT, seed uint8) (*randomWorld, *client) {
 	}
 	c.step()
 	set(r, c.all[1], Label{string(make([]byte, 1500*int(seed%8/6)))})
+	if seed%2 == 0 && c.Alive(c.all[0]) && v.has(c.all[0]) {
+		set(r, c.all[0], wideTraits)
+		v.claim(c.all[0], wideTraits)
+		v.acknowledge(v.ack())
+	}
 	// So many events take runs, and packets of their own.
 	r.emit([]int{1, 1, 400, 400}[seed%4], "hi")
 	r.send()

@@ -75,7 +75,7 @@ func bind(t require.TestingT) *state.World {
 	ecs.Mark[Speed](registry, mark.Options{})
 	ecs.Mark[Ship](registry, mark.Options{})
 	ecs.Mark[Drifter](registry, mark.Options{})
-	ecs.Mark[Traits](registry, mark.Options{})
+	ecs.Mark[Traits](registry, mark.Options{Reconciled: true})
 	ecs.Mark[Limbs](registry, mark.Options{})
 	ecs.Mark[Label](registry, mark.Options{})
 	ecs.Mark[Target](registry, mark.Options{})

@@ -58,6 +58,7 @@ func (u *Uplink[I]) Update(*arche.World) {
 	if !u.Level.loaded || u.Connection.current == nil || !hasHeard || !u.isDue() {
 		return
 	}
+	u.claimPredictions()
 	u.sendPacket()
 	// The clock's margin for loss counts on a packet a tick, however long the frames are.
 	for sent := int64(1); sent < min(u.Ticks.due, maxCopies) && u.Timing.Clock.UpLoss > 0 && u.Sampler.Urgent(); sent++ {
@@ -76,6 +77,17 @@ func (u *Uplink[I]) isDue() bool {
 	}
 	// Measuring the link cannot wait for keepalives.
 	return since >= 1
+}
+
+// claimPredictions has the next packet say what this frame has predicted for the ticks of snapshots. It goes with the input of
+// those ticks, and so reaches the server just before them.
+func (u *Uplink[I]) claimPredictions() {
+	present, interval := u.Ticks.Sim.Tick.Number, int64(u.Timing.snapshotInterval/u.Timing.tickLength)
+	for tick := present - u.Ticks.due + 1; tick <= present; tick++ {
+		if tick%interval == 0 {
+			u.Level.Predictor.Claim(u.Level.Receiver, tick)
+		}
+	}
 }
 
 func (u *Uplink[I]) sendPacket() {

@@ -30,9 +30,13 @@ func (a *ackState) add(sequence int64, now time.Time) {
 	a.datagrams.Add(sequence)
 }
 
-// WriteAck tells the server which packets have been decoded.
+// WriteAck tells the server which packets have been decoded, and gives it any new claims.
 func (c *Receiver) WriteAck(w *wire.Writer, now time.Time) {
-	a := &c.acks
+	c.acks.write(w, now)
+	c.claims.write(w)
+}
+
+func (a *ackState) write(w *wire.Writer, now time.Time) {
 	newest := a.datagrams.Newest()
 	w.Uvarint(a.streamed)
 	w.Bool(newest != 0)

@@ -21,11 +21,16 @@ func (c *Receiver) readPrivate(tick int64) (now store.Version, baseTick int64) {
 	for range r.Bits(4) {
 		c.parsedNote = append(c.parsedNote, byte(r.Bits(8)))
 	}
+	var claim *codec.Claim
+	if baseRows, _ := base.Page.Size(); baseRows > 0 {
+		claim = c.readConfirmedClaim(tick)
+	}
 	for i := 0; base.Page != nil && i < len(base.Page.Rows) && r.Err() == nil; i++ {
 		if before := &base.Page.Rows[i]; r.Bool() {
-			kept := p.CopyRow(base.Page, before)
+			kept, against := p.CopyRow(base.Page, before), claim.Over(before.ID, base.Page.Value(before), &c.claimedBase)
 			kept.Predicted = before.Predicted
-			c.rows.ReadEntity(p, kept, base.Page.Value(before), 0)
+			copy(p.WordsOf(kept), against.Words)
+			c.rows.ReadEntity(p, kept, against, 0)
 		}
 	}
 	c.parsedHandovers = c.parsedHandovers[:0]

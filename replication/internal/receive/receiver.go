@@ -45,6 +45,7 @@ type Receiver struct {
 	world      *state.World
 	received   State
 	acks       ackState
+	claims     claimLog
 	reassembly reassembly
 	// longKeptSince is the oldest tick whose long-kept versions the server may still name.
 	longKeptSince int64
@@ -57,6 +58,7 @@ type Receiver struct {
 	parsedNote      []byte
 	parsedEvents    codec.EventSection
 	parsedHandovers []codec.Handover
+	claimedBase     state.Value
 }
 
 // NewReceiver returns a receiver that keeps at most maxBytes of state.

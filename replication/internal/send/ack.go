@@ -25,6 +25,7 @@ type ack struct {
 	newest   int64
 	delay    time.Duration
 	runs     []int64
+	claims   []claimHash
 }
 
 // ParseAck reads an ack, and changes nothing until [Peer.AcceptAck].
@@ -45,6 +46,7 @@ func (p *Peer) ParseAck(r *wire.Reader) error {
 			a.runs = append(a.runs, int64(run)+1)
 		}
 	}
+	a.claims = readClaims(r, a.claims[:0])
 	return r.Err()
 }
 
@@ -52,6 +54,9 @@ func (p *Peer) ParseAck(r *wire.Reader) error {
 func (p *Peer) AcceptAck(now time.Time) {
 	a := &p.parsed
 	p.lastAck = now
+	for _, claim := range a.claims {
+		p.claims[claim.tickBits] = claim
+	}
 	for ; p.streamAcked < a.streamed; p.streamAcked++ {
 		sent := p.streamed[0]
 		p.streamed = slices.Delete(p.streamed, 0, 1)

@@ -1,6 +1,7 @@
 package send
 
 import (
+	"github.com/archenet/archenet/internal/state"
 	"github.com/archenet/archenet/replication/internal/codec"
 	"github.com/archenet/archenet/replication/internal/interest"
 	"github.com/archenet/archenet/replication/internal/store"
@@ -28,6 +29,9 @@ type encoder struct {
 	candidates         candidates
 	grants             []grant
 	stillRanges        []codec.BlockRange
+	claim              codec.Claim
+	claimBytes         []byte
+	claimedBase        state.Value
 }
 
 // These are the work for each client, and for each block that is coded.

@@ -49,6 +49,7 @@ type Peer struct {
 	private                  []privateEntity
 	privateBase, lastPrivate store.Version
 	privateOnStream          bool
+	claims                   claimHashes
 	events                   eventQueue
 	handovers                []pendingHandover
 	initialSync              initialSync

@@ -89,13 +89,15 @@ func (s *encoder) writePrivate(w *wire.Writer, peer *Peer, now, base *store.Vers
 	}
 	// Switching who predicts an entity drops its row and adds it again, whole.
 	kept := func(a, b *store.Row) bool { return a != nil && b != nil && a.Predicted == b.Predicted }
-	if base.Page != nil {
+	if rows, _ := base.Page.Size(); rows > 0 {
+		claim := s.confirmedClaim(peer, now, base)
+		w.Bool(claim != nil)
 		for i := range base.Page.Rows {
 			before := &base.Page.Rows[i]
 			r := now.Page.Find(before.ID)
 			w.Bool(kept(r, before))
 			if kept(r, before) {
-				s.rows.WriteEntity(w, now.Page.Value(r), base.Page.Value(before), 0)
+				s.rows.WriteEntity(w, now.Page.Value(r), claim.Over(before.ID, base.Page.Value(before), &s.claimedBase), 0)
 			}
 		}
 	}

@@ -5,7 +5,7 @@
 //
 //   - sight.go finds the blocks to consider, and what the client sees in them.
 //   - plan.go chooses those to send and their baselines, from the client's record of each in peer_block.go.
-//   - private.go writes the private section, with handovers.go.
+//   - private.go writes the private section, with handovers.go. claims.go leaves out what the client has predicted.
 //   - events.go queues the events, and event_packets.go puts them in that section or in packets of their own.
 //   - encode_block.go codes each block or reuses another client's bits, and budget.go holds back what does not fit.
 //   - packer.go fills packets, and still.go ends each by saying which blocks rest.
