@@ -1,7 +1,7 @@
 // Command bench measures archenet: go run ./bench WORKLOAD [flags]. See docs/performance.md for the method.
 //
 //   - For bytes and time with everything in sight, see swarm.go; with interest, crowd.go. Both play a [scenario].
-//   - For whole frames of a large world at rest, see still.go.
+//   - For whole frames of a large world at rest, see still.go; of real motion, trace.go.
 //   - For prediction, see rollback.go; for the bit packer, wire.go; for real sockets, sockets.go.
 //   - For the comparison with Colyseus, see peer.go; for how two things are timed against each other, turns.go.
 package main
@@ -19,7 +19,7 @@ import (
 	"time"
 )
 
-const usage = "usage: go run ./bench swarm|crowd|still|rollback|wire|sockets [flags]; -h after a workload lists the flags"
+const usage = "usage: go run ./bench swarm|crowd|still|trace|rollback|wire|sockets [flags]; -h after a workload lists the flags"
 
 // options are the flags. Each workload gives its own defaults.
 type options struct {
@@ -30,7 +30,7 @@ type options struct {
 	peer, growth             bool
 	budget, whole            int
 	duration                 time.Duration
-	address                  string
+	address, file            string
 
 	json                    bool
 	cpuProfile, heapProfile string
@@ -47,6 +47,7 @@ var workloads = map[string]workload{
 	"swarm":    {runSwarm, options{entities: 1000, clients: 100, ticks: 600, moving: 1, hints: true}, "entities clients ticks moving loss hints views random budget peer growth"},
 	"crowd":    {runCrowd, options{entities: 5000, clients: 100, ticks: 600, moving: 0.2, hints: true}, "entities clients ticks moving loss hints budget"},
 	"still":    {runStill, options{entities: 65536, ticks: 600}, "entities ticks views"},
+	"trace":    {runTrace, options{entities: 901, ticks: 600}, "entities ticks file"},
 	"rollback": {runRollback, options{entities: 1000, ticks: 600}, "entities ticks"},
 	"wire":     {runWire, options{}, ""},
 	"sockets":  {runSockets, options{entities: 1000, clients: 200, duration: 20 * time.Second}, "entities clients whole duration"},
@@ -104,6 +105,7 @@ func (w workload) parse(name string, args []string) (options, error) {
 	optional.BoolVar(&o.peer, "peer", false, "also run "+peerPackage+", which needs node and npm")
 	optional.BoolVar(&o.growth, "growth", false, "also run a tenth of the entities, and print how time and memory grow")
 	optional.DurationVar(&o.duration, "duration", o.duration, "how long to measure")
+	optional.StringVar(&o.file, "file", "", "a `CSV` of tracks, with the columns player, frame, x and y (default: steered curves)")
 	optional.StringVar(&o.address, "address", "", "the server to join")
 
 	flags := flag.NewFlagSet(name, flag.ContinueOnError)

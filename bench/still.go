@@ -1,7 +1,6 @@
 package main
 
 import (
-	"math"
 	"time"
 
 	"github.com/archenet/archenet"
@@ -39,45 +38,19 @@ func runStill(o options) (report, error) {
 		return nil, err
 	}
 
-	// Each side is updated here, and not by the match, so that it can be timed alone.
-	now := match.Now()
-	server, frames := make(timings, 0, warmUp+o.ticks), make(timings, 0, warmUp+o.ticks)
-	play := func(ticks int, moves bool) error {
-		server, frames = server[:0], frames[:0]
-		for range ticks {
-			now = now.Add(game.TickLength())
-			if moves {
-				f.move(1.0 / stillTickRate)
-			}
-			start := time.Now()
-			if err := match.Server.Update(now); err != nil {
-				return err
-			}
-			server.since(start)
-			start = time.Now()
-			if err := client.Update(now); err != nil {
-				return err
-			}
-			frames.since(start)
-		}
-		return nil
-	}
-	if err := play(warmUp, true); err != nil {
+	frames := newFrameTimer(match, client, game.TickLength())
+	bytes, err := frames.measure(o, func() { f.move(1.0 / stillTickRate) })
+	if err != nil {
 		return nil, err
 	}
-	before := match.Server.Stats()
-	if err := o.profile(func() error { return play(o.ticks, true) }); err != nil {
-		return nil, err
-	}
-	after := match.Server.Stats()
 	result := report{
-		{"tick_us", server.alternatingMicroseconds()}, {"client_frame_us", frames.alternatingMicroseconds()},
-		{"bytes_per_snapshot", float64(after.SnapshotBytes-before.SnapshotBytes) / math.Max(1, float64(after.SnapshotsSent-before.SnapshotsSent))},
+		{"tick_us", frames.server.alternatingMicroseconds()}, {"client_frame_us", frames.client.alternatingMicroseconds()},
+		{"bytes_per_snapshot", bytes},
 	}
 
 	// The client must also undo a write to an entity that has been still all along.
 	archenet.Get[Health](client.World, client.Entity(archenet.NetID(all/2))).Value++
-	err = play(2*stillTickRate, false)
+	err = frames.play(2*stillTickRate, func() {})
 	return append(result, figure{"verified", match.Difference() == nil}), err
 }
 
