@@ -39,6 +39,31 @@ func ExampleOnChange() {
 	// free a mesh
 }
 
+// A game rebuilds only the cells of a grid that have changed.
+func ExampleChange_Ranges() {
+	type Terrain struct {
+		Heights []uint8 `net:"maxlen=1048576"`
+	}
+	game := archenet.NewGame[Controls]()
+	archenet.Replicate[Terrain](game)
+	match := newMatch(game)
+	heights := make([]uint8, 1024*1024)
+	spawn(match.World, Terrain{heights})
+	client := join(match, "red")
+
+	archenet.OnChange(client.Client, func(change archenet.Change[Terrain]) {
+		for from, to := range change.Ranges("Heights") {
+			fmt.Println("rebuild cells", from, "to", to-1)
+		}
+	})
+	letPass(match, time.Second)
+	heights[5000], heights[5001] = 3, 4
+	letPass(match, time.Second)
+	// Output:
+	// rebuild cells 0 to 1048575
+	// rebuild cells 5000 to 5001
+}
+
 // A client plays from its first snapshot, long before a large world has come. A loading screen waits for OnSynced.
 func ExampleClient_OnSynced() {
 	type Tile struct{ Height uint8 }

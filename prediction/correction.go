@@ -22,10 +22,13 @@ type correction struct {
 type rowCopy struct {
 	format *rowFormat
 	words  []uint64
+	kept   layout.Kept
 }
 
 func (c *rowCopy) set(format *rowFormat, words []uint64) {
 	c.format, c.words = format, append(c.words[:0], words...)
+	c.kept.Reset()
+	state.Value{Shape: format.shape, Words: words}.KeepIn(&c.kept)
 }
 
 func (c *rowCopy) value() (v state.Value) {

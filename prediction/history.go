@@ -32,6 +32,8 @@ type historyFrame struct {
 	tick  int64
 	rows  []historyRow
 	words []uint64
+	// kept has the large collections that words name.
+	kept layout.Kept
 }
 
 // historyRow says where an entity's state is in its frame's words. If format is nil, the entity did not exist.
@@ -104,6 +106,7 @@ func (h *historyBuffer) begin(tick, depth int64) *historyFrame {
 	f := h.frameOf(tick)
 	f.tick = tick
 	f.words = f.words[:0]
+	f.kept.Reset()
 	f.rows = slices.Grow(f.rows[:0], int(h.rowCount))[:h.rowCount]
 	clear(f.rows)
 	return f
@@ -202,6 +205,7 @@ func (p *Predictor) recordFrame() (count int) {
 			}
 		} else {
 			words = w.Append(words, query.Entity(), current.shape)
+			state.Value{Shape: current.shape, Words: words[from:]}.KeepIn(&f.kept)
 		}
 		rows[(*History)(query.Get(p.historyID)).row] = historyRow{current, int32(from), int32(len(words))}
 	}

@@ -150,7 +150,7 @@ func TestAnEntityLargerThanTheBudgetIsSentOnCredit(t *testing.T) {
 	r := newRig(t)
 	v := r.join(1000)
 	for _, e := range spawnMany(r, 3) {
-		set(r, e, Label{strings.Repeat("a", 4000)})
+		set(r, e, Label{noise(4000)})
 	}
 	r.run(15 * tickRate)
 	v.requireInSync()

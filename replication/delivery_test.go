@@ -123,7 +123,7 @@ func TestAnEntityLargerThanADatagramArrives(t *testing.T) {
 				set(r, e, ecs.Owner{Player: v.id})
 			}
 			r.run(2)
-			set(r, e, Label{strings.Repeat("a", c.bytes)})
+			set(r, e, Label{noise(c.bytes)})
 			r.send()
 			large := slices.DeleteFunc(slices.Clone(v.packets), func(p packet) bool { return len(p.data) < 100 })
 			require.Len(t, large, c.packets)
@@ -154,7 +154,7 @@ func TestALargeEntityTakesTheStreamWhenItsFragmentsKeepBeingLost(t *testing.T) {
 	r := newRig(t)
 	v, e := r.join(unlimited), r.spawn(Place{})
 	r.run(2)
-	set(r, e, Label{strings.Repeat("a", 8000)})
+	set(r, e, Label{noise(8000)})
 	for range tickRate {
 		r.send()
 		v.receive(slices.DeleteFunc(v.packets, func(p packet) bool { return !p.onStream && len(p.data) > 1000 })...)

@@ -25,7 +25,7 @@ func midMatch(t require.TestingT, seed uint8) (*randomWorld, *client) {
 		r.run(1)
 	}
 	c.step()
-	set(r, c.all[1], Label{string(make([]byte, 1500*int(seed%8/6)))})
+	set(r, c.all[1], Label{noise(1500 * int(seed%8/6))})
 	if seed%2 == 0 && c.Alive(c.all[0]) && v.has(c.all[0]) {
 		set(r, c.all[0], wideTraits)
 		v.claim(c.all[0], wideTraits)

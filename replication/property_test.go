@@ -4,7 +4,6 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
-	"strings"
 	"testing"
 
 	arche "github.com/mlange-42/arche/ecs"
@@ -78,7 +77,7 @@ func (c *randomWorld) mutate(e arche.Entity) {
 			traits.Wide ^= 1 << random.IntN(64)
 		}
 	case 11:
-		set(r, e, Label{strings.Repeat("a", int(math.Exp(10*math.Pow(random.Float64(), 5))))})
+		set(r, e, Label{noise(int(math.Exp(10 * math.Pow(random.Float64(), 5))))})
 	case 12:
 		set(r, e, Target{c.any()})
 	case 13:

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"math"
+	"math/rand/v2"
 	"time"
 
 	arche "github.com/mlange-42/arche/ecs"
@@ -88,6 +89,13 @@ func bind(t require.TestingT) *state.World {
 	bound, err := state.Bind(&world, registry, tickRate)
 	require.NoError(t, err)
 	return bound
+}
+
+// noise returns a text that does not compress, and that has nothing in common with one of another length.
+func noise(length int) string {
+	text := make([]byte, length)
+	_, _ = rand.NewChaCha8([32]byte{byte(length), byte(length >> 8)}).Read(text)
+	return string(text)
 }
 
 // rig is a sender and its receivers, whose packets the test carries itself.

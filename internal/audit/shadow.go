@@ -57,6 +57,8 @@ func (a *Auditor) newShadow(order rowOrder) *shadow {
 	w := arche.NewWorld(initialRows)
 	// The live world has bound this registry, so this cannot fail.
 	world, _ := state.Bind(&w, a.config.Registry, a.live.TickRate)
+	// Values from different shadows are compared, so they must name their large collections alike.
+	world.Context.Ropes = a.live.Context.Ropes
 	s := &shadow{auditor: a, world: world, order: order, tick: &ecs.Tick{}, resources: map[reflect.Type]any{}}
 	s.reconciled = world.Select(layout.Exact, func(c *state.Component) bool { return c.Reconciled })
 	arche.AddResource(&w, s.tick)
@@ -131,6 +133,7 @@ func (s *shadow) load(isBase bool, wantedResources func(*typeInfo) bool) {
 	s.copyResources(isBase, wantedResources)
 	s.resetResources()
 	s.bindIDs()
+	s.world.ExpireMemos()
 	s.spawned = s.spawned[:0]
 }
 

@@ -1,6 +1,8 @@
 package client
 
 import (
+	"fmt"
+	"iter"
 	"slices"
 	"unsafe"
 
@@ -16,6 +18,26 @@ type Change struct {
 	Entity arche.Entity
 	Value  unsafe.Pointer
 	Added  bool
+
+	heard *heardValue
+}
+
+// Ranges walks the ranges of indexes that have changed in the slice or the array with this path.
+func (c Change) Ranges(path string) iter.Seq2[int, int] {
+	if c.heard == nil {
+		return func(func(from, to int) bool) {}
+	}
+	component := c.heard.now.Shape.Parts[0].Component
+	now, _ := c.heard.now.Piece(component)
+	var before *layout.Words
+	if old, found := c.heard.before.Piece(component); found && !c.Added {
+		before = &layout.Words{Fixed: old.Fixed, Tail: old.Tail}
+	}
+	ranges, found := component.Layout.ChangedRanges(path, before, layout.Words{Fixed: now.Fixed, Tail: now.Tail}, c.heard.now.Shape.Ropes)
+	if !found {
+		panic(fmt.Sprintf("archenet: %s sends no slice or array with the path %q: give the field's path, without the type's name", component.Name, path))
+	}
+	return ranges
 }
 
 // Changes tells the game which components differ from what it last heard. It keeps the words that each hook has heard,
@@ -30,8 +52,8 @@ type Changes struct {
 	predicted [2]arche.Mask
 	networked arche.Mask
 	// found waits between collect and deliver.
-	found []foundChange
-	words []uint64
+	found  []foundChange
+	loaded state.Value
 }
 
 // changeListener is one of the game's hooks.
@@ -49,11 +71,13 @@ type changeListener struct {
 
 type heardValue struct {
 	entity arche.Entity
-	words  []uint64
+	// now is what the hook is told of, and before what it had heard until then.
+	now, before state.Value
 }
 
 type foundChange struct {
 	listener    *changeListener
+	heard       *heardValue
 	entity      arche.Entity
 	added, gone bool
 }
@@ -109,11 +133,12 @@ func (c *Changes) compare(l *changeListener, e arche.Entity) {
 		}
 		return
 	}
-	c.words = w.Append(c.words[:0], e, l.only.ShapeOf(&mask))
+	l.only.Load(&c.loaded, e)
 	heard, added := l.remember(named)
-	if added || !slices.Equal(heard.words, c.words) {
-		heard.words = append(heard.words[:0], c.words...)
-		c.found = append(c.found, foundChange{listener: l, entity: named, added: added})
+	if added || !slices.Equal(heard.now.Words, c.loaded.Words) {
+		heard.now, heard.before = heard.before, heard.now
+		heard.now.CopyFrom(c.loaded)
+		c.found = append(c.found, foundChange{listener: l, heard: heard, entity: named, added: added})
 	}
 }
 
@@ -141,7 +166,7 @@ func (l *changeListener) forget(e arche.Entity) bool {
 		return false
 	}
 	delete(l.heard, e.ID())
-	if len(l.spare) < maxSpare {
+	if len(l.spare) < maxSpare && !l.component.Layout.HasLarge() {
 		l.spare = append(l.spare, heard)
 	}
 	return true
@@ -158,7 +183,7 @@ func (c *Changes) deliver() {
 		case f.gone:
 			f.listener.hook(Change{Entity: f.entity})
 		case component.Resource || w.HasUnchecked(f.entity, component.ID):
-			f.listener.hook(Change{Entity: f.entity, Value: w.Pointer(f.entity, component), Added: f.added})
+			f.listener.hook(Change{Entity: f.entity, Value: w.Pointer(f.entity, component), Added: f.added, heard: f.heard})
 		case f.added:
 			// The hook has yet to hear of it, whenever it is put back.
 			f.listener.forget(f.entity)

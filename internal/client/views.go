@@ -31,6 +31,7 @@ type Views struct {
 }
 
 func (v *Views) Update(*arche.World) {
+	v.Sim.World.ExpireMemos()
 	v.Changes.collect()
 	v.Level.Mirror.ShowDeparted()
 	// OnAppear runs first, while an entity whose time has not come still has its views.

@@ -19,6 +19,7 @@ type Applier struct {
 func (a Applier) Apply(patch List) {
 	w := a.World
 	w.Directory.ExpireKeys()
+	w.ExpireMemos()
 	for _, entity := range patch {
 		switch e := w.Directory.Entity(entity.ID); {
 		case entity.Shape == nil && !e.IsZero():

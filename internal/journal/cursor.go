@@ -47,6 +47,8 @@ type Cursor struct {
 	digests     blockDigests
 	tick        int64
 	frame       List
+	exact       exactBaselines
+	edits       layout.EditReader
 	playerCount int
 	// expectsKeyframe is true at the start of a key block.
 	expectsKeyframe bool
@@ -138,8 +140,7 @@ func (c *Cursor) read() (e Entry) {
 	case Keyframe:
 		c.readKeyframe(&e)
 	case Outside:
-		e.LastID = c.readID()
-		e.Entities = r.Patch(world, nil, layout.Exact)
+		c.readOutside(&e)
 	case Frame:
 		c.frame = c.readPatched(c.frame, layout.Quantized)
 		e.Entities = c.frame
@@ -176,7 +177,7 @@ func (c *Cursor) readID() ecs.NetID { return ecs.NetID(c.r.Number(uint64(ecs.Fir
 func (c *Cursor) readPlayerID() ecs.PlayerID { return ecs.PlayerID(c.r.Number(math.MaxUint32)) }
 
 func (c *Cursor) readPatched(before List, form layout.Form) List {
-	patch := c.r.Patch(c.types.World, before, form)
+	patch := c.readPatch(before, form)
 	if c.r.Err() != nil {
 		return nil
 	}
@@ -197,6 +198,26 @@ func (c *Cursor) readKeyframe(e *Entry) {
 	}
 	e.LastID = c.readID()
 	e.Entities = c.readPatched(nil, layout.Exact)
+	c.exact.restart(e.Entities)
+}
+
+func (c *Cursor) readOutside(e *Entry) {
+	e.LastID = c.readID()
+	e.Entities = c.readPatch(&c.exact, layout.Exact)
+	for _, entity := range e.Entities {
+		c.exact.note(entity.ID, entity.Value)
+	}
+	if len(c.exact.values) > maxEntities || c.exact.bytes > maxBytes {
+		c.r.Fail(errTooLarge)
+	}
+}
+
+// Conform gives a list that was loaded from the world the words that it has in this recording, and in its digests.
+// In version 1, the words hold every element of a large collection.
+func (c *Cursor) Conform(l List) {
+	for i := 0; c.version == 1 && i < len(l); i++ {
+		l[i].Flatten()
+	}
 }
 
 func (c *Cursor) readPrediction() {

@@ -1,5 +1,5 @@
 // Package journal is what the blocks of a recording hold: a list of entries, each a tag and its fields.
-// It is byte-aligned, so that it compresses, and shares nothing with the snapshot codes, which are free to change.
+// It is byte-aligned, so that it compresses. It shares only package layout's codes with snapshots, whose others are free to change.
 package journal
 
 import (

@@ -70,7 +70,7 @@ type Game struct {
 }
 
 // Version is the [Game.Version] of new recordings. In version 1, all server-only systems drew the same random numbers,
-// presses had no times, and there were no Predicted entries.
+// presses had no times, there were no Predicted entries, and a tail that changed was written whole.
 const Version = 2
 
 // Encode returns the content of the game's block.

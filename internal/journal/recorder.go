@@ -39,6 +39,7 @@ type Recorder struct {
 
 	// exact is all state after the last tick, and frame what the last frame held. scratch is for loading their successors.
 	exact, frame, scratch List
+	written               exactBaselines
 	lastID                ecs.NetID
 	digester              *Digester
 	digest                Digest
@@ -73,8 +74,9 @@ func (r *Recorder) writeKeyframe() {
 		w.player(p)
 	}
 	w.Number(uint64(r.lastID))
-	w.Patch(r.types.World, nil, r.exact, false)
-	r.beginEntry(Frame).Patch(r.types.World, nil, r.frame, false)
+	w.patch(r.types.World, nil, r.exact, List(nil))
+	r.written.restart(r.exact)
+	r.beginEntry(Frame).patch(r.types.World, nil, r.frame, List(nil))
 }
 
 // Join notes a new player.
@@ -132,11 +134,17 @@ func (r *Recorder) Predicted(p Prediction) {
 // BeginTick notes what has changed since the last tick. Call it just before the systems.
 func (r *Recorder) BeginTick() {
 	r.scratch.Load(r.types.World.Everything, r.capture.Entities())
-	if r.lastID != r.capture.LastID() || !r.scratch.Equal(r.exact) {
-		w := r.beginEntry(Outside)
-		w.Number(uint64(r.capture.LastID()))
-		w.Patch(r.types.World, r.exact, r.scratch, false)
+	if r.lastID == r.capture.LastID() && r.scratch.Equal(r.exact) {
+		return
 	}
+	w := r.beginEntry(Outside)
+	w.Number(uint64(r.capture.LastID()))
+	w.patch(r.types.World, r.exact, r.scratch, &r.written)
+	Pairs(r.exact, r.scratch, func(id ecs.NetID, before, now state.Value) {
+		if !equalValues(before, now) {
+			r.written.note(id, now)
+		}
+	})
 }
 
 // EndTick notes the outcome of a tick.
@@ -171,7 +179,7 @@ func (r *Recorder) EndTick(emitted []ecs.Emitted) {
 
 func (r *Recorder) writeFrame() {
 	r.scratch.Load(r.frameSelection, r.capture.Entities())
-	r.beginEntry(Frame).Patch(r.types.World, r.frame, r.scratch, true)
+	r.beginEntry(Frame).patch(r.types.World, r.frame, r.scratch, r.frame)
 	r.frame, r.scratch = r.scratch, r.frame
 	r.frameTick = r.tick
 }

@@ -5,6 +5,8 @@ import (
 	"math"
 	"slices"
 	"strconv"
+
+	"github.com/archenet/archenet/internal/rope"
 )
 
 // The default tolerance allows for builds that round differently, because some fuse a multiply and an add.
@@ -99,7 +101,7 @@ func (c *comparison) tail(l *Layout, name string, a, b *[]uint64) bool {
 		if c.collectAll {
 			fieldName = name + tf.name[len(l.name):]
 		}
-		if tf.bitsPerCount() == 0 && (*a)[0] == (*b)[0] {
+		if tf.bitsPerCount() == 0 && (*a)[0] == (*b)[0] && !isRope(*a) && tf.kind != mapKind {
 			if !c.elements(tf, fieldName, a, b) {
 				return false
 			}
@@ -107,13 +109,47 @@ func (c *comparison) tail(l *Layout, name string, a, b *[]uint64) bool {
 		}
 		aRest, bRest := tf.skip(*a, nil), tf.skip(*b, nil)
 		aWords, bWords := (*a)[:len(*a)-len(aRest)], (*b)[:len(*b)-len(bRest)]
-		if !slices.Equal(aWords, bWords) {
-			if !c.collectAll {
+		switch {
+		case slices.Equal(aWords, bWords):
+		case aWords[0] == bWords[0] && (isRope(aWords) || tf.kind == mapKind):
+			if !c.mismatches(tf, fieldName, aWords, bWords) {
 				return false
 			}
+		case !c.collectAll:
+			return false
+		default:
 			c.found = append(c.found, Difference{fieldName, tf.format(aWords), tf.format(bWords)})
 		}
 		*a, *b = aRest, bRest
+	}
+	return true
+}
+
+// mismatches compares two ropes or two maps of the same length. It reads only the elements that are not identical, and
+// lists the differences of no more than mostListed.
+func (c *comparison) mismatches(tf *tailField, name string, a, b []uint64) bool {
+	const mostListed = 256
+	s, fixed, listed := borrowScratch(), len(tf.element.fields), len(c.found)
+	defer s.release()
+	tf.open(&s.before, a, Exact, c.context.ropes())
+	tf.open(&s.now, b, Exact, c.context.ropes())
+	for from, to := range rope.Mismatches(&s.before.Cursor, &s.now.Cursor) {
+		for i := from; i < to; i++ {
+			elementName := ""
+			switch {
+			case len(c.found)-listed >= mostListed:
+				return true
+			case c.collectAll && tf.kind == mapKind:
+				elementName = name + "[" + tf.formatKey(s.before.At(i)) + "]"
+			case c.collectAll:
+				elementName = name + "[" + strconv.Itoa(i) + "]"
+			}
+			inA, inB := tf.wordsAt(&s.before, i, Exact), tf.wordsAt(&s.now, i, Exact)
+			aTail, bTail := inA[fixed:], inB[fixed:]
+			if !c.fixed(tf.element, elementName, inA, inB) || !c.tail(tf.element, elementName, &aTail, &bTail) {
+				return false
+			}
+		}
 	}
 	return true
 }
@@ -140,7 +176,7 @@ func (c *comparison) elements(tf *tailField, name string, a, b *[]uint64) bool {
 func (tf *tailField) format(words []uint64) string {
 	const maxShown = 64
 	count, packed, _ := tf.split(words)
-	if tf.bitsPerCount() == 0 {
+	if tf.bitsPerCount() == 0 || isRope(words) {
 		return fmt.Sprintf("%d elements", count)
 	}
 	size := (count*tf.bitsPerCount() + 7) / 8

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 )
 
 // maxUnrolled is the most leaves that an array may have and still be flattened. A longer one goes in the tail.
@@ -32,7 +33,7 @@ type compiler struct {
 	Options
 	// taggablePaths are the paths that Options.Tags may name.
 	taggablePaths map[string]bool
-	// enclosingSlices are the slices being compiled. Pointers are refused, so a type can only contain itself through one.
+	// enclosingSlices are the slices and maps being compiled. Pointers are refused, so a type can only contain itself through one.
 	enclosingSlices []reflect.Type
 }
 
@@ -142,13 +143,15 @@ func (c *compiler) compileValue(l *Layout, t reflect.Type, at location) error {
 		if s := at.tags[keyMaxLen]; s != nil && s != at.sliceMaxLen {
 			limit = int(s.markUsed().number)
 		}
-		return l.addTailField(at, tailField{kind: stringKind, limit: limit})
+		return l.addString(at, limit)
 	case reflect.Struct:
 		return c.compileStruct(l, t, at)
 	case reflect.Array:
 		return c.compileArray(l, t, at)
 	case reflect.Slice:
 		return c.compileSlice(l, t, at)
+	case reflect.Map:
+		return c.compileMap(l, t, at)
 	}
 	return at.errorf(`%s, or tag it net:"-"`, whyUnsupported(t))
 }
@@ -156,8 +159,6 @@ func (c *compiler) compileValue(l *Layout, t reflect.Type, at location) error {
 // whyUnsupported returns the text of an error that says why t cannot be sent, and what to use instead.
 func whyUnsupported(t reflect.Type) string {
 	switch t.Kind() {
-	case reflect.Map:
-		return `is a map, which has no fixed order on the wire: use a slice with net:"maxlen=N"`
 	case reflect.Pointer, reflect.UnsafePointer, reflect.Uintptr:
 		return "is a pointer, which means nothing to another process: hold the value itself or an entity"
 	case reflect.Interface:
@@ -257,6 +258,54 @@ func (c *compiler) compileSlice(l *Layout, t reflect.Type, at location) error {
 	return l.addTailField(at, tf)
 }
 
+func (c *compiler) compileMap(l *Layout, t reflect.Type, at location) error {
+	key := reflect.Zero(t.Key())
+	if !key.CanInt() && !key.CanUint() && key.Kind() != reflect.String || key.Kind() == reflect.Uintptr {
+		return at.errorf(`is a map with keys of type %v, which have no order on the wire: use integers or strings, or tag it net:"-"`, t.Key())
+	}
+	if slices.Contains(c.enclosingSlices, t) {
+		return at.errorf(`is recursive, so its size has no bound: use a flat map with keys, or tag it net:"-"`)
+	}
+	at.sliceMaxLen = at.tags[keyMaxLen].markUsed()
+	if at.sliceMaxLen == nil {
+		return at.errorf(`is a map with no bound on its length: tag it net:"maxlen=N", or net:"-"`)
+	}
+	entry := reflect.StructOf([]reflect.StructField{{Name: "Key", Type: t.Key()}, {Name: "Value", Type: t.Elem()}})
+	valueAt := at.element("", entry.Field(1).Offset)
+	element := &Layout{name: valueAt.name(), typ: entry}
+
+	// No tag reaches a key, since rounding or clamping could make two keys equal.
+	keyAt := location{root: at.root, path: valueAt.path + ".(key)"}
+	var err error
+	switch {
+	case key.CanInt():
+		err = element.addInteger(Int, t.Key(), keyAt)
+	case key.CanUint():
+		err = element.addInteger(Uint, t.Key(), keyAt)
+	default:
+		err = element.addString(keyAt, defaultStringLength)
+	}
+	if err != nil {
+		return err
+	}
+	c.enclosingSlices = append(c.enclosingSlices, t)
+	err = c.compileValue(element, t.Elem(), valueAt)
+	c.enclosingSlices = c.enclosingSlices[:len(c.enclosingSlices)-1]
+	if err != nil {
+		return err
+	}
+	return l.addTailField(at, tailField{
+		kind: mapKind, limit: int(at.sliceMaxLen.number), typ: t, element: element, memory: newTypedMemory(entry), gathered: new(sync.Pool),
+	})
+}
+
+// byteLayout is that of a string's elements.
+var byteLayout = &Layout{fields: []Field{newField(Uint, 8, location{})}}
+
+func (l *Layout) addString(at location, limit int) error {
+	return l.addTailField(at, tailField{kind: stringKind, limit: limit, element: byteLayout, bytes: true})
+}
+
 // compileElement returns the tail field of an array or a slice, whose element gets a layout of its own.
 func (c *compiler) compileElement(t reflect.Type, at location) (tailField, error) {
 	at = at.element("", 0)
@@ -268,9 +317,11 @@ func (c *compiler) compileElement(t reflect.Type, at location) (tailField, error
 
 // addTailField appends tf to the tail. It refuses the tags that only work on fixed words.
 func (l *Layout) addTailField(at location, tf tailField) error {
-	tf.name, tf.offset = at.name(), at.offset
+	tf.name, tf.path, tf.offset = at.name(), at.path, at.offset
 	misplaced := at.tags[keyWith] != nil
-	if tf.element != nil {
+	if tf.kind != stringKind && tf.kind != codecKind {
+		tf.sizeUp()
+		l.hasLarge = l.hasLarge || tf.isLarge(tf.limit) || tf.element.hasLarge
 		l.hasRefs = l.hasRefs || tf.element.hasRefs
 		misplaced = misplaced || slices.ContainsFunc(tf.element.fields, func(f Field) bool { return f.Pulse || f.With != "" || f.Rate != "" })
 	}

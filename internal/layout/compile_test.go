@@ -114,11 +114,15 @@ func compileError[T any](tag string) error {
 func TestWhatCannotBeSentIsRefusedByName(t *testing.T) {
 	type Inventory struct{ Items map[string]int }
 	_, err := tryCompile[Inventory]("")
-	assert.EqualError(t, err, `Inventory.Items is a map, which has no fixed order on the wire: use a slice with net:"maxlen=N", or tag it net:"-"`)
+	assert.EqualError(t, err, `Inventory.Items is a map with no bound on its length: tag it net:"maxlen=N", or net:"-"`)
 
 	type Tree struct{ Children []Tree }
+	type Graph map[int]Graph
 	for want, err := range map[string]error{
 		".V is a pointer":                       compileError[*int](""),
+		".V is a map with keys of type float32": compileError[map[float32]int]("maxlen=2"),
+		".V[] is a pointer":                     compileError[map[int]*int]("maxlen=2"),
+		".V[] is recursive":                     compileError[Graph]("maxlen=2"),
 		".V is an interface":                    compileError[any](""),
 		".V is a chan":                          compileError[chan int](""),
 		".V[] is a complex number":              compileError[[2]complex64](""),

@@ -5,15 +5,22 @@ import "fmt"
 // BitWriter is the part of wire.Writer that a layout needs.
 type BitWriter interface {
 	Bits(v uint64, n int)
+	Bool(b bool)
 	Uvarint(v uint64)
+	Gamma(v uint64)
+	BitLen() int
+	Truncate(n int)
 }
 
 // BitReader is the part of wire.Reader that a layout needs.
 type BitReader interface {
 	Bits(n int) uint64
+	Bool() bool
 	Uvarint() uint64
+	Gamma() uint64
 	BitsLeft() int
 	Err() error
+	Fail(err error)
 }
 
 // Zigzag maps 0, -1, 1, -2 to 0, 1, 2, 3, so that numbers near zero make short varints.
@@ -30,61 +37,69 @@ func (f *Field) isVarint(form Form) bool {
 // Write writes a whole value: words are its fixed words and then its tail.
 func (l *Layout) Write(w BitWriter, words []uint64, form Form) { l.writeValue(w, words, form) }
 
-// WriteTail writes a value's tail.
-func (l *Layout) WriteTail(w BitWriter, tail []uint64, form Form) { l.writeTailFields(w, tail, form) }
-
 // writeValue writes the value at the front of words, and returns the words after it.
 func (l *Layout) writeValue(w BitWriter, words []uint64, form Form) (rest []uint64) {
 	for i := range l.fields {
-		switch f := &l.fields[i]; {
-		case !f.isVarint(form):
-			w.Bits(words[i], f.Bits[form])
-		case f.Kind == Int:
-			w.Uvarint(Zigzag(f.integer(words[i], form)))
-		default:
-			w.Uvarint(words[i])
-		}
+		l.fields[i].write(w, words[i], form)
 	}
-	return l.writeTailFields(w, words[len(l.fields):], form)
-}
-
-func (l *Layout) writeTailFields(w BitWriter, words []uint64, form Form) (rest []uint64) {
+	words = words[len(l.fields):]
 	for i := range l.tail {
-		tf := &l.tail[i]
-		count, packed, rest := tf.split(words)
-		if tf.kind != arrayKind {
-			w.Uvarint(uint64(count))
-		}
-		for j, word := range packed {
-			w.Bits(word, min(64, count*tf.bitsPerCount()-64*j))
-		}
-		words = rest
-		if tf.bitsPerCount() == 0 {
-			for range count {
-				words = tf.element.writeValue(w, words, form)
-			}
-		}
+		words = l.tail[i].write(w, words, form)
 	}
 	return words
+}
+
+func (f *Field) write(w BitWriter, word uint64, form Form) {
+	switch {
+	case !f.isVarint(form):
+		w.Bits(word, f.Bits[form])
+	case f.Kind == Int:
+		w.Uvarint(Zigzag(f.integer(word, form)))
+	default:
+		w.Uvarint(word)
+	}
+}
+
+// write writes the tail field at the front of words, which is not a rope, and returns the words after it.
+func (tf *tailField) write(w BitWriter, words []uint64, form Form) (rest []uint64) {
+	count, packed, rest := tf.split(words)
+	if tf.kind != arrayKind {
+		w.Uvarint(uint64(count))
+	}
+	for j, word := range packed {
+		w.Bits(word, min(64, count*tf.bitsPerCount()-64*j))
+	}
+	if tf.bitsPerCount() == 0 {
+		for range count {
+			rest = tf.element.writeValue(w, rest, form)
+		}
+	}
+	return rest
+}
+
+func (f *Field) read(r BitReader, form Form) (word uint64, err error) {
+	if f.isVarint(form) {
+		word = r.Uvarint()
+	} else {
+		word = r.Bits(f.Bits[form])
+	}
+	// This check also suits a signed varint: an integer fits its width exactly when its zigzag does.
+	if word > f.Max[form] {
+		return 0, fmt.Errorf("%s has the code %d, above its largest, %d", f.Name, word, f.Max[form])
+	}
+	if f.Kind == Int && f.isVarint(form) {
+		word = uint64(Unzigzag(word)) & f.Max[form]
+	}
+	return word, nil
 }
 
 // Read appends the words that Write wrote. Words that it returns are safe to store. On error it appends nothing.
 func (l *Layout) Read(r BitReader, dst []uint64, form Form) ([]uint64, error) {
 	start := len(dst)
 	for i := range l.fields {
-		f := &l.fields[i]
-		var word uint64
-		if f.isVarint(form) {
-			word = r.Uvarint()
-		} else {
-			word = r.Bits(f.Bits[form])
-		}
-		// This check also suits a signed varint: an integer fits its width exactly when its zigzag does.
-		if word > f.Max[form] {
-			return dst[:start], fmt.Errorf("%s has the code %d, above its largest, %d", f.Name, word, f.Max[form])
-		}
-		if f.Kind == Int && f.isVarint(form) {
-			word = uint64(Unzigzag(word)) & f.Max[form]
+		word, err := l.fields[i].read(r, form)
+		if err != nil {
+			return dst[:start], err
 		}
 		dst = append(dst, word)
 	}
@@ -95,7 +110,7 @@ func (l *Layout) Read(r BitReader, dst []uint64, form Form) ([]uint64, error) {
 	return dst, nil
 }
 
-// ReadTail appends the words that WriteTail wrote. Words that it returns are safe to store. On error it appends nothing.
+// ReadTail appends the tail that Write wrote. Words that it returns are safe to store. On error it appends nothing.
 func (l *Layout) ReadTail(r BitReader, dst []uint64, form Form) ([]uint64, error) {
 	start := len(dst)
 	for i := range l.tail {
@@ -147,6 +162,12 @@ func (tf *tailField) read(r BitReader, dst []uint64, form Form) ([]uint64, error
 	var err error
 	for i := 0; tf.bitsPerCount() == 0 && i < count && err == nil; i++ {
 		dst, err = tf.element.Read(r, dst, form)
+	}
+	if tf.kind == mapKind && err == nil {
+		s := borrowScratch()
+		defer s.release()
+		tf.open(&s.now, dst[start-1:], form, nil)
+		err = tf.checkOrder(&s.now.Cursor, 0, count)
 	}
 	return dst, err
 }

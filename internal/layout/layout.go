@@ -3,6 +3,8 @@ package layout
 import (
 	"reflect"
 	"unsafe"
+
+	"github.com/archenet/archenet/internal/rope"
 )
 
 // Form says whether words hold a value without loss, or as its tags quantise it.
@@ -23,6 +25,21 @@ type Context struct {
 	SameRef func(a, b uint64) bool
 	// Clamped is called with the name of a field that a Quantized load clamped, or that a load in either form cut at maxlen.
 	Clamped func(field string)
+	// Ropes has the ropes that words name. See large.go.
+	Ropes *rope.Table
+	// Memo, if set, says that the value is in a world, and returns its memo. A load then makes a rope of each large collection.
+	// Such a Context is for one goroutine.
+	Memo func() Memo
+
+	// path is a hash of the indexes of the elements that a load or a store is within.
+	path uint64
+}
+
+func (c *Context) ropes() *rope.Table {
+	if c == nil {
+		return nil
+	}
+	return c.Ropes
 }
 
 func (c *Context) clamped(field string) {
@@ -37,9 +54,9 @@ type Layout struct {
 	typ    reflect.Type
 	fields []Field
 	// ops has, for each Form, one op per field.
-	ops     [2][]op
-	tail    []tailField
-	hasRefs bool
+	ops               [2][]op
+	tail              []tailField
+	hasRefs, hasLarge bool
 }
 
 // Name returns the type's name without its package.

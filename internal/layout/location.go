@@ -17,7 +17,7 @@ type location struct {
 	// depth is the number of struct fields on the way.
 	depth int
 	tags  tagItems
-	// sliceMaxLen is the maxlen that a slice around this position has taken. It does not also limit the strings in it.
+	// sliceMaxLen is the maxlen that a slice or a map around this position has taken. It does not also limit the strings in it.
 	sliceMaxLen *tagItem
 	// embedding is set if the position is an embedded struct, whose fields may be promoted.
 	embedding *embedding

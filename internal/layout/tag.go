@@ -36,7 +36,7 @@ var keys = [keyCount]struct{ name, needs string }{
 	keyMin:       {"min", "a float with max and step, or an integer with max and no step"},
 	keyMax:       {"max", "a float with min and step, or an integer with min and no step"},
 	keyStep:      {"step", "a float with min and max, or an angle"},
-	keyMaxLen:    {"maxlen", "a string or a slice"},
+	keyMaxLen:    {"maxlen", "a string, a slice or a map"},
 	keyQuat:      {"quat", "a [4]float32, or a struct of four exported, untagged float32 fields"},
 	keyAngle:     {"angle", "a float"},
 	keyTolerance: {"tolerance", "a float"},

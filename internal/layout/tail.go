@@ -29,8 +29,9 @@ func (l *Layout) StoreAll(p unsafe.Pointer, words []uint64, form Form, c *Contex
 	l.storeValue(p, words, form, c)
 }
 
-// StoreTail sets the fields of the value at p that are in the tail. A string or a slice that changes gets new memory,
-// since copies of the value may share the old. An empty slice and a nil one are the same.
+// StoreTail sets the fields of the value at p that are in the tail. A string, a slice or a map that changes gets new
+// memory, since copies of the value may share the old. In a world, one of [inPlaceBytes] or more gets new memory once, and is
+// then changed in place. An empty slice or map and a nil one are the same.
 func (l *Layout) StoreTail(p unsafe.Pointer, tail []uint64, form Form, c *Context) {
 	l.storeTailFields(p, tail, form, c)
 }
@@ -59,6 +60,8 @@ func (tf *tailField) load(dst []uint64, at unsafe.Pointer, form Form, c *Context
 			c.clamped(tf.name)
 		}
 		return words
+	case mapKind:
+		return tf.loadMap(dst, at, form, c)
 	case stringKind:
 		s := *(*string)(at)
 		if len(s) > tf.limit {
@@ -73,12 +76,20 @@ func (tf *tailField) load(dst []uint64, at unsafe.Pointer, form Form, c *Context
 		}
 		at, count = header.data, min(header.len, tf.limit)
 	}
+	return tf.loadElements(dst, at, count, form, c)
+}
+
+// loadElements appends the words of a collection, given the address of its first element.
+func (tf *tailField) loadElements(dst []uint64, first unsafe.Pointer, count int, form Form, c *Context) []uint64 {
+	if tf.isLarge(count) && c.hasMemo() {
+		return tf.loadLarge(dst, first, count, form, c)
+	}
 	dst = append(dst, uint64(count))
-	if tf.bitsPerCount() > 0 {
-		return PackBytes(dst, unsafe.Slice((*byte)(at), count))
+	if tf.bytes {
+		return PackBytes(dst, unsafe.Slice((*byte)(first), count))
 	}
 	for i := range count {
-		dst = tf.element.Append(dst, tf.memory.element(at, i), form, c)
+		dst = tf.loadElement(dst, first, i, form, c)
 	}
 	return dst
 }
@@ -95,7 +106,15 @@ func cutAtRune(s string, limit int) string {
 
 // store sets the field whose address is at from the front of words, and returns the words after it.
 func (tf *tailField) store(at unsafe.Pointer, words []uint64, form Form, c *Context) (rest []uint64) {
+	if tf.kind == mapKind {
+		tf.storeMap(at, words, form, c)
+		return tf.skip(words, nil)
+	}
 	count, packed, rest := tf.split(words)
+	if isRope(words) {
+		tf.storeLarge(at, words, form, c)
+		return rest
+	}
 	switch tf.kind {
 	case codecKind:
 		// The value is cleared first, so that the codec cannot write to memory that a copy of it shares.
@@ -116,7 +135,7 @@ func (tf *tailField) store(at unsafe.Pointer, words []uint64, form Form, c *Cont
 			header.truncate(count)
 			return after
 		}
-		tf.reallocate(header, count)
+		tf.reallocate(header, count, count)
 		at = header.data
 	}
 	if tf.bytes {
@@ -124,7 +143,7 @@ func (tf *tailField) store(at unsafe.Pointer, words []uint64, form Form, c *Cont
 		return rest
 	}
 	for i := range count {
-		rest = tf.element.storeValue(tf.memory.element(at, i), rest, form, c)
+		rest = tf.storeElement(tf.memory.element(at, i), i, rest, form, c)
 	}
 	return rest
 }
@@ -144,7 +163,7 @@ func (tf *tailField) startsWith(s sliceHeader, words []uint64, form Form, c *Con
 	defer m.release(scratch)
 	for i := range count {
 		m.copy(scratch, m.element(s.data, i))
-		rest = tf.element.storeValue(scratch, rest, form, c)
+		rest = tf.storeElement(scratch, i, rest, form, c)
 		if !bytes.Equal(m.bytes(scratch), m.bytes(m.element(s.data, i))) {
 			return nil, false
 		}
@@ -163,11 +182,12 @@ func (s *sliceHeader) truncate(count int) {
 	}
 }
 
-// reallocate gives the slice new memory for count elements. It copies the old ones, to keep their fields tagged net:"-".
-func (tf *tailField) reallocate(s *sliceHeader, count int) {
+// reallocate gives the slice new memory for count elements, with room for more. It copies the old ones, to keep their
+// fields tagged net:"-".
+func (tf *tailField) reallocate(s *sliceHeader, count, room int) {
 	old := *s
 	*s = sliceHeader{}
-	reflect.NewAt(tf.typ, unsafe.Pointer(s)).Elem().Grow(count)
+	reflect.NewAt(tf.typ, unsafe.Pointer(s)).Elem().Grow(room)
 	s.len = count
 	if !tf.bytes {
 		for i := range min(old.len, count) {

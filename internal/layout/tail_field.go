@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"reflect"
+	"sync"
 	"unsafe"
 )
 
@@ -23,19 +24,21 @@ const (
 	stringKind tailKind = iota
 	sliceKind
 	arrayKind
+	mapKind
 	// codecKind is a type with an [OwnCodec].
 	codecKind
 )
 
 // tailField is one member of the tail. Its first word is a count: of elements, of a string's bytes, or of a codec's bits.
 // Bytes and bits follow packed into words. Other elements follow one by one, each with the words of its own layout.
+// A large collection in a world's state is different: see large.go.
 type tailField struct {
-	name   string
-	offset uintptr
-	kind   tailKind
-	// limit is the maxlen of a string or a slice, or the length of an array. A codec's bits have no limit.
+	name, path string
+	offset     uintptr
+	kind       tailKind
+	// limit is the maxlen of a string, a slice or a map, or the length of an array. A codec's bits have no limit.
 	limit int
-	// typ is the type of a slice or an array, and element the layout of its elements.
+	// typ is the type of a slice, an array or a map, and element the layout of its elements. A string's are bytes.
 	typ     reflect.Type
 	element *Layout
 	// bytes is true if the elements are bytes with no range, which are packed.
@@ -43,6 +46,14 @@ type tailField struct {
 	// memory handles one element, or the value that has the codec.
 	memory *typedMemory
 	codec  OwnCodec
+	// mostInline is the highest count at which the collection is not large. ropeKind tells apart elements whose ropes are
+	// in different places among their words.
+	mostInline int
+	ropeKind   uint64
+	// plain is true if an element's words depend on nothing but its own memory.
+	plain bool
+	// gathered holds the *mapEntries of a map.
+	gathered *sync.Pool
 }
 
 // bitsPerCount returns how many packed bits each unit of the count stands for. It is 0 if the field is not packed.
@@ -50,14 +61,17 @@ func (tf *tailField) bitsPerCount() int {
 	switch {
 	case tf.kind == codecKind:
 		return 1
-	case tf.kind == stringKind || tf.bytes:
+	case tf.bytes:
 		return 8
 	}
 	return 0
 }
 
-// split takes the field's count off the front of words, and its packed words if it has any.
+// split takes the field's count off the front of words, and its packed words if it has any. Those of a rope are its name.
 func (tf *tailField) split(words []uint64) (count int, packed, rest []uint64) {
+	if isRope(words) {
+		return int(words[0] &^ ropeFlag), words[1:2], words[2:]
+	}
 	count = int(words[0])
 	end := 1 + (count*tf.bitsPerCount()+63)/64
 	return count, words[1:end], words[end:]
@@ -65,8 +79,12 @@ func (tf *tailField) split(words []uint64) (count int, packed, rest []uint64) {
 
 // skip is [Layout.skip] for one tail field.
 func (tf *tailField) skip(words []uint64, visitRef func(word *uint64)) []uint64 {
-	count, _, words := tf.split(words)
-	if tf.bitsPerCount() == 0 {
+	count, packed, words := tf.split(words)
+	switch {
+	case len(packed) > 0 || count == 0:
+	case !tf.element.HasTail() && visitRef == nil:
+		return words[count*len(tf.element.fields):]
+	default:
 		for range count {
 			words = tf.element.skip(words, visitRef)
 		}
@@ -81,6 +99,8 @@ func (tf *tailField) describe() []string {
 		return []string{fmt.Sprintf("%s string maxlen=%d", tf.name, tf.limit)}
 	case sliceKind:
 		return append([]string{fmt.Sprintf("%s slice maxlen=%d", tf.name, tf.limit)}, tf.element.Describe()...)
+	case mapKind:
+		return append([]string{fmt.Sprintf("%s map maxlen=%d", tf.name, tf.limit)}, tf.element.Describe()...)
 	case arrayKind:
 		return append([]string{fmt.Sprintf("%s array len=%d", tf.name, tf.limit)}, tf.element.Describe()...)
 	}

@@ -34,6 +34,8 @@ type Everything struct {
 	Items   []Item `net:"maxlen=1000"`
 	Hash    [70]byte
 	Heights [65]uint16
+	Stock   map[string]Item `net:"maxlen=1000"`
+	Seats   map[int8]bool   `net:"maxlen=1000"`
 }
 
 func TestAnyValueSurvivesWordsAndTheWire(t *testing.T) {
@@ -46,13 +48,9 @@ func TestAnyValueSurvivesWordsAndTheWire(t *testing.T) {
 			words := l.words(v, form)
 			var w wire.Writer
 			l.Write(&w, words, form)
-			l.WriteTail(&w, words[fixed:], form)
 
 			r := wire.NewReader(w.Bytes())
 			got, err := l.Read(r, nil, form)
-			require.NoError(t, err)
-			require.Equal(t, words, got)
-			got, err = l.ReadTail(r, got[:fixed], form)
 			require.NoError(t, err)
 			require.Equal(t, words, got)
 

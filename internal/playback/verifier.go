@@ -126,6 +126,7 @@ func (v *Verifier[I]) runTick(recorded journal.Digest) error {
 	v.FinishTick()
 
 	v.exact.Load(v.Sim.World.Everything, v.Capture.Entities())
+	v.Cursor.Conform(v.exact)
 	v.Cursor.Digester.Digest(&v.digest, v.exact)
 	fields := v.Cursor.Digester.Differing(v.digest, recorded)
 	if v.diverged == nil && (len(fields) > 0 || v.digest.Whole != recorded.Whole) {

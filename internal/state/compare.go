@@ -22,6 +22,7 @@ func (w *World) Hash(entities iter.Seq2[ecs.NetID, arche.Entity]) string {
 	var bytes []byte
 	for id, e := range entities {
 		w.Everything.Load(&value, e)
+		value.Flatten()
 		bytes = binary.LittleEndian.AppendUint64(bytes[:0], uint64(id))
 		for _, words := range [][]uint64{value.Shape.Set[:], value.Words} {
 			for _, word := range words {

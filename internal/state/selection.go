@@ -68,6 +68,7 @@ func (s *Selection) Load(v *Value, e arche.Entity) {
 	mask := s.world.Mask(e)
 	v.Shape = s.ShapeOf(&mask)
 	v.Words = s.world.Append(v.Words[:0], e, v.Shape)
+	v.keepOwn()
 }
 
 // Append adds the words of e, which has all of shape's components.
@@ -92,7 +93,7 @@ func (w *World) Append(dst []uint64, e arche.Entity, shape *Shape) []uint64 {
 		part.Layout.Load(dst[start+part.From:to], p, shape.Form, w.Context)
 		if part.HasTail {
 			at := len(dst)
-			dst = part.Layout.AppendTail(append(dst, 0), p, shape.Form, w.Context)
+			dst = part.Layout.AppendTail(append(dst, 0), p, shape.Form, w.tailContext(e, part.Component))
 			dst[at] = uint64(len(dst) - at - 1)
 		}
 	}
@@ -133,7 +134,7 @@ func (s *Selection) storePiece(e arche.Entity, piece Piece, form layout.Form) {
 	p := w.Pointer(e, piece.Component)
 	piece.Layout.Store(p, fixed, form, w.Context)
 	if piece.Tail != nil {
-		piece.Layout.StoreTail(p, piece.Tail, form, w.Context)
+		piece.Layout.StoreTail(p, piece.Tail, form, w.tailContext(e, piece.Component))
 		if piece.Builtin {
 			w.Keep(e, piece.ID)
 		}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/archenet/archenet/internal/layout"
 	"github.com/archenet/archenet/internal/mark"
+	"github.com/archenet/archenet/internal/rope"
 )
 
 // Component is a marked type, bound to one world.
@@ -60,6 +61,9 @@ type Shape struct {
 	// CodingOrder indexes the slots: the steady ones, and then those of motion, whose guesses may use the steady ones.
 	CodingOrder                  []int
 	HasTails, HasRefs, HasMotion bool
+	// HasLarge is true if a tail can name a rope, which is then in Ropes.
+	HasLarge bool
+	Ropes    *rope.Table
 
 	mask arche.Mask
 	// fixedOnly is true if the shape has no tail, relation or resource.
@@ -83,6 +87,8 @@ func (s *Shape) Turned(a, b []uint64) bool {
 type Value struct {
 	Shape *Shape
 	Words []uint64
+	// kept has the ropes that Words name, if the value has memory of its own.
+	kept *layout.Kept
 }
 
 // Piece is one component of a [Value].
@@ -128,6 +134,7 @@ func (v Value) Piece(c *Component) (Piece, bool) {
 // CopyFrom makes v a deep copy of other, reusing v's memory.
 func (v *Value) CopyFrom(other Value) {
 	v.Shape, v.Words = other.Shape, append(v.Words[:0], other.Words...)
+	v.keepOwn()
 }
 
 type shapeKey struct {
@@ -139,7 +146,7 @@ func (w *World) shape(set Set, form layout.Form) *Shape {
 	if shape := w.shapes[shapeKey{set, form}]; shape != nil {
 		return shape
 	}
-	s := &Shape{Set: set, Form: form, fixedOnly: true}
+	s := &Shape{Set: set, Form: form, Ropes: w.Context.Ropes, fixedOnly: true}
 	for i, c := range w.Sent {
 		if set.Has(c.Index) {
 			s.SentSet.Add(i)
@@ -155,6 +162,7 @@ func (w *World) shape(set Set, form layout.Form) *Shape {
 		s.Parts = append(s.Parts, Part{Component: c, From: from, To: from + len(c.Fields), HasTail: c.Layout.HasTail()})
 		s.mask.Set(c.ID, true)
 		s.HasTails = s.HasTails || c.Layout.HasTail()
+		s.HasLarge = s.HasLarge || c.Layout.HasLarge()
 		s.HasRefs = s.HasRefs || c.Layout.HasRefs() || c.Relation
 		s.fixedOnly = s.fixedOnly && !c.Layout.HasTail() && !c.Relation && !c.Resource
 		for i := range c.Fields {

@@ -12,6 +12,7 @@ import (
 	"github.com/archenet/archenet/ecs"
 	"github.com/archenet/archenet/internal/layout"
 	"github.com/archenet/archenet/internal/mark"
+	"github.com/archenet/archenet/internal/rope"
 )
 
 // IDs holds the IDs of archenet's own components in one world.
@@ -50,6 +51,7 @@ type World struct {
 	entities         []arche.Entity
 	viewedComponents []viewedComponent
 	batch            batch
+	memos            memos
 	words            []uint64
 }
 
@@ -76,6 +78,7 @@ func Bind(w *arche.World, registry *ecs.Registry, tickRate int) (*World, error) 
 		FromWord: func(p unsafe.Pointer, word uint64) { *(*arche.Entity)(p) = d.Resolve(word) },
 		SameRef:  func(a, b uint64) bool { return a == b || d.Resolve(a) == d.Resolve(b) },
 		Clamped:  func(field string) { s.Clamped[field]++ },
+		Ropes:    new(rope.Table),
 	}
 	for _, t := range registry.Components() {
 		s.bind(t)

@@ -76,6 +76,7 @@ func (c *Capture) bind(id ecs.NetID, e arche.Entity) {
 // run.
 func (c *Capture) Prepare() {
 	c.world.Directory.ExpireKeys()
+	c.world.ExpireMemos()
 	for _, e := range c.world.Matches(c.idle) {
 		c.Register(e)
 	}

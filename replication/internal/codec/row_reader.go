@@ -22,20 +22,21 @@ type RowReader struct {
 	MaxBytes int
 	// UsualWords is the most fixed words that an entity has had, up to 64. New pages are sized by it.
 	UsualWords int
+	edits      layout.EditReader
 	group      group
 	misses     [store.BlockSize]uint64
 }
 
 // AddWhole adds a row that has no baseline, unless it fails.
 func (rr *RowReader) AddWhole(p *store.Page, r store.Row) {
-	rr.readWhole(p, &r)
+	rr.readReshaped(p, &r, state.Value{})
 	if rr.Reader.Err() == nil {
 		p.Rows = append(p.Rows, r)
 	}
 }
 
-// readWhole gives r a shape, and words at the end of the page.
-func (rr *RowReader) readWhole(p *store.Page, r *store.Row) {
+// readReshaped gives r a shape, and words at the end of the page.
+func (rr *RowReader) readReshaped(p *store.Page, r *store.Row, base state.Value) {
 	form := layout.Quantized
 	if rr.Reader.Bool() {
 		form = layout.Exact
@@ -56,18 +57,19 @@ func (rr *RowReader) readWhole(p *store.Page, r *store.Row) {
 	rr.UsualWords = min(max(rr.UsualWords, len(shape.Slots)), 64)
 	p.Words = append(p.Words, make([]uint64, len(shape.Slots))...)
 	rr.readRaw(shape, p.Words[from:])
-	rr.readTails(p, shape, nil)
-	r.Shape = shape
-	rr.finish(p, r, from)
+	rr.readTails(p, shape, base)
+	rr.finish(p, r, shape, from)
 }
 
-// finish makes p.Words[from:] the words of r, unless the state has grown too large.
-func (rr *RowReader) finish(p *store.Page, r *store.Row, from int) {
+// finish makes p.Words[from:] the words of r, unless they are bad or the state has grown too large.
+func (rr *RowReader) finish(p *store.Page, r *store.Row, shape *state.Shape, from int) {
 	if p.Pool.Bytes+p.Bytes() > rr.MaxBytes || len(p.Words) > math.MaxInt32 {
 		rr.Reader.Fail(ErrTooLarge)
+	}
+	if rr.Reader.Err() != nil {
 		return
 	}
-	r.From, r.To = int32(from), int32(len(p.Words))
+	r.Shape, r.From, r.To = shape, int32(from), int32(len(p.Words))
 	p.Summarise(r)
 }
 
@@ -97,22 +99,22 @@ func (rr *RowReader) readRaw(shape *state.Shape, words []uint64) {
 // ReadEntity undoes [RowWriter.WriteEntity]. r is a row of p that starts as a copy of base.
 func (rr *RowReader) ReadEntity(p *store.Page, r *store.Row, base state.Value, age int64) {
 	rr.group.gatherEntity(p.WordsOf(r), base, age)
-	rr.readGroup(p, func(uint64) (*store.Row, []uint64) { return r, base.Words })
+	rr.readGroup(p, func(uint64) (*store.Row, state.Value) { return r, base })
 }
 
 // ReadChanges updates all the rows of p, which start as copies of the baseline's.
 func (rr *RowReader) ReadChanges(p *store.Page, tick int64, against *Baselines) {
 	for g, rows := &rr.group, p.Mask; rows != 0 && rr.Reader.Err() == nil; rows &^= g.rows {
 		g.gather(p, tick, against, rows)
-		rr.readGroup(p, func(bit uint64) (*store.Row, []uint64) {
+		rr.readGroup(p, func(bit uint64) (*store.Row, state.Value) {
 			p.UnshareRows()
-			return p.Row(bit), valueOf(against.Base, bit).Words
+			return p.Row(bit), valueOf(against.Base, bit)
 		})
 	}
 }
 
-// readGroup undoes [RowWriter.writeGroup]. rowOf returns a row of p that may be changed, and its words in the baseline.
-func (rr *RowReader) readGroup(p *store.Page, rowOf func(bit uint64) (*store.Row, []uint64)) {
+// readGroup undoes [RowWriter.writeGroup]. rowOf returns a row of p that may be changed, and its value in the baseline.
+func (rr *RowReader) readGroup(p *store.Page, rowOf func(bit uint64) (*store.Row, state.Value)) {
 	g, r := &rr.group, rr.Reader
 	exceptions := ReadSubset(r, g.rows)
 	reshaped := ReadSubset(r, exceptions)
@@ -135,11 +137,11 @@ func (rr *RowReader) readGroup(p *store.Page, rowOf func(bit uint64) (*store.Row
 		from := len(p.Words)
 		p.Words = append(p.Words, p.WordsOf(row)[:len(g.shape.Slots)]...)
 		rr.readTails(p, g.shape, base)
-		rr.finish(p, row, from)
+		rr.finish(p, row, g.shape, from)
 	}
 	for ; reshaped != 0 && r.Err() == nil; reshaped &= reshaped - 1 {
-		row, _ := rowOf(reshaped & -reshaped)
-		rr.readWhole(p, row)
+		row, base := rowOf(reshaped & -reshaped)
+		rr.readReshaped(p, row, base)
 	}
 }
 

@@ -30,13 +30,16 @@ func (rw *RowWriter) charge(name string, w *wire.Writer, start int) {
 }
 
 // WriteWhole writes a value that needs no baseline.
-func (rw *RowWriter) WriteWhole(w *wire.Writer, v state.Value) {
+func (rw *RowWriter) WriteWhole(w *wire.Writer, v state.Value) { rw.writeReshaped(w, v, state.Value{}) }
+
+// writeReshaped writes a value's shape and fixed words whole, and its tails against a baseline of any shape, or of none.
+func (rw *RowWriter) writeReshaped(w *wire.Writer, v, base state.Value) {
 	w.Bool(v.Shape.Form == layout.Exact)
 	for i := 0; i < rw.Components; i += 64 {
 		w.Bits(v.Shape.SentSet[i/64], min(64, rw.Components-i))
 	}
 	rw.writeRaw(w, v)
-	rw.writeTails(w, v, nil)
+	rw.writeTails(w, v, base)
 }
 
 func (rw *RowWriter) writeRaw(w *wire.Writer, v state.Value) {
@@ -86,11 +89,11 @@ func (rw *RowWriter) writeGroup(w *wire.Writer, reshaped, changed, turned uint64
 	}
 	for ; newTails != 0; newTails &= newTails - 1 {
 		now, base := values(newTails & -newTails)
-		rw.writeTails(w, now, base.Words)
+		rw.writeTails(w, now, base)
 	}
 	for ; reshaped != 0; reshaped &= reshaped - 1 {
-		now, _ := values(reshaped & -reshaped)
-		rw.WriteWhole(w, now)
+		now, base := values(reshaped & -reshaped)
+		rw.writeReshaped(w, now, base)
 	}
 }
 

@@ -3,29 +3,28 @@ package codec
 import (
 	"slices"
 
+	"github.com/archenet/archenet/internal/layout"
 	"github.com/archenet/archenet/internal/state"
 	"github.com/archenet/archenet/replication/internal/store"
 	"github.com/archenet/archenet/wire"
 )
 
-// writeTails writes each tail, or with a baseline, only those that changed.
-func (rw *RowWriter) writeTails(w *wire.Writer, v state.Value, base []uint64) {
+// writeTails writes the edits to each tail that base has too, and the others whole. base may have no shape.
+func (rw *RowWriter) writeTails(w *wire.Writer, v, base state.Value) {
 	if !v.Shape.HasTails {
 		return
 	}
-	at := len(v.Shape.Slots)
 	for piece := range v.Pieces() {
 		if piece.Tail == nil {
 			continue
 		}
-		changed, start := true, w.BitLen()
-		if base != nil {
-			end := at + 1 + int(base[at])
-			changed, at = !slices.Equal(piece.Tail, base[at+1:end]), end
+		before, start := tailOf(base, piece.Component, v.Shape.Form), w.BitLen()
+		changed := !slices.Equal(piece.Tail, before)
+		if before != nil {
 			w.Bool(changed)
 		}
 		if changed {
-			piece.Layout.WriteTail(w, piece.Tail, v.Shape.Form)
+			piece.Layout.WriteEdits(w, piece.Tail, before, v.Shape.Form, v.Shape.Ropes)
 		}
 		if rw.Meter != nil {
 			rw.charge(piece.Name+".(strings and slices)", w, start)
@@ -33,32 +32,32 @@ func (rw *RowWriter) writeTails(w *wire.Writer, v state.Value, base []uint64) {
 	}
 }
 
-// readTails appends to the page's words what writeTails wrote. base is the baseline's words, or nil.
-func (rr *RowReader) readTails(p *store.Page, shape *state.Shape, base []uint64) {
+// tailOf returns a component's tail in a baseline. It returns nil if that lacks the component, or is in another form.
+func tailOf(base state.Value, c *state.Component, form layout.Form) []uint64 {
+	piece, found := base.Piece(c)
+	if !found || base.Shape.Form != form {
+		return nil
+	}
+	return piece.Tail
+}
+
+// readTails appends to the page's words what writeTails wrote.
+func (rr *RowReader) readTails(p *store.Page, shape *state.Shape, base state.Value) {
 	if !shape.HasTails {
 		return
 	}
-	at := len(shape.Slots)
-	for i := range shape.Parts {
-		part := &shape.Parts[i]
+	rr.edits.Reset(rr.MaxBytes-p.Pool.Bytes-p.Bytes(), ErrTooLarge)
+	for _, part := range shape.Parts {
 		if !part.HasTail {
 			continue
 		}
-		if base != nil {
-			kept := base[at : at+1+int(base[at])]
-			at += len(kept)
-			if !rr.Reader.Bool() {
-				p.Words = append(p.Words, kept...)
-				continue
-			}
+		before, start := tailOf(base, part.Component, shape.Form), len(p.Words)
+		p.Words = append(p.Words, 0)
+		if before == nil || rr.Reader.Bool() {
+			p.Words = rr.edits.Read(part.Layout, rr.Reader, p.Words, before, shape.Form, shape.Ropes)
+		} else {
+			p.Words = append(p.Words, before...)
 		}
-		start := len(p.Words)
-		words, err := part.Layout.ReadTail(rr.Reader, append(p.Words, 0), shape.Form)
-		if err != nil {
-			rr.Reader.Fail(err)
-			return
-		}
-		p.Words = words
-		p.Words[start] = uint64(len(words) - start - 1)
+		p.Words[start] = uint64(len(p.Words) - start - 1)
 	}
 }

@@ -43,7 +43,7 @@ type standIn struct {
 	component *state.Component
 }
 
-func (r *replica) departedBytes() int { return departedOverhead + 8*len(r.own.Words) }
+func (r *replica) departedBytes() int { return departedOverhead + r.own.Bytes() }
 
 // depart keeps the entity of a replica that has gone from its block, if it is still to be drawn. It reports whether it has.
 func (m *Mirror) depart(r *replica) bool {

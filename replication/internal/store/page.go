@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/archenet/archenet/ecs"
+	"github.com/archenet/archenet/internal/layout"
 	"github.com/archenet/archenet/internal/state"
 )
 
@@ -32,6 +33,8 @@ type Page struct {
 	// EventsEnd is the number of the first event after a private section. Only a client sets it.
 	EventsEnd int64
 
+	// kept has the large collections that the rows name.
+	kept layout.Kept
 	refs int
 	// rowOwner is the page whose rows these are, if they are borrowed.
 	rowOwner *Page
@@ -76,12 +79,16 @@ func (p *Page) EndRow(id ecs.NetID, shape *state.Shape, from int) *Row {
 	return r
 }
 
-// Summarise updates Trending and HasTails for a row that is new, or whose shape has changed.
+// Summarise updates Trending and HasTails for a row that is new, or whose shape or tails have changed. It keeps the row's
+// large collections alive with the page.
 func (p *Page) Summarise(r *Row) {
 	if r.Shape.HasMotion {
 		p.Trending |= BitOf(r.ID)
 	}
-	p.HasTails = p.HasTails || r.Shape.HasTails
+	if r.Shape.HasTails {
+		p.HasTails = true
+		p.Value(r).KeepIn(&p.kept)
+	}
 }
 
 // CopyRow adds a row of another page.
@@ -122,7 +129,7 @@ func (p *Page) Size() (rows, words int) {
 func (p *Page) CopyRows(other *Page, set uint64) {
 	if set == other.Mask && !other.HasGaps {
 		p.borrowRows(other)
-		p.Words = append(p.Words, other.Words...)
+		p.Words, p.kept = append(p.Words, other.Words...), append(p.kept, other.kept...)
 		return
 	}
 	for ; set != 0; set &= set - 1 {

@@ -2,6 +2,7 @@ package store
 
 import (
 	"math/bits"
+	"slices"
 	"unsafe"
 
 	"github.com/archenet/archenet/internal/prefetch"
@@ -107,15 +108,25 @@ func (p *Page) Release() {
 func (p *Page) recycle() {
 	p.Pool.Bytes -= p.counted
 	p.rowOwner.Release()
+	p.kept.Reset()
 	p.counted, p.Rows, p.Words, p.rowOwner = 0, nil, nil, nil
 	p.Pool.classes[p.class].Put(p)
 }
 
-// Bytes returns the size of the page's words and rows.
-func (p *Page) Bytes() int { return 8*cap(p.Words) + int(unsafe.Sizeof(Row{}))*cap(p.Rows) }
+// Bytes returns the size of the page's words and rows, and of its large collections as if it shared them with no other.
+func (p *Page) Bytes() int {
+	return 8*cap(p.Words) + int(unsafe.Sizeof(Row{}))*cap(p.Rows) + p.kept.Bytes()
+}
 
 // CountBytes adds a finished page to its pool's bytes.
 func (p *Page) CountBytes() {
+	if replaced := len(p.kept); replaced > 0 && p.HasGaps {
+		// Some were named only by the words that are now gaps.
+		for i := range p.Rows {
+			p.Value(&p.Rows[i]).KeepIn(&p.kept)
+		}
+		p.kept = slices.Delete(p.kept, 0, replaced)
+	}
 	p.counted = p.Bytes()
 	p.Pool.Bytes += p.counted
 }
