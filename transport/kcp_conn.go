@@ -4,6 +4,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"net/netip"
+	"sync"
 	"time"
 
 	"github.com/archenet/archenet/transport/internal/arq"
@@ -26,14 +27,20 @@ const (
 // share it under its lock.
 type kcpConn struct {
 	lockedState
+	// These are what lockedState points to. A server has too many connections for its cache, so all that a packet
+	// needs is kept in one piece of memory.
+	ownLock  sync.Mutex
+	ownState peer.State
+
 	role   peer.Role
 	socket socket.Socket
 	path   socket.Path
 	name   string // what RemoteAddress returns
 
-	sealer *seal.Sealer // nil until the handshake has made keys
-	opener *seal.Opener
-	stream *arq.Stream
+	hasKeys bool // the handshake has made sealer, opener and stream
+	sealer  seal.Sealer
+	opener  seal.Opener
+	stream  *arq.Stream
 	// streamIdle is whether KCP has nothing to deliver, acknowledge or repeat. Most of the time it has not, and then
 	// datagrams and updates leave its memory out of the cache.
 	streamIdle bool
@@ -59,8 +66,13 @@ type pathCandidate struct {
 	challenged time.Time
 }
 
+func (c *kcpConn) setState(state *peer.State) {
+	c.ownState = *state
+	c.lockedState = lockedState{&c.ownLock, &c.ownState}
+}
+
 func (c *kcpConn) setKeys(id uint64, sending, receiving seal.Secret) {
-	c.sealer, c.opener = seal.NewSealer(sending, id), seal.NewOpener(receiving)
+	c.hasKeys, c.sealer, c.opener = true, *seal.NewSealer(sending, id), *seal.NewOpener(receiving)
 	c.stream = arq.New(func(segments []byte) { c.sealAndSend(packet.Stream, segments) })
 }
 
@@ -86,7 +98,7 @@ func (c *kcpConn) writeToSocket(data []byte, to socket.Path) {
 
 // handlePacket decrypts a sealed packet that has this connection's ID, and acts on it. The caller holds the lock.
 func (c *kcpConn) handlePacket(data []byte, p *packet.Packet, from socket.Path) {
-	if c.opener == nil || c.finished {
+	if !c.hasKeys || c.finished {
 		c.state.Drop(peer.UnknownConnection)
 		return
 	}
@@ -220,7 +232,7 @@ func (c *kcpConn) serviceStream() (busy bool) {
 // serviceGoodbye sends an ended connection's goodbye when it is due, and reports whether there is more to send.
 // If not, it releases the connection.
 func (c *kcpConn) serviceGoodbye() (busy bool) {
-	if c.sealer != nil {
+	if c.hasKeys {
 		if goodbye := c.goodbyeSender.Next(time.Now(), c.state); goodbye != nil {
 			c.sealAndSend(packet.Goodbye, goodbye)
 		}

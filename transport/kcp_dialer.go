@@ -10,7 +10,6 @@ import (
 	"net"
 	"net/netip"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/archenet/archenet/transport/internal/arq"
@@ -71,7 +70,7 @@ func (d *kcpDialer) Dial() Conn {
 	rand.Read(id[:])
 	c := &kcpClient{dialer: d, id: binary.LittleEndian.Uint64(id[:]), gotCookie: make(chan struct{})}
 	c.name, c.role, c.done = d.server.String(), peer.Client, make(chan struct{})
-	c.lockedState = lockedState{new(sync.Mutex), peer.New(peer.Limits(d.config.Limits), peer.Client, new(peer.Counters), c.name)}
+	c.setState(peer.New(peer.Limits(d.config.Limits), peer.Client, new(peer.Counters), c.name))
 	life, release := context.WithCancel(context.Background())
 	connecting, stopConnecting := context.WithTimeout(life, c.state.Limits.ConnectTimeout)
 	c.release, c.stopConnecting = release, stopConnecting

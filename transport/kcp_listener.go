@@ -222,10 +222,10 @@ func (l *KCPListener) finishHandshake(id uint64, h *pendingHandshake, secrets ha
 	}
 	name := h.path.Remote.String()
 	conn := &kcpConn{
-		lockedState: lockedState{new(sync.Mutex), peer.New(l.limits, peer.Server, &l.counters, name)},
-		role:        peer.Server, socket: l.socket, path: h.path, name: name,
+		role: peer.Server, socket: l.socket, path: h.path, name: name,
 		confirmationsLeft: maxConfirmations, done: make(chan struct{}),
 	}
+	conn.setState(peer.New(l.limits, peer.Server, &l.counters, name))
 	conn.release = func() {
 		l.mu.Lock()
 		defer l.mu.Unlock()

@@ -18,7 +18,7 @@ type batched struct {
 	raw     syscall.RawConn
 	shared  bool
 	ipv6    bool
-	in, out *messages
+	in, out messages
 
 	unsent    []message // what send has yet to hand to the kernel
 	waitSend  func(fd uintptr) bool
@@ -33,28 +33,33 @@ type message struct {
 	size   uint32
 }
 
-type messages struct {
-	list      []message
-	vectors   []unix.Iovec
-	addresses []unix.RawSockaddrInet6 // each has room for either family
-	controls  []controlBuffer
+// messageParts is what a message's header points to.
+type messageParts struct {
+	vector  unix.Iovec
+	address unix.RawSockaddrInet6 // has room for either family
+	control controlBuffer
 }
 
-func newMessages(n int) *messages {
-	m := &messages{make([]message, n), make([]unix.Iovec, n), make([]unix.RawSockaddrInet6, n), make([]controlBuffer, n)}
+type messages struct {
+	list  []message
+	parts []messageParts
+}
+
+func newMessages(n int) messages {
+	m := messages{make([]message, n), make([]messageParts, n)}
 	for i := range m.list {
-		header := &m.list[i].header
-		header.Name, header.Namelen = (*byte)(unsafe.Pointer(&m.addresses[i])), unix.SizeofSockaddrInet6
-		header.Iov = &m.vectors[i]
+		header, parts := &m.list[i].header, &m.parts[i]
+		header.Name, header.Namelen = (*byte)(unsafe.Pointer(&parts.address)), unix.SizeofSockaddrInet6
+		header.Iov = &parts.vector
 		header.SetIovlen(1)
-		header.Control = &m.controls[i].bytes[0]
+		header.Control = &parts.control.bytes[0]
 	}
 	return m
 }
 
 func (m *messages) setBuffer(i int, data []byte) {
-	m.vectors[i].Base = unsafe.SliceData(data)
-	m.vectors[i].SetLen(len(data))
+	m.parts[i].vector.Base = unsafe.SliceData(data)
+	m.parts[i].vector.SetLen(len(data))
 }
 
 // transfer calls recvmmsg or sendmmsg, and returns how many messages it moved. The socket never blocks, so Go's
@@ -114,7 +119,7 @@ func (b *batched) read(handler Handler) {
 		}
 		for i := range n {
 			m := &b.in.list[i]
-			from := Path{Remote: decodeAddress(&b.in.addresses[i]), Local: b.in.controls[i].localAddress(int(m.header.Controllen))}
+			from := Path{Remote: decodeAddress(&b.in.parts[i].address), Local: b.in.parts[i].control.localAddress(int(m.header.Controllen))}
 			m.header.SetControllen(controlSize) // the kernel replaced it with the length that it used
 			handler(buffers[i*readSize:][:m.size], from)
 		}
@@ -150,8 +155,8 @@ func (b *batched) tryWrite(data []byte, to Path) bool {
 // prepare fills in the ith outgoing message.
 func (b *batched) prepare(i int, data []byte, to Path) {
 	b.out.setBuffer(i, data)
-	b.encodeAddress(&b.out.addresses[i], to.Remote)
-	b.out.list[i].header.SetControllen(b.out.controls[i].setSource(to))
+	b.encodeAddress(&b.out.parts[i].address, to.Remote)
+	b.out.list[i].header.SetControllen(b.out.parts[i].control.setSource(to))
 }
 
 // send reports false if the socket has no room for the rest.

@@ -120,12 +120,15 @@ func Start(conn *net.UDPConn, options Options, handler Handler) Socket {
 func (s *udp) Send(data []byte, to Path) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	b := s.pending
-	if s.closed || len(b.data) >= maxQueuedBytes || len(b.packets) >= maxQueuedPackets {
+	if s.closed {
 		return false
 	}
 	if s.direct != nil {
 		return s.direct.tryWrite(data, to)
+	}
+	b := s.pending
+	if len(b.data) >= maxQueuedBytes || len(b.packets) >= maxQueuedPackets {
+		return false
 	}
 	b.packets = append(b.packets, queuedPacket{len(b.data), len(b.data) + len(data), to})
 	b.data = append(b.data, data...)
