@@ -30,21 +30,37 @@ func NewMixer(l *Layout, form Form) (m Mixer) {
 	return m
 }
 
-// Store sets the value at p to the fraction t of the way from a to b, which start with fixed words. t is from 0 to under 1.
-func (m Mixer) Store(p unsafe.Pointer, a, b []uint64, t float64) {
-	a, b = a[:len(m)], b[:len(m)]
+// Mixing is one value to be mixed. Its two sets of fixed words start at A and at B, in slices that many values share.
+type Mixing struct {
+	Value unsafe.Pointer
+	A, B  int32
+}
+
+// Store sets each value to the fraction t of the way from its words in a to those in b. t is from 0 to under 1.
+func (m Mixer) Store(values []Mixing, a, b []uint64, t float64) {
 	for i := range m {
-		f := &m[i]
-		at := unsafe.Add(p, f.offset)
-		switch {
+		switch f := &m[i]; {
 		case !f.isLinear32:
-			f.store(at, f.exact(a[i]), f.exact(b[i]), t)
+			f.store(values, a[i:], b[i:], t)
 		case f.code == opQuantize32:
-			lowest, step := f.quantizer.lowest, f.quantizer.step
-			*(*float32)(at) = mix32(float32(float64(int64(a[i])+lowest)*step), float32(float64(int64(b[i])+lowest)*step), t)
+			f.storeQuantized32(values, a[i:], b[i:], t)
 		default:
-			*(*float32)(at) = mix32(math.Float32frombits(uint32(a[i])), math.Float32frombits(uint32(b[i])), t)
+			f.storeExact32(values, a[i:], b[i:], t)
 		}
+	}
+}
+
+func (f *mixedField) storeQuantized32(values []Mixing, a, b []uint64, t float64) {
+	lowest, step, offset := f.quantizer.lowest, f.quantizer.step, f.offset
+	for _, v := range values {
+		from, to := float64(float32(float64(int64(a[v.A])+lowest)*step)), float64(float32(float64(int64(b[v.B])+lowest)*step))
+		*(*float32)(unsafe.Add(v.Value, offset)) = float32(from + float64((to-from)*t))
+	}
+}
+
+func (f *mixedField) storeExact32(values []Mixing, a, b []uint64, t float64) {
+	for _, v := range values {
+		*(*float32)(unsafe.Add(v.Value, f.offset)) = mix32(math.Float32frombits(uint32(a[v.A])), math.Float32frombits(uint32(b[v.B])), t)
 	}
 }
 
@@ -68,9 +84,12 @@ func (f *mixedField) exact(word uint64) uint64 {
 	return word
 }
 
-func (f *mixedField) store(at unsafe.Pointer, a, b uint64, t float64) {
-	if f.field.IsFloat() && a != b && t != 0 {
-		a = f.field.mix(a, b, a, t)
+func (f *mixedField) store(values []Mixing, a, b []uint64, t float64) {
+	for _, v := range values {
+		word, to := f.exact(a[v.A]), f.exact(b[v.B])
+		if f.field.IsFloat() && word != to && t != 0 {
+			word = f.field.mix(word, to, word, t)
+		}
+		storeRaw(unsafe.Add(v.Value, f.offset), max(8, f.field.Bits[Exact]), word)
 	}
-	storeRaw(at, max(8, f.field.Bits[Exact]), a)
 }

@@ -37,7 +37,7 @@ func TestAMixerGivesTheSameAsMixingAndThenStoring(t *testing.T) {
 		l.Mix(want, l.words(l.value(a, form), layout.Exact), l.words(l.value(b, form), layout.Exact), share)
 
 		var got pose
-		layout.NewMixer(l.Layout, form).Store(unsafe.Pointer(&got), a, b, share)
+		layout.NewMixer(l.Layout, form).Store([]layout.Mixing{{Value: unsafe.Pointer(&got)}}, a, b, share)
 		require.Equal(t, want, l.words(got, layout.Exact))
 	})
 }

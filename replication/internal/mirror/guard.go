@@ -187,11 +187,11 @@ func (g *guard) compare(t *guardedTable) {
 			continue
 		}
 		first := chunk * chunkRows
-		rows := max(0, min(chunkRows, t.rows-first, len(t.replicas)-first))
+		rows := max(0, min(chunkRows, t.rows-first))
 		// Those beyond the table's end have left it.
 		differing := guarded >> rows << rows
 		for i := 0; i < len(t.columns) && guarded != differing; i++ {
-			differing |= t.columns[i].differing(first, rows, guarded&^differing)
+			differing |= t.columns[i].differing(first, guarded&^differing)
 		}
 		for ; differing != 0; differing &= differing - 1 {
 			g.giveUp(t.replicas[first+bits.TrailingZeros64(differing)])
@@ -199,16 +199,24 @@ func (g *guard) compare(t *guardedTable) {
 	}
 }
 
-// differing returns those of a set of rows that differ from their copies. The set is within so many rows from the first.
-func (c *guardedColumn) differing(first, rows int, set uint64) (differing uint64) {
-	live, copied := c.live[first*c.size:][:rows*c.size], c.copy[first*c.size:][:rows*c.size]
-	if bytes.Equal(live, copied) {
-		return 0
-	}
-	for ; set != 0; set &= set - 1 {
-		if at := bits.TrailingZeros64(set) * c.size; !bytes.Equal(live[at:at+c.size], copied[at:at+c.size]) {
-			differing |= set & -set
+// differing returns those of a set of rows that differ from their copies. The set's lowest bit stands for the row first.
+func (c *guardedColumn) differing(first int, set uint64) (differing uint64) {
+	for set != 0 {
+		from := bits.TrailingZeros64(set)
+		to := from + bits.TrailingZeros64(^(set >> from))
+		set = set >> to << to
+		if c.isSame(first+from, first+to) {
+			continue
+		}
+		for row := from; row < to; row++ {
+			if !c.isSame(first+row, first+row+1) {
+				differing |= 1 << row
+			}
 		}
 	}
 	return differing
+}
+
+func (c *guardedColumn) isSame(from, to int) bool {
+	return bytes.Equal(c.live[from*c.size:to*c.size], c.copy[from*c.size:to*c.size])
 }

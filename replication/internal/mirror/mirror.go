@@ -57,7 +57,7 @@ type Mirror struct {
 	world    *state.World
 	roster   *Roster
 
-	key, origin *state.Component
+	key, origin, teleports *state.Component
 	// networked is the components that a new entity starts with. It is kept because a slice made for each call would escape
 	// to the heap.
 	networked []arche.ID
@@ -94,7 +94,7 @@ func New(receiver *receive.Receiver, roster *Roster) *Mirror {
 	w := received.World
 	m := &Mirror{
 		received: received, views: view.NewInterpolator(w), world: w, roster: roster, networked: []arche.ID{w.IDs.Networked},
-		key: state.ComponentOf[ecs.Key](w), origin: state.ComponentOf[ecs.Origin](w),
+		key: state.ComponentOf[ecs.Key](w), origin: state.ComponentOf[ecs.Origin](w), teleports: state.ComponentOf[ecs.Teleports](w),
 	}
 	m.departed = departures{stash: stash{world: w}, byID: map[ecs.NetID]*replica{}}
 	m.replicas.Prepare, m.replicas.Batch = m.prepareReplicas, 1024

@@ -127,21 +127,32 @@ func (m *Mirror) applyOvertaken(b *replicaBlock, v store.Version) {
 // compareRows returns those of a set of entities whose values differ between two pages. Of those, the jumped ones differ
 // in shape or have teleported.
 func (m *Mirror) compareRows(before, after *store.Page, set uint64) (changed, jumped uint64) {
-	if before == after {
+	if set == 0 || before == after {
 		return 0, 0
 	}
-	for ; set != 0; set &= set - 1 {
-		bit := set & -set
-		from, to := before.ValueOf(bit), after.ValueOf(bit)
-		if isSame(from, to) {
+	sharesRows := before.SharesRows(after)
+	for i := range after.Rows {
+		from, to := &after.Rows[i], &after.Rows[i]
+		bit := store.BitOf(to.ID)
+		if set&bit == 0 {
+			continue
+		}
+		if !sharesRows {
+			from = before.Row(bit)
+		}
+		if from.Shape == to.Shape && slices.Equal(before.WordsOf(from), after.WordsOf(to)) {
 			continue
 		}
 		changed |= bit
-		if from.Shape != to.Shape || m.views.HasTeleported(from, to) {
+		if from.Shape != to.Shape || to.Shape.Set.Has(m.teleports.Index) && m.hasTeleported(before.Value(from), after.Value(to)) {
 			jumped |= bit
 		}
 	}
 	return changed, jumped
+}
+
+func (m *Mirror) hasTeleported(from, to state.Value) bool {
+	return m.world.TeleportsIn(from) != m.world.TeleportsIn(to)
 }
 
 // noteReturned notes which of a set of entities a version says have been out of sight. It returns those for which that is news.

@@ -1,6 +1,8 @@
 package mirror
 
 import (
+	arche "github.com/mlange-42/arche/ecs"
+
 	"github.com/archenet/archenet/internal/state"
 	"github.com/archenet/archenet/replication/internal/receive"
 	"github.com/archenet/archenet/replication/internal/store"
@@ -55,12 +57,11 @@ func (m *Mirror) Interpolate(at, ahead float64) {
 // showSharing draws the entities that share a block's track and do not rest. Those that it cannot draw get their own again.
 func (m *Mirror) showSharing(b *replicaBlock, span *view.Span) {
 	awake := b.sharing &^ b.resting
-	leaving := awake &^ span.Drawable
+	entities := make([]arche.Entity, 0, store.BlockSize)
 	for r := range b.each(awake & span.Drawable) {
-		if !m.views.ShowShared(span, r.bit(), r.entity) {
-			leaving |= r.bit()
-		}
+		entities = append(entities, r.entity)
 	}
+	leaving := m.views.ShowShared(span, awake&span.Drawable, entities) | awake&^span.Drawable
 	m.unshare(b, leaving)
 	for r := range b.each(awake & span.Still &^ leaving) {
 		if !m.views.HasViews(r.value().Shape) || m.viewGuard.add(r) {

@@ -1,6 +1,8 @@
 package mirror
 
 import (
+	"math/bits"
+
 	arche "github.com/mlange-42/arche/ecs"
 
 	"github.com/archenet/archenet/internal/state"
@@ -30,6 +32,28 @@ type storeBatch struct {
 	values   [store.BlockSize]state.Value
 }
 
+// add appends a set of a block's entities, for which there must be room. It returns those that have references.
+func (s *storeBatch) add(b *replicaBlock, set uint64) (referring uint64) {
+	at := s.size
+	for ; set != 0; set &= set - 1 {
+		bit := set & -set
+		r, value := b.replicas[b.rank(bit)], &s.values[at]
+		if b.current&bit != 0 {
+			row := b.page.Row(bit)
+			value.Shape, value.Words = row.Shape, b.page.WordsOf(row)
+		} else {
+			value.Shape, value.Words = r.own.Shape, r.own.Words
+		}
+		if value.Shape.HasRefs {
+			referring |= bit
+		}
+		s.replicas[at], s.entities[at] = r, r.entity
+		at++
+	}
+	s.size = at
+	return referring
+}
+
 // markDirty has the next storeDirty store a set of a block's entities, unless they are predicted by then.
 func (m *Mirror) markDirty(b *replicaBlock, set uint64) {
 	if b.dirty == 0 && set != 0 {
@@ -40,23 +64,15 @@ func (m *Mirror) markDirty(b *replicaBlock, set uint64) {
 
 // storeDirty writes the values of the dirty watched replicas to the world.
 func (m *Mirror) storeDirty() {
-	batch := &m.batch
 	for _, b := range m.dirtyBlocks {
 		for r := range b.each(b.dirty & b.guarded) {
 			r.unguard()
 		}
-		b.referring &^= b.dirty
-		for r := range b.each(b.dirty & b.watched()) {
-			value := r.value()
-			if value.Shape.HasRefs {
-				b.referring |= r.bit()
-			}
-			batch.replicas[batch.size], batch.entities[batch.size], batch.values[batch.size] = r, r.entity, value
-			batch.size++
-			if batch.size == store.BlockSize {
-				m.storeBatch()
-			}
+		stored := b.dirty & b.watched()
+		if m.batch.size+bits.OnesCount64(stored) > store.BlockSize {
+			m.storeBatch()
 		}
+		b.referring = b.referring&^b.dirty | m.batch.add(b, stored)
 		b.dirty = 0
 	}
 	m.storeBatch()

@@ -4,7 +4,9 @@ import (
 	arche "github.com/mlange-42/arche/ecs"
 
 	"github.com/archenet/archenet/internal/drawn"
+	"github.com/archenet/archenet/internal/layout"
 	"github.com/archenet/archenet/internal/state"
+	"github.com/archenet/archenet/replication/internal/store"
 )
 
 // Interpolator fills tracks and sets views from them. One serves all of a world's entities.
@@ -12,11 +14,10 @@ type Interpolator struct {
 	world   *state.World
 	sets    map[*state.Shape]*viewSet
 	lastSet *viewSet
-	// allViews has the ID of every View component, and allViewsAndRemoved also that of the marker Removed.
-	allViews, allViewsAndRemoved arche.Mask
-	// starts has where each viewed component begins among all of their fields.
-	starts []int
-	fields int
+	// allViews has the ID of every View component. starts has where each viewed component begins among all of their fields.
+	allViews arche.Mask
+	starts   []int
+	fields   int
 
 	// viewTick is the time of the frame, frameTicks after the last. maxAhead bounds extrapolation, in ticks.
 	viewTick, frameTicks, maxAhead float64
@@ -28,6 +29,8 @@ type Interpolator struct {
 	// The rest is scratch.
 	words, shown, next []uint64
 	gaps               []float64
+	entities           [store.BlockSize]arche.Entity
+	mixings            [store.BlockSize]layout.Mixing
 }
 
 // NewInterpolator returns an interpolator for the viewed components of a world.
@@ -38,8 +41,6 @@ func NewInterpolator(world *state.World) Interpolator {
 		ip.starts = append(ip.starts, ip.fields)
 		ip.fields += len(c.Fields)
 	}
-	ip.allViewsAndRemoved = ip.allViews
-	ip.allViewsAndRemoved.Set(world.IDs.Removed, true)
 	ip.words, ip.shown, ip.next = make([]uint64, ip.fields), make([]uint64, ip.fields), make([]uint64, ip.fields)
 	ip.gaps = make([]float64, ip.fields)
 	return ip
@@ -67,7 +68,7 @@ func (ip *Interpolator) addValue(t *Track, tick int64, value state.Value, return
 	}
 	for i := range set.parts {
 		part := &set.parts[i]
-		part.load(t.words[index*t.stride+part.offset:], value)
+		part.load(t.words[index*t.stride+part.offset:], value.Words)
 	}
 }
 
@@ -155,7 +156,7 @@ func (ip *Interpolator) setViews(t *Track, e arche.Entity, index int, at float64
 		part := &here.set.parts[i]
 		if view := w.GetUnchecked(e, part.ViewID); view != nil && part.sampleMixer != nil && share >= 0 {
 			words := t.words[index*t.stride+part.offset:]
-			part.sampleMixer.Store(view, words, words[t.stride:], share)
+			part.sampleMixer.Store([]layout.Mixing{{Value: view}}, words, words[t.stride:], share)
 			continue
 		}
 		words := ip.pathAt(t, index, part.view, at)
@@ -172,7 +173,7 @@ func (ip *Interpolator) isReadyToShow(e arche.Entity, set *viewSet) bool {
 		return false
 	}
 	mask := ip.world.Mask(e)
-	return mask.And(&ip.allViewsAndRemoved) == set.views
+	return mask.Contains(&set.views) && !mask.ContainsAny(&set.unwanted)
 }
 
 // setViewComponents adds and removes View components, until those of e are the wanted ones.

@@ -145,30 +145,53 @@ func (ip *Interpolator) Leave(s *SharedTrack, bit uint64, t *Track) {
 	t.delay, t.drawnAt = s.delay, s.drawnAt
 }
 
-// ShowShared sets the views of a drawable entity. It reports false, and sets nothing, if e has to leave first.
-func (ip *Interpolator) ShowShared(span *Span, bit uint64, e arche.Entity) bool {
-	w, from := ip.world, span.from.ValueOf(bit)
-	set := ip.setOf(from.Shape)
-	if !ip.isReadyToShow(e, set) {
-		return false
+// ShowShared sets the views of a set of drawable entities, which are listed in order. It returns those that it has left
+// alone, because they have to leave first.
+func (ip *Interpolator) ShowShared(span *Span, members uint64, entities []arche.Entity) (leaving uint64) {
+	// Neighbours of one shape are drawn together.
+	set, n := ip.lastSet, 0
+	for _, e := range entities {
+		bit := members & -members
+		members ^= bit
+		from := span.from.Row(bit)
+		if from.Shape != set.shape {
+			ip.showRun(span, set, n)
+			set, n = ip.setOf(from.Shape), 0
+		}
+		if !ip.isReadyToShow(e, set) {
+			leaving |= bit
+			continue
+		}
+		ip.entities[n], ip.mixings[n].A, ip.mixings[n].B = e, from.From, span.to.Row(bit).From
+		n++
 	}
-	to := span.to.ValueOf(bit)
-	for i := range set.parts {
+	ip.showRun(span, set, n)
+	return leaving
+}
+
+// showRun sets the views of the first n entities in the scratch, which all have one set.
+func (ip *Interpolator) showRun(span *Span, set *viewSet, n int) {
+	w, entities, mixings := ip.world, ip.entities[:n], ip.mixings[:n]
+	for i := 0; n > 0 && i < len(set.parts); i++ {
 		part := &set.parts[i]
 		if part.valueMixer != nil {
-			part.valueMixer.Store(w.GetUnchecked(e, part.ViewID), from.Words[part.from:], to.Words[part.from:], span.share)
+			for k, e := range entities {
+				mixings[k].Value = w.GetUnchecked(e, part.ViewID)
+			}
+			part.valueMixer.Store(mixings, span.from.Words[part.from:], span.to.Words[part.from:], span.share)
 			continue
 		}
 		words, now, then := ip.words[:part.fields], ip.shown[:part.fields], ip.next[:part.fields]
-		part.load(now, from)
-		copy(words, now)
-		if part.Interpolate {
-			part.load(then, to)
-			w.MixWords(part.view, words, now, then, span.share)
+		for k, e := range entities {
+			part.load(now, span.from.Words[mixings[k].A:])
+			copy(words, now)
+			if part.Interpolate {
+				part.load(then, span.to.Words[mixings[k].B:])
+				w.MixWords(part.view, words, now, then, span.share)
+			}
+			w.Show(e, part.Component, words)
 		}
-		w.Show(e, part.Component, words)
 	}
-	return true
 }
 
 // IsJudged reports whether a test wants a claim for each entity in this frame.

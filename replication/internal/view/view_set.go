@@ -17,8 +17,8 @@ type viewSet struct {
 	// offsets has where each of the world's viewed components starts in a sample's words, or -1 if the set lacks it.
 	offsets []int
 	width   int
-	// views has the IDs of their View components.
-	views arche.Mask
+	// views has the IDs of their View components. unwanted has those of all other views, and of the marker Removed.
+	views, unwanted arche.Mask
 	// teleportsAt is the index of the teleport count in a value's words, or -1 if the shape has none.
 	teleportsAt int
 }
@@ -30,6 +30,7 @@ type viewedPart struct {
 	view int
 	// Its fields start at from in a value's words, and at offset in a sample's.
 	fields, from, offset int
+	form                 layout.Form
 	// These mix the words of two values, and of two samples. They are nil if the component needs more than a mixer does.
 	valueMixer, sampleMixer layout.Mixer
 }
@@ -58,11 +59,12 @@ func newViewSet(w *state.World, shape *state.Shape) *viewSet {
 		}
 		return shape.Parts[at].From
 	}
-	set := &viewSet{shape: shape, teleportsAt: startOf(state.ComponentOf[ecs.Teleports](w))}
+	set := &viewSet{shape: shape, unwanted: arche.All(w.IDs.Removed), teleportsAt: startOf(state.ComponentOf[ecs.Teleports](w))}
 	for view, c := range w.Viewed {
-		part := viewedPart{Component: c, view: view, fields: len(c.Fields), from: startOf(c), offset: set.width}
+		part := viewedPart{Component: c, view: view, fields: len(c.Fields), from: startOf(c), offset: set.width, form: shape.Form}
 		if part.from < 0 {
 			set.offsets = append(set.offsets, -1)
+			set.unwanted.Set(c.ViewID, true)
 			continue
 		}
 		if c.Interpolate && c.Mix == nil {
@@ -75,9 +77,13 @@ func newViewSet(w *state.World, shape *state.Shape) *viewSet {
 	return set
 }
 
-// load puts the component's exact fixed words at the start of dst, from a value of the set's shape.
-func (p *viewedPart) load(dst []uint64, v state.Value) {
-	state.ExactWords(dst, state.Piece{Component: p.Component, Fixed: v.Words[p.from:][:p.fields]}, v.Shape.Form)
+// load puts the component's exact fixed words at the start of dst, given the words of a value.
+func (p *viewedPart) load(dst, value []uint64) {
+	if p.form == layout.Exact {
+		copy(dst, value[p.from:][:p.fields])
+	} else {
+		p.Layout.Dequantize(dst, value[p.from:])
+	}
 }
 
 // teleportsIn returns the teleport count in a value of the set's shape.
@@ -90,9 +96,3 @@ func (s *viewSet) teleportsIn(v state.Value) uint8 {
 
 // HasViews reports whether a shape has any viewed component.
 func (ip *Interpolator) HasViews(shape *state.Shape) bool { return len(ip.setOf(shape).parts) > 0 }
-
-// HasTeleported reports whether an entity has teleported between two values of one shape.
-func (ip *Interpolator) HasTeleported(from, to state.Value) bool {
-	set := ip.setOf(from.Shape)
-	return set.teleportsIn(from) != set.teleportsIn(to)
-}
