@@ -1,6 +1,8 @@
 package ecs
 
 import (
+	"maps"
+
 	arche "github.com/mlange-42/arche/ecs"
 )
 
@@ -15,6 +17,8 @@ type Directory struct {
 	byKey                   map[uint32]arche.Entity
 	// keysIndexed is whether byKey has been rebuilt since the last ExpireKeys.
 	keysIndexed bool
+	// mostIDs is the most entries that byID has had.
+	mostIDs int
 }
 
 // initialCapacity is enough entities for most games, so that the map does not grow when many come into view at once.
@@ -40,10 +44,19 @@ func NewDirectory(w *arche.World) *Directory {
 func (d *Directory) Bind(id NetID, e arche.Entity) {
 	(*Networked)(d.world.Get(e, d.networked)).ID = id
 	d.byID[id] = e
+	d.mostIDs = max(d.mostIDs, len(d.byID))
 }
 
 // Forget drops an ID.
-func (d *Directory) Forget(id NetID) { delete(d.byID, id) }
+func (d *Directory) Forget(id NetID) {
+	delete(d.byID, id)
+	if d.mostIDs > 8*len(d.byID)+4*initialCapacity {
+		// A map never gives memory back.
+		smaller := make(map[NetID]arche.Entity, max(len(d.byID), initialCapacity))
+		maps.Copy(smaller, d.byID)
+		d.byID, d.mostIDs = smaller, len(smaller)
+	}
+}
 
 // Entity returns the entity with this ID, or zero. It includes one whose removal is predicted.
 func (d *Directory) Entity(id NetID) arche.Entity {

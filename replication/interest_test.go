@@ -236,6 +236,8 @@ func TestAWildPlaceNeitherPanicsNorGrowsTheGrid(t *testing.T) {
 			r.send()
 		}
 	}
+	wander() // The pools grow, and are then given their reserve.
+	wander()
 	assert.Zero(t, testing.AllocsPerRun(4, wander))
 }
 

@@ -4,7 +4,6 @@ package capture
 
 import (
 	"iter"
-	"math/bits"
 	"slices"
 
 	arche "github.com/mlange-42/arche/ecs"
@@ -27,7 +26,8 @@ type Capture struct {
 	// first is the first tick that was ever captured, and depth is how many ticks are kept.
 	first, depth int64
 	started      bool
-	unnumbered   []arche.Entity
+	histories    store.Pool[history]
+	updates      int
 }
 
 // New returns a capture that can rewind by depth ticks.
@@ -35,7 +35,7 @@ func New(world *state.World, depth int) *Capture {
 	isPublic := func(c *state.Component) bool { return c.Audience == mark.Everyone && !c.Resource }
 	isOwnerOnly := func(c *state.Component) bool { return !isPublic(c) && !c.Builtin && !c.Resource }
 	ids := &world.IDs
-	return &Capture{
+	c := &Capture{
 		world: world, depth: int64(depth) + 2,
 		public:    world.Select(layout.Quantized, isPublic),
 		exact:     world.Select(layout.Exact, isPublic),
@@ -44,6 +44,8 @@ func New(world *state.World, depth int) *Capture {
 		idle:      &arche.MaskFilter{Include: arche.All(ids.Networked), Exclude: arche.All(ids.Simulated, ids.Frozen)},
 		frozen:    &arche.MaskFilter{Include: arche.All(ids.Simulated, ids.Frozen)},
 	}
+	c.histories.Prepare = func(h *history) { h.pages = make([]layerPages, c.depth) }
+	return c
 }
 
 // Register makes the living entity e networked, if it is not yet, and returns its ID.
@@ -62,13 +64,14 @@ func (c *Capture) Register(e arche.Entity) ecs.NetID {
 func (c *Capture) bind(id ecs.NetID, e arche.Entity) {
 	at, found := c.captured.Search(store.BlockOf(id))
 	if !found {
-		b := &Block{Number: store.BlockOf(id)}
-		b.Public.history, b.ownerOnly.history = make([]*store.Page, c.depth), make([]*store.Page, c.depth)
-		c.captured.Blocks = slices.Insert(c.captured.Blocks, at, b)
+		c.captured.Blocks = slices.Insert(c.captured.Blocks, at, &Block{Number: store.BlockOf(id), Members: make([]arche.Entity, 0, store.BlockSize)})
 	}
-	b := c.captured.Blocks[at]
-	b.Entities[id%store.BlockSize] = e
-	b.Live |= store.BitOf(id)
+	b, bit := c.captured.Blocks[at], store.BitOf(id)
+	if b.Live&bit == 0 {
+		b.Members = slices.Insert(b.Members, b.rank(bit), e)
+	}
+	b.Members[b.rank(bit)] = e
+	b.Live, b.addresses = b.Live|bit, b.addresses[:0]
 	c.world.Directory.Bind(id, e)
 }
 
@@ -87,7 +90,7 @@ func (c *Capture) Prepare() {
 
 // registerUnnumbered registers the entities whose ID is zero or copied from another.
 func (c *Capture) registerUnnumbered() {
-	c.unnumbered = c.unnumbered[:0]
+	var unnumbered []arche.Entity
 	var b *Block
 	for query := c.world.Query(&c.networked); query.Next(); {
 		id := (*ecs.Networked)(query.Get(c.world.IDs.Networked)).ID
@@ -99,11 +102,11 @@ func (c *Capture) registerUnnumbered() {
 				}
 			}
 		}
-		if b == nil || b.Entities[id%store.BlockSize] != query.Entity() {
-			c.unnumbered = append(c.unnumbered, query.Entity())
+		if b == nil || !b.has(id, query.Entity()) {
+			unnumbered = append(unnumbered, query.Entity())
 		}
 	}
-	for _, e := range c.unnumbered {
+	for _, e := range unnumbered {
 		c.Register(e)
 	}
 }
@@ -113,29 +116,21 @@ func (c *Capture) Update(tick int64) {
 	if !c.started {
 		c.started, c.first = true, tick
 	}
-	skipped := tick != c.captured.Tick+1
 	c.captured.Tick = tick
 	if c.checkMembers() != c.countNetworked() {
 		c.registerUnnumbered()
 		c.checkMembers()
 	}
-	for at, b := range c.captured.Blocks {
-		next := c.captured.OccupiedAt(at + 1)
-		next.prefetchGroups()
-		found := c.record(b, &b.Public)
-		next.prefetchHistory()
-		b.addChanges(found, skipped)
-		if !c.captured.OwnerOnly.Empty() {
-			c.record(b, &b.ownerOnly)
-		}
-		b.regrouped = false
-		if b.Live != 0 {
-			b.lastOccupied = tick
-		}
+	for _, b := range c.captured.Blocks {
+		c.record(b)
 	}
-	c.captured.Blocks = slices.DeleteFunc(c.captured.Blocks, func(b *Block) bool { return b.Live == 0 && tick-b.lastOccupied > c.depth })
-	for at, b := range c.captured.Blocks {
-		b.Index = at
+	c.captured.Blocks = slices.DeleteFunc(c.captured.Blocks, func(b *Block) bool { return b.Live == 0 && b.history == nil })
+	c.updates++
+	// There are usually two ticks to a snapshot.
+	if c.updates%(2*store.ReplenishEvery) == 0 {
+		c.histories.Replenish()
+		c.captured.Pages.Replenish(false)
+		c.captured.Blocks = store.Refit(c.captured.Blocks, 0)
 	}
 }
 
@@ -150,9 +145,8 @@ func (c *Capture) Entities() iter.Seq2[ecs.NetID, arche.Entity] {
 	return func(yield func(ecs.NetID, arche.Entity) bool) {
 		for _, b := range c.captured.Blocks {
 			for rest := b.Live; rest != 0; rest &= rest - 1 {
-				i := bits.TrailingZeros64(rest)
-				id := ecs.NetID(b.Number<<store.BlockBits | uint64(i))
-				if e := b.Entities[i]; c.world.Directory.ID(e) == id && !yield(id, e) {
+				id := store.IDOf(b.Number, rest)
+				if e := b.Members[b.rank(rest&-rest)]; c.world.Directory.ID(e) == id && !yield(id, e) {
 					return
 				}
 			}

@@ -64,8 +64,8 @@ func (c *Capture) pieceAt(id ecs.NetID, component *state.Component, tick int64) 
 	if !found {
 		return pastPiece{}, false
 	}
-	b, slot := c.captured.Blocks[at], tick%c.depth
-	p := b.Public.history[slot]
+	pages := c.captured.Blocks[at].pagesAt(tick)
+	p := pages.public
 	r := p.Find(id)
 	if r == nil {
 		return pastPiece{}, false
@@ -73,7 +73,7 @@ func (c *Capture) pieceAt(id ecs.NetID, component *state.Component, tick int64) 
 	value := p.Value(r)
 	teleports := c.world.TeleportsIn(value)
 	if c.captured.OwnerOnly.Has(component) {
-		p = b.ownerOnly.history[slot]
+		p = pages.ownerOnly
 		value = p.Value(p.Find(id))
 	}
 	piece, found := value.Piece(component)

@@ -2,6 +2,7 @@ package capture
 
 import (
 	"cmp"
+	"math/bits"
 	"slices"
 
 	arche "github.com/mlange-42/arche/ecs"
@@ -29,48 +30,38 @@ func StateOf(c *Capture) *State { return &c.captured }
 
 // Search returns the index of the block with this number, or the index at which it would be, and whether it is there.
 func (s *State) Search(number uint64) (int, bool) {
-	return slices.BinarySearchFunc(s.Blocks, number, CompareBlock)
+	return slices.BinarySearchFunc(s.Blocks, number, func(b *Block, n uint64) int { return cmp.Compare(b.Number, n) })
 }
-
-// CompareBlock orders blocks by number, for a binary search.
-func CompareBlock(b *Block, number uint64) int { return cmp.Compare(b.Number, number) }
 
 // Block is 64 consecutive IDs on the server.
 type Block struct {
 	Number uint64
-	// Live has a bit for each place that has an entity.
-	Live uint64
-	// Index is the block's index in [State.Blocks], as of the last Update.
-	Index    int
-	Entities [store.BlockSize]arche.Entity
-	// Members lists the live entities in order of ID, in memberStorage. ids and addresses have the ID of each and the
-	// address of its Networked component.
-	Members       []arche.Entity
-	memberStorage [store.BlockSize]arche.Entity
-	ids           [store.BlockSize]ecs.NetID
-	addresses     [store.BlockSize]*ecs.Networked
+	// Live has a bit for each place that has an entity, and Members lists those entities in order.
+	Live    uint64
+	Members []arche.Entity
 	// Regroupings counts the times that the members, or their sets of components, have changed.
-	Regroupings int
-	// regrouped is true if the members or their shapes may have changed since the newest page.
-	regrouped         bool
+	Regroupings       int
 	Public, ownerOnly Layer
-	// Changes[i] covers the last i+1 ticks.
-	Changes [changeDepth]Changes
-	// lastOccupied is the newest tick at which it had an entity.
-	lastOccupied int64
+
+	// addresses has the address of each member's Networked component at the last regrouping. It is emptied to force the next.
+	addresses []*ecs.Networked
+	// regrouped is true if the members or their shapes may have changed since the newest page.
+	regrouped bool
+	history   *history
+}
+
+// rank returns the index in Members that the entity with this bit has, or would have.
+func (b *Block) rank(bit uint64) int { return bits.OnesCount64(b.Live & (bit - 1)) }
+
+// has reports whether e is the member with an ID that is in the block's range.
+func (b *Block) has(id ecs.NetID, e arche.Entity) bool {
+	return b.Live&store.BitOf(id) != 0 && b.Members[b.rank(store.BitOf(id))] == e
 }
 
 // Layer is a block's public state, or its owner-only state, which only a rewind reads.
 type Layer struct {
-	// Page is the newest page in history, which is a ring indexed by tick. It is nil when the block is empty.
-	Page    *store.Page
-	history []*store.Page
-	// Groups divides the block's members into consecutive entities of one shape.
-	Groups []ShapeGroup
-}
-
-// ShapeGroup is consecutive members of a block that have one shape. Rows has a bit for each.
-type ShapeGroup struct {
-	state.Group
-	Rows uint64
+	// Page is the newest, or nil if the block is empty. The layer has a reference to it.
+	Page *store.Page
+	// groups divides the block's members into consecutive entities of one shape.
+	groups []state.Group
 }

@@ -97,8 +97,8 @@ func New(receiver *receive.Receiver, roster *Roster) *Mirror {
 		key: state.ComponentOf[ecs.Key](w), origin: state.ComponentOf[ecs.Origin](w), teleports: state.ComponentOf[ecs.Teleports](w),
 	}
 	m.departed = departures{stash: stash{world: w}, byID: map[ecs.NetID]*replica{}}
-	m.replicas.Prepare, m.replicas.Batch = m.prepareReplicas, 1024
-	m.spareBlocks.Batch, m.spareArrays.Batch = 256, 128
+	m.replicas.Prepare = m.prepareReplica
+	m.spareArrays.Batch = 128
 	m.spareArrays.Reserve(16)
 	m.valueGuard, m.viewGuard = newValueGuard(w), newViewGuard(w)
 	return m

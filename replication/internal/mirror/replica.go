@@ -105,12 +105,8 @@ func (m *Mirror) ensureReplica(b *replicaBlock, id ecs.NetID, tick int64, value 
 	return r
 }
 
-// prepareReplicas gives new replicas room for a value of the usual size, so that leaving sight does not allocate.
-func (m *Mirror) prepareReplicas(fresh []replica) {
-	room := m.usualWords
-	slab := make([]uint64, room*len(fresh))
-	for i := range fresh {
-		fresh[i].own.Words = slab[i*room:][:0:room]
-	}
-	m.pendingRemovals = slices.Grow(m.pendingRemovals, m.replicas.Made+len(fresh))
+// prepareReplica gives a new replica room for a value of the usual size, so that leaving sight does not allocate.
+func (m *Mirror) prepareReplica(r *replica) {
+	r.own.Words = make([]uint64, 0, m.usualWords)
+	m.pendingRemovals = slices.Grow(m.pendingRemovals, m.replicas.Size())
 }

@@ -91,6 +91,8 @@ func (c *Receiver) takePage(base *store.Page, rows int) *store.Page {
 	had, words := base.Size()
 	if had > 0 && base.HasTails && !base.HasGaps {
 		words *= 2
+	} else if rows > 0 && 2*rows <= had && !base.HasTails {
+		words = 2 * words * rows / had
 	}
 	return c.received.pages.Take(rows, words+max(0, rows-had)*c.rows.UsualWords)
 }

@@ -65,7 +65,7 @@ type Receiver struct {
 func NewReceiver(world *state.World, maxBytes int) *Receiver {
 	c := &Receiver{world: world, received: State{World: world}}
 	c.rows = codec.RowReader{World: world, Reader: &c.reader, MaxBytes: maxBytes}
-	c.received.spareBlocks.Prepare, c.received.spareBlocks.Batch = c.prepareBlocks, 64
+	c.received.spareLists.Prepare = func(list *versions) { *list = make(versions, 0, store.KeptVersions/2) }
 	world.ShapesInUse = c.shapesInUse
 	return c
 }
@@ -86,16 +86,6 @@ func (c *Receiver) shapesInUse(yield func(*state.Shape) bool) {
 			}
 		}
 	}
-}
-
-func (c *Receiver) prepareBlocks(fresh []Block) {
-	const room = store.KeptVersions / 2
-	slab := make(versions, room*len(fresh))
-	for i := range fresh {
-		fresh[i].Versions, fresh[i].Slot = slab[i*room:][:0:room], c.received.spareBlocks.Made+i
-	}
-	made := c.received.spareBlocks.Made + len(fresh)
-	c.received.Blocks, c.received.Arrived, c.parsed = slices.Grow(c.received.Blocks, made), slices.Grow(c.received.Arrived, made), slices.Grow(c.parsed, made)
 }
 
 // Datagram takes a datagram whose tick is near expected. It returns that tick, and whether it is the first to arrive of
@@ -169,7 +159,7 @@ func (c *Receiver) readPacket(tick int64, isStreamed bool) error {
 		r.Fail(errTick)
 	}
 	holdsOlder := r.Bool()
-	c.parsed = c.parsed[:0]
+	c.parsed = slices.Grow(c.parsed[:0], min(cap(c.received.Blocks), 256))
 	hasPrivate := r.Bool()
 	if hasPrivate {
 		v, baseTick := c.readPrivate(tick)
@@ -223,7 +213,6 @@ func (c *Receiver) readBlocks(tick int64, holdsOlder bool) {
 		var kept versions
 		if at, found := c.received.Search(header.Number); found {
 			a.Block, kept = c.received.Blocks[at], c.received.Blocks[at].Versions
-			c.received.prefetchBaseline(at+1, tick-int64(header.Age))
 		}
 		against := c.baselinesAt(kept, tick, header)
 		a.Version = c.readBlock(header.Number, kept, tick, &against)
@@ -240,7 +229,7 @@ func (c *Receiver) keep(a arrival) {
 		if a.Block == nil {
 			a.Block = c.received.EnsureBlock(a.number)
 		}
-		a.Block.Versions.add(a.Version, a.oldestNeeded, c.longKeptSince)
+		c.received.addVersion(a.Block, a.Version, a.oldestNeeded, c.longKeptSince)
 		c.received.Arrived = append(c.received.Arrived, a)
 		return
 	}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/archenet/archenet/internal/prefetch"
 	"github.com/archenet/archenet/internal/state"
 	"github.com/archenet/archenet/replication/internal/codec"
 	"github.com/archenet/archenet/replication/internal/store"
@@ -29,6 +28,10 @@ type State struct {
 	newestTick  int64
 	pages       store.PagePool
 	spareBlocks store.Pool[Block]
+	spareLists  store.Pool[versions]
+	// slots counts the slots that have been given out, of which no block has freeSlots now.
+	slots     int
+	freeSlots []int
 }
 
 // StateOf returns what r has decoded. It is not a method, because Receiver's methods are public API.
@@ -38,6 +41,9 @@ func StateOf(r *Receiver) *State { return &r.received }
 type Block struct {
 	number   uint64
 	Versions versions
+	// Versions is in few until that is full, and then in list, which is from a pool.
+	few  [6]store.Version
+	list *versions
 	// stillAt is the newest tick at which a packet said that it was still.
 	stillAt int64
 	// Slot is less than [State.Slots], and no other block has it. The mirror finds its replicas by it.
@@ -48,10 +54,8 @@ type Block struct {
 type arrival struct {
 	store.Version
 	IsPrivate bool
-	// IsStill is true if the packet only said that the block was, at this tick, as in its newest version.
-	IsStill bool
-	number  uint64
-	Block   *Block
+	number    uint64
+	Block     *Block
 	// oldestNeeded is the oldest tick that the server may still name as a baseline, or zero if the packet does not say.
 	oldestNeeded int64
 }
@@ -66,10 +70,43 @@ func (s *State) EnsureBlock(number uint64) *Block {
 	at, found := s.Search(number)
 	if !found {
 		b := s.spareBlocks.Take()
-		b.number, b.stillAt, s.Blocks = number, 0, slices.Insert(s.Blocks, at, b)
+		*b = Block{number: number, Slot: s.takeSlot()}
+		s.Blocks = slices.Insert(s.Blocks, at, b)
 		s.pages.Bytes += blockBytes
 	}
 	return s.Blocks[at]
+}
+
+func (s *State) takeSlot() int {
+	if len(s.freeSlots) == 0 {
+		s.freeSlots = append(s.freeSlots, s.slots)
+		s.slots++
+	}
+	slot := s.freeSlots[len(s.freeSlots)-1]
+	s.freeSlots = s.freeSlots[:len(s.freeSlots)-1]
+	return slot
+}
+
+// addVersion keeps a version of a block. See [versions.add].
+func (s *State) addVersion(b *Block, v store.Version, oldestNeeded, longKeptSince int64) {
+	if b.list == nil && len(b.Versions) == len(b.few) {
+		b.list = s.spareLists.Take()
+		b.Versions = append((*b.list)[:0], b.Versions...)
+		clear(b.few[:])
+	} else if b.Versions == nil {
+		b.Versions = b.few[:0]
+	}
+	b.Versions.add(v, oldestNeeded, longKeptSince)
+}
+
+// freeList moves a block's versions back into the block itself, if they fit.
+func (s *State) freeList(b *Block) {
+	if b.list != nil && len(b.Versions) <= len(b.few) {
+		*b.list, b.Versions = b.Versions, append(b.few[:0], b.Versions...)
+		clear(*b.list)
+		s.spareLists.Put(b.list)
+		b.list = nil
+	}
 }
 
 // ClearArrived empties [State.Arrived], and releases its pages.
@@ -80,13 +117,17 @@ func (s *State) ClearArrived() {
 	s.Arrived = s.Arrived[:0]
 }
 
-// Slots returns a bound on every block's Slot. It never shrinks.
-func (s *State) Slots() int { return s.spareBlocks.Made }
+// Slots returns a bound on the Slot of every block, and of those that are in reserve.
+func (s *State) Slots() int { return max(s.slots, s.spareBlocks.Size()) }
 
-// Replenish gives a reserve to each of the receiver's pools that has run out.
+// Replenish fits the receiver's memory to what it has needed lately.
 func (s *State) Replenish() {
+	s.settleBlocks()
 	s.spareBlocks.Replenish()
+	s.spareLists.Replenish()
 	s.pages.Replenish(true)
+	s.Blocks, s.Arrived = store.Refit(s.Blocks, 0), store.Refit(s.Arrived, len(s.Blocks))
+	s.freeSlots = slices.Grow(s.freeSlots, s.Slots()-len(s.freeSlots))
 }
 
 // ForgetEmptyBlocks drops the blocks that have been empty for so long that any late packet about them is stale, unless they
@@ -97,19 +138,11 @@ func (s *State) ForgetEmptyBlocks(inUse func(*Block) bool) {
 		if newest := b.Versions.Newest(); newest.Present != 0 || newest.Tick > horizon || inUse(b) {
 			return false
 		}
-		b.Versions.clear()
+		b.Versions.dropOldest(len(b.Versions))
+		s.freeList(b)
+		s.freeSlots = append(s.freeSlots, b.Slot)
 		s.pages.Bytes -= blockBytes
 		s.spareBlocks.Put(b)
 		return true
 	})
-}
-
-// prefetchBaseline prefetches the version at tick of the block at an index.
-func (s *State) prefetchBaseline(at int, tick int64) {
-	if at >= len(s.Blocks) {
-		return
-	}
-	if base := s.Blocks[at].Versions.at(tick); base != nil && base.Page != nil && base.Page.Trending != 0 {
-		prefetch.Slice(base.Page.Words)
-	}
 }

@@ -42,10 +42,9 @@ func (vs *versions) add(v store.Version, oldestNeeded, longKeptSince int64) {
 	*vs = slices.Insert(*vs, at, v)
 	drop := 0
 	for drop+spare < len(*vs) && (*vs)[drop+spare].Tick < oldestNeeded {
-		(*vs)[drop].Page.Release()
 		drop++
 	}
-	*vs = slices.Delete(*vs, 0, drop)
+	vs.dropOldest(drop)
 	if len(*vs) > store.KeptVersions {
 		vs.thin(longKeptSince)
 	}
@@ -67,9 +66,9 @@ func (vs *versions) thin(longKeptSince int64) {
 	*vs = slices.Delete(*vs, kept, old)
 }
 
-func (vs *versions) clear() {
-	for _, v := range *vs {
+func (vs *versions) dropOldest(n int) {
+	for _, v := range (*vs)[:n] {
 		v.Page.Release()
 	}
-	*vs = slices.Delete(*vs, 0, len(*vs))
+	*vs = slices.Delete(*vs, 0, n)
 }

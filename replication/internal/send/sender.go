@@ -62,6 +62,8 @@ type Sender struct {
 	events  eventList
 	blocks  sharedBlocks
 	workers workers
+	// mostEntities is the most that the world has been seen to have since the scratch was made.
+	mostEntities int
 
 	// sentAt is the time of the snapshot that is being sent, and sending the peers that get it. gaps has, by the age of
 	// a baseline, the best distance from it to the earlier ones. Both are in snapshots.
@@ -107,7 +109,7 @@ func (s *Sender) Join(player ecs.PlayerID, outlet Outlet, prefix byte, bytesPerS
 	peer.Congestion, peer.interval = new(congestion.Controller), time.Duration(s.interval*float64(time.Second))
 	peer.events.longestStep = max(1, int64(s.world.TickRate/4))
 	peer.parsed.runs = make([]int64, 0, codec.MaxAckRuns+1)
-	peer.packets.Prepare, peer.packets.Batch = peer.preparePackets, store.KeptVersions
+	peer.packets.Batch = store.KeptVersions
 	peer.events.beforeJoin = len(s.events)
 	peer.SetBudget(bytesPerSecond)
 	s.peers, s.byPlayer[player] = append(s.peers, peer), peer
@@ -237,12 +239,25 @@ func (p *Peer) endSnapshot() {
 	p.deliver()
 }
 
+// replenishPools fits the sender's memory to what it has needed lately.
 func (s *Sender) replenishPools() {
 	s.blocks.rings.Replenish()
-	s.captured.Pages.Replenish(false)
 	for _, peer := range s.peers {
 		peer.packets.Replenish()
 		peer.priorities.Replenish()
-		peer.blocks, peer.past.all = store.Refit(peer.blocks), store.Refit(peer.past.all)
+		peer.datagrams = store.Refit(peer.datagrams, peer.packets.Size())
+		peer.blocks, peer.past.all = store.Refit(peer.blocks, 0), store.Refit(peer.past.all, 0)
+		peer.log.refit()
+	}
+	// All other memory is scratch whose size follows the world's. It is made anew when most of the world has gone.
+	const fewEntities = 1024
+	entities := s.blocks.countEntities()
+	s.mostEntities = max(s.mostEntities, entities)
+	if s.mostEntities > 4*entities+fewEntities {
+		s.mostEntities, s.tracker = entities, interest.NewTracker(&s.Interest, s.captured)
+		s.workers.all, s.workers.active = nil, nil
+		for _, peer := range s.peers {
+			peer.sight, peer.draft = nil, nil
+		}
 	}
 }

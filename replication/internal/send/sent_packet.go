@@ -1,7 +1,6 @@
 package send
 
 import (
-	"slices"
 	"time"
 
 	"github.com/archenet/archenet/internal/congestion"
@@ -54,6 +53,13 @@ func (l *blockLog) makeRoom(n int) {
 		l.blocks = make([]sentBlock, 0, 3*need)
 	}
 	l.blocks, l.start = append(l.blocks[:0], kept...), l.expired
+}
+
+// refit gives back the memory of a log that has become far shorter.
+func (l *blockLog) refit() {
+	if kept := l.blocks[l.expired-l.start:]; cap(l.blocks) > 16*len(kept)+256 {
+		l.blocks, l.start = append(make([]sentBlock, 0, 3*len(kept)), kept...), l.expired
+	}
 }
 
 func (p *Peer) blocksOf(sent *sentPacket) []sentBlock {
@@ -119,11 +125,6 @@ func (p *Peer) newPacket(sharedSnapshot, tick int64) *sentPacket {
 	sent.snapshot, sent.sharedSnapshot, sent.tick, sent.firstBlock, sent.endBlock = p.snapshot, sharedSnapshot, tick, p.log.end(), p.log.end()
 	sent.lateness, sent.acked, sent.isStreamed, sent.events.runCount = 0, false, false, 0
 	return sent
-}
-
-// preparePackets makes room to list the new packets.
-func (p *Peer) preparePackets(fresh []sentPacket) {
-	p.datagrams = slices.Grow(p.datagrams, p.packets.Made+len(fresh)-len(p.datagrams))
 }
 
 // expirePackets recycles the oldest datagrams: those acknowledged, those older than any round trip, and those that later acks

@@ -1,6 +1,7 @@
 package send
 
 import (
+	"math/bits"
 	"slices"
 
 	"github.com/archenet/archenet/replication/internal/capture"
@@ -71,6 +72,13 @@ type sharedBlocks struct {
 }
 
 func (sb *sharedBlocks) tickOf(snapshot int64) int64 { return sb.ticks[snapshot&(maxRecent-1)] }
+
+func (sb *sharedBlocks) countEntities() (n int) {
+	for _, b := range sb.all {
+		n += bits.OnesCount64(b.live)
+	}
+	return n
+}
 
 // update starts a snapshot of the newest capture.
 func (sb *sharedBlocks) update(captured *capture.State) {

@@ -4,16 +4,16 @@ import (
 	"math/bits"
 	"slices"
 	"unsafe"
-
-	"github.com/archenet/archenet/internal/prefetch"
 )
 
 const (
-	// A page of the smallest size class has room for this many rows and words. Each further class doubles both.
+	// A page of size class 1 has room for this many rows and words. Each further class doubles both.
 	minRows, minWords = 8, 64
-	pageClasses       = 26
-	// slabWords bounds what one refill of pages takes.
-	slabWords = 1 << 17
+	pageClasses       = 27
+	// A page of class 0 has room for one row of this many words. It is for the last survivor of a block.
+	loneWords = 12
+	// batchWords bounds what one refill of pages takes.
+	batchWords = 1 << 19
 )
 
 // PagePool recycles pages by size, so that a steady tick allocates nothing and one large entity does not swell every page.
@@ -32,46 +32,57 @@ type pageMemory struct {
 	ownWords       []uint64
 }
 
+// classOf returns the smallest size class with room for so many rows and words.
+func classOf(rows, words int) int {
+	if rows <= 1 && words <= loneWords {
+		return 0
+	}
+	return min(pageClasses-1, 1+bits.Len(uint(max(0, (rows-1)/minRows, (words-1)/minWords))))
+}
+
+// roomOf returns how many rows and words a size class has room for.
+func roomOf(class int) (rows, words int) {
+	if class == 0 {
+		return 1, loneWords
+	}
+	// A size that is a power of two would put the same row of every tick in the same set of the cache.
+	return minRows << (class - 1), minWords<<(class-1) + 8
+}
+
 func (pp *PagePool) poolOf(class int) *Pool[Page] {
 	pages := &pp.classes[class]
 	if pages.Prepare == nil {
-		pages.Prepare, pages.Batch = func(fresh []Page) { pp.prepare(class, fresh) }, max(1, slabWords/(minWords<<class))
+		rows, words := roomOf(class)
+		pages.Batch = max(1, batchWords/words)
+		pages.Prepare = func(p *Page) {
+			p.pageMemory = pageMemory{Pool: pp, class: class, ownRows: make([]Row, 0, min(rows, BlockSize)), ownWords: make([]uint64, 0, words)}
+		}
 	}
 	return pages
 }
 
-func (pp *PagePool) prepare(class int, fresh []Page) {
-	rows, words := min(minRows<<class, BlockSize), minWords<<class
-	// A stride that is a power of two would put the same row of every tick in the same set of the cache.
-	stride := words + 8
-	rowSlab, wordSlab := make([]Row, rows*len(fresh)), make([]uint64, stride*len(fresh))
-	for i := range fresh {
-		fresh[i].pageMemory = pageMemory{Pool: pp, class: class, ownRows: rowSlab[i*rows:][:0:rows], ownWords: wordSlab[i*stride:][:0:words]}
-	}
-}
-
-// Replenish gives a reserve to each size class that has run out. With readyNext it also stocks the next larger class, which
-// a client needs when more of a block comes into sight.
+// Replenish calls [Pool.Replenish] for each size class. With readyNext it also stocks the class above each that is in use,
+// which a client needs when more of a block comes into sight.
 func (pp *PagePool) Replenish(readyNext bool) {
 	for class := pageClasses - 1; class >= 0; class-- {
-		if pages := &pp.classes[class]; pages.Replenish() && readyNext && minRows<<class < BlockSize {
-			pp.poolOf(class + 1).Reserve(pages.peak / 4)
+		pages := &pp.classes[class]
+		if rows, _ := roomOf(class); readyNext && rows < BlockSize {
+			next := pp.poolOf(class + 1)
+			next.floor = min(pages.peaks[0]/4, maxReserve)
+			if pages.ranOut {
+				next.grow(next.floor)
+			}
 		}
+		pages.Replenish()
 	}
 }
 
 // Take returns an empty page with room for about this many rows and words. The caller has its one reference.
 func (pp *PagePool) Take(rows, words int) *Page {
-	class := min(pageClasses-1, bits.Len(uint(max(0, (rows-1)/minRows, (words-1)/minWords))))
-	pages := pp.poolOf(class)
-	p := pages.Take()
-	if n := len(pages.free); n > 0 && class > 0 {
-		// Pages of one size tend to be taken in a row.
-		prefetch.Slice(pages.free[n-1].ownWords[:min(words, minWords<<class)])
-	}
+	p := pp.poolOf(classOf(rows, words)).Take()
 	if cap(p.ownRows) < rows {
 		// Only a private section has more rows than a block.
-		p.ownRows = make([]Row, 0, minRows<<class)
+		p.ownRows = make([]Row, 0, 2*rows)
 	}
 	p.refs, p.Rows, p.Words = 1, p.ownRows, p.ownWords
 	p.Mask, p.Trending, p.HasTails, p.HasGaps = 0, 0, false, false

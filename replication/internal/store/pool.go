@@ -8,81 +8,84 @@ import (
 // ReplenishEvery is how many snapshots pass between calls of [Pool.Replenish].
 const ReplenishEvery = 64
 
+// maxReserve bounds the values that are kept beyond what has been needed, so that a large world at rest pays little for them.
+const maxReserve = 256
+
 // Pool recycles values. Demand varies, so a pool that has run out is later given a reserve, and then seldom allocates again.
+// One that has been far larger than its demand for a while gives the rest back.
 type Pool[T any] struct {
-	// Prepare, if set, gives new values their memory.
-	Prepare func(fresh []T)
-	// Batch, if set, bounds how many are made at once, and so the reserve.
+	// Prepare, if set, gives a new value its memory.
+	Prepare func(fresh *T)
+	// Batch, if set, lowers the bound on the reserve, for values that are large.
 	Batch int
 
-	free       []*T
-	Made, peak int
-	ranOut     bool
-}
-
-func (p *Pool[T]) grow(n int) {
-	fresh := make([]T, max(1, min(n, cmp.Or(p.Batch, 1<<14))))
-	if p.Prepare != nil {
-		p.Prepare(fresh)
-	}
-	p.Made += len(fresh)
-	p.free = slices.Grow(p.free, p.Made-len(p.free))[:len(p.free)+len(fresh)]
-	// The new values go to the bottom of the stack, so that recently used ones, which are in the cache, are taken first.
-	copy(p.free[len(fresh):], p.free)
-	for i := range fresh {
-		p.free[len(fresh)-1-i] = &fresh[i]
-	}
+	// Each value is allocated by itself, so that one in use does not keep the memory of others.
+	free  []*T
+	inUse int
+	// peaks has the most that were in use in each of the last few periods between calls of Replenish, newest first.
+	peaks [3]int
+	// floor is a size below which it does not shrink.
+	floor  int
+	ranOut bool
 }
 
 // Take returns a value as it was put back, or a new one.
 func (p *Pool[T]) Take() *T {
 	if len(p.free) == 0 {
 		p.ranOut = true
-		p.grow(8 + p.Made/2)
+		p.grow(p.inUse + 1 + p.inUse/8)
 	}
-	value := p.free[len(p.free)-1]
-	p.free = p.free[:len(p.free)-1]
-	p.peak = max(p.peak, p.Made-len(p.free))
+	last := len(p.free) - 1
+	value := p.free[last]
+	p.free, p.inUse = p.free[:last], p.inUse+1
+	p.peaks[0] = max(p.peaks[0], p.inUse)
 	return value
 }
 
 // Put returns a value to the pool, without clearing it.
-func (p *Pool[T]) Put(value *T) { p.free = append(p.free, value) }
-
-// Replenish grows the pool to one and a half times its peak use, if it has run out since the last call. It reports whether
-// it had.
-func (p *Pool[T]) Replenish() bool {
-	if !p.ranOut {
-		return false
-	}
-	p.ranOut = false
-	p.Reserve(p.peak + p.peak/2 + 8)
-	return true
-}
-
-// Reserve grows the pool towards so many values in all.
-func (p *Pool[T]) Reserve(total int) {
-	if total > p.Made {
-		p.grow(total - p.Made)
-	}
-}
+func (p *Pool[T]) Put(value *T) { p.free, p.inUse = append(p.free, value), p.inUse-1 }
 
 // InUse returns how many values have been taken and not put back.
-func (p *Pool[T]) InUse() int { return p.Made - len(p.free) }
+func (p *Pool[T]) InUse() int { return p.inUse }
 
-// Zeroed returns n zero values, in the memory of s if that has room.
-func Zeroed[T any](s []T, n int) []T {
-	s = slices.Grow(s[:0], n)[:n]
-	clear(s)
-	return s
+// Size returns how many values the pool has, in use or not.
+func (p *Pool[T]) Size() int { return p.inUse + len(p.free) }
+
+// Replenish brings the pool to its recent peak plus a reserve, if it has run out since the last call, or if it has
+// well over twice that.
+func (p *Pool[T]) Replenish() {
+	peak := slices.Max(p.peaks[:])
+	wanted := max(p.floor, peak+min(peak/2+8, p.batch()))
+	if p.ranOut {
+		p.grow(wanted)
+	} else if p.Size() > 2*wanted+p.batch()/8 {
+		p.free = append(make([]*T, 0, wanted), p.free[p.Size()-wanted:]...)
+	}
+	copy(p.peaks[1:], p.peaks[:])
+	p.ranOut, p.peaks[0] = false, p.inUse
 }
 
-// Refit gives a slice room for at least half as many again as it has, and gives back its memory if it has far more. Call it
-// every [ReplenishEvery] snapshots.
-func Refit[S ~[]T, T any](s S) S {
-	const slack = 16
-	if cap(s) >= len(s)+len(s)/2+slack/2 && cap(s) <= 8*(len(s)+slack) {
-		return s
+func (p *Pool[T]) batch() int { return min(cmp.Or(p.Batch, maxReserve), maxReserve) }
+
+// Reserve grows the pool towards a size, below which it will not shrink.
+func (p *Pool[T]) Reserve(size int) {
+	p.floor = size
+	p.grow(size)
+}
+
+// grow adds at most one batch of values, towards a size.
+func (p *Pool[T]) grow(size int) {
+	n := min(size-p.Size(), p.batch())
+	if n <= 0 {
+		return
 	}
-	return append(make(S, 0, 3*len(s)+slack), s...)
+	p.free = slices.Grow(p.free, p.inUse+n)[:len(p.free)+n]
+	// The new values go to the bottom of the stack, so that recently used ones, which are in the cache, are taken first.
+	copy(p.free[n:], p.free)
+	for i := n - 1; i >= 0; i-- {
+		p.free[i] = new(T)
+		if p.Prepare != nil {
+			p.Prepare(p.free[i])
+		}
+	}
 }
