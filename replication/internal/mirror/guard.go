@@ -155,7 +155,8 @@ func (t *guardedTable) reserve() {
 	}
 }
 
-func grown[T any](s []T, length int) []T { return append(s, make([]T, length-len(s))...) }
+// grown returns s with at least this length. What it adds is zero.
+func grown[T any](s []T, length int) []T { return append(s, make([]T, max(0, length-len(s)))...) }
 
 // check gives up each entity that is not as it was added.
 func (g *guard) check() {
