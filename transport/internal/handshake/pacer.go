@@ -7,7 +7,7 @@ import (
 	"github.com/archenet/archenet/internal/ratelimit"
 )
 
-// startRate is how fast a server starts handshakes. Each takes about half a millisecond of CPU.
+// startRate is how fast a server starts handshakes. Each takes about 0.3 ms of CPU.
 var startRate = ratelimit.Rate{PerSecond: 500, Burst: 8}
 
 // Pacer spreads out the starts of a server's handshakes, in the order that they came. Without it, hundreds of
