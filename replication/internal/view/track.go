@@ -79,7 +79,12 @@ func (t *Track) Delay() float64 { return t.delay.ticks }
 
 // HasMoreToShow reports whether the entity, which the server no longer sends, is still to be drawn.
 func (t *Track) HasMoreToShow(viewTick float64) bool {
-	return len(t.samples) > 0 && t.ease.cause != wasPredicted && viewTick-t.delay.ticks < float64(t.newest().tick)
+	// It ends at the first snapshot that lacked it. Later ones that lack it too must not put that off.
+	end := len(t.samples) - 1
+	for end > 0 && t.samples[end].set == nil && t.samples[end-1].set == nil {
+		end--
+	}
+	return end >= 0 && t.ease.cause != wasPredicted && viewTick-t.delay.ticks < float64(t.samples[end].tick)
 }
 
 func (t *Track) newest() *sample { return &t.samples[len(t.samples)-1] }
