@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/archenet/archenet/transport/internal/handshake"
 	"github.com/archenet/archenet/transport/internal/packet"
 	"github.com/archenet/archenet/transport/internal/peer"
 	"github.com/archenet/archenet/transport/internal/seal"
@@ -91,6 +92,7 @@ func FuzzListener(f *testing.F) {
 	defer l.Close()
 	f.Fuzz(func(t *testing.T, data []byte) {
 		clear(sent.bytes)
+		l.pacer = handshake.NewPacer() // so that no input times out waiting for its turn
 		l.route(slices.Clone(data), host(1))
 		require.LessOrEqual(t, sent.bytes[host(1)], len(data))
 		require.Zero(t, l.Stats().Handshakes)
