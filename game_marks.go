@@ -21,7 +21,8 @@ func ReconcileResource[T, I any](g *Game[I], options ...Option) {
 	markComponent[T](g, mark.Options{Reconciled: true, Resource: true}, options)
 }
 
-// ReplicateResource is [Replicate] for the resource T.
+// ReplicateResource is [Replicate] for the resource T. A change that is too large for a client's budget takes several
+// snapshots to arrive, and then shows all at once.
 func ReplicateResource[T, I any](g *Game[I], options ...Option) {
 	markComponent[T](g, mark.Options{Resource: true}, options)
 }

@@ -93,14 +93,19 @@ func (s *Stock) fingerprint() string {
 }
 
 // mine is a shared system, in which each jump edits the player's backpack and the quarry.
-type mine struct{ order archenet.Ordered }
+type mine struct {
+	miners ecs.Filter
+	order  archenet.Ordered
+}
 
-func (*mine) Initialize(*ecs.World) {}
-func (*mine) Finalize(*ecs.World)   {}
+func (s *mine) Initialize(w *ecs.World) {
+	s.miners = generic.NewFilter2[Backpack, runner.Input]().With(generic.T[archenet.Simulated]()).Filter(w)
+}
+
+func (*mine) Finalize(*ecs.World) {}
 
 func (s *mine) Update(w *ecs.World) {
-	miners := generic.NewFilter2[Backpack, runner.Input]().With(generic.T[archenet.Simulated]())
-	for _, e := range s.order.Entities(w, miners.Filter(w)) {
+	for _, e := range s.order.Entities(w, s.miners) {
 		if archenet.Get[runner.Input](w, e).Jump {
 			random := ecs.GetResource[archenet.Commands](w).Random(e)
 			archenet.Get[Backpack](w, e).edit(random.IntN)
@@ -295,6 +300,21 @@ func TestAReconciledGridIsNeverCopiedWhole(t *testing.T) {
 	require.Greater(t, c.Stats().Mispredictions-mispredictions, int64(ticks/3))
 	assert.Less(t, (after.TotalAlloc-before.TotalAlloc)/ticks, uint64(24<<10), "bytes a tick, on both sides, with the resimulated ticks")
 	assert.Same(t, first, &ecs.GetResource[Ground](c.World).Cells[0], "a rollback writes only the cells that differ")
+}
+
+func TestCollectionsAtRestAllocateNothing(t *testing.T) {
+	if seeded.UnderRace() {
+		t.Skip("the race detector empties pools")
+	}
+	m := startMining(t, miningGame(), nettest.Config{}, 1, 20_000)
+	m.Clients[0].Script = nil
+	depot, random := Depot{newStock(20_000)}, rand.New(rand.NewPCG(1, 1))
+	for range 200 {
+		depot.edit(random.IntN)
+	}
+	archenet.Set(m.World, spawnPaving(m.World, 0, 0), depot)
+	m.Play(3 * time.Second)
+	assert.Zero(t, testing.AllocsPerRun(50, func() { m.Play(time.Second / 30) }))
 }
 
 func TestRewindGivesALargeCollectionAsItWas(t *testing.T) {

@@ -2,6 +2,7 @@ package replay_test
 
 import (
 	"bytes"
+	"errors"
 	"flag"
 	"math/rand/v2"
 	"os"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/archenet/archenet"
 	"github.com/archenet/archenet/nettest"
+	"github.com/archenet/archenet/replay"
 )
 
 var writeFarm = flag.String("write-farm", "", "record the farm to this file, as the sample of a new version")
@@ -106,4 +108,26 @@ func TestAnEditCostsARecordingAboutItsElement(t *testing.T) {
 	busy, _ := recordFarm(t, cells, dig)
 	assert.Less(t, len(idle), 4*len(cells)+6000, "only the two keyframes and their frames hold the grid")
 	assert.Less(t, len(busy)-len(idle), 11*80)
+}
+
+// FuzzEdits tries each input as the block that follows a farm's first, whose patches edit its collections.
+func FuzzEdits(f *testing.F) {
+	content, _ := recordFarm(f, make([]uint8, 20_000), dig)
+	file := open(f, content)
+	first, err := file.Block(0)
+	require.NoError(f, err)
+	first.Content = slices.Clone(first.Content)
+	second, err := file.Block(1)
+	require.NoError(f, err)
+	f.Add(slices.Clone(second.Content))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		var out bytes.Buffer
+		w := replay.NewWriter(&out)
+		require.NoError(t, errors.Join(w.Begin(nil, file.Game()), w.Write(first), w.Write(replay.Block{After: 60, Ticks: 60, Content: data})))
+		playback, err := archenet.Watch(open(t, out.Bytes()), farmGame(), newWorld())
+		require.NoError(t, err)
+		if err := playback.Advance(2 * time.Second); err != nil {
+			require.ErrorIs(t, err, replay.ErrDamaged)
+		}
+	})
 }

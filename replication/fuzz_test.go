@@ -39,7 +39,7 @@ func midMatch(t require.TestingT, seed uint8) (*randomWorld, *client) {
 
 // asStream puts a datagram's content behind the stream's header.
 func asStream(datagram []byte, tick int64) []byte {
-	return append(binary.LittleEndian.AppendUint64([]byte{0}, uint64(tick)), datagram[5:]...)
+	return append(binary.LittleEndian.AppendUint64([]byte{0}, uint64(tick)<<2|1), datagram[5:]...)
 }
 
 func FuzzReceiver(f *testing.F) {

@@ -145,7 +145,11 @@ func (r *rig) now() time.Time {
 func (r *rig) join(budget int) *client { return r.joinWithin(budget, 64<<20) }
 
 func (r *rig) joinWithin(budget, maxBytes int) *client {
-	v := &client{World: bind(r.t), rig: r, id: ecs.PlayerID(len(r.clients) + 1)}
+	return r.joinWith(bind(r.t), budget, maxBytes)
+}
+
+func (r *rig) joinWith(world *state.World, budget, maxBytes int) *client {
+	v := &client{World: world, rig: r, id: ecs.PlayerID(len(r.clients) + 1)}
 	v.receiver, v.roster = replication.NewReceiver(v.World, maxBytes), replication.NewRoster(v.World)
 	v.mirror, v.peer = replication.NewMirror(v.receiver, v.roster), r.sender.Join(v.id, v, 0, budget, r.now())
 	r.clients = append(r.clients, v)

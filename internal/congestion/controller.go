@@ -119,7 +119,7 @@ func (c *Controller) linkRate() float64 {
 // Grant returns the bytes that a snapshot may take, given the seconds from one snapshot to the next.
 func (c *Controller) Grant(now time.Time, snapshotSeconds float64) int {
 	rate := c.linkRate()
-	if c.messages.areWaiting {
+	if c.messages.areWaiting() {
 		rate *= 1 - messageShare
 	}
 	rate = max(rate, c.reserved)

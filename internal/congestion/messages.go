@@ -21,15 +21,18 @@ const (
 type messagePacer struct {
 	rate, credit float64
 	lastGrant    time.Time
-	// areWaiting is whether messages were left unsent after the last grant. lastWaiting is when that last happened.
-	areWaiting  bool
-	lastWaiting time.Time
+	// messagesWait and transfersWait are whether any were left unsent after their last grant. lastWaiting is when that last
+	// happened.
+	messagesWait, transfersWait bool
+	lastWaiting                 time.Time
 	// wasStuck is true if the stream's backlog has allowed no more, at some time in the open interval.
 	wasStuck bool
 	// written counts the bytes sent. writtenAtDoubling and doubled are that count and the time when the rate last doubled or got stuck.
 	written, writtenAtDoubling int64
 	doubled                    time.Time
 }
+
+func (m *messagePacer) areWaiting() bool { return m.messagesWait || m.transfersWait }
 
 // RestartMessages has messages start slowly again, for a link that has not been measured at their rate.
 func (c *Controller) RestartMessages() { c.messages.rate = min(c.messages.rate, firstMessageRate) }
@@ -50,7 +53,7 @@ func (c *Controller) GrantMessages(now time.Time, backlog int, hasSnapshots bool
 		left = c.rateLeftForMessages()
 	}
 	isDelivered := m.written-int64(backlog) > m.writtenAtDoubling
-	if m.areWaiting && m.rate < left && isDelivered && (!hasSnapshots || c.hasCarried(m.doubled)) {
+	if m.areWaiting() && m.rate < left && isDelivered && (!hasSnapshots || c.hasCarried(m.doubled)) {
 		m.rate, m.doubled, m.writtenAtDoubling = 2*m.rate, now, m.written
 	}
 	rate := min(m.rate, left)
@@ -91,12 +94,33 @@ func (c *Controller) hasCarried(since time.Time) bool {
 
 // SpendMessages records the bytes that messages took, and whether any reliable one is still waiting.
 func (c *Controller) SpendMessages(now time.Time, bytes int, areWaiting bool) {
+	c.messages.messagesWait = areWaiting
+	c.spendOnStream(now, bytes, areWaiting)
+}
+
+// GrantTransfers returns the bytes that may follow a snapshot as parts of transfers. They share the link as messages do, but
+// the budget limits them too: to what the snapshot has left, or else to least.
+func (c *Controller) GrantTransfers(now time.Time, backlog, least int) int {
+	granted := c.GrantMessages(now, backlog, true)
+	if c.messages.messagesWait {
+		granted /= 2
+	}
+	return min(granted, max(least, int(c.credit)))
+}
+
+// SpendTransfers records the bytes that transfers took, and whether any is still waiting.
+func (c *Controller) SpendTransfers(now time.Time, bytes int, areWaiting bool) {
+	c.messages.transfersWait = areWaiting
+	c.credit -= float64(bytes)
+	c.spendOnStream(now, bytes, areWaiting)
+}
+
+func (c *Controller) spendOnStream(now time.Time, bytes int, areWaiting bool) {
 	m := &c.messages
 	c.sent.bytes += int64(bytes)
 	m.written += int64(bytes)
 	// Unreliable messages do not wait, so they can run up a debt. A second of it carries over.
 	m.credit = max(-min(m.rate, c.linkRate()), m.credit-float64(bytes))
-	m.areWaiting = areWaiting
 	if areWaiting {
 		m.lastWaiting = now
 	}

@@ -85,6 +85,9 @@ func (u *uplink) note(sequence int64, arrived float64) (isNew, isNewest bool) {
 func (s *Session[I]) SendDatagram(packet []byte) { s.send(transport.Datagram, packet) }
 func (s *Session[I]) SendStream(packet []byte)   { s.send(transport.Stream, packet) }
 
+// StreamBacklog returns how many bytes of the stream the client has yet to get.
+func (s *Session[I]) StreamBacklog() int { return s.Conn.Stats().StreamBacklog }
+
 func (s *Session[I]) send(lane transport.Lane, packet []byte) {
 	s.Meter.Sent(packet)
 	// Any other failure shows in the connection's Err.

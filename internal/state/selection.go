@@ -71,6 +71,26 @@ func (s *Selection) Load(v *Value, e arche.Entity) {
 	v.keepOwn()
 }
 
+// Take overwrites v with the selected components of another value, which is in the selection's form.
+func (s *Selection) Take(v *Value, from Value) {
+	var set Set
+	for i := range set {
+		set[i] = s.set[i] & from.Shape.Set[i]
+	}
+	v.Shape, v.Words = s.world.shape(set, s.form), v.Words[:0]
+	for piece := range from.Pieces() {
+		if set.Has(piece.Index) {
+			v.Words = append(v.Words, piece.Fixed...)
+		}
+	}
+	for piece := range from.Pieces() {
+		if set.Has(piece.Index) && piece.Tail != nil {
+			v.Words = append(append(v.Words, uint64(len(piece.Tail))), piece.Tail...)
+		}
+	}
+	v.keepOwn()
+}
+
 // Append adds the words of e, which has all of shape's components.
 func (w *World) Append(dst []uint64, e arche.Entity, shape *Shape) []uint64 {
 	start := len(dst)

@@ -25,6 +25,13 @@ const (
 	MaxFragments = 8
 )
 
+// After its prefix, a stream packet with no sequence says which kind it is. The lowest bit is first.
+const (
+	SnapshotOnStream = 0b01
+	PartOfTransfer   = 0b11
+	StreamKindBits   = 2
+)
+
 const (
 	SequenceBits = 15
 	// AckWindow is how many datagrams back a client remembers, and an ack can reach.

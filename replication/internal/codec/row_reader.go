@@ -20,6 +20,8 @@ type RowReader struct {
 	World    *state.World
 	Reader   *wire.Reader
 	MaxBytes int
+	// TransferredTail returns the tail that one of a resource's transfers gave it, or nil if that is not held.
+	TransferredTail func(resource *state.Component, number uint64) []uint64
 	// UsualWords is the most fixed words that an entity has had, up to 64. New pages are sized by it.
 	UsualWords int
 	edits      layout.EditReader

@@ -18,8 +18,10 @@ type RowWriter struct {
 	Meter map[string]int64
 	// Metered is the total that Meter has been given since it was last set to zero.
 	Metered int
-	group   group
-	chooser chooser
+	// Transferred has the tails to code resources against, in place of their baselines'.
+	Transferred []Transferred
+	group       group
+	chooser     chooser
 }
 
 // charge adds to the meter, under name, the bits written to w since its length was start.

@@ -23,13 +23,45 @@ func (rw *RowWriter) writeTails(w *wire.Writer, v, base state.Value) {
 		if before != nil {
 			w.Bool(changed)
 		}
+		if changed && IsTransferable(piece.Component) {
+			before = rw.writeTransfer(w, piece.Component, before)
+		}
 		if changed {
 			piece.Layout.WriteEdits(w, piece.Tail, before, v.Shape.Form, v.Shape.Ropes)
 		}
 		if rw.Meter != nil {
-			rw.charge(piece.Name+".(strings and slices)", w, start)
+			rw.charge(TailMeterName(piece.Component), w, start)
 		}
 	}
+}
+
+// TailMeterName returns the name under which the meter counts a component's tail.
+func TailMeterName(c *state.Component) string { return c.Name + ".(strings and slices)" }
+
+// writeTransfer writes which transfer a resource's tail is coded against, and returns that one's tail. If there is none, it
+// returns base.
+func (rw *RowWriter) writeTransfer(w *wire.Writer, resource *state.Component, base []uint64) []uint64 {
+	for _, t := range rw.Transferred {
+		if t.Resource == resource {
+			w.Gamma(t.Number)
+			return t.Tail
+		}
+	}
+	w.Gamma(0)
+	return base
+}
+
+// readTransfer undoes writeTransfer.
+func (rr *RowReader) readTransfer(resource *state.Component, base []uint64) []uint64 {
+	number := rr.Reader.Gamma()
+	if number == 0 {
+		return base
+	}
+	tail := rr.TransferredTail(resource, number)
+	if tail == nil {
+		rr.Reader.Fail(ErrNoTransfer)
+	}
+	return tail
 }
 
 // tailOf returns a component's tail in a baseline. It returns nil if that lacks the component, or is in another form.
@@ -53,7 +85,11 @@ func (rr *RowReader) readTails(p *store.Page, shape *state.Shape, base state.Val
 		}
 		before, start := tailOf(base, part.Component, shape.Form), len(p.Words)
 		p.Words = append(p.Words, 0)
-		if before == nil || rr.Reader.Bool() {
+		changed := before == nil || rr.Reader.Bool()
+		if changed && IsTransferable(part.Component) {
+			before = rr.readTransfer(part.Component, before)
+		}
+		if changed {
 			p.Words = rr.edits.Read(part.Layout, rr.Reader, p.Words, before, shape.Form, shape.Ropes)
 		} else {
 			p.Words = append(p.Words, before...)

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/archenet/archenet/internal/layout"
 	"github.com/archenet/archenet/internal/serial"
 	"github.com/archenet/archenet/internal/state"
 	"github.com/archenet/archenet/replication/internal/codec"
@@ -47,12 +48,14 @@ type Receiver struct {
 	acks       ackState
 	claims     claimLog
 	reassembly reassembly
+	transfers  map[*state.Component]*resourceTransfers
 	// longKeptSince is the oldest tick whose long-kept versions the server may still name.
 	longKeptSince int64
 
 	// The rest is scratch.
 	reader          wire.Reader
 	rows            codec.RowReader
+	edits           layout.EditReader
 	parsed          []arrival
 	parsedStill     []codec.BlockRange
 	parsedNote      []byte
@@ -63,8 +66,8 @@ type Receiver struct {
 
 // NewReceiver returns a receiver that keeps at most maxBytes of state.
 func NewReceiver(world *state.World, maxBytes int) *Receiver {
-	c := &Receiver{world: world, received: State{World: world}}
-	c.rows = codec.RowReader{World: world, Reader: &c.reader, MaxBytes: maxBytes}
+	c := &Receiver{world: world, received: State{World: world}, transfers: map[*state.Component]*resourceTransfers{}}
+	c.rows = codec.RowReader{World: world, Reader: &c.reader, MaxBytes: maxBytes, TransferredTail: c.transferredTail}
 	c.received.spareLists.Prepare = func(list *versions) { *list = make(versions, 0, store.KeptVersions/2) }
 	world.ShapesInUse = c.shapesInUse
 	return c
@@ -113,7 +116,7 @@ func (c *Receiver) Datagram(data []byte, expected int64, now time.Time) (tick in
 		c.Stats.StaleChunks++
 		return 0, false, nil
 	}
-	if err := c.readPacket(tick, false); errors.Is(err, errNoBaseline) {
+	if err := c.readPacket(tick, false); errors.Is(err, errNoBaseline) || errors.Is(err, codec.ErrNoTransfer) {
 		c.Stats.MissingBaselines++
 		return 0, false, nil
 	} else if err != nil {
@@ -142,14 +145,19 @@ func (c *Receiver) readSequence(data []byte) (isFragment bool, sequence int64) {
 func (c *Receiver) Stream(data []byte) error {
 	c.reader.Reset(data)
 	c.reader.Bits(8)
-	if !c.reader.Bool() {
-		c.reader.Fail(errTick)
+	var err error
+	switch c.reader.Bits(codec.StreamKindBits) {
+	case codec.SnapshotOnStream:
+		err = c.readPacket(int64(c.reader.Bits(64-codec.StreamKindBits)), true)
+	case codec.PartOfTransfer:
+		err = c.readPart(data)
+	default:
+		err = errTick
 	}
-	if err := c.readPacket(int64(c.reader.Bits(63)), true); err != nil {
-		return err
+	if err == nil {
+		c.acks.streamed++
 	}
-	c.acks.streamed++
-	return nil
+	return err
 }
 
 // readPacket decodes all of a packet, and only then keeps any of it.

@@ -132,6 +132,7 @@ func (p *Peer) Reconnect(now time.Time) {
 	}
 	p.streamed, p.streamAcked, p.streamBytes, p.privateOnStream, p.lastAck = nil, 0, 0, false, now
 	p.ackedSnapshot = p.snapshot
+	p.restartTransfers()
 	p.Congestion.RestartMessages()
 }
 

@@ -4,7 +4,6 @@ import (
 	"github.com/archenet/archenet/internal/state"
 	"github.com/archenet/archenet/replication/internal/codec"
 	"github.com/archenet/archenet/replication/internal/interest"
-	"github.com/archenet/archenet/replication/internal/store"
 )
 
 // encoder writes clients' snapshots on one goroutine. It only reads the sender, the capture and the pages, never touches
@@ -114,7 +113,7 @@ func (s *encoder) beginPackets(peer *Peer) {
 	}
 	s.packer.begin(s, peer)
 	s.granted = budget
-	if peer.privateOnStream {
+	if peer.privateOnStream || peer.awaitsTransfer {
 		s.chooseEvents(peer, budget)
 	} else {
 		budget -= s.sendPrivate(peer, budget)
@@ -142,14 +141,11 @@ func (s *encoder) endPackets(peer *Peer) {
 
 // sendPrivate starts the snapshot with the private section, whatever the budget, and returns its bits.
 func (s *encoder) sendPrivate(peer *Peer, budget int) int {
-	now, base := peer.newPrivate, peer.privateBase
-	if now.Serial-base.Serial >= store.UsableVersions && !store.IsKeptLong(base.Tick, peer.longKeptSince) {
-		base = store.Version{}
-	}
+	now, base := peer.newPrivate, peer.usablePrivateBase()
 	peer.sentPrivate = true
 	w := s.packer.addPrivate(now)
 	start := w.BitLen()
-	s.rows.Meter = s.Meter
+	s.rows.Meter, s.rows.Transferred = s.Meter, peer.transferred
 	s.writePrivate(w, peer, &now, &base)
 	size := w.BitLen() - start
 	s.writePrivateEvents(w, peer, base.Serial != 0, budget)

@@ -181,7 +181,8 @@ func (s *encoder) sendEventPackets(peer *Peer, budget int) {
 	spare := budget - 8*s.packer.bytes - q.chosenBits(tick) - codec.EventHeaderBits - codec.RunHeaderBits
 	q.chooseRepeats(tick, min(spare, 8*maxEventDatagrams*s.maxDatagram), s.mostCopies())
 	s.rows.Meter = s.Meter
-	for q.chosenBits(tick) > 0 {
+	// A client acknowledges nothing, not even a transfer, until it has had a datagram. So it is sent one, if only of no events.
+	for q.chosenBits(tick) > 0 || peer.awaitsTransfer && s.packer.bytes == 0 {
 		w := s.packer.addEvents()
 		s.writeEventRuns(w, q, s.packer.bitsLeft()-codec.EventHeaderBits, true)
 		s.packer.flush()

@@ -175,9 +175,8 @@ func (p *packer) flushBefore(next int) {
 		onStream, peer.lostFragmented = true, 0
 	}
 	if onStream {
-		// The set bit tells this header from one with a sequence.
 		header := [9]byte{peer.prefix}
-		binary.LittleEndian.PutUint64(header[1:], uint64(sent.tick)<<1|1)
+		binary.LittleEndian.PutUint64(header[1:], uint64(sent.tick)<<codec.StreamKindBits|codec.SnapshotOnStream)
 		sent.bytes = outbox.add(header[:], packet[codec.FrameBytes:], true)
 		p.bytes += sent.bytes
 		peer.putOnStream(sent)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/archenet/archenet/ecs"
 	"github.com/archenet/archenet/internal/congestion"
+	"github.com/archenet/archenet/replication/internal/codec"
 	"github.com/archenet/archenet/replication/internal/store"
 )
 
@@ -14,7 +15,7 @@ import (
 type PeerStats struct {
 	// SnapshotsSent took SnapshotBytes of payload.
 	SnapshotsSent, SnapshotBytes int64
-	// HeldBack counts the times that an entity's change had to wait for the budget.
+	// HeldBack counts the times that an entity's or a resource's change had to wait for the budget.
 	HeldBack int64
 	// OverBudget counts the snapshots whose private section alone was more than the budget.
 	OverBudget int64
@@ -64,6 +65,12 @@ type Peer struct {
 	// kept where everyone sees everything.
 	awake         []*sharedBlock
 	listedAwakeAt int64
+
+	// resources has one for each of [resources.transferable]. transferred has the tails that this snapshot codes them against,
+	// and awaitsTransfer is true if it can have no private section until a transfer has arrived.
+	resources      []peerResource
+	transferred    []codec.Transferred
+	awaitsTransfer bool
 
 	// datagrams and streamed are the packets that await an ack, oldest first.
 	datagrams, streamed []*sentPacket

@@ -46,9 +46,11 @@ func (s *Sender) listPrivate() {
 			}
 		}
 	}
+	s.resources.id = 0
 	for query := w.Query(&s.globals); query.Next(); {
+		id := (*ecs.Networked)(query.Get(w.IDs.Networked)).ID
+		s.loadResources(id, query.Entity())
 		for _, peer := range s.peers {
-			id := (*ecs.Networked)(query.Get(w.IDs.Networked)).ID
 			peer.private = append(peer.private, privateEntity{id, query.Entity(), false, true})
 		}
 	}
@@ -64,6 +66,11 @@ func (s *Sender) capturePrivate(peer *Peer) *store.Page {
 	for _, entry := range peer.private {
 		mask, selection := s.world.Mask(entry.entity), s.forGuest
 		switch {
+		case entry.id == s.resources.id && !entry.owned:
+			from := len(p.Words)
+			p.Words = s.appendResources(p.Words, peer)
+			p.EndRow(entry.id, s.resources.row.Shape, from).Predicted = true
+			continue
 		case entry.owned && entry.predicted && mask.Get(s.world.IDs.Origin):
 			selection = s.forSpawnsOwner
 		case entry.owned:
@@ -78,6 +85,14 @@ func (s *Sender) capturePrivate(peer *Peer) *store.Page {
 	}
 	p.SortRows()
 	return p
+}
+
+// usablePrivateBase returns the acknowledged private section, or none if the client may have dropped it by the next.
+func (p *Peer) usablePrivateBase() store.Version {
+	if p.lastPrivate.Serial+1-p.privateBase.Serial >= store.UsableVersions && !store.IsKeptLong(p.privateBase.Tick, p.longKeptSince) {
+		return store.Version{}
+	}
+	return p.privateBase
 }
 
 // writePrivate writes the note, each entity of the baseline, the new entities, and the handovers.

@@ -10,7 +10,8 @@
 //   - encode_block.go codes each block or reuses another client's bits, and budget.go holds back what does not fit.
 //   - packer.go fills packets, and still.go ends each by saying which blocks rest.
 //
-// Last, the caller's goroutine delivers the packets. sent_packet.go remembers each until ack.go hears of it.
+// Last, the caller's goroutine delivers the packets, and the parts of any large change to a resource (resources.go,
+// transfers.go). sent_packet.go remembers each until ack.go hears of it.
 package send
 
 import (
@@ -59,9 +60,10 @@ type Sender struct {
 	byPlayer map[ecs.PlayerID]*Peer
 	tracker  interest.Tracker
 	// events wait for the next snapshot.
-	events  eventList
-	blocks  sharedBlocks
-	workers workers
+	events    eventList
+	blocks    sharedBlocks
+	workers   workers
+	resources resources
 	// mostEntities is the most that the world has been seen to have since the scratch was made.
 	mostEntities int
 
@@ -75,6 +77,7 @@ type Sender struct {
 	awaitingWeights []*Peer
 	eventRows       codec.RowWriter
 	eventBits       wire.Writer
+	partHeader      wire.Writer
 }
 
 // NewSender returns a sender of a snapshot every interval, in datagrams of at most maxDatagram bytes.
@@ -95,6 +98,7 @@ func NewSender(source *capture.Capture, interval time.Duration, maxDatagram int)
 		byPlayer:       map[ecs.PlayerID]*Peer{},
 	}
 	s.tracker = interest.NewTracker(&s.Interest, captured)
+	s.resources = newResources(w, s.forGuest)
 	s.eventRows.Components = len(w.Sent)
 	// The earliest baseline is about two and a half round trips old.
 	const recentSeconds = 0.8
@@ -110,6 +114,7 @@ func (s *Sender) Join(player ecs.PlayerID, outlet Outlet, prefix byte, bytesPerS
 	peer.events.longestStep = max(1, int64(s.world.TickRate/4))
 	peer.parsed.runs = make([]int64, 0, codec.MaxAckRuns+1)
 	peer.packets.Batch = store.KeptVersions
+	peer.resources = make([]peerResource, len(s.resources.transferable))
 	peer.events.beforeJoin = len(s.events)
 	peer.SetBudget(bytesPerSecond)
 	s.peers, s.byPlayer[player] = append(s.peers, peer), peer
@@ -133,6 +138,7 @@ func (s *Sender) Leave(player ecs.PlayerID) {
 	peer.log, peer.past = blockLog{}, pastVersions{}
 	peer.privateBase.Replace(store.Version{})
 	peer.lastPrivate.Replace(store.Version{})
+	peer.dropTransfers(s.sentAt)
 }
 
 // Send sends every peer the newest capture.
@@ -155,6 +161,9 @@ func (s *Sender) Send(now time.Time) {
 	for _, peer := range s.peers {
 		peer.endSnapshot()
 	}
+	for _, peer := range s.sending {
+		s.sendTransfers(peer)
+	}
 	clear(s.sending)
 	s.events = s.events[:0]
 	s.blocks.repin(s.peers)
@@ -174,6 +183,7 @@ func (s *Sender) beginSnapshot(peer *Peer) {
 		slices.SortFunc(peer.private, func(a, b privateEntity) int { return cmp.Compare(a.id, b.id) })
 	}
 	peer.longKeptSince = max(peer.longKeptSince, store.LongKeptSince(tick, peer.privateBase.Tick))
+	s.planResources(peer)
 	peer.newPrivate = store.Version{Tick: tick, Serial: peer.lastPrivate.Serial + 1, Page: s.capturePrivate(peer)}
 	s.findFoci(peer)
 	if s.Interest.Priority != nil && peer.draft == nil {
