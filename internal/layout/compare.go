@@ -133,7 +133,7 @@ func (c *comparison) mismatches(tf *tailField, name string, a, b []uint64) bool 
 	defer s.release()
 	tf.open(&s.before, a, Exact, c.context.ropes())
 	tf.open(&s.now, b, Exact, c.context.ropes())
-	for from, to := range rope.Mismatches(&s.before.Cursor, &s.now.Cursor) {
+	for from, to := range rope.Mismatches(&s.before.Cursor, &s.now.Cursor, 0) {
 		for i := from; i < to; i++ {
 			elementName := ""
 			switch {

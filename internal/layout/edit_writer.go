@@ -12,7 +12,7 @@ const (
 	// minRunsLength is the fewest elements in a row that are searched for repeats.
 	minRunsLength = 4
 	// runBits and editBits are about what it costs to start a run, and to start an edit.
-	runBits, editBits = 24, 8
+	runBits, editBits = 24, 16
 )
 
 // WriteEdits writes a tail of a world's state: whole if base is nil, and otherwise as what differs from base.

@@ -73,6 +73,14 @@ func (c *Context) enter(i int) (outer uint64) {
 
 func (c *Context) leave(outer uint64) { c.path = outer }
 
+// bridge returns how many unchanged elements are quicker to load or store than to go round.
+func (tf *tailField) bridge() int {
+	if tf.bytes {
+		return 15
+	}
+	return 1
+}
+
 // memoryOf returns the memory of count plain elements.
 func (tf *tailField) memoryOf(first unsafe.Pointer, count int) rope.Run {
 	size := int(tf.memory.size)
@@ -103,7 +111,7 @@ func (tf *tailField) findWrites(s *scratch, memo *memoEntry, first unsafe.Pointe
 	size := memory.Stride
 	s.before.OpenRun(rope.Run{Data: memo.shadow, Stride: size})
 	s.now.OpenRun(memory)
-	s.edits = rope.Diff(s.edits[:0], &s.before.Cursor, &s.now.Cursor, 0)
+	s.edits = rope.Diff(s.edits[:0], &s.before.Cursor, &s.now.Cursor, tf.bridge())
 	j := 0
 	for _, e := range s.edits {
 		j += e.Keep
@@ -132,7 +140,7 @@ func (tf *tailField) findEdits(s *scratch, memo *memoEntry, first unsafe.Pointer
 	tf.packFrom(s, all, first, 0, count, form, c)
 	memo.open(&s.before)
 	s.now.OpenRun(*all)
-	s.edits = rope.Diff(s.edits[:0], &s.before.Cursor, &s.now.Cursor, 0)
+	s.edits = rope.Diff(s.edits[:0], &s.before.Cursor, &s.now.Cursor, tf.bridge())
 	s.added.AppendAdded(&s.now.Cursor, s.edits)
 }
 
@@ -178,13 +186,13 @@ func (tf *tailField) storeLarge(p unsafe.Pointer, words []uint64, form Form, c *
 	}
 	// First come the elements that differ from those last stored, and then those that the game has written to since.
 	memo.open(&s.before)
-	for from, to := range rope.Mismatches(&s.before.Cursor, &s.now.Cursor) {
+	for from, to := range rope.Mismatches(&s.before.Cursor, &s.now.Cursor, tf.bridge()) {
 		restore(from, to)
 	}
 	memo.rope = c.Ropes.Find(words[1])
 	s.before.OpenRun(rope.Run{Data: memo.shadow, Stride: memory.Stride})
 	s.memory.OpenRun(memory)
-	for from, to := range rope.Mismatches(&s.before.Cursor, &s.memory) {
+	for from, to := range rope.Mismatches(&s.before.Cursor, &s.memory, tf.bridge()) {
 		restore(from, to)
 	}
 }

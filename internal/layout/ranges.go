@@ -61,7 +61,7 @@ func (tf *tailField) changedRanges(before, now []uint64, ropes *rope.Table) iter
 		defer s.release()
 		tf.open(&s.before, before, Exact, ropes)
 		tf.open(&s.now, now, Exact, ropes)
-		rope.Mismatches(&s.before.Cursor, &s.now.Cursor)(yield)
+		rope.Mismatches(&s.before.Cursor, &s.now.Cursor, 0)(yield)
 	}
 }
 

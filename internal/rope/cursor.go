@@ -1,11 +1,6 @@
 package rope
 
-import (
-	"bytes"
-	"encoding/binary"
-	"iter"
-	"math/bits"
-)
+import "bytes"
 
 // maxLevels is more than any rope needs, since every branch but the last of its level has at least minChildren.
 const maxLevels = 14
@@ -77,81 +72,26 @@ func (c *Cursor) descend(i int) {
 	c.run, c.start, c.end = leaf.run, leaf.start, leaf.start+leaf.count
 }
 
-// Match returns how many elements of a from i on equal those of b from j on, up to limit. It does not read what two ropes
-// share. Elements that vary in size must say their own length, so that none begins with another.
-func Match(a *Cursor, i int, b *Cursor, j, limit int) int {
-	limit = min(limit, a.count-i, b.count-j)
-	for n := 0; n < limit; {
-		a.seek(i + n)
-		b.seek(j + n)
-		if end := sharedEnd(a, b, i-j); end > 0 {
-			n = end - i
+// find returns the first index in [from, to) that has an element, or to.
+func (c *Cursor) find(element []byte, from, to int) int {
+	for from < to {
+		c.seek(from)
+		if c.run.Stride == 1 {
+			span := c.Span(from)
+			span = span[:min(len(span), to-from)]
+			if at := bytes.IndexByte(span, element[0]); at >= 0 {
+				return from + at
+			}
+			from += len(span)
 			continue
 		}
-		inA, inB, most := i+n-a.start, j+n-b.start, min(limit-n, a.end-i-n, b.end-j-n)
-		from := a.run.offset(inA)
-		ofA := a.run.Data[from:a.run.offset(inA+most)]
-		if same := commonPrefix(ofA, b.run.Data[b.run.offset(inB):]); same < len(ofA) {
-			return n + a.run.indexAt(from+same) - inA
-		}
-		n += most
-	}
-	return max(limit, 0)
-}
-
-// sharedEnd returns the index in a at which the highest node ends that both cursors are in, shift elements apart. It
-// returns 0 if there is none.
-func sharedEnd(a, b *Cursor, shift int) (end int) {
-	for height := range a.path {
-		n := a.path[height]
-		if n.Rope == nil || b.path[height] != (placedNode{n.Rope, n.start - shift}) {
-			break
-		}
-		end = n.start + n.count
-	}
-	return end
-}
-
-// commonPrefix returns how many bytes two slices begin with in common.
-func commonPrefix(a, b []byte) int {
-	const block = 512
-	n, most := 0, min(len(a), len(b))
-	for n+block <= most && bytes.Equal(a[n:n+block], b[n:n+block]) {
-		n += block
-	}
-	for ; n+8 <= most; n += 8 {
-		if x := binary.LittleEndian.Uint64(a[n:]) ^ binary.LittleEndian.Uint64(b[n:]); x != 0 {
-			return n + bits.TrailingZeros64(x)/8
-		}
-	}
-	for n < most && a[n] == b[n] {
-		n++
-	}
-	return n
-}
-
-// Mismatches walks the ranges [from, to) of b's indexes at which a has another element, or none.
-func Mismatches(a, b *Cursor) iter.Seq2[int, int] {
-	return func(yield func(from, to int) bool) {
-		for from, to := mismatch(a, b, 0); from < to; from, to = mismatch(a, b, to) {
-			if !yield(from, to) {
-				return
+		for end := min(to, c.end); from < end; from++ {
+			if sameElement(c.run.At(from-c.start), element) {
+				return from
 			}
 		}
 	}
-}
-
-func mismatch(a, b *Cursor, i int) (from, to int) {
-	from = i + Match(a, i, b, i, b.count)
-	for to = from; to < b.count; to++ {
-		if to >= a.count {
-			return from, b.count
-		}
-		if bytes.Equal(a.At(to), b.At(to)) {
-			break
-		}
-	}
-	return from, to
+	return to
 }
 
 // NextRepeat returns the first range within [from, to) in which one element comes at least so many times in a row. The range

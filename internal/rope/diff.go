@@ -1,9 +1,6 @@
 package rope
 
-import (
-	"bytes"
-	"math"
-)
+import "math"
 
 // Edit keeps the next Keep elements of a list, drops the Remove after them, and puts Add new ones in their place. What
 // follows the last edit is kept.
@@ -12,8 +9,10 @@ type Edit struct{ Keep, Remove, Add int }
 const (
 	// settled is how many elements must match for two lists to count as back in step.
 	settled = 16
-	// reach is how far a search first looks for the place at which they are.
-	reach = 128
+	// shortChange is the most elements that are taken for a change in place without looking for a shift.
+	shortChange = 2
+	// A search first looks firstReach elements ahead for the place at which they are, and never more than longestReach.
+	firstReach, longestReach = 128, 8192
 )
 
 // Diff appends edits that turn a into b. It joins two changes that are at most bridge elements apart. The edits depend on
@@ -24,7 +23,7 @@ const (
 func Diff(edits []Edit, a, b *Cursor, bridge int) []Edit {
 	first, keep, misses, nextSearch := len(edits), 0, 0, 0
 	for i, j := 0, 0; i < a.count || j < b.count; {
-		if i < a.count && j < b.count && bytes.Equal(a.At(i), b.At(j)) {
+		if i < a.count && j < b.count && sameElement(a.At(i), b.At(j)) {
 			keep = Match(a, i, b, j, math.MaxInt)
 			i, j = i+keep, j+keep
 			if keep >= settled {
@@ -32,13 +31,16 @@ func Diff(edits []Edit, a, b *Cursor, bridge int) []Edit {
 			}
 			continue
 		}
-		remove, add := 1, 1
+		var remove, add int
 		switch {
 		case i == a.count || j == b.count:
 			remove, add = a.count-i, b.count-j
 		case misses >= nextSearch:
-			remove, add = search(a, i, b, j, reach+2*misses)
-			nextSearch = misses + 1 + misses/2
+			remove, add = search(a, i, b, j, min(firstReach+2*misses, longestReach))
+			misses, nextSearch = misses+1, 1+3*misses
+		default:
+			remove = mismatch(a, i, b, j, nextSearch-misses, bridge)
+			add, misses = remove, misses+remove
 		}
 		if n := len(edits); n > first && keep <= bridge && edits[n-1].Remove == edits[n-1].Add {
 			edits[n-1].Remove += keep + remove
@@ -46,7 +48,7 @@ func Diff(edits []Edit, a, b *Cursor, bridge int) []Edit {
 		} else {
 			edits = append(edits, Edit{keep, remove, add})
 		}
-		i, j, keep, misses = i+remove, j+add, 0, misses+1
+		i, j, keep = i+remove, j+add, 0
 	}
 	return edits
 }
@@ -54,8 +56,10 @@ func Diff(edits []Edit, a, b *Cursor, bridge int) []Edit {
 // search returns how many elements to remove from a at i, and to add from b at j, where the two differ.
 func search(a *Cursor, i int, b *Cursor, j, window int) (remove, add int) {
 	surplus := (a.count - i) - (b.count - j)
-	if surplus == 0 && Match(a, i+1, b, j+1, settled) == min(settled, a.count-i-1) {
-		return 1, 1
+	changed := mismatch(a, i, b, j, window, 0)
+	isSettled := Match(a, i+changed, b, j+changed, settled) == min(settled, a.count-i-changed)
+	if surplus == 0 && isSettled && changed <= shortChange {
+		return changed, changed
 	}
 	// A candidate scores the elements that then match, less those that it leaves to be added at the end. Ties go to the
 	// first, so that a change in a list of mostly one value is not taken for a shift.
@@ -68,25 +72,26 @@ func search(a *Cursor, i int, b *Cursor, j, window int) (remove, add int) {
 			remove, add, best = r, n, score
 		}
 	}
-	changed := nearest(a, i, 1, b, j, 1, window)
-	if Match(a, i+changed, b, j+changed, settled) == settled {
+	if isSettled {
 		consider(changed, changed)
 	}
 	if surplus != 0 {
 		consider(max(0, surplus), max(0, -surplus))
 	}
-	consider(nearest(a, i, 1, b, j, 0, window), 0)
-	consider(0, nearest(a, i, 0, b, j, 1, window))
+	consider(shift(a, i, b, j, window), 0)
+	consider(0, shift(b, j, a, i, window))
 	return remove, add
 }
 
-// nearest returns the least d in 1..window at which a from i + d×stepA and b from j + d×stepB match best, counting up
-// to settled elements.
-func nearest(a *Cursor, i, stepA int, b *Cursor, j, stepB, window int) int {
-	best, longest := 1, 0
-	for d := 1; d <= window && longest < settled && i+d*stepA < a.count && j+d*stepB < b.count; d++ {
-		if matched := Match(a, i+d*stepA, b, j+d*stepB, settled); matched > longest {
-			best, longest = d, matched
+// shift returns the least d in 1..window at which a from i + d and b from j match best, counting up to settled elements.
+func shift(a *Cursor, i int, b *Cursor, j, window int) int {
+	best, longest, first, end := 1, 0, b.At(j), min(a.count, i+1+window)
+	for at := a.find(first, i+1, end); at < end; at = a.find(first, at+1, end) {
+		if matched := Match(a, at, b, j, settled); matched > longest {
+			best, longest = at-i, matched
+		}
+		if longest == settled {
+			break
 		}
 	}
 	return best

@@ -5,11 +5,7 @@
 // edits, and a [Table] gives each distinct rope a name that fits a word.
 package rope
 
-import (
-	"encoding/binary"
-	"math/bits"
-	"slices"
-)
+import "slices"
 
 // Run is elements side by side.
 type Run struct {
@@ -120,58 +116,3 @@ type Rope struct {
 
 // Bytes returns the size of the elements and of the ropes that they name, as if nothing were shared.
 func (r *Rope) Bytes() int { return r.bytes }
-
-// Recordings depend on the hash, so it must not change.
-const (
-	hashPrime = 1<<61 - 1
-	hashBase  = 0x0b4f5a3c9d1e7263
-)
-
-// multiplyAdd returns a×b + c modulo hashPrime. Each is below 2^61.
-func multiplyAdd(a, b, c uint64) uint64 {
-	high, low := bits.Mul64(a, b)
-	sum := (high<<3 | low>>61) + low&hashPrime + c
-	sum = sum&hashPrime + sum>>61
-	if sum >= hashPrime {
-		sum -= hashPrime
-	}
-	return sum
-}
-
-// Mix folds v into the hash h.
-func Mix(h, v uint64) uint64 {
-	h = (h*0x9e3779b97f4a7c15 ^ v) * 0xbf58476d1ce4e5b9
-	h = (h ^ h>>32) * 0x94d049bb133111eb
-	return h ^ h>>32
-}
-
-// hashElement returns a number below 2^61. An element of up to seven bytes is its own hash.
-func hashElement(element []byte) (h uint64) {
-	for ; len(element) >= 8; element = element[8:] {
-		h = Mix(h+1, binary.LittleEndian.Uint64(element))
-	}
-	for i, b := range element {
-		h ^= uint64(b) << (8 * i)
-	}
-	return h & hashPrime
-}
-
-func hashRun(r *Run) (hash, power uint64) {
-	n := r.Len()
-	if r.Stride == 1 {
-		for _, b := range r.Data {
-			hash = multiplyAdd(hash, hashBase, uint64(b))
-		}
-	} else {
-		for i := range n {
-			hash = multiplyAdd(hash, hashBase, hashElement(r.At(i)))
-		}
-	}
-	power = 1
-	for square := uint64(hashBase); n > 0; n, square = n/2, multiplyAdd(square, square, 0) {
-		if n%2 == 1 {
-			power = multiplyAdd(power, square, 0)
-		}
-	}
-	return hash, power
-}
