@@ -23,6 +23,13 @@ func (v *client) undo() (stored int) {
 	return stored
 }
 
+// settle runs enough ticks for the client to stop expecting another write to what has been written to.
+func (v *client) settle() {
+	for range 66 {
+		v.undo()
+	}
+}
+
 // stillWorld returns a client that has long had so many entities, none of which moves. Every tenth is a child of the first.
 func stillWorld(t *testing.T, entities int) (*client, []arche.Entity) {
 	r := newRig(t)
@@ -79,8 +86,7 @@ func TestAWriteToAnEntityThatStandsStillIsUndone(t *testing.T) {
 				assert.Positive(t, v.undo())
 				require.False(t, v.Has(v.copyOf(all[i]), v.IDs.Removed))
 				v.requireInSync()
-				v.undo()
-				v.undo()
+				v.settle()
 				require.Zero(t, v.undo())
 			}
 		})
@@ -91,8 +97,7 @@ func TestAWriteToAClientsOwnComponentCostsATickNothing(t *testing.T) {
 	v, all := stillWorld(t, 100)
 	e := v.copyOf(all[5])
 	ecs.Set(v.World.World, e, Sprite{})
-	v.undo()
-	v.undo()
+	v.settle()
 
 	get[Sprite](v.World, e).Frame = 3
 	assert.Zero(t, v.undo())
@@ -117,6 +122,21 @@ func TestAStillReferenceFollowsALevelEntityThatTheClientMakesLater(t *testing.T)
 	assert.Equal(t, own, get[Target](v.World, v.copyOf(all[0])).Entity)
 }
 
+func TestAStillReferenceToAPredictedEntityIsLookedAtOnEveryTick(t *testing.T) {
+	v, all := stillWorld(t, 2)
+	set(v.rig, all[0], Target{all[1]})
+	v.play(4)
+	v.settle()
+	require.Zero(t, v.undo())
+
+	// A predicted removal changes the reference for OnChange, with no snapshot.
+	set(v.rig, all[1], ecs.Owner{Player: v.id})
+	v.play(4)
+	v.settle()
+	require.Len(t, v.predicted, 1)
+	assert.Equal(t, 1, v.undo())
+}
+
 func TestAnyWritesAreUndoneWhileTheServerChangesTheWorld(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		r, random := newRig(t), rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "seed"), 0))
@@ -131,6 +151,9 @@ func TestAnyWritesAreUndoneWhileTheServerChangesTheWorld(t *testing.T) {
 			}
 			v.undo()
 			v.requireInSync()
+			if random.IntN(12) == 0 {
+				v.settle()
+			}
 		}
 	})
 }

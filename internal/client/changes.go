@@ -63,7 +63,7 @@ type changeListener struct {
 	only *state.Selection
 	hook func(Change)
 	// heard has the component's last words for each entity, by arche's index of it. A resource is at zero.
-	heard map[uint32]*heardValue
+	heard []*heardValue
 	spare []*heardValue
 	// isNew is true until it has been told of all that was there before it.
 	isNew bool
@@ -91,7 +91,7 @@ func NewChanges(w *state.World) *Changes {
 // Listen adds a hook. In the next frame it hears of every such component that the world has.
 func (c *Changes) Listen(component *state.Component, hook func(Change)) {
 	only := c.world.Select(layout.Exact, func(other *state.Component) bool { return other == component })
-	c.listeners = append(c.listeners, &changeListener{component: component, only: only, hook: hook, heard: map[uint32]*heardValue{}, isNew: true})
+	c.listeners = append(c.listeners, &changeListener{component: component, only: only, hook: hook, isNew: true})
 	c.world.OnMirrored = func(entities []arche.Entity) { c.stored = append(c.stored, entities...) }
 }
 
@@ -144,6 +144,7 @@ func (c *Changes) compare(l *changeListener, e arche.Entity) {
 
 // remember returns what the listener has heard of e, and whether that is nothing yet.
 func (l *changeListener) remember(e arche.Entity) (heard *heardValue, added bool) {
+	l.heard = append(l.heard, make([]*heardValue, max(0, int(e.ID())+1-len(l.heard)))...)
 	heard = l.heard[e.ID()]
 	if heard != nil {
 		// The index may have been that of an entity which the game removed directly.
@@ -161,11 +162,14 @@ func (l *changeListener) remember(e arche.Entity) (heard *heardValue, added bool
 // forget reports whether the listener had heard of e.
 func (l *changeListener) forget(e arche.Entity) bool {
 	const maxSpare = 1024
+	if int(e.ID()) >= len(l.heard) {
+		return false
+	}
 	heard := l.heard[e.ID()]
 	if heard == nil || heard.entity != e {
 		return false
 	}
-	delete(l.heard, e.ID())
+	l.heard[e.ID()] = nil
 	if len(l.spare) < maxSpare && !l.component.Layout.HasLarge() {
 		l.spare = append(l.spare, heard)
 	}

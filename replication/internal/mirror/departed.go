@@ -1,12 +1,14 @@
 package mirror
 
 import (
+	"maps"
 	"slices"
 
 	arche "github.com/mlange-42/arche/ecs"
 
 	"github.com/archenet/archenet/ecs"
 	"github.com/archenet/archenet/internal/state"
+	"github.com/archenet/archenet/replication/internal/store"
 )
 
 // The systems must find the world as the newest snapshot has it, but the screen shows an earlier time. An entity or a
@@ -77,6 +79,17 @@ func (m *Mirror) unlist(r *replica) {
 	if d.byID[r.id] == r {
 		delete(d.byID, r.id)
 	}
+}
+
+// refit gives back the memory of a crowd that has left at once.
+func (d *departures) refit() {
+	room := cap(d.entities)
+	d.entities, d.hiddenViews, d.standIns = store.Refit(d.entities, 0), store.Refit(d.hiddenViews, 0), store.Refit(d.standIns, 0)
+	if cap(d.entities) < room {
+		// A map never gives memory back, and neither does its clone.
+		d.byID = maps.Collect(maps.All(d.byID))
+	}
+	d.stash.refit()
 }
 
 // all walks the departed entities.

@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	// chunkRows are compared at once, and have one word of guardedTable.guarded.
+	// chunkRows have one word of guardedTable.guarded.
 	chunkRows = 64
 	// Up to walkedRows of a table are counted by walking them. Asking arche takes as long as walking all of its tables.
 	walkedRows = 128
@@ -24,7 +24,7 @@ const (
 
 // guard notices when the game touches an entity that should be as the mirror left it. arche has no change detection, so
 // the guard copies the entity's memory, in the order of arche's own tables. Comparing whole columns with their copies then
-// takes about a nanosecond an entity. An entity that has moved in its table or left it counts as touched too.
+// takes a few nanoseconds an entity. An entity that has moved in its table or left it counts as touched too.
 type guard struct {
 	world *state.World
 	// components are compared. filter leaves out the entities whose memory does not tell the whole of them.

@@ -65,9 +65,9 @@ type Mirror struct {
 	snapshot Snapshot
 	applied  bool
 	// firstTick is that of the first snapshot to be applied.
-	firstTick int64
-	applies   int
-	private   []*replica
+	firstTick      int64
+	applies, undos int
+	private        []*replica
 	// dirtyBlocks are those that have dirty entities.
 	dirtyBlocks []*replicaBlock
 	// pendingRemovals are the replicas that may have gone. removePending checks each.
@@ -141,13 +141,18 @@ func (m *Mirror) Apply() (changed bool, snapshot *Snapshot) {
 	return true, snapshot
 }
 
-// replenish gives a reserve to each pool that has run out.
+// replenish fits the client's memory to what it has needed lately.
 func (m *Mirror) replenish() {
 	m.received.Replenish()
 	m.replicas.Replenish()
 	m.spareBlocks.Replenish()
 	m.spareArrays.Replenish()
+	m.views.Replenish()
+	m.departed.refit()
 	m.growSlots()
+	m.pendingRemovals = store.Refit(m.pendingRemovals, m.replicas.Size())
+	m.dirtyBlocks = store.Refit(m.dirtyBlocks, m.spareBlocks.Size())
+	m.private = store.Refit(m.private, 0)
 }
 
 // Absent reports whether a snapshot from tick or later has said that this client does not see the entity.

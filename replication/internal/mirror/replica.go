@@ -1,8 +1,6 @@
 package mirror
 
 import (
-	"slices"
-
 	arche "github.com/mlange-42/arche/ecs"
 
 	"github.com/archenet/archenet/ecs"
@@ -106,7 +104,4 @@ func (m *Mirror) ensureReplica(b *replicaBlock, id ecs.NetID, tick int64, value 
 }
 
 // prepareReplica gives a new replica room for a value of the usual size, so that leaving sight does not allocate.
-func (m *Mirror) prepareReplica(r *replica) {
-	r.own.Words = make([]uint64, 0, m.usualWords)
-	m.pendingRemovals = slices.Grow(m.pendingRemovals, m.replicas.Size())
-}
+func (m *Mirror) prepareReplica(r *replica) { r.own.Words = make([]uint64, 0, m.usualWords) }

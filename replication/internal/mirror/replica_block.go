@@ -21,8 +21,9 @@ type replicaBlock struct {
 	page              *store.Page
 	tick              int64
 	current, changing uint64
-	// dirty entities have a value that is yet to be stored in the world. The guarded ones are in the value guard.
-	dirty, guarded uint64
+	// dirty entities have a value that is yet to be stored in the world. The guarded ones are in the value guard, and
+	// the touched ones have lately been thrown out of it.
+	dirty, guarded, touched uint64
 	// returned entities were last said to have been out of sight. The referring ones have references to others.
 	returned, referring uint64
 
@@ -49,15 +50,12 @@ func (m *Mirror) replicasOf(received *receive.Block) *replicaBlock {
 func (m *Mirror) addBlock(slot int) {
 	m.growSlots()
 	b := m.spareBlocks.Take()
-	*b = replicaBlock{tick: -1, track: b.track}
+	*b = replicaBlock{tick: -1}
 	b.replicas, m.blocks[slot] = b.few[:0], b
 }
 
 // growSlots makes room for as many blocks as the receiver has.
-func (m *Mirror) growSlots() {
-	m.blocks = grown(m.blocks, m.received.Slots())
-	m.dirtyBlocks = slices.Grow(m.dirtyBlocks, len(m.blocks)-len(m.dirtyBlocks))
-}
+func (m *Mirror) growSlots() { m.blocks = grown(m.blocks, m.received.Slots()) }
 
 // keepsBlock reports whether a block that the receiver would forget still has replicas. If not, it recycles their memory.
 func (m *Mirror) keepsBlock(received *receive.Block) bool {
@@ -66,7 +64,7 @@ func (m *Mirror) keepsBlock(received *receive.Block) bool {
 		return true
 	}
 	b.page.Release()
-	b.track.Clear()
+	m.views.ClearShared(&b.track)
 	b.page, m.blocks[received.Slot] = nil, nil
 	m.spareBlocks.Put(b)
 	return false
@@ -123,7 +121,8 @@ func (m *Mirror) forget(r *replica) {
 	m.world.Directory.Forget(r.id)
 	b.replicas = slices.Delete(b.replicas, b.rank(bit), b.rank(bit)+1)
 	for _, set := range [...]*uint64{
-		&b.mirrored, &b.predicted, &b.current, &b.changing, &b.dirty, &b.guarded, &b.returned, &b.referring, &b.sharing, &b.resting,
+		&b.mirrored, &b.predicted, &b.current, &b.changing, &b.dirty, &b.guarded, &b.touched,
+		&b.returned, &b.referring, &b.sharing, &b.resting,
 	} {
 		*set &^= bit
 	}

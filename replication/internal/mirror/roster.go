@@ -11,9 +11,10 @@ type Roster struct {
 	// Appear and Disappear run with the world unlocked. The entity is still alive in Disappear.
 	Appear, Disappear func(e arche.Entity)
 
-	world     *state.World
-	waiting   []arche.Entity
-	announced map[arche.Entity]bool
+	world   *state.World
+	waiting []arche.Entity
+	// announced has the entities that have appeared, each at arche's index of it.
+	announced []arche.Entity
 }
 
 // usualEntities is room for the entities of most games, so that walking into a crowd does not allocate.
@@ -21,7 +22,7 @@ const usualEntities = 512
 
 // NewRoster returns an empty roster.
 func NewRoster(world *state.World) *Roster {
-	return &Roster{world: world, announced: make(map[arche.Entity]bool, usualEntities), waiting: make([]arche.Entity, 0, usualEntities)}
+	return &Roster{world: world, announced: make([]arche.Entity, usualEntities), waiting: make([]arche.Entity, 0, usualEntities)}
 }
 
 // Add notes a new entity for the next [Roster.Announce].
@@ -43,7 +44,8 @@ func (r *Roster) Announce() {
 			r.waiting[kept] = e
 			kept++
 		default:
-			r.announced[e] = true
+			r.announced = grown(r.announced, int(e.ID())+1)
+			r.announced[e.ID()] = e
 			if r.Appear != nil {
 				r.Appear(e)
 			}
@@ -54,9 +56,11 @@ func (r *Roster) Announce() {
 
 // Retire runs Disappear for e, if it has appeared and is alive.
 func (r *Roster) Retire(e arche.Entity) {
-	announced := r.announced[e]
-	delete(r.announced, e)
-	if announced && r.Disappear != nil && r.world.Alive(e) {
+	if int(e.ID()) >= len(r.announced) || r.announced[e.ID()] != e {
+		return
+	}
+	r.announced[e.ID()] = arche.Entity{}
+	if r.Disappear != nil && r.world.Alive(e) {
 		r.Disappear(e)
 	}
 }

@@ -6,6 +6,7 @@ import (
 	arche "github.com/mlange-42/arche/ecs"
 
 	"github.com/archenet/archenet/internal/state"
+	"github.com/archenet/archenet/replication/internal/store"
 )
 
 // stash holds components that have been taken off their entities for a while, and puts them back.
@@ -98,6 +99,16 @@ func (s *stash) putBack(taken stashed) {
 		if w.Alive(item.target) {
 			w.Relations().Set(e, c.info.ID, item.target)
 		}
+	}
+}
+
+// refit gives back memory that is far more than what is stashed now needs.
+func (s *stash) refit() {
+	room := cap(s.items)
+	s.items = store.Refit(s.items, 0)
+	for i := 0; cap(s.items) < room && i < len(s.columns); i++ {
+		c := &s.columns[i]
+		c.values = reflect.AppendSlice(reflect.Zero(c.values.Type()), c.values.Slice(0, c.used))
 	}
 }
 

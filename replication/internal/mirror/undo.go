@@ -6,9 +6,13 @@ import (
 	"github.com/archenet/archenet/internal/state"
 )
 
+// touchedTicks is the longest that an entity which the game has touched goes unguarded. A game that writes to one tends to do
+// so on every tick, and to store an entity costs far less than to start guarding it.
+const touchedTicks = 64
+
 // newValueGuard returns the guard of the marked components. A string or a slice lies outside its component's memory.
 func newValueGuard(w *state.World) *guard {
-	g := newGuard(w, func(r *replica) *guardedRow { return &r.valueRow }, (*replica).unguard)
+	g := newGuard(w, func(r *replica) *guardedRow { return &r.valueRow }, (*replica).noteTouched)
 	for _, c := range w.Components {
 		if !c.Resource {
 			g.cover(c.ID, !c.Layout.HasTail())
@@ -28,13 +32,30 @@ func (m *Mirror) Undo() {
 	if m.entitySetChanged {
 		m.resolveReferences()
 	}
+	m.guardUnchanged()
+}
+
+// guardUnchanged starts to guard the watched entities that neither the server nor the game is changing.
+func (m *Mirror) guardUnchanged() {
+	m.undos++
+	turn := m.undos
 	for b := range m.allBlocks {
-		for r := range b.each(b.watched() &^ b.guarded &^ b.changing) {
+		// The blocks take turns to try their touched entities again.
+		turn++
+		if turn%touchedTicks == 0 {
+			b.touched = 0
+		}
+		for r := range b.each(b.watched() &^ b.guarded &^ b.changing &^ b.touched) {
 			if !m.hasUnsettledReference(r.value()) && m.valueGuard.add(r) {
 				b.guarded |= r.bit()
 			}
 		}
 	}
+}
+
+func (r *replica) noteTouched() {
+	r.unguard()
+	r.block.touched |= r.bit()
 }
 
 // unguard has the next Undo store the replica's value again.

@@ -117,7 +117,7 @@ func (m *Mirror) sampleNewest(b *replicaBlock, sample view.SharedSample, sent, r
 	for r := range b.each(b.resting & sample.Changed) {
 		r.wake()
 	}
-	m.views.AddShared(&b.track, sample)
+	m.views.AddShared(&b.track, sample, b.resting == b.watched())
 	for r := range b.each(b.mirrored & sent &^ b.sharing) {
 		m.views.Add(&r.track, sample.Tick, sample.Page.ValueOf(r.bit()), returned&r.bit() != 0)
 	}

@@ -126,6 +126,7 @@ func (m *Mirror) removePending() {
 			m.forget(r)
 		}
 	}
+	clear(m.pendingRemovals)
 	m.pendingRemovals = m.pendingRemovals[:0]
 }
 

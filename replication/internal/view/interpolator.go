@@ -26,6 +26,8 @@ type Interpolator struct {
 	ledger                         drawn.Ledger
 	snapshots                      snapshotCount
 
+	spareSamples store.Pool[[maxSharedSamples]SharedSample]
+
 	// The rest is scratch.
 	words, shown, next []uint64
 	gaps               []float64

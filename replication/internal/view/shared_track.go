@@ -16,8 +16,10 @@ const maxSharedSamples = 24
 // nothing else happening. Such an entity needs no samples of its own: it joins the shared track, which draws it straight
 // from the pages, just as its own track would. Before anything else happens to it, it leaves, and takes the samples along.
 type SharedTrack struct {
-	// samples are in order of tick.
+	// samples are in order of tick. They are in few while the whole block rests, and otherwise in many.
 	samples []SharedSample
+	few     [2]SharedSample
+	many    *[maxSharedSamples]SharedSample
 	delay   budgetDelay
 	// drawnAt is the time of the last frame, less the delay.
 	drawnAt float64
@@ -44,10 +46,10 @@ type Span struct {
 	share    float64
 }
 
-// Clear empties the track for another block, and keeps its memory.
-func (s *SharedTrack) Clear() {
+// ClearShared empties a shared track.
+func (ip *Interpolator) ClearShared(s *SharedTrack) {
 	s.dropFirst(len(s.samples))
-	*s = SharedTrack{samples: s.samples}
+	ip.moveSamples(s, false)
 }
 
 func (s *SharedTrack) dropFirst(n int) {
@@ -75,18 +77,45 @@ func (s *SharedTrack) MustLeave(next SharedSample, still uint64) uint64 {
 	return leaving
 }
 
-// AddShared gives a shared track a sample that is newer than all that it has had.
-func (ip *Interpolator) AddShared(s *SharedTrack, next SharedSample) {
+// AddShared gives a shared track a sample that is newer than all that it has had. If all of the block's entities rest, the
+// earlier samples say nothing more, and only one is kept.
+func (ip *Interpolator) AddShared(s *SharedTrack, next SharedSample, allRest bool) {
 	s.delay.noteSample(&ip.snapshots, len(s.samples) == 0)
+	room := maxSharedSamples
+	if allRest {
+		room = len(s.few)
+	}
 	// One sample is kept before the one that is drawn, for an entity that leaves to extrapolate.
-	old := max(0, len(s.samples)+1-maxSharedSamples)
+	old := max(0, len(s.samples)+1-room)
 	for old+2 < len(s.samples) && float64(s.samples[old+2].Tick) <= s.drawnAt {
 		old++
 	}
 	s.dropFirst(old)
+	ip.moveSamples(s, !allRest)
 	next.Page.Retain()
 	s.samples = append(s.samples, next)
 }
+
+// moveSamples moves a track's samples to many or to few, unless they are there.
+func (ip *Interpolator) moveSamples(s *SharedTrack, toMany bool) {
+	samples := s.samples
+	switch {
+	case toMany && s.many == nil:
+		s.many = ip.spareSamples.Take()
+		s.samples = append(s.many[:0], samples...)
+		clear(samples)
+	case !toMany && s.many != nil:
+		s.samples = append(s.few[:0], samples...)
+		clear(samples)
+		ip.spareSamples.Put(s.many)
+		s.many = nil
+	case samples == nil:
+		s.samples = s.few[:0]
+	}
+}
+
+// Replenish fits the memory of the shared tracks to what they have needed lately.
+func (ip *Interpolator) Replenish() { ip.spareSamples.Replenish() }
 
 // Advance moves a shared track on to the frame's time.
 func (ip *Interpolator) Advance(s *SharedTrack) {

@@ -141,15 +141,15 @@ func (t *Track) insert(s sample) int {
 	return index
 }
 
-// makeRoom drops the samples that will not be drawn again, and grows the track if it is still over half full.
-// Dropping many at a time is cheaper than dropping one in each frame.
+// makeRoom drops the samples that will not be drawn again, or else grows the track. Dropping them only when it is full is
+// cheaper than dropping one in each frame.
 func (t *Track) makeRoom() {
 	if n := max(t.cursor-samplesBehind, len(t.samples)+1-maxSamples); n > 0 {
 		copy(t.words, t.words[n*t.stride:])
 		t.samples = t.samples[:copy(t.samples, t.samples[n:])]
 		t.cursor, t.extendsBackwards = max(0, t.cursor-n), true
 	}
-	if room := cap(t.samples); 2*len(t.samples) >= room && room < maxSamples {
+	if room := cap(t.samples); len(t.samples) == room {
 		t.resize(min(max(leastSamples, 2*room), maxSamples), t.stride)
 	}
 }
