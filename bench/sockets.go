@@ -177,7 +177,7 @@ func (s *socketServer) measure(o options, emptyHeap float64) (report, error) {
 		return nil, err
 	}
 	if s.ready < o.clients {
-		return nil, fmt.Errorf("only %d of %d clients joined in %v", s.ready, o.clients, joinLimit)
+		return nil, fmt.Errorf("only %d of %d clients joined in %v, and %d were dropped", s.ready, o.clients, joinLimit, s.gone)
 	}
 	joining := time.Since(began)
 	if err := s.serve(settling, nil); err != nil {

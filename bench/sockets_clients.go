@@ -80,9 +80,9 @@ func runSocketClients(o options) (report, error) {
 	// The CPU is counted from the last dial.
 	var cpuBefore time.Duration
 	updates := 0
-	for ; len(stop) == 0; <-frames.C {
-		// Players come two a frame.
-		for range min(2, o.clients-len(clients)) {
+	for began := time.Now(); len(stop) == 0; <-frames.C {
+		// Players come two a tick, however slow the frames are.
+		for range min(o.clients, 2*int(1+time.Since(began)/socketTick)) - len(clients) {
 			c, err := dial()
 			if err != nil {
 				return nil, err
