@@ -30,8 +30,8 @@ type State struct {
 	spareBlocks store.Pool[Block]
 	spareLists  store.Pool[versions]
 	// slots counts the slots that have been given out, of which no block has freeSlots now.
-	slots     int
-	freeSlots []int
+	slots, reservedSlots int
+	freeSlots            []int
 }
 
 // StateOf returns what r has decoded. It is not a method, because Receiver's methods are public API.
@@ -117,13 +117,14 @@ func (s *State) ClearArrived() {
 	s.Arrived = s.Arrived[:0]
 }
 
-// Slots returns a bound on the Slot of every block, and of those that are in reserve.
-func (s *State) Slots() int { return max(s.slots, s.spareBlocks.Size()) }
+// Slots returns a bound on the Slot of every block, and of those that are in reserve. It never shrinks.
+func (s *State) Slots() int { return max(s.slots, s.reservedSlots) }
 
 // Replenish fits the receiver's memory to what it has needed lately.
 func (s *State) Replenish() {
 	s.settleBlocks()
 	s.spareBlocks.Replenish()
+	s.reservedSlots = max(s.reservedSlots, s.spareBlocks.Size())
 	s.spareLists.Replenish()
 	s.pages.Replenish(true)
 	s.Blocks, s.Arrived = store.Refit(s.Blocks, 0), store.Refit(s.Arrived, len(s.Blocks))
