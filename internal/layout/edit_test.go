@@ -359,3 +359,52 @@ func FuzzEditReader(f *testing.F) {
 		}
 	})
 }
+
+func TestPatchesOfASparseGridAreNotTakenForShifts(t *testing.T) {
+	w, random := newInWorld(compile[[]uint8](t, "maxlen=100000"), layout.Exact), rand.New(rand.NewPCG(1, 1))
+	w.value = make([]uint8, 100_000)
+	w.send()
+	for range 20 {
+		for range 20 {
+			copy(w.value[random.IntN(len(w.value)):], slices.Repeat([]uint8{uint8(random.IntN(3))}, 1+random.IntN(60)))
+		}
+		assert.Less(t, len(w.send()), 20*7)
+	}
+}
+
+func TestManyEditsAtOnceCostAboutTheirElements(t *testing.T) {
+	type Census struct {
+		Towns map[int32]Tile `net:"maxlen=5000"`
+		Tiles []Tile         `net:"maxlen=5000"`
+	}
+	random := rand.New(rand.NewPCG(1, 1))
+	tile := func() Tile { return Tile{1, 2, random.Int32()} }
+	for _, edits := range []int{10, 30, 100, 100, 100, 300} {
+		w := newInWorld(compile[Census](t, ""), layout.Quantized)
+		v := &w.value
+		v.Towns = map[int32]Tile{}
+		for i := range int32(1000) {
+			v.Towns[2*i], v.Tiles = tile(), append(v.Tiles, tile())
+		}
+		w.send()
+		for i := range edits {
+			key := 2 * random.Int32N(1000)
+			v.Towns[key+int32(i%2)] = tile()
+			if i%4 == 0 {
+				delete(v.Towns, key)
+			}
+		}
+		assert.Less(t, len(w.send()), 12*edits, "an entry takes about 10 bytes")
+		for i := range edits {
+			switch at := random.IntN(len(v.Tiles)); i % 3 {
+			case 0:
+				v.Tiles = slices.Insert(v.Tiles, at, tile())
+			case 1:
+				v.Tiles[at] = tile()
+			case 2:
+				v.Tiles = slices.Delete(v.Tiles, at, at+1)
+			}
+		}
+		assert.Less(t, len(w.send()), 16*edits, "an element takes about 7 bytes")
+	}
+}

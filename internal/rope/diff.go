@@ -7,10 +7,12 @@ import "math"
 type Edit struct{ Keep, Remove, Add int }
 
 const (
-	// settled is how many elements must match for two lists to count as back in step.
+	// settled is how many elements must match for two lists to count as back in step. So many bytes make searches frequent again.
 	settled = 16
 	// shortChange is the most elements that are taken for a change in place without looking for a shift.
 	shortChange = 2
+	// leastShiftBytes is how much must match after a shift, for that to be more than chance.
+	leastShiftBytes = 4
 	// A search first looks firstReach elements ahead for the place at which they are, and never more than longestReach.
 	firstReach, longestReach = 128, 8192
 )
@@ -25,10 +27,10 @@ func Diff(edits []Edit, a, b *Cursor, bridge int) []Edit {
 	for i, j := 0, 0; i < a.count || j < b.count; {
 		if i < a.count && j < b.count && sameElement(a.At(i), b.At(j)) {
 			keep = Match(a, i, b, j, math.MaxInt)
-			i, j = i+keep, j+keep
-			if keep >= settled {
+			if keep*len(a.At(i)) >= settled {
 				misses, nextSearch = 0, 0
 			}
+			i, j = i+keep, j+keep
 			continue
 		}
 		var remove, add int
@@ -61,25 +63,33 @@ func search(a *Cursor, i int, b *Cursor, j, window int) (remove, add int) {
 	if surplus == 0 && isSettled && changed <= shortChange {
 		return changed, changed
 	}
-	// A candidate scores the elements that then match, less those that it leaves to be added at the end. Ties go to the
-	// first, so that a change in a list of mostly one value is not taken for a shift.
+	// A candidate scores the elements that then match, less those that it leaves to be added at the end.
+	score := func(remove, add int) int {
+		matched := Match(a, i+remove, b, j+add, math.MaxInt)
+		isAtEnd := i+remove+matched == a.count && j+add+matched == b.count
+		if remove != add && (matched == 0 || matched*len(a.At(i)) < leastShiftBytes && !isAtEnd) {
+			return math.MinInt
+		}
+		return matched - max(0, remove-add-surplus)
+	}
 	remove, add = 1, 1
-	best := Match(a, i+1, b, j+1, math.MaxInt) - max(0, -surplus)
-	consider := func(r, n int) {
-		matched := Match(a, i+r, b, j+n, math.MaxInt)
-		isChance := r != n && matched*len(a.At(i)) < 4 && (i+r+matched < a.count || j+n+matched < b.count)
-		if score := matched - max(0, r-n-surplus); score > best && matched > 0 && !isChance {
-			remove, add, best = r, n, score
+	best := score(1, 1)
+	for _, c := range [...]Edit{
+		{Remove: max(0, surplus), Add: max(0, -surplus)},
+		{Remove: shift(a, i, b, j, window)},
+		{Add: shift(b, j, a, i, window)},
+	} {
+		if scored := score(c.Remove, c.Add); c.Remove != c.Add && scored > best {
+			remove, add, best = c.Remove, c.Add, scored
 		}
 	}
-	if isSettled {
-		consider(changed, changed)
+	// A change in place wins a tie, so that one in a list of mostly one value is not taken for a shift. But all that lies
+	// between an insertion and a removal looks changed too, and then a short shift explains most of it.
+	isExplained := remove != add && 2*(remove+add) < changed
+	if isSettled && !isExplained && score(changed, changed) >= best {
+		// Only its first element is taken, since the next search may yet find a shift.
+		return 1, 1
 	}
-	if surplus != 0 {
-		consider(max(0, surplus), max(0, -surplus))
-	}
-	consider(shift(a, i, b, j, window), 0)
-	consider(0, shift(b, j, a, i, window))
 	return remove, add
 }
 
