@@ -2,6 +2,7 @@ package replay_test
 
 import (
 	"bytes"
+	"errors"
 	"flag"
 	"os"
 	"testing"
@@ -12,9 +13,30 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/archenet/archenet"
+	"github.com/archenet/archenet/nettest"
 )
 
 var writePresses = flag.Bool("write-presses", false, "record testdata/presses2.replay again")
+
+// Nothing follows such a press in its block but ticks, so the block ends wherever the press's bits leave off.
+func TestAPressThatChangesNothingIsRecordedWheneverItComes(t *testing.T) {
+	game := archenet.NewGame[Input]()
+	for frames := range 20 {
+		m, err := nettest.New(game, nettest.Config{Link: nettest.Good})
+		require.NoError(t, err)
+		var out bytes.Buffer
+		recording, err := m.Server.Record(&out, archenet.RecordConfig{Inline: true})
+		require.NoError(t, err)
+		c, err := m.Join()
+		require.NoError(t, errors.Join(err, m.Start(), m.Run(time.Second+time.Duration(3*frames)*game.TickLength())))
+		c.SetInput(Input{Drop: true, Size: int8(frames)})
+		require.NoError(t, errors.Join(m.Run(time.Second), recording.Close()))
+
+		verified, err := archenet.Verify(open(t, out.Bytes()), game, newWorld())
+		require.NoError(t, err)
+		assert.Equal(t, m.Server.Tick(), verified.Ticks)
+	}
+}
 
 // From version 2 on, a recording has each press's times, and whether its player predicted what was rewound.
 func TestASampleWithRewoundPressesVerifies(t *testing.T) {

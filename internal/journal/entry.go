@@ -161,6 +161,7 @@ func (w *Writer) input(tick int64, now inputlog.Applied, before []uint64) {
 	}
 	w.Changes(now.Pressed, now.Held, fullWidth)
 	now.Press.Drawn.Write(&w.Writer, tick)
+	w.Align()
 	// Seen is usually a whole number of steps before the tick. One that the server has clamped is not, and is written as a float.
 	steps := (float64(tick) - now.Press.Seen) * seenSteps
 	if steps >= 0 && steps < 1<<32 && float64(tick)-math.Floor(steps)/seenSteps == now.Press.Seen {
@@ -181,6 +182,7 @@ func (r *Reader) input(version uint64, tick int64, in *inputlog.Applied) {
 	r.Changes(in.Pressed, fullWidth)
 	if version > 1 {
 		in.Press.Drawn = drawn.ReadTimes(&r.Reader, tick)
+		r.Align()
 	}
 	if steps := r.Number(1 << 32); steps > 0 {
 		in.Press.Seen = float64(tick) - float64(steps-1)/seenSteps
