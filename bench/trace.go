@@ -36,12 +36,9 @@ func (t track) at(tick int) Place {
 // runTrace measures a server and one client that interpolates, while entities follow tracks. Each starts at a random point of one.
 func runTrace(o options) (report, error) {
 	random := rand.New(rand.NewPCG(o.seed, 1))
-	tracks := steeredTracks(random)
-	if o.file != "" {
-		var err error
-		if tracks, err = readTrackFile(o.file); err != nil {
-			return nil, err
-		}
+	tracks, err := chooseTracks(o.file, random)
+	if err != nil {
+		return nil, err
 	}
 	game := archenet.NewGame[steering](archenet.TickRate(traceTickRate), archenet.SnapshotRate(traceTickRate))
 	archenet.Replicate[Place](game, archenet.Interpolate())
@@ -81,6 +78,13 @@ func runTrace(o options) (report, error) {
 	}
 	err = frames.play(2*traceTickRate, func() {})
 	return append(result, figure{"verified", match.Difference() == nil && match.Server.Stats().HeldBack == 0}), err
+}
+
+func chooseTracks(file string, random *rand.Rand) ([]track, error) {
+	if file == "" {
+		return steeredTracks(random), nil
+	}
+	return readTrackFile(file)
 }
 
 // steeredTracks returns the paths of runners who each head for a spot, and choose another about every three seconds.

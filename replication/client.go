@@ -12,7 +12,7 @@ var ErrTooLarge = codec.ErrTooLarge
 
 // ReceiverStats counts what became of the server's packets.
 //
-//   - StaleChunks were duplicates, or too old to use.
+//   - StaleChunks were duplicates, too old to use, or had a private section that a newer one had overtaken.
 //   - MissingBaselines were dropped because they named a baseline that this client lacks.
 //   - ChunksExpected and ChunksReceived give the loss from the server to the client.
 type ReceiverStats = receive.ReceiverStats

@@ -13,7 +13,9 @@ import (
 	"github.com/archenet/archenet/internal/mark"
 	"github.com/archenet/archenet/internal/state"
 	"github.com/archenet/archenet/replication"
+	"github.com/archenet/archenet/replication/internal/codec"
 	"github.com/archenet/archenet/transport"
+	"github.com/archenet/archenet/wire"
 )
 
 type Chart struct {
@@ -111,4 +113,27 @@ func FuzzTransfer(f *testing.F) {
 		}
 		require.LessOrEqual(t, len(arche.GetResource[Chart](v.World.World).Cells), 1<<20)
 	})
+}
+
+// A transfer's elements are exact, so a quantised value that took them over would have the wrong number of them.
+func TestAQuantisedValueCannotBeCodedAgainstATransfer(t *testing.T) {
+	v, _ := chartRig(t, 1<<20)
+	var w wire.Writer
+	w.Bits(0, 8)
+	w.Bits(codec.SnapshotOnStream, codec.StreamKindBits)
+	w.Bits(uint64(v.rig.tick+1), 64-codec.StreamKindBits)
+	w.Bool(false)
+	w.Bool(true) // A private section follows, with no baseline and no note.
+	w.Gamma(0)
+	w.Bits(0, 4)
+	w.Bool(true) // It has a new entity, predicted and quantised, that has only the chart.
+	w.Uvarint(1)
+	w.Bool(true)
+	w.Bool(false)
+	for _, c := range v.Sent {
+		w.Bool(c.Name == "Chart")
+	}
+	w.Gamma(1)
+	w.Bits(0, 64)
+	assert.ErrorContains(t, v.decode(packet{w.Bytes(), true}), "a quantised value is coded against a transfer")
 }

@@ -250,7 +250,8 @@ func (c *compiler) compileSlice(l *Layout, t reflect.Type, at location) error {
 	if err != nil {
 		return err
 	}
-	// Every element must cost a bit, so that a short packet cannot claim a long slice.
+	// Every element must cost a bit, so that a short message cannot claim a long slice. Snapshots have runs, so an
+	// EditReader counts memory instead.
 	if tf.element.leafCount() == 0 {
 		return at.errorf(`is a slice whose elements send nothing: use a count, or tag it net:"-"`)
 	}

@@ -24,5 +24,6 @@
 // Only Read, ReadTail and an EditReader validate. Every other method trusts that its words came from this layout in the same form,
 // and that its pointer points to a value of the layout's type.
 //
-// Recordings hold these words and the lines of Describe, so a change to either makes old recordings unreadable.
+// Recordings hold these words, their edits and the lines of Describe. A change to any needs a new version of recordings,
+// and a reader for the old one.
 package layout

@@ -42,7 +42,7 @@ var keys = [keyCount]struct{ name, needs string }{
 	keyTolerance: {"tolerance", "a float"},
 	keyPulse:     {"pulse", "a bool"},
 	keyWith:      {"with", "a number, bool or reference that is not itself a pulse"},
-	keyRate:      {"rate", "a quantised number, which has min and max"},
+	keyRate:      {"rate", "a float with min, max and step"},
 }
 
 // tagItem is one item of a net tag, such as step=0.01.

@@ -26,7 +26,7 @@ type BlockWriter struct {
 	trial wire.Writer
 }
 
-// A block starts with the one that says that a block follows, and then with what it has. The lowest bit is first.
+// Each of these is the set bit that announces a block, and then the block's kind. The lowest bit is first.
 const (
 	blockOfChanges = 0b01
 	unchangedBlock = 0b011

@@ -1,6 +1,7 @@
 package codec
 
 import (
+	"errors"
 	"slices"
 
 	"github.com/archenet/archenet/internal/layout"
@@ -8,6 +9,8 @@ import (
 	"github.com/archenet/archenet/replication/internal/store"
 	"github.com/archenet/archenet/wire"
 )
+
+var errTransferForm = errors.New("a quantised value is coded against a transfer, which is exact")
 
 // writeTails writes the edits to each tail that base has too, and the others whole. base may have no shape.
 func (rw *RowWriter) writeTails(w *wire.Writer, v, base state.Value) {
@@ -52,10 +55,14 @@ func (rw *RowWriter) writeTransfer(w *wire.Writer, resource *state.Component, ba
 }
 
 // readTransfer undoes writeTransfer.
-func (rr *RowReader) readTransfer(resource *state.Component, base []uint64) []uint64 {
+func (rr *RowReader) readTransfer(resource *state.Component, form layout.Form, base []uint64) []uint64 {
 	number := rr.Reader.Gamma()
 	if number == 0 {
 		return base
+	}
+	if form != layout.Exact {
+		rr.Reader.Fail(errTransferForm)
+		return nil
 	}
 	tail := rr.TransferredTail(resource, number)
 	if tail == nil {
@@ -87,7 +94,7 @@ func (rr *RowReader) readTails(p *store.Page, shape *state.Shape, base state.Val
 		p.Words = append(p.Words, 0)
 		changed := before == nil || rr.Reader.Bool()
 		if changed && IsTransferable(part.Component) {
-			before = rr.readTransfer(part.Component, before)
+			before = rr.readTransfer(part.Component, shape.Form, before)
 		}
 		if changed {
 			p.Words = rr.edits.Read(part.Layout, rr.Reader, p.Words, before, shape.Form, shape.Ropes)

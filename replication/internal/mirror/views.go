@@ -83,7 +83,7 @@ func (m *Mirror) showOthers(b *replicaBlock, span *view.Span) {
 func (m *Mirror) claimSharing(b *replicaBlock) {
 	for r := range b.each(b.sharing) {
 		if m.views.HasViews(r.value().Shape) {
-			m.views.ClaimShared(&b.track, r.entity)
+			m.views.RecordShared(&b.track, r.entity)
 		}
 	}
 }

@@ -77,6 +77,13 @@ func (l *claimLog) forgetBefore(tick int64) {
 	l.claims = slices.Delete(l.claims, 0, old)
 }
 
+// noteAnswer takes the claim that a new private section has confirmed, or nil.
+func (l *claimLog) noteAnswer(confirmed *codec.Claim) {
+	if confirmed != nil {
+		l.sinceMatch = 0
+	}
+}
+
 // write ends an ack with the unsent claims. Each goes once, since a copy in a later packet would seldom come before its tick.
 func (l *claimLog) write(w *wire.Writer) {
 	for _, claim := range l.claims[len(l.claims)-l.unsent:] {
@@ -98,6 +105,5 @@ func (c *Receiver) readConfirmedClaim(tick int64) *codec.Claim {
 		c.reader.Fail(errNoBaseline)
 		return nil
 	}
-	c.claims.sinceMatch = 0
 	return c.claims.claims[at]
 }

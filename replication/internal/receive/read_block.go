@@ -11,7 +11,7 @@ import (
 
 var (
 	errNoBaseline = errors.New("a baseline that this client lacks")
-	errMasks      = errors.New("an entity is kept back but not present")
+	errMasks      = errors.New("an entity is held back but not present")
 )
 
 // versionBefore finds the version that a packet names by its age at a tick. An age of zero is none.

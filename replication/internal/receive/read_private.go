@@ -21,13 +21,13 @@ func (c *Receiver) readPrivate(tick int64) (now store.Version, baseTick int64) {
 	for range r.Bits(4) {
 		c.parsedNote = append(c.parsedNote, byte(r.Bits(8)))
 	}
-	var claim *codec.Claim
+	c.parsedClaim = nil
 	if baseRows, _ := base.Page.Size(); baseRows > 0 {
-		claim = c.readConfirmedClaim(tick)
+		c.parsedClaim = c.readConfirmedClaim(tick)
 	}
 	for i := 0; base.Page != nil && i < len(base.Page.Rows) && r.Err() == nil; i++ {
 		if before := &base.Page.Rows[i]; r.Bool() {
-			kept, against := p.CopyRow(base.Page, before), claim.Over(before.ID, base.Page.Value(before), &c.claimedBase)
+			kept, against := p.CopyRow(base.Page, before), c.parsedClaim.Over(before.ID, base.Page.Value(before), &c.claimedBase)
 			kept.Predicted = before.Predicted
 			copy(p.WordsOf(kept), against.Words)
 			c.rows.ReadEntity(p, kept, against, 0)

@@ -26,12 +26,18 @@ const (
 var (
 	errBlockNumber = errors.New("a block's number is out of range")
 	errTrailing    = errors.New("bytes after the end of a snapshot")
+	errStreamKind  = errors.New("a packet on the stream is neither a snapshot nor a part of a transfer")
 	errTick        = errors.New("a snapshot's tick or sequence is out of range")
+)
+
+const (
+	// arrivalBytes is about the size of an [arrival]. Those of still blocks may take one part in stillShare of the receiver's limit.
+	arrivalBytes, stillShare = 96, 16
 )
 
 // ReceiverStats counts what became of the server's packets. A chunk is one packet of a snapshot.
 type ReceiverStats struct {
-	// StaleChunks were duplicates, or too old to use.
+	// StaleChunks were duplicates, too old to use, or had a private section that a newer one had overtaken.
 	StaleChunks int64
 	// MissingBaselines were dropped because they named a baseline that this client lacks.
 	MissingBaselines int64
@@ -61,6 +67,7 @@ type Receiver struct {
 	parsedNote      []byte
 	parsedEvents    codec.EventSection
 	parsedHandovers []codec.Handover
+	parsedClaim     *codec.Claim
 	claimedBase     state.Value
 }
 
@@ -152,7 +159,7 @@ func (c *Receiver) Stream(data []byte) error {
 	case codec.PartOfTransfer:
 		err = c.readPart(data)
 	default:
-		err = errTick
+		err = errStreamKind
 	}
 	if err == nil {
 		c.acks.streamed++
@@ -196,7 +203,7 @@ func (c *Receiver) readPacket(tick int64, isStreamed bool) error {
 		c.keep(a)
 	}
 	for _, still := range c.parsedStill {
-		c.received.keepStill(still, tick)
+		c.received.keepStill(still, tick, c.rows.MaxBytes/stillShare/arrivalBytes)
 	}
 	if hasPrivate || isOfEvents {
 		c.received.Events.add(&c.parsedEvents, tick, c.world)
@@ -214,7 +221,7 @@ func (c *Receiver) readBlocks(tick int64, holdsOlder bool) {
 		if header.Number >= codec.MaxBlock {
 			c.reader.Fail(errBlockNumber)
 		}
-		if c.received.pages.Bytes+len(c.parsed)*blockBytes > c.rows.MaxBytes {
+		if c.received.pages.Bytes+len(c.received.Arrived)*arrivalBytes+len(c.parsed)*blockBytes > c.rows.MaxBytes {
 			c.reader.Fail(codec.ErrTooLarge)
 		}
 		a := arrival{number: header.Number}
@@ -244,6 +251,7 @@ func (c *Receiver) keep(a arrival) {
 	if newest := c.received.Private.Newest(); newest.Serial == 0 || a.Tick > newest.Tick {
 		c.longKeptSince = store.LongKeptSince(a.Tick, a.oldestNeeded) - store.LongKeptSpare
 		c.received.Note = append(c.received.Note[:0], c.parsedNote...)
+		c.claims.noteAnswer(c.parsedClaim)
 		c.received.Handovers = append(c.received.Handovers[:0], c.parsedHandovers...)
 	} else {
 		c.Stats.StaleChunks++

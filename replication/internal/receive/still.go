@@ -11,11 +11,11 @@ import (
 func (b *Block) KnownAt() int64 { return max(b.Versions.Newest().Tick, b.stillAt) }
 
 // keepStill notes that the blocks of a range were still at a tick, unless something as new is known of them. That leaves
-// out those that the same packet carried.
-func (s *State) keepStill(still codec.BlockRange, tick int64) {
+// out those that the same packet carried. It stops once maxArrivals wait to be applied: the next snapshot will say it again.
+func (s *State) keepStill(still codec.BlockRange, tick int64, maxArrivals int) {
 	at, _ := s.Search(still.First)
 	for _, b := range s.Blocks[at:] {
-		if b.number > still.Last {
+		if b.number > still.Last || len(s.Arrived) >= maxArrivals {
 			return
 		}
 		newest := b.Versions.Newest()

@@ -26,7 +26,7 @@ type packer struct {
 	peer    *Peer
 	// bytes is what the snapshot has taken so far.
 	bytes int
-	// The packets so far have said whether they rest of the peer's first spokenFor blocks, of which busyDone are busy.
+	// The packets so far have covered the peer's first spokenFor blocks in their still ranges. busyDone of those are busy.
 	spokenFor, busyDone int
 
 	// current is the open packet, or nil. body has its bits, with a datagram's header.

@@ -61,7 +61,7 @@ func (s *encoder) planBlocks(peer *Peer) {
 			if visible == 0 {
 				continue
 			}
-			// An ack that is still on its way, from when the peer last had this block, is no newer than this baseline.
+			// Starting from the snapshot before makes a late ack, from when the peer last had this block, too old to count.
 			peer.blocks = slices.Insert(peer.blocks, at, peerBlock{number: b.number, base: sentVersion{snapshot: s.blocks.snapshot - 1}})
 		}
 		peer.blocks[at].source = b

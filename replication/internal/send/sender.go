@@ -67,11 +67,11 @@ type Sender struct {
 	// mostEntities is the most that the world has been seen to have since the scratch was made.
 	mostEntities int
 
-	// sentAt is the time of the snapshot that is being sent, and sending the peers that get it. gaps has, by the age of
-	// a baseline, the best distance from it to the earlier ones. Both are in snapshots.
+	// sentAt is the time of the snapshot that is being sent, and sending the peers that get it.
 	sentAt  time.Time
 	sending []*Peer
-	gaps    [maxRecent]uint
+	// gaps[age] is how far apart the earlier baselines should be, for a baseline of that age. Both count snapshots.
+	gaps [maxRecent]uint
 
 	// These are scratch.
 	awaitingWeights []*Peer

@@ -4,8 +4,8 @@ import (
 	"github.com/archenet/archenet/replication/internal/codec"
 )
 
-// maxStillRanges bounds what a packet spends on saying which blocks rest. If there are more ranges, they take turns.
-const maxStillRanges = 4
+// stillRangesPerPacket bounds what a packet spends on saying which blocks rest. If there are more ranges, they take turns.
+const stillRangesPerPacket = 4
 
 // writeStill ends a packet by telling the client which of the blocks that it does not carry rest. The packet speaks for
 // the peer's blocks from where the last one stopped, up to the index end.
@@ -38,8 +38,8 @@ func (p *packer) writeStill(end int) {
 	resting += end - next
 	endRange(end)
 	s.stillRanges = ranges
-	if len(ranges) > maxStillRanges {
-		ranges = ranges[p.peer.snapshot*maxStillRanges%int64(len(ranges)):]
+	if len(ranges) > stillRangesPerPacket {
+		ranges = ranges[p.peer.snapshot*stillRangesPerPacket%int64(len(ranges)):]
 	}
-	codec.WriteStill(&p.body, ranges[:min(len(ranges), maxStillRanges)], p.bitsLeft())
+	codec.WriteStill(&p.body, ranges[:min(len(ranges), stillRangesPerPacket)], p.bitsLeft())
 }

@@ -25,9 +25,9 @@ type Page struct {
 	Mask  uint64
 	Rows  []Row
 	Words []uint64
-	// Trending includes each row that has a field of motion, whose guess gains from earlier baselines.
+	// Trending has a bit for each row with a field of motion. Only those gain from earlier baselines.
 	Trending uint64
-	// HasTails is true if a row has strings or slices, and so may vary in length. HasGaps is true if some of Words belong to
+	// HasTails is true if a row has a tail, and so may vary in length. HasGaps is true if some of Words belong to
 	// no row.
 	HasTails, HasGaps bool
 	// EventsEnd is the number of the first event after a private section. Only a client sets it.

@@ -226,7 +226,7 @@ func (ip *Interpolator) showRun(span *Span, set *viewSet, n int) {
 // IsJudged reports whether a test wants a claim for each entity in this frame.
 func (ip *Interpolator) IsJudged() bool { return ip.ledger != nil }
 
-// ClaimShared notes for a test that e's views show the time of a shared track.
-func (ip *Interpolator) ClaimShared(s *SharedTrack, e arche.Entity) {
+// RecordShared notes for a test that e's views show the time of a shared track.
+func (ip *Interpolator) RecordShared(s *SharedTrack, e arche.Entity) {
 	ip.ledger[e] = drawn.Claim{Tick: s.drawnAt, Newest: s.newestTick()}
 }
