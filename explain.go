@@ -37,7 +37,8 @@ const (
 	CauseServerChange = explain.CauseServerChange
 	// CauseKnockOn means that server-only code changed another entity that this client predicts.
 	CauseKnockOn = explain.CauseKnockOn
-	// CauseOtherInput means that another player, whom this client predicts, pressed or changed their input. No game can avoid it.
+	// CauseOtherInput means that another player pressed or changed their input, and this client predicts them or a resource that
+	// changed with it. No game can avoid it.
 	CauseOtherInput = explain.CauseOtherInput
 	// CauseUnknown means none of those, or a server without [Explain]. The [Audit] is the next thing to try.
 	CauseUnknown = explain.CauseUnknown

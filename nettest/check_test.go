@@ -144,6 +144,28 @@ func TestCheckDoesNotCountWhatAnotherPlayerDecides(t *testing.T) {
 	assert.NotContains(t, report.Summary.String(), "Guess.Held")
 }
 
+func TestCheckDoesNotCountAnotherPlayersEditOfAResource(t *testing.T) {
+	type Jumps struct{ Count int32 }
+	game := runner.NewGame()
+	archenet.ReconcileResource[Jumps](game)
+	game.Simulate(func() archenet.System {
+		players := generic.NewFilter1[runner.Input]().With(generic.T[archenet.Simulated]())
+		return archenet.SystemFunc(func(w *ecs.World) {
+			for query := players.Query(w); query.Next(); {
+				if query.Get().Jump {
+					ecs.GetResource[Jumps](w).Count++
+				}
+			}
+		})
+	})
+	hop := func(player int, elapsed time.Duration) runner.Input {
+		return runner.Input{X: 1, Jump: elapsed/(time.Duration(200+70*player)*time.Millisecond)%2 == 1}
+	}
+	report := nettest.Check(t, nettest.Scenario[runner.Input]{Game: game, Serve: serve, Script: hop, Link: nettest.Good, Duration: 3 * time.Second, MaxMispredictions: -1})
+	require.Len(t, report.Summary, 1)
+	assert.Greater(t, report.Summary[0].Causes[string(archenet.CauseOtherInput)], int64(8))
+}
+
 func TestAWorldThatNeverRestsIsToldSo(t *testing.T) {
 	m := runner.Start(t, runner.NewGame(), nettest.Config{}, 1)
 	m.Clients[0].SetInput(runner.Input{X: 1})

@@ -16,6 +16,8 @@ type serverChange struct {
 	System string `net:"maxlen=128"`
 	// ByInput says that it was the owner, who pressed or changed what they hold.
 	ByInput bool
+	// InResource says that a reconciled resource changed on the tick of that input. It matters to those who do not predict the entity too.
+	InResource bool
 	// Cause is that of a spawn, which a client may know by nothing else.
 	Cause uint32
 }

@@ -97,12 +97,12 @@ func (x *Explainer[I]) OnMismatch(mismatch prediction.Mismatch) {
 func (x *Explainer[I]) causeOf(m Misprediction) (cause Cause, system string) {
 	w := x.world
 	var knockOn *serverChange
-	otherInput := false
+	otherInput, isOfResource := false, w.Alive(m.Entity) && w.Has(m.Entity, w.IDs.Globals)
 	for i, change := range x.changes {
 		isPredicted := slices.ContainsFunc(x.snapshot.Predicted, func(p replication.Predicted) bool { return p.ID == change.ID })
 		switch {
 		case change.ByInput:
-			otherInput = otherInput || isPredicted && !ecs.Has[ecs.Mine](w.World, w.Directory.Entity(change.ID))
+			otherInput = otherInput || (isPredicted || change.InResource && isOfResource) && !ecs.Has[ecs.Mine](w.World, w.Directory.Entity(change.ID))
 		case x.isAbout(change, m):
 			return CauseServerChange, protocol.PlainText(change.System)
 		case isPredicted:

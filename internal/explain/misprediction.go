@@ -20,7 +20,8 @@ const (
 	CauseServerChange Cause = "a change by server-only code"
 	// CauseKnockOn means that server-only code changed another entity that this client predicts.
 	CauseKnockOn Cause = "a change by server-only code to another predicted entity"
-	// CauseOtherInput means that another player, whom this client predicts, pressed or changed their input. No game can avoid it.
+	// CauseOtherInput means that another player pressed or changed their input, and this client predicts them or a resource that
+	// changed with it. No game can avoid it.
 	CauseOtherInput Cause = "another player's input"
 	// CauseUnknown means none of those, or a server without Explain. The audit is the next thing to try.
 	CauseUnknown Cause = "unknown"

@@ -29,6 +29,8 @@ type Tracer[I any] struct {
 	reconciled *state.Selection
 	// held is each player's held input on the last tick.
 	held map[ecs.PlayerID][]uint64
+	// acting has an entity of each player who has done something new on this tick.
+	acting []ecs.NetID
 	// known is each predicted entity as it was at the last scan, and scans counts those.
 	known map[ecs.NetID]*tracedEntity
 	scans int64
@@ -53,6 +55,7 @@ func NewTracer[I any](sim *simulation.Simulation, capture *replication.Capture, 
 
 // BeforeSimulate notes this tick's inputs, and blames what has changed since the last tick on the code between them.
 func (t *Tracer[I]) BeforeSimulate(*arche.World) {
+	t.acting = t.acting[:0]
 	for _, s := range t.sessions.All {
 		hash, _ := t.hasher.hash(s.Inputs.Log(), t.sim.Tick.Number)
 		s.InputDigest += hash
@@ -63,7 +66,19 @@ func (t *Tracer[I]) BeforeSimulate(*arche.World) {
 }
 
 // AfterSimulate takes in the changes of the shared systems, which clients foresee.
-func (t *Tracer[I]) AfterSimulate(*arche.World) { t.scan(nil) }
+func (t *Tracer[I]) AfterSimulate(*arche.World) { t.scan(t.blameInputs) }
+
+// blameInputs is told of a change by the shared systems. Every client predicts the resources, but few predict the players who change them.
+func (t *Tracer[I]) blameInputs(changed ecs.NetID) {
+	w := t.sim.World
+	e := w.Directory.Entity(changed)
+	if !w.Alive(e) || !w.Has(e, w.IDs.Globals) {
+		return
+	}
+	for _, id := range t.acting {
+		ecs.Emit(t.sim.Commands, e, serverChange{ID: id, ByInput: true, InResource: true})
+	}
+}
 
 // traceInput tells those who predict a player's entities that the player has done something new.
 func (t *Tracer[I]) traceInput(s *server.Session[I]) {
@@ -72,7 +87,10 @@ func (t *Tracer[I]) traceInput(s *server.Session[I]) {
 		return
 	}
 	t.held[s.ID] = append(t.held[s.ID][:0], input.Held...)
-	for _, e := range t.ownership.Owned(s.ID) {
+	for i, e := range t.ownership.Owned(s.ID) {
+		if i == 0 {
+			t.acting = append(t.acting, w.Directory.ID(e))
+		}
 		if ecs.Has[inputlog.Guess](w.World, e) {
 			ecs.Emit(t.sim.Commands, e, serverChange{ID: w.Directory.ID(e), ByInput: true})
 		}
@@ -86,12 +104,9 @@ func (t *Tracer[I]) blame(system string) func(ecs.NetID) {
 	}
 }
 
-// scan calls changed, if it is set, for each predicted entity that has come, gone or changed since the last scan.
+// scan calls changed for each predicted entity that has come, gone or changed since the last scan.
 func (t *Tracer[I]) scan(changed func(ecs.NetID)) {
 	t.scans++
-	if changed == nil {
-		changed = func(ecs.NetID) {}
-	}
 	for id, e := range t.capture.Entities() {
 		if !slices.ContainsFunc(t.sessions.All, func(s *server.Session[I]) bool { return t.ownership.Predicts(s.ID, e) }) {
 			continue
@@ -132,7 +147,7 @@ func (s *Traced[I]) SystemName() string { return ecs.Scheduled{System: s.System}
 func (s *Traced[I]) Update(w *arche.World) {
 	t := s.Tracer
 	if s.InSimulate {
-		t.scan(nil)
+		t.scan(t.blameInputs)
 	} else {
 		t.scan(t.blame(""))
 	}
