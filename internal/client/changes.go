@@ -35,7 +35,7 @@ func (c Change) Ranges(path string) iter.Seq2[int, int] {
 	}
 	ranges, found := component.Layout.ChangedRanges(path, before, layout.Words{Fixed: now.Fixed, Tail: now.Tail}, c.heard.now.Shape.Ropes)
 	if !found {
-		panic(fmt.Sprintf("archenet: %s sends no slice or array with the path %q: give the field's path, without the type's name", component.Name, path))
+		panic(fmt.Sprintf("archenet: %s sends no slice or array with the path %q: give the field's path, without the type's name. A map has no ranges", component.Name, path))
 	}
 	return ranges
 }

@@ -242,7 +242,7 @@ func (c *compiler) compileSlice(l *Layout, t reflect.Type, at location) error {
 	}
 	at.sliceMaxLen = at.tags[keyMaxLen].markUsed()
 	if at.sliceMaxLen == nil {
-		return at.errorf(`is a slice with no bound on its length: tag it net:"maxlen=N", or net:"-"`)
+		return at.unbounded("slice")
 	}
 	c.enclosingSlices = append(c.enclosingSlices, t)
 	tf, err := c.compileElement(t, at)
@@ -269,7 +269,7 @@ func (c *compiler) compileMap(l *Layout, t reflect.Type, at location) error {
 	}
 	at.sliceMaxLen = at.tags[keyMaxLen].markUsed()
 	if at.sliceMaxLen == nil {
-		return at.errorf(`is a map with no bound on its length: tag it net:"maxlen=N", or net:"-"`)
+		return at.unbounded("map")
 	}
 	entry := reflect.StructOf([]reflect.StructField{{Name: "Key", Type: t.Key()}, {Name: "Value", Type: t.Elem()}})
 	valueAt := at.element("", entry.Field(1).Offset)

@@ -116,6 +116,9 @@ func TestWhatCannotBeSentIsRefusedByName(t *testing.T) {
 	_, err := tryCompile[Inventory]("")
 	assert.EqualError(t, err, `Inventory.Items is a map with no bound on its length: tag it net:"maxlen=N", or net:"-"`)
 
+	_, err = tryCompile[map[string]int]("")
+	assert.ErrorContains(t, err, `Tags(map[string]string{"": "maxlen=N"})`)
+
 	type Tree struct{ Children []Tree }
 	type Graph map[int]Graph
 	for want, err := range map[string]error{

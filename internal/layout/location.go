@@ -39,6 +39,14 @@ func (at location) errorf(format string, args ...any) error {
 	return fmt.Errorf("%s %w", at.name(), fmt.Errorf(format, args...))
 }
 
+// unbounded returns the error for a slice or a map that has no maxlen. Outside any struct, there is no field to tag.
+func (at location) unbounded(kind string) error {
+	if at.depth == 0 {
+		return at.errorf(`is a %s with no bound on its length: give it the option Tags(map[string]string{"": "maxlen=N"})`, kind)
+	}
+	return at.errorf(`is a %s with no bound on its length: tag it net:"maxlen=N", or net:"-"`, kind)
+}
+
 // isOwn reports whether the item is in this field's own tag, and not in that of a struct around it.
 func (at location) isOwn(s *tagItem) bool { return s != nil && s.depth == at.depth }
 

@@ -134,7 +134,7 @@ func (s *Simulation) CallWhileAlive(hooks []func(arche.Entity), e arche.Entity) 
 func (s *Simulation) WarnOfClamps() {
 	for field := range s.World.Clamped {
 		if s.Log.IsFirst(field) {
-			s.Log.Warn("a value was clamped to its field's range", "field", field)
+			s.Log.Warn("a value was clamped to its field's range, or cut at its maxlen", "field", field)
 		}
 	}
 }
