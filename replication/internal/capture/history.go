@@ -6,8 +6,8 @@ import (
 	"github.com/archenet/archenet/replication/internal/store"
 )
 
-// changeDepth is how many ticks of changes a block remembers.
-const changeDepth = 64
+// ChangeDepth is how many ticks of changes a block remembers.
+const ChangeDepth = 64
 
 // history is the recent past of a block that has changed lately. A block that has not has none: at every tick that can be
 // asked for, it had the pages that it has now.
@@ -15,7 +15,7 @@ type history struct {
 	// changedAt is the newest tick at which the block got another page.
 	changedAt int64
 	// changes[i] covers the last i+1 ticks.
-	changes [changeDepth]Changes
+	changes [ChangeDepth]Changes
 	// pages is a ring indexed by tick, with a reference to each page.
 	pages []layerPages
 }
@@ -43,7 +43,7 @@ func (b *Block) pagesAt(tick int64) layerPages {
 // ChangesOf returns the changes over the last so many ticks. It may include entities that did not change.
 func (b *Block) ChangesOf(ticks int64) Changes {
 	switch {
-	case uint64(ticks-1) >= changeDepth:
+	case uint64(ticks-1) >= ChangeDepth:
 		return Changes{store.AllRows, store.AllRows}
 	case b.history == nil:
 		return Changes{}
@@ -71,16 +71,16 @@ func (c *Capture) remember(b *Block, before layerPages, found Changes) {
 	slot.release()
 	*slot = now.retain()
 	h.addChanges(found)
-	if tick-h.changedAt >= max(c.depth, changeDepth) {
+	if tick-h.changedAt >= max(c.depth, ChangeDepth) {
 		c.dropHistory(b)
 	}
 }
 
 func (h *history) addChanges(c Changes) {
-	if h.changes[0] == c && h.changes[changeDepth-1] == c {
+	if h.changes[0] == c && h.changes[ChangeDepth-1] == c {
 		return
 	}
-	for i := changeDepth - 1; i > 0; i-- {
+	for i := ChangeDepth - 1; i > 0; i-- {
 		sum := &h.changes[i-1]
 		h.changes[i] = Changes{sum.Changed | c.Changed, sum.Turned | c.Turned}
 	}

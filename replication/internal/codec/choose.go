@@ -32,7 +32,7 @@ func (ch *chooser) choose(g *group, c *column) []uint64 {
 		total = significantBits(misses)
 	}
 	if total > c.tolerated {
-		if better := ch.bestGuess(g, c); better != c.guess {
+		if better := ch.bestGuess(g, c, total); better != c.guess {
 			c.guess, union = better, g.measure(misses, c, better, c.rows)
 			total = significantBits(misses)
 		}
@@ -65,16 +65,39 @@ func sampleOf(rows uint64, count int) uint64 {
 	return rows
 }
 
-// bestGuess returns the guess that leaves the fewest bits in a sample of the rows, with the bits of its name counted.
-func (ch *chooser) bestGuess(g *group, c *column) guess {
+// plainCosts returns the significant bits that some rows' misses have under each guess that needs no rate. It reads each
+// word once for all the guesses.
+func (g *group) plainCosts(c *column, rows uint64) (costs [firstRate]int) {
+	t, unused, earlier, earliest := g.findTrends(), 64-c.slot.Bits, g.baseline(2), g.baseline(3)
+	for ; rows != 0; rows &= rows - 1 {
+		place := placeOf(rows)
+		now, base, before := g.now.word(place, c.at), g.base.word(place, c.at), earlier.word(place, c.at)
+		recent, older := int64(base-before), int64(before-earliest.word(place, c.at))
+		for by := curve; by < zero; by++ {
+			costs[by] += bits.Len64(missOf(now-base, one/2+t[by].recent*recent+t[by].older*older, unused))
+		}
+		costs[zero] += bits.Len64(missOf(now-uint64(c.slot.Zero), one/2, unused))
+	}
+	return costs
+}
+
+// bestGuess returns the guess that leaves the fewest bits in a sample of the rows, with the bits of its name counted. total
+// is what the column's present guess leaves in all of them.
+func (ch *chooser) bestGuess(g *group, c *column, total int) guess {
 	sample := sampleOf(c.rows, c.count)
-	size := bits.OnesCount64(sample)
+	size, plain := bits.OnesCount64(sample), g.plainCosts(c, sample)
 	bitsLeft := func(by guess, rows uint64, count int) int {
+		if meant := by.meaning(c.slot); meant != usual && meant < firstRate {
+			return plain[meant]
+		}
 		g.measure(ch.trial[:count], c, by, rows)
 		return significantBits(ch.trial[:count])
 	}
+	if size < c.count {
+		total = bitsLeft(c.guess, sample, size)
+	}
 	// Costs are for the whole column, times the sample's size.
-	best, least := c.guess, bitsLeft(c.guess, sample, size)*c.count
+	best, least := c.guess, total*c.count
 	try := func(by guess) {
 		if by == c.guess {
 			return
@@ -83,19 +106,8 @@ func (ch *chooser) bestGuess(g *group, c *column) guess {
 			best, least = by, cost
 		}
 	}
-	try(usual)
-	if c.slot.Hint != nil || c.slot.IsMotion && g.depth > 1 {
-		try(steady)
-	}
-	if g.depth > 1 && (c.slot.Hint != nil || !c.slot.IsMotion) {
-		try(line)
-	}
-	if g.depth > 2 {
-		try(curve)
-		try(recentLine)
-	}
-	if !c.isCalm {
-		try(zero)
+	for _, by := range [...]guess{usual, steady, line, curve, recentLine, zero} {
+		try(by)
 	}
 	for i := 0; c.count >= rowsForRates && i < len(c.slot.Rates); i++ {
 		// Most fields are nothing like its rate, which two rows are enough to show.

@@ -34,6 +34,9 @@ func (s *source) locate(p *store.Page, rows uint64, shape *state.Shape) uint64 {
 	return rows
 }
 
+// word returns the word at an index of the row at a place.
+func (s *source) word(place, at int) uint64 { return s.words[int(s.starts[place])+at] }
+
 // only points s at one entity's words, as the row at place 0.
 func (s *source) only(words []uint64) { s.words, s.starts, s.own[0] = words, &s.own, 0 }
 
@@ -56,6 +59,7 @@ type group struct {
 	// exceptional and calm are the current field's two columns.
 	exceptional, calm column
 	sums              [store.BlockSize]int64
+	trends            trends
 }
 
 // gather makes g the group of the first of rows, which the baseline must have sent. p is the page of the tick. gather
@@ -103,15 +107,15 @@ func (g *group) gatherEntity(now []uint64, base state.Value, age int64) {
 	g.base.only(base.Words)
 }
 
-// oldest returns the oldest baseline that has the rows, and how many ticks it is before the newest.
-func (g *group) oldest() (s *source, span int64) {
-	switch g.depth {
+// baseline returns the nth baseline, from 1, or the oldest that has the rows.
+func (g *group) baseline(n int) *source {
+	switch min(n, g.depth) {
 	case 1:
-		return &g.base, 0
+		return &g.base
 	case 2:
-		return &g.earlier, g.gap
+		return &g.earlier
 	}
-	return &g.earliest, g.gap + g.earlierGap
+	return &g.earliest
 }
 
 // findMoving sets g.moving, among some rows. A component is moving if a field's hinted rate is not zero in the baseline, or
@@ -119,7 +123,7 @@ func (g *group) oldest() (s *source, span int64) {
 func (g *group) findMoving(rows uint64) {
 	shape := g.shape
 	clear(g.moving[:len(shape.Parts)])
-	oldest, _ := g.oldest()
+	oldest := g.baseline(g.depth)
 	for _, at := range shape.Motion() {
 		slot := &shape.Slots[at]
 		moving := &g.moving[slot.Part]

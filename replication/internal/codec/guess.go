@@ -30,38 +30,69 @@ const (
 	one          = 1 << fractionBits
 )
 
+// trend is a guess from the baselines alone. It weighs the step from the earlier baseline to the newest, and the step
+// before that. A step that the group's depth does not reach has no weight.
+type trend struct{ recent, older int64 }
+
+// trends has the trend of each guess from curve to recentLine, for one depth and one set of ages.
+type trends struct {
+	of                   [zero]trend
+	depth                int
+	age, gap, earlierGap int64
+}
+
+// findTrends returns the group's trends. They are mostly those of the last group.
+func (g *group) findTrends() *[zero]trend {
+	t := &g.trends
+	if t.depth == g.depth && t.age == g.age && t.gap == g.gap && t.earlierGap == g.earlierGap {
+		return &t.of
+	}
+	*t = trends{depth: g.depth, age: g.age, gap: g.gap, earlierGap: g.earlierGap}
+	if g.depth > 1 {
+		straight := trend{recent: g.age * one / g.gap}
+		t.of[recentLine], t.of[line], t.of[curve] = straight, straight, straight
+	}
+	if g.depth > 2 {
+		span := g.gap + g.earlierGap
+		weight, bend := g.age*one/span, 3*g.age*(g.age+g.gap)*(one/4)/span
+		t.of[line], t.of[curve] = trend{weight, weight}, trend{(g.age*one + bend) / g.gap, -(bend / g.earlierGap)}
+	}
+	return &t.of
+}
+
+// meaning returns what a guess means for a field. Only the usual guess varies, and it stays itself for a hinted field.
+func (by guess) meaning(slot *state.Slot) guess {
+	switch {
+	case by != usual || slot.Hint != nil:
+		return by
+	case slot.IsMotion:
+		return line
+	}
+	return steady
+}
+
 // estimate returns how far each of rows is expected to have moved from the baseline in column c: that is its sum plus
 // bias. The bias includes the half that rounds.
 func (g *group) estimate(c *column, by guess, rows uint64, count int) (sums []int64, bias int64) {
-	sums = g.sums[:count]
+	sums, by = g.sums[:count], by.meaning(c.slot)
 	clear(sums)
-	if by == usual && c.slot.IsMotion || by == curve && g.depth < 3 {
-		if by == usual && c.slot.Hint != nil {
-			return sums, one/2 + g.addRate(sums, c, c.slot.Hint, rows)
-		}
-		by = line
-	}
 	switch {
+	case by == usual:
+		bias = g.addRate(sums, c, c.slot.Hint, rows)
 	case by >= firstRate:
 		bias = g.addRate(sums, c, &c.slot.Rates[by-firstRate], rows)
 	case by == zero:
 		g.base.add(sums, c.at, -one, rows)
 		bias = c.slot.Zero * one
-	case by == usual || by == steady || g.depth == 1:
-	case by == curve:
-		bend := 3 * g.age * (g.age + g.gap) * (one / 4) / (g.gap + g.earlierGap)
-		recent, older := (g.age*one+bend)/g.gap, bend/g.earlierGap
-		g.base.add(sums, c.at, recent, rows)
-		g.earlier.add(sums, c.at, -recent-older, rows)
-		g.earliest.add(sums, c.at, older, rows)
-	default:
-		from, span := &g.earlier, g.gap
-		if by == line {
-			from, span = g.oldest()
+	case by != steady && g.depth > 1:
+		t := g.findTrends()[by]
+		g.base.add(sums, c.at, t.recent, rows)
+		if t.older != t.recent {
+			g.earlier.add(sums, c.at, t.older-t.recent, rows)
 		}
-		weight := g.age * one / span
-		g.base.add(sums, c.at, weight, rows)
-		from.add(sums, c.at, -weight, rows)
+		if t.older != 0 {
+			g.earliest.add(sums, c.at, -t.older, rows)
+		}
 	}
 	return sums, one/2 + bias
 }
@@ -95,20 +126,38 @@ func (s *source) add(sums []int64, at int, weight int64, rows uint64) {
 // one above the guess than one below, so the miss is negated, which gives it the shorter code.
 func roundedDown(sum int64) int64 { return sum << (64 - fractionBits) >> 63 }
 
-// measure sets the miss of each of rows: the zigzag of how far its word is from the guess, within the field's width. It
-// returns the union of their bits.
+// missOf returns the zigzag of how far a word has moved beyond a sum, in a field that leaves so many of 64 bits unused.
+func missOf(moved uint64, sum int64, unused uint8) uint64 {
+	flip := roundedDown(sum)
+	off := ((int64(moved) - sum>>fractionBits) ^ flip - flip) << (unused & 63)
+	return uint64(off<<1^off>>63) >> (unused & 63)
+}
+
+// measure sets the miss of each of rows, and returns the union of their bits.
 func (g *group) measure(misses []uint64, c *column, by guess, rows uint64) (union uint64) {
 	sums, bias := g.estimate(c, by, rows, len(misses))
-	now, nowStarts, base, baseStarts := g.now.words[c.at:], g.now.starts, g.base.words[c.at:], g.base.starts
-	unused := (64 - c.slot.Bits) & 63
-	for i, sum := range sums[:len(misses)] {
-		place := placeOf(rows)
+	g.now.subtract(misses, &g.base, c.at, rows)
+	return missesOf(misses, sums, bias, 64-c.slot.Bits)
+}
+
+// subtract sets the difference of each row's word at an index from its word in another source.
+//
+//go:noinline
+func (s *source) subtract(differences []uint64, other *source, at int, rows uint64) {
+	words, starts, otherWords, otherStarts := s.words[at:], s.starts, other.words[at:], other.starts
+	for i := range differences {
+		differences[i] = words[starts[placeOf(rows)]] - otherWords[otherStarts[placeOf(rows)]]
 		rows &= rows - 1
-		sum += bias
-		off, flip := int64(now[nowStarts[place]]-base[baseStarts[place]])-sum>>fractionBits, roundedDown(sum)
-		off = (off ^ flip - flip) << unused
-		misses[i] = uint64(off<<1^off>>63) >> unused
-		union |= misses[i]
+	}
+}
+
+// missesOf replaces each move with its miss, and returns the union of their bits.
+//
+//go:noinline
+func missesOf(moves []uint64, sums []int64, bias int64, unused uint8) (union uint64) {
+	for i, sum := range sums[:len(moves)] {
+		moves[i] = missOf(moves[i], sum+bias, unused)
+		union |= moves[i]
 	}
 	return union
 }

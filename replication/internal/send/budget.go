@@ -4,6 +4,7 @@ import (
 	"math"
 	"math/bits"
 
+	"github.com/archenet/archenet/replication/internal/capture"
 	"github.com/archenet/archenet/replication/internal/store"
 )
 
@@ -49,9 +50,7 @@ func (s *encoder) findWaiting(peer *Peer) {
 		plan := &s.plans[i]
 		pb, costly := &peer.blocks[plan.at], plan.sent&^plan.baseSent
 		if costly != plan.sent {
-			known := *plan
-			known.sent &= plan.baseSent
-			costly |= s.describe(peer, &known).Differing()
+			costly |= s.changedSinceBaseline(peer, plan)
 		}
 		if pb.priorities == nil {
 			pb.priorities = peer.priorities.Take()
@@ -63,6 +62,15 @@ func (s *encoder) findWaiting(peer *Peer) {
 		p.waiting = costly
 		s.work += blockWork + bits.OnesCount64(costly)/16
 	}
+}
+
+// changedSinceBaseline returns those of a plan's entities that its baseline sent, and that have changed since.
+func (s *encoder) changedSinceBaseline(peer *Peer, plan *blockPlan) uint64 {
+	pb, known := &peer.blocks[plan.at], plan.sent&plan.baseSent
+	if age := s.captured.Tick - pb.base.tick; age <= capture.ChangeDepth {
+		return pb.source.captured.ChangesOf(age).Changed & known
+	}
+	return s.describe(peer, &blockPlan{at: plan.at, recipe: recipe{present: known, sent: known, basePresent: plan.basePresent}}).Differing()
 }
 
 // gainPriority adds its weight to the priority of all that waits. It calls the game's function, if there is one.
@@ -176,6 +184,7 @@ func (s *encoder) grantBudget(peer *Peer) {
 		}
 		if place != presencePlace {
 			if described != i {
+				peer.findEarlierSent(plan)
 				s.describe(peer, plan)
 				described = i
 			}

@@ -41,6 +41,7 @@ func (s *encoder) encode(peer *Peer, plan *blockPlan) {
 	// Clients come in order of lag, so a match is among the newest few.
 	const maxTries = 16
 	pb, e := &peer.blocks[plan.at], &s.encodings
+	peer.findEarlierSent(plan)
 	isShared := plan.sent != 0 && plan.sent == pb.source.live && pb.olderRows == 0
 	if isShared {
 		for i, tries := e.newest[pb.source.index], 0; i != 0 && tries < maxTries; tries++ {
@@ -59,6 +60,12 @@ func (s *encoder) encode(peer *Peer, plan *blockPlan) {
 	if isShared {
 		e.shared = append(e.shared, encoding{plan.recipe, plan.body, e.newest[pb.source.index]})
 		e.newest[pb.source.index], e.sharedBits = int32(len(e.shared)), e.bodies.BitLen()
+	}
+}
+
+func (p *Peer) findEarlierSent(plan *blockPlan) {
+	if pb := &p.blocks[plan.at]; plan.earlier != 0 {
+		plan.earlierSent, plan.earliestSent = p.past.sentAt(pb, uint(plan.earlier)), p.past.sentAt(pb, uint(plan.earliest))
 	}
 }
 

@@ -22,7 +22,8 @@ type blockPlan struct {
 type recipe struct {
 	present, sent, returned uint64
 	// basePresent is zero if there is no baseline, and then so are the fields after it.
-	basePresent, baseSent     uint64
+	basePresent, baseSent uint64
+	// earlierSent and earliestSent are only looked up if the block is encoded.
 	earlierSent, earliestSent uint64
 	// baseAge is how many snapshots old the baseline is. The second and third are so many before it, or zero for none.
 	baseAge           uint32
@@ -122,7 +123,6 @@ func (s *encoder) planBlock(peer *Peer, at int, visible, public uint64, listsAwa
 	}
 	earlier, earliest := pb.chooseEarlier(s.gaps[age&(maxRecent-1)], uint(s.blocks.window-age))
 	plan.earlier, plan.earliest = uint16(earlier), uint16(earliest)
-	plan.earlierSent, plan.earliestSent = peer.past.sentAt(pb, earlier), peer.past.sentAt(pb, earliest)
 }
 
 // findGaps works out, for a baseline of each age, how many snapshots apart it and the earlier baselines should be.

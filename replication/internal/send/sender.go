@@ -200,9 +200,7 @@ func (s *Sender) encodeSnapshots() {
 			s.applyRule(peer)
 		}
 	}
-	if s.Interest.Locate == nil {
-		s.sortByLag()
-	}
+	s.sortByLag()
 	s.workers.each(s.sending, (*encoder).writeSnapshot)
 	if s.Interest.Priority == nil {
 		return
@@ -221,7 +219,8 @@ func (s *Sender) encodeSnapshots() {
 	s.awaitingWeights = awaiting
 }
 
-// sortByLag puts the peers whose baselines are of the same age together, so that one encoder gets them and they share bits.
+// sortByLag puts the peers whose baselines are of the same age together, so that one encoder gets them. They then
+// share bits, or at least the baselines that are in its cache.
 func (s *Sender) sortByLag() {
 	var starts [maxRecent + 2]int
 	lagOf := func(p *Peer) int64 { return min(p.snapshot-p.ackedSnapshot, maxRecent) }
