@@ -76,6 +76,11 @@ func TestASteadyTickAllocatesNothing(t *testing.T) {
 	}
 }
 
+func TestABudgetThatBindsAllocatesNothing(t *testing.T) {
+	skipUnderRace(t)
+	assertAllocatesNothing(t, "swarm -clients 3 -budget 10000", "allocs_per_tick")
+}
+
 func TestAWorldIsComparedWithATenthOfIt(t *testing.T) {
 	figures := figuresOf(t, "swarm -entities 3000 -clients 10 -ticks 70 -growth")
 	assert.InDelta(t, 8, figures["heap_growth"], 4)

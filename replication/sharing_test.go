@@ -2,7 +2,6 @@ package replication_test
 
 import (
 	"math/rand/v2"
-	"runtime"
 	"strings"
 	"testing"
 
@@ -13,7 +12,6 @@ import (
 
 	"github.com/archenet/archenet/ecs"
 	"github.com/archenet/archenet/replication/internal/capture"
-	"github.com/archenet/archenet/replication/internal/send"
 )
 
 // movingWorld is entities whose guesses are all by rate.
@@ -105,24 +103,14 @@ func (r *rig) requireNoPageIsLeft() {
 	}
 	networked := arche.All(r.IDs.Networked)
 	r.Batch().RemoveEntities(&networked)
-	for range 64 {
+	for range 2 * capture.ChangeDepth {
 		r.send()
 	}
 	require.Zero(r.t, capture.StateOf(r.capture).Pages.InUse())
 }
 
-// useAllCores has senders share out even the smallest snapshot among four goroutines, until the test ends.
-func useAllCores(t *testing.T) {
-	workPerCore, cores := send.WorkPerCore, runtime.GOMAXPROCS(4)
-	send.WorkPerCore = 1
-	t.Cleanup(func() {
-		send.WorkPerCore = workPerCore
-		runtime.GOMAXPROCS(cores)
-	})
-}
-
 // A metered sender works on one goroutine, and writes each block a second time.
-func TestNeitherCoresNorTheMeterChangeAByte(t *testing.T) {
+func TestSharingBitsBetweenClientsOnAnyCoreChangesNoByte(t *testing.T) {
 	useAllCores(t)
 	rapid.Check(t, func(t *rapid.T) {
 		seed, entities, mutations := rapid.Uint64().Draw(t, "seed"), rapid.IntRange(1, 500).Draw(t, "entities"), rapid.IntRange(0, 12).Draw(t, "mutations")
@@ -165,7 +153,7 @@ func TestNeitherCoresNorTheMeterChangeAByte(t *testing.T) {
 	})
 }
 
-func TestAMovingWorldReachesClientsThatShareRuns(t *testing.T) {
+func TestAMovingWorldReachesClientsThatShareBits(t *testing.T) {
 	f := newMovingWorld(t, rand.NewPCG(1, 2), 3000)
 	clients := []*client{f.join(unlimited), f.join(unlimited), f.join(unlimited)}
 	set(f.rig, f.all[1500], ecs.Owner{Player: clients[1].id})
@@ -181,10 +169,10 @@ func TestAMovingWorldReachesClientsThatShareRuns(t *testing.T) {
 			}
 		}
 	}
-	assert.Greater(t, len(clients[2].packets), 1, "a run is cut where a datagram ends")
+	assert.Greater(t, len(clients[2].packets), 1, "the shared bits are cut where a datagram ends")
 }
 
-func TestALateAckOfARunDoesNotReviveAClosedBlock(t *testing.T) {
+func TestALateAckDoesNotReviveAClosedBlock(t *testing.T) {
 	f := newMovingWorld(t, rand.NewPCG(1, 2), 250)
 	v := f.join(unlimited)
 	f.run(3)

@@ -4,8 +4,6 @@ import (
 	"math"
 	"math/bits"
 	"unsafe"
-
-	"github.com/archenet/archenet/internal/prefetch"
 )
 
 // MaxWatched is the most values that a [Watch] can have, so that a set of them fits in the bits of a uint64.
@@ -40,12 +38,6 @@ func (w *Watch) Add(p unsafe.Pointer) {
 		w.lastMemory = append(w.lastMemory, 0)
 	}
 	w.values = append(w.values, p)
-}
-
-// Prefetch asks the processor to cache the memory that Poll will need.
-func (w *Watch) Prefetch() {
-	prefetch.Slice(w.values)
-	prefetch.Slice(w.lastMemory)
 }
 
 // Poll looks for fields that have changed, and reports whether [Watch.Reload] has any to load.

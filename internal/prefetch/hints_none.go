@@ -4,6 +4,4 @@ package prefetch
 
 import "unsafe"
 
-func prefetchLines(unsafe.Pointer, uint64) {}
-
-func prefetchRange(unsafe.Pointer, uintptr) {}
+func hint(unsafe.Pointer) {}

@@ -37,13 +37,6 @@ func (w *World) Poll(g *Group) (mayHaveChanged bool) {
 	return mayHaveChanged
 }
 
-// Prefetch asks for the memory that [World.Poll] will need.
-func (g *Group) Prefetch() {
-	for i := range g.watches {
-		g.watches[i].Prefetch()
-	}
-}
-
 func (w *World) watch(g *Group) {
 	g.watches = slices.Grow(g.watches, len(g.Shape.Parts))[:len(g.Shape.Parts)]
 	for i, part := range g.Shape.Parts {

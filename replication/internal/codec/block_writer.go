@@ -97,6 +97,7 @@ func (b *Block) Differing() (differing uint64) {
 // Estimate returns about how many bits one sent entity adds to its block.
 func (bw *BlockWriter) Estimate(b *Block, bit uint64) int {
 	bw.trial.Reset()
+	bw.trial.Grow(256)
 	if b.Base.Sent&bit != 0 {
 		bw.writeChanges(&bw.trial, b, bit)
 	} else {

@@ -66,7 +66,8 @@ func (c *Receiver) readBlock(number uint64, kept versions, tick int64, against *
 		return now
 	}
 	known := now.Sent & base.Sent
-	p := c.takePage(base.Page, bits.OnesCount64(now.Sent))
+	// Under a budget the number that are sent swings widely. Room for all keeps the block to one size of page.
+	p := c.takePage(base.Page, bits.OnesCount64(now.Present))
 	now.Page, p.Mask = p, known
 	if known != 0 {
 		p.CopyRows(base.Page, known)

@@ -180,12 +180,15 @@ func (c *Receiver) readPacket(tick int64, isStreamed bool) error {
 		v, baseTick := c.readPrivate(tick)
 		c.parsed = append(c.parsed, arrival{Version: v, IsPrivate: true, oldestNeeded: baseTick})
 	}
-	c.readBlocks(tick, holdsOlder)
+	c.readBlocks(tick)
 	// A packet with no private section and no block is one of events.
 	isOfEvents := len(c.parsed) == 0 && r.Err() == nil
 	if isOfEvents {
 		c.parsedEvents.ReadRuns(r, c.world, tick)
-		c.readBlocks(tick, holdsOlder)
+		c.readBlocks(tick)
+	}
+	if holdsOlder {
+		c.holdBackTo(tick - codec.ReadOlderAge(r))
 	}
 	c.parsedStill = codec.ReadStill(r, c.parsedStill[:0])
 	if r.BitsLeft() >= 8 {
@@ -211,7 +214,7 @@ func (c *Receiver) readPacket(tick int64, isStreamed bool) error {
 	return nil
 }
 
-func (c *Receiver) readBlocks(tick int64, holdsOlder bool) {
+func (c *Receiver) readBlocks(tick int64) {
 	var cursor codec.BlockCursor
 	for {
 		header, more := cursor.Read(&c.reader)
@@ -231,10 +234,19 @@ func (c *Receiver) readBlocks(tick int64, holdsOlder bool) {
 		}
 		against := c.baselinesAt(kept, tick, header)
 		a.Version = c.readBlock(header.Number, kept, tick, &against)
-		if !holdsOlder && header.Age != 0 {
+		if header.Age != 0 {
 			a.oldestNeeded = tick - int64(header.Age+header.Gap+header.EarlierGap)
 		}
 		c.parsed = append(c.parsed, a)
+	}
+}
+
+// holdBackTo notes that later packets may name versions of this one's blocks from as far back as a tick.
+func (c *Receiver) holdBackTo(tick int64) {
+	for i := range c.parsed {
+		if a := &c.parsed[i]; !a.IsPrivate {
+			a.oldestNeeded = min(a.oldestNeeded, tick)
+		}
 	}
 }
 

@@ -19,6 +19,7 @@ func (s *encoder) fitsBudget(peer *Peer) bool {
 	if unknown > 0 && leastBits*unknown > s.budget {
 		return false
 	}
+	s.prefetchPlans(peer)
 	total := 0
 	for i := range s.plans {
 		plan := &s.plans[i]

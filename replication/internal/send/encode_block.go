@@ -119,3 +119,16 @@ func (d *description) olderBaselines(peer *Peer, pb *peerBlock, set uint64) *[st
 	}
 	return &d.older
 }
+
+// prefetchPlans asks for the rows of the blocks that the peer sees only part of. Those rows are far apart and seldom in the
+// cache, and it is faster to wait for them all at once than for each in turn.
+func (s *encoder) prefetchPlans(peer *Peer) {
+	for i := range s.plans {
+		plan := &s.plans[i]
+		pb := &peer.blocks[plan.at]
+		if known := plan.sent & plan.baseSent; plan.sent != pb.source.live && known != 0 {
+			pb.base.page.Prefetch(known)
+			pb.source.page.Prefetch(known)
+		}
+	}
+}

@@ -49,7 +49,10 @@ type draft struct {
 }
 
 func newEncoder(s *Sender) *encoder {
-	e := &encoder{Sender: s}
+	// The scratch starts with room for most games, so that a rare large snapshot does not allocate.
+	e := &encoder{Sender: s, candidates: make(candidates, 0, 2048)}
+	e.encodings.bodies.Grow(16 * s.maxDatagram)
+	e.encodings.shared = make([]encoding, 0, 256)
 	e.rows.Components = len(s.world.Sent)
 	return e
 }

@@ -15,7 +15,7 @@ const (
 	// maxLostFragmented is how many fragmented packets may be lost in a row before the next takes the stream.
 	maxLostFragmented = 3
 	// maxBlockHeaderBits is room for a block's number and ages, and for the end of the packet.
-	maxBlockHeaderBits = 160
+	maxBlockHeaderBits = 184
 	// endMarker ends the blocks: a clear flag, and a jump of zero.
 	endMarker, endMarkerBits = 0b10, 2
 )
@@ -34,8 +34,9 @@ type packer struct {
 	body, part wire.Writer
 	onStream   bool
 	cursor     codec.BlockCursor
-	// holdsOlder tells the client that a later packet may name an older baseline than this one does, so it must keep those.
-	holdsOlder bool
+	// olderAge is the age of the oldest version that a later packet may name for an entity of this one's blocks that has been
+	// held back, or zero if there is none.
+	olderAge int64
 }
 
 func (p *packer) begin(encoder *encoder, peer *Peer) {
@@ -44,7 +45,7 @@ func (p *packer) begin(encoder *encoder, peer *Peer) {
 
 func (p *packer) open(hasPrivate, onStream bool) {
 	p.current = p.peer.newPacket(p.encoder.blocks.snapshot, p.encoder.captured.Tick)
-	p.onStream, p.cursor, p.holdsOlder = onStream, codec.BlockCursor{}, false
+	p.onStream, p.cursor, p.olderAge = onStream, codec.BlockCursor{}, 0
 	p.body.Reset()
 	p.body.Bits(uint64(p.peer.prefix), 8)
 	p.body.Bool(false) // It is not a fragment.
@@ -117,7 +118,9 @@ func (p *packer) addBlocks(plans []blockPlan, onStream bool) {
 		b.page, b.present, b.sent, b.returned = pb.source.page, plan.present, plan.sent, plan.returned
 		b.number, b.at, b.serial = pb.number, int32(plan.at), pb.serial
 		p.current.endBlock++
-		p.holdsOlder = p.holdsOlder || pb.olderRows != 0
+		if pb.olderRows != 0 {
+			p.olderAge = max(p.olderAge, peer.past.oldestAge(pb, s.captured.Tick))
+		}
 		if s.Meter != nil {
 			p.meter(plan)
 		}
@@ -163,10 +166,13 @@ func (p *packer) flushBefore(next int) {
 		return
 	}
 	p.body.Bits(endMarker, endMarkerBits)
+	if p.olderAge != 0 {
+		codec.WriteOlderAge(&p.body, p.olderAge)
+	}
 	p.writeStill(max(next, p.spokenFor))
 	p.current = nil
 	packet := p.body.Bytes()
-	if p.holdsOlder {
+	if p.olderAge != 0 {
 		packet[codec.FrameBytes] |= 1
 	}
 	onStream := p.onStream || len(packet) > codec.MaxFragments*(limit-codec.FragmentHeaderBytes)

@@ -97,3 +97,13 @@ func (pv *pastVersions) withRows(pb *peerBlock) iter.Seq[*pastVersion] {
 		}
 	}
 }
+
+// oldestAge returns the age at a tick of the block's oldest usable version that is the baseline of an entity, or zero.
+func (pv *pastVersions) oldestAge(pb *peerBlock, tick int64) (age int64) {
+	for v := range pv.withRows(pb) {
+		if pb.usable(&v.sentVersion) {
+			age = tick - v.tick
+		}
+	}
+	return age
+}

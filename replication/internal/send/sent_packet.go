@@ -50,7 +50,7 @@ func (l *blockLog) makeRoom(n int) {
 	}
 	kept := l.blocks[l.expired-l.start:]
 	if need := len(kept) + n; 3*need > 2*cap(l.blocks) {
-		l.blocks = make([]sentBlock, 0, 3*need)
+		l.blocks = make([]sentBlock, 0, 3*need+64)
 	}
 	l.blocks, l.start = append(l.blocks[:0], kept...), l.expired
 }
@@ -58,7 +58,7 @@ func (l *blockLog) makeRoom(n int) {
 // refit gives back the memory of a log that has become far shorter.
 func (l *blockLog) refit() {
 	if kept := l.blocks[l.expired-l.start:]; cap(l.blocks) > 16*len(kept)+256 {
-		l.blocks, l.start = append(make([]sentBlock, 0, 3*len(kept)), kept...), l.expired
+		l.blocks, l.start = append(make([]sentBlock, 0, 3*len(kept)+64), kept...), l.expired
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"github.com/archenet/archenet/ecs"
 	"github.com/archenet/archenet/internal/layout"
+	"github.com/archenet/archenet/internal/prefetch"
 	"github.com/archenet/archenet/internal/state"
 )
 
@@ -134,5 +135,12 @@ func (p *Page) CopyRows(other *Page, set uint64) {
 	}
 	for ; set != 0; set &= set - 1 {
 		p.CopyRow(other, other.Row(set&-set))
+	}
+}
+
+// Prefetch asks the processor to cache the words of some of the page's rows.
+func (p *Page) Prefetch(set uint64) {
+	for ; set != 0; set &= set - 1 {
+		prefetch.Start(p.WordsOf(p.Row(set & -set)))
 	}
 }

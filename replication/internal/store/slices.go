@@ -16,8 +16,8 @@ func Zeroed[T any](s []T, n int) []T {
 func Refit[S ~[]T, T any](s S, needed int) S {
 	needed = max(needed, len(s))
 	reserve := min(needed+16, maxReserve)
-	if spare := cap(s) - needed; spare >= reserve/2 && spare <= needed+8*reserve {
+	if spare := cap(s) - needed; spare >= reserve/4 && spare <= needed+8*reserve {
 		return s
 	}
-	return append(make(S, 0, needed+reserve), s...)
+	return append(make(S, 0, needed+2*reserve), s...)
 }
