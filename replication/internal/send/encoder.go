@@ -40,7 +40,7 @@ const peerWork, blockWork = 16, 4
 type draft struct {
 	packer             packer
 	plans, streamPlans []blockPlan
-	// busy has the index of each of the peer's blocks that does not rest, in order.
+	// busy has the index of each of the peer's blocks that is not still, in order.
 	busy []int
 	// granted is the bits that the snapshot may take, and budget what is left of them for blocks.
 	granted, budget int

@@ -47,6 +47,7 @@ func (p *packer) open(hasPrivate, onStream bool) {
 	p.current = p.peer.newPacket(p.encoder.blocks.snapshot, p.encoder.captured.Tick)
 	p.onStream, p.cursor, p.olderAge = onStream, codec.BlockCursor{}, 0
 	p.body.Reset()
+	p.body.Grow(p.encoder.maxDatagram)
 	p.body.Bits(uint64(p.peer.prefix), 8)
 	p.body.Bool(false) // It is not a fragment.
 	p.body.Bits(uint64(p.peer.sequence+1)&bitset.LowBits(codec.SequenceBits), codec.SequenceBits)

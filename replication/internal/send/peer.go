@@ -61,7 +61,7 @@ type Peer struct {
 	hasClosedBlocks bool
 	past            pastVersions
 	priorities      store.Pool[priorities]
-	// awake is the blocks that did not rest, or had private entities, in the sender's snapshot listedAwakeAt. It is only
+	// awake is the blocks that were not still, or had private entities, in the sender's snapshot listedAwakeAt. It is only
 	// kept where everyone sees everything.
 	awake         []*sharedBlock
 	listedAwakeAt int64

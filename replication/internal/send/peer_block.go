@@ -8,15 +8,15 @@ import (
 
 // peerBlock is the server's record of what one client has of one block.
 //
-// A block rests once the client has acknowledged a version in which all that it sees of the block is as it is now. Every
-// version that was sent after that one is the same. A block that rests is not sent.
+// A block is still once the client has acknowledged a version in which all that it sees of the block is as it is now. Every
+// version that was sent after that one is the same. A still block is not sent.
 type peerBlock struct {
 	number uint64
 	source *sharedBlock
 	// visible is the entities present in this snapshot, and public those of them that are not in the private section.
 	// wasVisible is those present in the snapshot before, and left those that have been absent at some time since base.
 	visible, public, wasVisible, left uint64
-	// changedAt is the oldest snapshot whose version lets the block rest.
+	// changedAt is the oldest snapshot whose version makes the block still.
 	changedAt int64
 	// base is the newest version that the client has acknowledged. Before the first it has no entity.
 	base sentVersion
@@ -28,12 +28,12 @@ type peerBlock struct {
 	// past is the first of the block's past baselines. olderRows is the entities that base held back and one of those sent.
 	past      pastIndex
 	olderRows uint64
-	// priorities is nil unless the block has had to wait for the budget since it last rested.
+	// priorities is nil unless the block has had to wait for the budget since it was last still.
 	priorities *priorities
 	// onStream is true while a version is on the stream. The block is not sent again until that is acknowledged.
 	onStream bool
-	// A block that rests with nothing in sight is closed, and goes before the next snapshot.
-	rests bool
+	// isStill is as of the peer's last snapshot.
+	isStill bool
 }
 
 // sentVersion is a version of a block that one client was sent.
@@ -52,7 +52,8 @@ func (v *sentVersion) toStore(out *store.Version) *store.Version {
 	return out
 }
 
-func (pb *peerBlock) isClosed() bool { return pb.rests && pb.visible == 0 }
+// isClosed reports whether the client knows that it sees nothing of the block. The record then goes before the next snapshot.
+func (pb *peerBlock) isClosed() bool { return pb.isStill && pb.visible == 0 }
 
 // usable reports whether a version is one of the newest, which the client is sure to still keep.
 func (pb *peerBlock) usable(v *sentVersion) bool { return pb.serial-v.serial < store.UsableVersions }
@@ -95,7 +96,7 @@ func (p *Peer) acknowledgeBlock(pb *peerBlock, b *sentBlock, packet *sentPacket)
 		return
 	}
 	pb.left &= b.present &^ b.returned
-	if !pb.rests {
+	if !pb.isStill {
 		pb.acked, pb.ackedAlike = pb.acked<<step|1, pb.ackedAlike<<step|1
 		if b.sent != pb.base.sent || pb.olderRows != 0 {
 			p.past.supersede(pb, b, packet.sharedSnapshot)
@@ -108,13 +109,13 @@ func (p *Peer) acknowledgeBlock(pb *peerBlock, b *sentBlock, packet *sentPacket)
 	v.present, v.sent, v.tick, v.snapshot, v.serial, v.streamed = b.present, b.sent, packet.tick, packet.sharedSnapshot, b.serial, packet.isStreamed
 }
 
-// beginRest gives up what a block needs only while it is sent.
-func (p *Peer) beginRest(pb *peerBlock) {
+// becomeStill gives up what a block needs only while it is sent.
+func (p *Peer) becomeStill(pb *peerBlock) {
 	p.past.dropAll(pb)
 	if pb.priorities != nil {
 		*pb.priorities = priorities{}
 		p.priorities.Put(pb.priorities)
 	}
-	pb.rests, pb.acked, pb.priorities = true, 1, nil
+	pb.isStill, pb.acked, pb.priorities = true, 1, nil
 	p.hasClosedBlocks = p.hasClosedBlocks || pb.visible == 0
 }

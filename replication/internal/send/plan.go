@@ -76,7 +76,7 @@ func (s *encoder) planBlocks(peer *Peer) {
 	}
 }
 
-// planBlock records which entities of the peer's block at an index it sees, and adds a plan unless the block rests.
+// planBlock records which entities of the peer's block at an index it sees, and adds a plan unless the block is still.
 func (s *encoder) planBlock(peer *Peer, at int, visible, public uint64, listsAwake bool) {
 	pb, snapshot := &peer.blocks[at], s.blocks.snapshot
 	if (visible^pb.visible)|(public^pb.public)|pb.source.changedSince(peer.plannedAt)&public != 0 {
@@ -89,19 +89,19 @@ func (s *encoder) planBlock(peer *Peer, at int, visible, public uint64, listsAwa
 		// The client must get a later version, in which they are no longer called returned.
 		pb.changedAt = snapshot + 1
 	}
-	rests := pb.base.snapshot >= pb.changedAt && !pb.onStream
-	if listsAwake && (!rests || public != visible) {
+	isStill := pb.base.snapshot >= pb.changedAt && !pb.onStream
+	if listsAwake && (!isStill || public != visible) {
 		peer.awake = append(peer.awake, pb.source)
 	}
-	if rests {
+	if isStill {
 		// The newest page has the same values for the baseline's entities, so no old page needs to be kept.
 		pb.base.page = pb.source.page
-		if !pb.rests {
-			peer.beginRest(pb)
+		if !pb.isStill {
+			peer.becomeStill(pb)
 		}
 		return
 	}
-	pb.rests, s.busy = false, append(s.busy, at)
+	pb.isStill, s.busy = false, append(s.busy, at)
 	if pb.onStream {
 		return
 	}

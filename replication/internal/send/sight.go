@@ -34,7 +34,7 @@ func (s *Sender) findFoci(peer *Peer) {
 }
 
 // look returns the blocks that the peer's snapshot must consider, in order. If isComplete, the peer sees nothing in the
-// others. If not, they rest and have not changed.
+// others. If not, they are still, and have not changed.
 func (s *encoder) look(peer *Peer) (sight []sighting, isComplete bool) {
 	switch {
 	case s.Interest.Rule != nil:
@@ -60,7 +60,7 @@ func (s *encoder) look(peer *Peer) (sight []sighting, isComplete bool) {
 	return s.sight, false
 }
 
-// markAwake marks the blocks that have changed, and those that did not rest in the peer's last snapshot. It reports
+// markAwake marks the blocks that have changed, and those that were not still in the peer's last snapshot. It reports
 // whether those are all that can need sending.
 func (s *encoder) markAwake(peer *Peer) bool {
 	if peer.listedAwakeAt != s.blocks.snapshot-1 || s.blocks.lostEntities {

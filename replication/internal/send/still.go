@@ -7,7 +7,7 @@ import (
 // stillRangesPerPacket bounds what a packet spends on saying which blocks rest. If there are more ranges, they take turns.
 const stillRangesPerPacket = 4
 
-// writeStill ends a packet by telling the client which of the blocks that it does not carry rest. The packet speaks for
+// writeStill ends a packet by telling the client which of the blocks that it does not carry are still. The packet speaks for
 // the peer's blocks from where the last one stopped, up to the index end.
 func (p *packer) writeStill(end int) {
 	s, blocks, carried := p.encoder, p.peer.blocks, p.peer.blocksOf(p.current)
@@ -17,25 +17,25 @@ func (p *packer) writeStill(end int) {
 		codec.WriteAllStill(&p.body)
 		return
 	}
-	ranges, resting := s.stillRanges[:0], 0
+	ranges, stillCount := s.stillRanges[:0], 0
 	// A range ends at each busy block that the packet does not carry.
 	endRange := func(at int) {
-		if resting > 0 {
+		if stillCount > 0 {
 			ranges = append(ranges, codec.BlockRange{First: blocks[from].number, Last: blocks[at-1].number})
 		}
-		from, resting = at+1, 0
+		from, stillCount = at+1, 0
 	}
 	next := from
 	for ; p.busyDone < len(s.busy) && s.busy[p.busyDone] < end; p.busyDone++ {
 		at := s.busy[p.busyDone]
-		resting, next = resting+at-next, at+1
+		stillCount, next = stillCount+at-next, at+1
 		if len(carried) > 0 && int(carried[0].at) == at {
 			carried = carried[1:]
 		} else {
 			endRange(at)
 		}
 	}
-	resting += end - next
+	stillCount += end - next
 	endRange(end)
 	s.stillRanges = ranges
 	if len(ranges) > stillRangesPerPacket {
