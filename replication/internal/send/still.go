@@ -4,7 +4,7 @@ import (
 	"github.com/archenet/archenet/replication/internal/codec"
 )
 
-// stillRangesPerPacket bounds what a packet spends on saying which blocks rest. If there are more ranges, they take turns.
+// stillRangesPerPacket bounds what a packet spends on saying which blocks are still. If there are more, they take turns.
 const stillRangesPerPacket = 4
 
 // writeStill ends a packet by telling the client which of the blocks that it does not carry are still. The packet speaks for
