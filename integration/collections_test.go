@@ -270,6 +270,24 @@ func TestAnAlmostEmptyGridIsSmallAtTheJoin(t *testing.T) {
 	assert.Less(t, m.Server.Stats().SnapshotBytes, int64(12_000))
 }
 
+func TestACopyOfAReplicatedGridKeepsItsOldCells(t *testing.T) {
+	g := runner.NewGame()
+	archenet.ReplicateResource[Ground](g)
+	m := runner.Start(t, g, nettest.Config{Link: nettest.Good}, 1)
+	ground, drawn := ecs.GetResource[Ground](m.World), ecs.GetResource[Ground](m.Clients[0].World)
+	ground.Cells = make([]uint8, 1<<20)
+	m.Play(time.Second)
+	before := *drawn
+	m.Play(time.Second)
+	assert.Same(t, &before.Cells[0], &drawn.Cells[0], "it is not copied while it does not change")
+
+	ground.Cells[1000] = 7
+	m.Play(time.Second)
+	assert.EqualValues(t, 7, drawn.Cells[1000])
+	assert.Zero(t, before.Cells[1000])
+	require.NoError(t, m.Difference())
+}
+
 func TestAReconciledGridIsNeverCopiedWhole(t *testing.T) {
 	if seeded.UnderRace() {
 		t.Skip("the race detector empties pools")

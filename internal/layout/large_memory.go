@@ -7,7 +7,8 @@ import (
 	"github.com/archenet/archenet/internal/rope"
 )
 
-// inPlaceBytes is the size from which a slice or a map in a world is changed in place, instead of getting new memory.
+// inPlaceBytes is the size from which a map in a world is changed in place, instead of getting new memory. So is a slice,
+// if [Context.InPlace] is set.
 const inPlaceBytes = 16 << 10
 
 // Memo remembers the large collections of one value in a world, as they were last loaded and last stored, so that the next
@@ -170,11 +171,15 @@ func (tf *tailField) storeLarge(p unsafe.Pointer, words []uint64, form Form, c *
 		tf.store(p, s.words, form, c)
 		return
 	}
-	memo := c.memoEntry(tf, form, true)
+	memo, next := c.memoEntry(tf, form, true), c.Ropes.Find(words[1])
 	if tf.kind == sliceKind {
+		if !c.InPlace && next != memo.rope {
+			memo.owned = sliceHeader{}
+		}
 		p = tf.resizeOwned((*sliceHeader)(p), &memo.owned, count)
 	}
 	if !tf.plain {
+		memo.rope = next
 		tf.storeRange(p, &s.now, 0, count, form, c)
 		return
 	}
@@ -189,7 +194,7 @@ func (tf *tailField) storeLarge(p unsafe.Pointer, words []uint64, form Form, c *
 	for from, to := range rope.Mismatches(&s.before.Cursor, &s.now.Cursor, tf.bridge()) {
 		restore(from, to)
 	}
-	memo.rope = c.Ropes.Find(words[1])
+	memo.rope = next
 	s.before.OpenRun(rope.Run{Data: memo.shadow, Stride: memory.Stride})
 	s.memory.OpenRun(memory)
 	for from, to := range rope.Mismatches(&s.before.Cursor, &s.memory, tf.bridge()) {
@@ -212,7 +217,11 @@ func (tf *tailField) resizeOwned(s, owned *sliceHeader, count int) unsafe.Pointe
 	isOwned := uintptr(s.data)-uintptr(owned.data) < uintptr(owned.cap)*tf.memory.size
 	if !isOwned || count > s.cap {
 		// The spare room lets a predicted append stay in this memory.
+		old := *s
 		tf.reallocate(s, count, count+count/8)
+		if tf.bytes {
+			copy(unsafe.Slice((*byte)(s.data), count), unsafe.Slice((*byte)(old.data), old.len))
+		}
 		*owned = *s
 	}
 	for i := s.len; i < count; i++ {

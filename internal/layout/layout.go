@@ -30,6 +30,8 @@ type Context struct {
 	// Memo, if set, says that the value is in a world, and returns its memo. A load then makes a rope of each large collection.
 	// Such a Context is for one goroutine.
 	Memo func() Memo
+	// InPlace lets a store change a large slice in its memory, which copies of the value share. A rollback needs that.
+	InPlace bool
 
 	// path is a hash of the indexes of the elements that a load or a store is within.
 	path uint64

@@ -52,7 +52,7 @@ func (w *World) tailContext(e arche.Entity, c *Component) *layout.Context {
 		m.byOwner, m.find = map[memoOwner]*ownedMemo{}, m.current
 	}
 	m.context, m.entity, m.component = *w.Context, e, c
-	m.context.Memo = m.find
+	m.context.Memo, m.context.InPlace = m.find, c.Reconciled
 	return &m.context
 }
 
