@@ -97,7 +97,8 @@ func TestSimPrintsATableOfKeysAndOfFields(t *testing.T) {
 	for _, key := range slices.Concat(clientKeys, serverKeys) {
 		assert.Regexp(t, `(?m)^`+key+` +\S+$`, ended.stdout)
 	}
-	assert.Regexp(t, `(?s)bits per snapshot.*Position\.X.*Stamina\.Value`, ended.stdout)
+	assert.Regexp(t, `(?s)bits per snapshot.*\(headers\).*Position\.X`, ended.stdout)
+	assert.NotContains(t, ended.stdout, "Stamina.Value", "only its owner is sent stamina, and a calm owner predicts it exactly")
 }
 
 func TestSimExitsWithOneIfItDoesNotConverge(t *testing.T) {
