@@ -33,13 +33,23 @@ func (c lossCount) times(factor float64) lossCount {
 func (c lossCount) share() float64 { return c.lost / max(1, c.sent) }
 
 // exceeds reports whether c's share of loss is above other's by a margin, and by so many standard errors.
+//
+// It is a likelihood-ratio test, as a normal approximation would take one lost datagram out of one for proof.
 func (c lossCount) exceeds(other lossCount, margin, errors float64) bool {
-	rise := c.share() - other.share()
-	if rise <= margin || c.sent < 1 || other.sent < 1 {
+	if c.share()-other.share() <= margin || c.sent < 1 || other.sent < 1 {
 		return false
 	}
-	both := c.plus(other).share()
-	return rise > errors*math.Sqrt(both*(1-both)*(1/c.sent+1/other.sent))
+	return 2*(c.logLikelihood()+other.logLikelihood()-c.plus(other).logLikelihood()) > errors*errors
+}
+
+// logLikelihood returns that of the counts, if datagrams are lost at random at the counts' own share.
+func (c lossCount) logLikelihood() (sum float64) {
+	for _, n := range [...]float64{c.lost, c.sent - c.lost} {
+		if n > 0 {
+			sum += n * math.Log(n/c.sent)
+		}
+	}
+	return sum
 }
 
 // lossTracker tells random loss from that of a full queue. A short queue fills at once, so its delay looks like a longer path.
