@@ -98,7 +98,7 @@ func TestSimPrintsATableOfKeysAndOfFields(t *testing.T) {
 		assert.Regexp(t, `(?m)^`+key+` +\S+$`, ended.stdout)
 	}
 	assert.Regexp(t, `(?s)bits per snapshot.*\(headers\).*Position\.X`, ended.stdout)
-	assert.NotContains(t, ended.stdout, "Stamina.Value", "only its owner is sent stamina, and a calm owner predicts it exactly")
+	assert.Regexp(t, `(?m)^Stamina\.Value +0\.0 `, ended.stdout, "only its owner is sent stamina, and a calm owner predicts it exactly")
 }
 
 func TestSimExitsWithOneIfItDoesNotConverge(t *testing.T) {

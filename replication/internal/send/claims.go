@@ -1,6 +1,7 @@
 package send
 
 import (
+	"github.com/archenet/archenet/internal/state"
 	"github.com/archenet/archenet/replication/internal/codec"
 	"github.com/archenet/archenet/replication/internal/store"
 	"github.com/archenet/archenet/wire"
@@ -45,4 +46,16 @@ func (s *encoder) confirmedClaim(peer *Peer, now, base *store.Version) *codec.Cl
 		return nil
 	}
 	return &s.claim
+}
+
+// listChangedFields gives the meter an entry for each field that has changed, so that one that a claim made free shows as such.
+func (s *Sender) listChangedFields(now, base state.Value) {
+	if now.Shape != base.Shape {
+		return
+	}
+	for i := range now.Shape.Slots {
+		if now.Words[i] != base.Words[i] {
+			s.Meter[now.Shape.Slots[i].Field.Name] += 0
+		}
+	}
 }

@@ -111,8 +111,12 @@ func (s *encoder) writePrivate(w *wire.Writer, peer *Peer, now, base *store.Vers
 			before := &base.Page.Rows[i]
 			r := now.Page.Find(before.ID)
 			w.Bool(kept(r, before))
-			if kept(r, before) {
-				s.rows.WriteEntity(w, now.Page.Value(r), claim.Over(before.ID, base.Page.Value(before), &s.claimedBase), 0)
+			if !kept(r, before) {
+				continue
+			}
+			s.rows.WriteEntity(w, now.Page.Value(r), claim.Over(before.ID, base.Page.Value(before), &s.claimedBase), 0)
+			if claim != nil && s.Meter != nil {
+				s.listChangedFields(now.Page.Value(r), base.Page.Value(before))
 			}
 		}
 	}
