@@ -131,11 +131,15 @@ type lengths struct {
 // bestCode returns the code that takes the fewest bits for the misses, with the bits of its name counted. union has every
 // bit that any of them has.
 func bestCode(misses []uint64, union uint64, c *column) code {
-	l := lengths{count: len(misses), longest: bits.Len64(union)}
-	fixed := code{low: uint8(l.longest)}
-	if union <= 1 && (c.code == fixed || l.count > 4*c.nameBits(fixed)) {
-		return fixed
+	fixed := code{low: uint8(bits.Len64(union))}
+	if union <= 1 && c.code.low == 0 && (c.code.steps > 0 || union == 0) {
+		// A fixed code saves a bit for each miss if all are zero, and otherwise for about one in four.
+		if c.count>>(2*union) > c.nameBits(fixed) {
+			return fixed
+		}
+		return c.code
 	}
+	l := lengths{count: len(misses), longest: int(fixed.low)}
 	l.tally(misses)
 	// One more low bit costs every miss a bit. It saves one for each miss that is one longer, and two for the rest.
 	low := 0

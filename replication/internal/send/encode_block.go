@@ -80,7 +80,7 @@ type description struct {
 // describe returns a plan's block as the codec takes it. The result is valid until the next call.
 func (s *encoder) describe(peer *Peer, plan *blockPlan) *codec.Block {
 	pb, b := &peer.blocks[plan.at], &s.block
-	s.now = store.Version{Tick: s.captured.Tick, Serial: 1, Page: pb.source.page, Present: plan.present, Sent: plan.sent, Returned: plan.returned}
+	setVersion(&s.now, s.captured.Tick, pb.source.page, plan.present, plan.sent).Returned = plan.returned
 	b.Now, b.Base, b.Earlier, b.Earliest, b.Older = &s.now, &store.NoVersion, &store.NoVersion, &store.NoVersion, nil
 	b.Changed, b.Turned = store.AllRows, store.AllRows
 	if plan.basePresent != 0 {
@@ -102,7 +102,12 @@ func (s *encoder) describe(peer *Peer, plan *blockPlan) *codec.Block {
 // recentVersion sets v to the block's version of so many snapshots before its baseline.
 func (s *Sender) recentVersion(v *store.Version, pb *peerBlock, back uint16, sent uint64) *store.Version {
 	snapshot := pb.base.snapshot - int64(back)
-	*v = store.Version{Tick: s.blocks.tickOf(snapshot), Serial: 1, Page: pb.source.pageAt(snapshot), Present: sent, Sent: sent}
+	return setVersion(v, s.blocks.tickOf(snapshot), pb.source.pageAt(snapshot), sent, sent)
+}
+
+// setVersion fills and returns one of a description's versions. Assigning a whole struct here takes several times as long.
+func setVersion(v *store.Version, tick int64, page *store.Page, present, sent uint64) *store.Version {
+	v.Tick, v.Serial, v.Page, v.Present, v.Sent = tick, 1, page, present, sent
 	return v
 }
 

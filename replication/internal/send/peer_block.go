@@ -48,8 +48,7 @@ type sentVersion struct {
 }
 
 func (v *sentVersion) toStore(out *store.Version) *store.Version {
-	*out = store.Version{Tick: v.tick, Serial: 1, Page: v.page, Present: v.present, Sent: v.sent}
-	return out
+	return setVersion(out, v.tick, v.page, v.present, v.sent)
 }
 
 // isClosed reports whether the client knows that it sees nothing of the block. The record then goes before the next snapshot.

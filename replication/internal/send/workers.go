@@ -8,14 +8,15 @@ import (
 )
 
 // WorkPerCore is the least work that pays for waking another core, in the units of [encoder.work]. Tests lower it.
-var WorkPerCore = 2500
+var WorkPerCore = 1500
 
 // worker is an encoder with its share of the peers.
 type worker struct {
 	*encoder
-	// The share is the peers from next to end. A worker that has done its own takes from the others'.
-	next atomic.Int32
-	end  int32
+	// The share is the peers from next to end, of which left are not taken. The worker takes from the start. One that has
+	// done its own takes from the end of the others', so that neighbours stay together.
+	next      int32
+	end, left atomic.Int32
 	// isCalled is true from when its goroutine is started until that begins, or is no longer wanted.
 	isCalled atomic.Bool
 	// run is made once, as a closure for each go statement would allocate.
@@ -67,8 +68,9 @@ func (s *Sender) chooseWorkers() {
 func (ws *workers) each(peers []*Peer, job func(*encoder, *Peer)) {
 	ws.peers, ws.job = peers, job
 	for i, w := range ws.active {
-		w.next.Store(int32(i * len(peers) / len(ws.active)))
-		w.end = int32((i + 1) * len(peers) / len(ws.active))
+		w.next = int32(i * len(peers) / len(ws.active))
+		w.end.Store(int32((i + 1) * len(peers) / len(ws.active)))
+		w.left.Store(w.end.Load() - w.next)
 	}
 	helpers := ws.active[1:]
 	ws.working.Add(len(helpers))
@@ -87,11 +89,13 @@ func (ws *workers) each(peers []*Peer, job func(*encoder, *Peer)) {
 }
 
 func (ws *workers) work(w *worker) {
+	for ; w.left.Add(-1) >= 0; w.next++ {
+		ws.job(w.encoder, ws.peers[w.next])
+	}
 	own := slices.Index(ws.active, w)
-	for i := range ws.active {
-		share := ws.active[(own+i)%len(ws.active)]
-		for at := share.next.Add(1) - 1; at < share.end; at = share.next.Add(1) - 1 {
-			ws.job(w.encoder, ws.peers[at])
+	for i := 1; i < len(ws.active); i++ {
+		for other := ws.active[(own+i)%len(ws.active)]; other.left.Add(-1) >= 0; {
+			ws.job(w.encoder, ws.peers[other.end.Add(-1)])
 		}
 	}
 }
