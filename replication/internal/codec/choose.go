@@ -71,12 +71,20 @@ func (g *group) plainCosts(c *column, rows uint64) (costs [firstRate]int) {
 	t, unused, earlier, earliest := g.findTrends(), 64-c.slot.Bits, g.baseline(2), g.baseline(3)
 	for ; rows != 0; rows &= rows - 1 {
 		place := placeOf(rows)
-		now, base, before := g.now.word(place, c.at), g.base.word(place, c.at), earlier.word(place, c.at)
+		now, base := g.now.word(place, c.at), g.base.word(place, c.at)
+		costs[steady] += bits.Len64(missOf(now-base, one/2, unused))
+		costs[zero] += bits.Len64(missOf(now-uint64(c.slot.Zero), one/2, unused))
+		if g.depth == 1 {
+			continue
+		}
+		before := earlier.word(place, c.at)
 		recent, older := int64(base-before), int64(before-earliest.word(place, c.at))
-		for by := curve; by < zero; by++ {
+		for _, by := range [...]guess{curve, line, recentLine} {
 			costs[by] += bits.Len64(missOf(now-base, one/2+t[by].recent*recent+t[by].older*older, unused))
 		}
-		costs[zero] += bits.Len64(missOf(now-uint64(c.slot.Zero), one/2, unused))
+	}
+	if g.depth == 1 {
+		costs[curve], costs[line], costs[recentLine] = costs[steady], costs[steady], costs[steady]
 	}
 	return costs
 }

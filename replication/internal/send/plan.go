@@ -117,7 +117,7 @@ func (s *encoder) planBlock(peer *Peer, at int, visible, public uint64, listsAwa
 	}
 	age := snapshot - pb.base.snapshot
 	plan.basePresent, plan.baseSent, plan.baseAge = pb.base.present, pb.base.sent, uint32(age)
-	if age >= s.blocks.window || pb.source.page.Trending&pb.base.sent == 0 {
+	if age >= s.blocks.window || pb.source.page.Trending&pb.base.sent == 0 || !s.trial.gains(pb.source.page) {
 		pb.acked = 1
 		return
 	}

@@ -71,7 +71,8 @@ type Sender struct {
 	sentAt  time.Time
 	sending []*Peer
 	// gaps[age] is how far apart the earlier baselines should be, for a baseline of that age. Both count snapshots.
-	gaps [maxRecent]uint
+	gaps  [maxRecent]uint
+	trial baselineTrial
 
 	// These are scratch.
 	awaitingWeights []*Peer
@@ -99,7 +100,7 @@ func NewSender(source *capture.Capture, interval time.Duration, maxDatagram int)
 	}
 	s.tracker = interest.NewTracker(&s.Interest, captured)
 	s.resources = newResources(w, s.forGuest)
-	s.eventRows.Components = len(w.Sent)
+	s.eventRows.Components, s.trial.rows.Components = len(w.Sent), len(w.Sent)
 	// The earliest baseline is about two and a half round trips old.
 	const recentSeconds = 0.8
 	s.blocks.window = int64(min(maxRecent, max(maxRecent/2, recentSeconds/s.interval)))
@@ -146,6 +147,7 @@ func (s *Sender) Send(now time.Time) {
 	s.sentAt = now
 	s.blocks.update(s.captured)
 	s.findGaps()
+	s.tryBaselines()
 	s.listPrivate()
 	s.tracker.Update()
 	s.sending = s.sending[:0]
