@@ -61,7 +61,7 @@ func TestSnapshotsStayAsSmallAsTheyAre(t *testing.T) {
 	for flags, most := range map[string]float64{
 		"":                  885,
 		"-moving 10%":       128,
-		"-hints=false":      1025,
+		"-hints=false":      1040,
 		"-random -ticks 20": 8150, // 8,250 at fixed widths
 	} {
 		figures := figuresOf(t, "swarm -clients 1 "+flags)

@@ -128,3 +128,26 @@ func TestTheMeterNamesTheFieldThatCosts(t *testing.T) {
 	assert.Equal(t, snapshots, after.Bits["Noise.Quiet"], "one bit says that it is unchanged")
 	assert.InDelta(t, 10, float64(after.Bits["Noise.Loud"])/float64(snapshots), 1)
 }
+
+func TestEarlierBaselinesReturnWhenAHintStopsBeingTrue(t *testing.T) {
+	r := newRig(t)
+	v, all := r.join(unlimited), spawnMany(r, 640)
+	// play moves each entity at a speed of its own, and returns the bytes of the last snapshot.
+	tick := 0
+	play := func(ticks int, isHinted bool) int {
+		for range ticks {
+			tick++
+			for i, e := range all {
+				speed := float32(i%50 - 25)
+				set(r, e, Place{X: speed * float32(tick) / tickRate})
+				set(r, e, Speed{X: map[bool]float32{true: speed}[isHinted]})
+			}
+			r.run(1)
+			v.requireInSync()
+		}
+		return v.size()
+	}
+	assert.Less(t, play(100, true), 200)
+	assert.Greater(t, play(2, false), 400, "with one baseline there is no line to follow")
+	assert.Less(t, play(30, false), 200)
+}
