@@ -122,7 +122,7 @@ func (c *Client[I]) ViewTick() float64 { return c.sim.Frame.ViewTick }
 // State is where the client is in its life.
 func (c *Client[I]) State() State { return c.state }
 
-// SyncProgress is the share of this level's world that has come, by entities, for a loading screen. It is 0 at the start
+// SyncProgress is the share of this level's world that has come, for a loading screen. It is 0 at the start
 // of each level, never falls within one, and is 1 from [Client.OnSynced] on.
 func (c *Client[I]) SyncProgress() float64 { return c.level.Sync.Progress }
 

@@ -38,6 +38,13 @@ type atlasMatch struct {
 }
 
 func newAtlasMatch(t *testing.T, config nettest.Config, cells int) *atlasMatch {
+	m := joinAtlasMatch(t, config, cells)
+	require.NoError(t, m.Start())
+	return m
+}
+
+// joinAtlasMatch returns a match whose client has yet to load.
+func joinAtlasMatch(t *testing.T, config nettest.Config, cells int) *atlasMatch {
 	g := runner.NewGame()
 	archenet.ReplicateResource[Atlas](g)
 	archenet.ReplicateResource[Ticker](g)
@@ -48,7 +55,6 @@ func newAtlasMatch(t *testing.T, config nettest.Config, cells int) *atlasMatch {
 	var err error
 	m.client, err = m.Join()
 	require.NoError(t, err)
-	require.NoError(t, m.Start())
 	return m
 }
 
@@ -120,6 +126,18 @@ func TestALargeResourceKeepsToTheBudgetAtTheJoinAndIsThereWhenPlayBegins(t *test
 	assert.True(t, bytes.Equal(m.atlas.Cells, ecs.GetResource[Atlas](m.client.World).Cells))
 	assert.InDelta(t, 2+31, m.Elapsed().Seconds(), 1.5)
 	assert.Less(t, m.Server.Stats().SnapshotBytes, int64(315_000))
+}
+
+func TestALoadingScreenMovesWhileALargeResourceComes(t *testing.T) {
+	m := joinAtlasMatch(t, nettest.Config{Link: nettest.Poor, Server: archenet.ServerConfig{Budget: 10_000}}, 100_000)
+	var eachSecond []float64
+	for m.client.SyncProgress() < 1 && len(eachSecond) < 20 {
+		m.Play(time.Second)
+		eachSecond = append(eachSecond, m.client.SyncProgress())
+	}
+	require.Equal(t, 1.0, m.client.SyncProgress())
+	assert.IsIncreasing(t, eachSecond)
+	assert.InDelta(t, 0.25, eachSecond[len(eachSecond)/2-1], 0.1)
 }
 
 func TestATransferOutlastsAResumeAndAChangeOfLevel(t *testing.T) {

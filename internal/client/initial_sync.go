@@ -2,6 +2,9 @@ package client
 
 import "github.com/archenet/archenet/internal/protocol"
 
+// resourceShare is how much of the progress stands for large resources, in a level that has any.
+const resourceShare = 0.5
+
 // InitialSync is how much of a level's world has come, as the server's feedback says.
 type InitialSync struct {
 	// Progress never falls, and is 1 only once Finish has reported true.
@@ -10,11 +13,23 @@ type InitialSync struct {
 	// isComplete is true once a snapshot has said that all has come. completeAt is its tick.
 	isComplete bool
 	completeAt int64
+	// hasFeedback is true from the first private section, which waits for large resources. resources is their part of Progress.
+	hasFeedback bool
+	resources   float64
+}
+
+// takeTransfers notes how much of the large resources has come.
+func (s *InitialSync) takeTransfers(share float64) {
+	if !s.hasFeedback {
+		s.resources = max(s.resources, resourceShare*share)
+		s.Progress = s.resources
+	}
 }
 
 func (s *InitialSync) takeFeedback(feedback protocol.Feedback, tick int64) {
+	s.hasFeedback = true
 	if feedback.Syncing {
-		s.Progress = max(s.Progress, feedback.SyncProgress)
+		s.Progress = max(s.Progress, s.resources+(1-s.resources)*feedback.SyncProgress)
 	} else if !s.isComplete {
 		s.isComplete, s.completeAt = true, tick
 	}

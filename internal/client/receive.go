@@ -174,7 +174,9 @@ func (r *Receive[I]) takeLevel(packet []byte) error {
 
 func (r *Receive[I]) takeSnapshot(lane transport.Lane, packet []byte) error {
 	if lane == transport.Stream && !protocol.HasSequence(packet) {
-		return r.level.Receiver.Stream(packet)
+		err := r.level.Receiver.Stream(packet)
+		r.level.Sync.takeTransfers(r.level.Receiver.TransferProgress())
+		return err
 	}
 	// The server's ticks may have stood still meanwhile, so only part of a long silence counts.
 	const longestSilence = 1 << 14

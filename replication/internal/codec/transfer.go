@@ -38,6 +38,8 @@ type PartHeader struct {
 	// zero. The edits are against that transfer's tail, or else against the tail in the newest private section.
 	Previous       uint64
 	AgainstPrivate bool
+	// Size is the bytes of all the parts. It is only in a first part, and only for showing progress.
+	Size uint64
 }
 
 // Write writes the header, and pads it to a byte.
@@ -48,6 +50,7 @@ func (h PartHeader) Write(w *wire.Writer) {
 	if h.IsFirst {
 		w.Gamma(h.Previous)
 		w.Bool(h.AgainstPrivate)
+		w.Uvarint(h.Size)
 	}
 	w.Align()
 }
@@ -61,7 +64,7 @@ func ReadPartHeader(r *wire.Reader, world *state.World) PartHeader {
 	}
 	h := PartHeader{Resource: int(resource), IsFirst: r.Bool(), IsLast: r.Bool()}
 	if h.IsFirst {
-		h.Previous, h.AgainstPrivate = r.Gamma(), r.Bool()
+		h.Previous, h.AgainstPrivate, h.Size = r.Gamma(), r.Bool(), r.Uvarint()
 	}
 	r.Align()
 	return h

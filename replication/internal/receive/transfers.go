@@ -18,6 +18,8 @@ type resourceTransfers struct {
 	// first is the header of the first part of the one that is coming, if there is one, and edits is its bytes so far.
 	first codec.PartHeader
 	edits []byte
+	// arrived and expected are the bytes of the newest transfer, finished or not.
+	arrived, expected float64
 	// finished has the newest that has come, and the one before it. The server names that until it hears of the newest.
 	finished [2]finishedTransfer
 }
@@ -54,6 +56,17 @@ func (c *Receiver) transferredTail(resource *state.Component, number uint64) []u
 	return nil
 }
 
+// TransferProgress returns the share of the bytes that have come, over the newest transfer of each resource.
+//
+// Internal: games do not need this. Use archenet.Client.SyncProgress.
+func (c *Receiver) TransferProgress() float64 {
+	var arrived, expected float64
+	for _, t := range c.transfers {
+		arrived, expected = arrived+t.arrived, expected+t.expected
+	}
+	return arrived / max(1, expected)
+}
+
 // readPart takes the rest of a packet that is a part of a transfer.
 func (c *Receiver) readPart(packet []byte) error {
 	header := codec.ReadPartHeader(&c.reader, c.world)
@@ -71,12 +84,13 @@ func (c *Receiver) readPart(packet []byte) error {
 	before := t.bytes()
 	defer func() { pages.Bytes += t.bytes() - before }()
 	if header.IsFirst {
-		t.first, t.edits = header, nil
+		t.first, t.edits, t.expected = header, nil, float64(header.Size)
 	}
 	if !t.first.IsFirst {
 		return errNoFirstPart
 	}
 	t.edits = append(t.edits, part...)
+	t.arrived = min(float64(len(t.edits)), t.expected)
 	if !header.IsLast {
 		return nil
 	}

@@ -97,7 +97,7 @@ func (s *Sender) sendPart(peer *Peer, r *resource, pr *peerResource, size int) i
 	w.Bits(codec.PartOfTransfer, codec.StreamKindBits)
 	header := codec.PartHeader{
 		Resource: r.sentIndex, IsFirst: t.sent == 0, IsLast: t.sent+size == len(t.edits),
-		Previous: pr.transfers, AgainstPrivate: t.againstPrivate,
+		Previous: pr.transfers, AgainstPrivate: t.againstPrivate, Size: uint64(len(t.edits)),
 	}
 	header.Write(w)
 	packet := slices.Concat(w.Bytes(), t.edits[t.sent:][:size])
