@@ -121,6 +121,9 @@ func FuzzEdits(f *testing.F) {
 	require.NoError(f, err)
 	f.Add(slices.Clone(second.Content))
 	f.Fuzz(func(t *testing.T, data []byte) {
+		if len(data) == 0 {
+			t.Skip("a file with an empty block is refused when it is opened")
+		}
 		var out bytes.Buffer
 		w := replay.NewWriter(&out)
 		require.NoError(t, errors.Join(w.Begin(nil, file.Game()), w.Write(first), w.Write(replay.Block{After: 60, Ticks: 60, Content: data})))
