@@ -121,12 +121,11 @@ func FuzzEdits(f *testing.F) {
 	require.NoError(f, err)
 	f.Add(slices.Clone(second.Content))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		if len(data) == 0 {
-			t.Skip("a file with an empty block is refused when it is opened")
-		}
+		// A block with more ticks than bytes is refused before its content is read.
+		fuzzed := replay.Block{After: 60, Ticks: min(60, len(data)), Content: data}
 		var out bytes.Buffer
 		w := replay.NewWriter(&out)
-		require.NoError(t, errors.Join(w.Begin(nil, file.Game()), w.Write(first), w.Write(replay.Block{After: 60, Ticks: 60, Content: data})))
+		require.NoError(t, errors.Join(w.Begin(nil, file.Game()), w.Write(first), w.Write(fuzzed)))
 		playback, err := archenet.Watch(open(t, out.Bytes()), farmGame(), newWorld())
 		require.NoError(t, err)
 		if err := playback.Advance(2 * time.Second); err != nil {
