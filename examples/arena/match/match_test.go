@@ -224,13 +224,14 @@ func TestBeamsOnTargetHitOnlyWithRewinding(t *testing.T) {
 	assert.Greater(t, hitOffTarget, 0.15)
 }
 
-func TestACalmSnapshotTakesAtMostAHundredBytes(t *testing.T) {
+func TestACalmSnapshotStaysAsSmallAsItIs(t *testing.T) {
 	skipIfShort(t)
+	most := map[rules.Model]float64{"tick": 40, "held": 70, "blend": 85}
 	for _, model := range allModels {
 		inParallel(t, string(model), func(t *testing.T) {
 			r := converge(t, eightBots(good, rules.Settings{Calm: true, Model: model}))
 			assert.Positive(t, r.SnapshotBytes)
-			assert.LessOrEqual(t, r.SnapshotBytes, 100.0)
+			assert.LessOrEqual(t, r.SnapshotBytes, most[model])
 		})
 	}
 }
