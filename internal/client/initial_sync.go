@@ -2,7 +2,7 @@ package client
 
 import "github.com/archenet/archenet/internal/protocol"
 
-// resourceShare is how much of the progress stands for large resources, in a level that has any.
+// resourceShare is the most of the progress that stands for large resources.
 const resourceShare = 0.5
 
 // InitialSync is how much of a level's world has come, as the server's feedback says.

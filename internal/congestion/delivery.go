@@ -52,7 +52,8 @@ func (d *deliveryTracker) recentPoint() deliveryPoint { return d.ends[keptInterv
 func (d *deliveryTracker) rateSince(from deliveryPoint, randomLoss float64) float64 {
 	to := d.ends[0]
 	arrivedShare := float64(to.datagramBytes-from.datagramBytes) / float64(max(1, to.sent.datagramBytes-from.sent.datagramBytes))
-	// Among the few packets of so short a time, chance alone loses far more than the usual share.
+	// Among the few packets of so short a time, chance alone loses far more than the usual share. This is about one and
+	// a half standard errors, for ten packets.
 	chance := math.Sqrt(randomLoss) / 2
 	bytes := float64(to.sent.bytes-from.sent.bytes) * min(1, arrivedShare/(1-randomLoss)+chance)
 	return bytes / max(intervalLength, to.arrived.Sub(from.arrived)).Seconds()

@@ -42,7 +42,7 @@ func (c lossCount) exceeds(other lossCount, margin, errors float64) bool {
 	return 2*(c.logLikelihood()+other.logLikelihood()-c.plus(other).logLikelihood()) > errors*errors
 }
 
-// logLikelihood returns that of the counts, if datagrams are lost at random at the counts' own share.
+// logLikelihood returns the logarithm of the chance of these losses, on a link that loses this share at random.
 func (c lossCount) logLikelihood() (sum float64) {
 	for _, n := range [...]float64{c.lost, c.sent - c.lost} {
 		if n > 0 {

@@ -136,13 +136,17 @@ type lengths struct {
 	longer, beyond [64 + 8]int16
 }
 
-// bestCode returns the code that takes the fewest bits for the misses, with the bits of its name counted. union has every
-// bit that any of them has.
+// bestCode returns the code that takes about the fewest bits for the misses, with the bits of its name counted. union has
+// every bit that any of them has.
 func bestCode(misses []uint64, union uint64, c *column) code {
 	fixed := code{low: uint8(bits.Len64(union))}
 	if union <= 1 && c.code.low == 0 && (c.code.steps > 0 || union == 0) {
 		// A fixed code saves a bit for each miss if all are zero, and otherwise for about one in four.
-		if c.count>>(2*union) > c.nameBits(fixed) {
+		saved := c.count
+		if union == 1 {
+			saved /= 4
+		}
+		if saved > c.nameBits(fixed) {
 			return fixed
 		}
 		return c.code

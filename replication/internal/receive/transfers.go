@@ -60,11 +60,13 @@ func (c *Receiver) transferredTail(resource *state.Component, number uint64) []u
 //
 // Internal: games do not need this. Use archenet.Client.SyncProgress.
 func (c *Receiver) TransferProgress() float64 {
+	// A small transfer must not fill the figure just before a large one begins.
+	const leastExpected = 64 << 10
 	var arrived, expected float64
 	for _, t := range c.transfers {
 		arrived, expected = arrived+t.arrived, expected+t.expected
 	}
-	return arrived / max(1, expected)
+	return arrived / max(leastExpected, expected)
 }
 
 // readPart takes the rest of a packet that is a part of a transfer.

@@ -55,7 +55,7 @@ func (s *Sender) listChangedFields(now, base state.Value) {
 	}
 	for i := range now.Shape.Slots {
 		if now.Words[i] != base.Words[i] {
-			s.Meter[now.Shape.Slots[i].Field.Name] += 0
+			s.Meter[now.Shape.Slots[i].Field.Name] += 0 // This adds the key.
 		}
 	}
 }

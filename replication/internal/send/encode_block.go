@@ -105,7 +105,8 @@ func (s *Sender) recentVersion(v *store.Version, pb *peerBlock, back uint16, sen
 	return setVersion(v, s.blocks.tickOf(snapshot), pb.source.pageAt(snapshot), sent, sent)
 }
 
-// setVersion fills and returns one of a description's versions. Assigning a whole struct here takes several times as long.
+// setVersion fills and returns one of a description's versions, and leaves Returned as it is. Assigning a whole struct
+// here takes several times as long.
 func setVersion(v *store.Version, tick int64, page *store.Page, present, sent uint64) *store.Version {
 	v.Tick, v.Serial, v.Page, v.Present, v.Sent = tick, 1, page, present, sent
 	return v

@@ -28,18 +28,21 @@ type baselineTrial struct {
 	versions [4]store.Version
 }
 
-// gains reports whether a page's block should be sent against earlier baselines too.
+// gains reports whether a page's block should be sent against earlier baselines too. One with tails always is, as
+// no trial speaks for it.
 func (t *baselineTrial) gains(p *store.Page) bool {
 	return p.HasTails || t.with <= (1-leastSaving)*t.without
 }
 
-// tryBaselines runs a trial if one is due. It leaves out blocks with tails, which can take long to code.
+// tryBaselines runs a trial if one is due. It leaves out entities with no field of motion, and blocks with tails, which
+// can take long to code.
 func (s *Sender) tryBaselines() {
 	t, sb := &s.trial, &s.blocks
 	if sb.snapshot%trialEvery != 0 || len(sb.active) == 0 {
 		return
 	}
 	t.turn++
+	// The age is that of a usual baseline: 130 to 200 ms.
 	b, age := sb.active[t.turn%len(sb.active)], sb.window/4
 	gap, common := int64(s.gaps[age]), store.AllRows
 	for i, back := range [...]int64{0, age, age + gap, age + 2*gap} {
@@ -47,8 +50,11 @@ func (s *Sender) tryBaselines() {
 		if page == nil || page.HasTails || i > 0 && tick >= t.versions[i-1].Tick {
 			return
 		}
-		common &= page.Mask
+		common &= page.Mask & page.Trending
 		t.versions[i].Tick, t.versions[i].Page = tick, page
+	}
+	if common == 0 {
+		return
 	}
 	for i := range t.versions {
 		t.versions[i].Present, t.versions[i].Sent = common, common

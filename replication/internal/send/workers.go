@@ -13,8 +13,8 @@ var WorkPerCore = 1500
 // worker is an encoder with its share of the peers.
 type worker struct {
 	*encoder
-	// The share is the peers from next to end, of which left are not taken. The worker takes from the start. One that has
-	// done its own takes from the end of the others', so that neighbours stay together.
+	// The share is the peers from next to end, and left counts those still to take. The worker takes from the start. One
+	// that has done its own takes from the end of the others', so that neighbours stay together.
 	next      int32
 	end, left atomic.Int32
 	// isCalled is true from when its goroutine is started until that begins, or is no longer wanted.
