@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"runtime"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -31,6 +32,7 @@ func joinWorld(t testing.TB, entities int) (match *nettest.Match[steering], fram
 func TestAHundredThousandEntitiesConvergeInProportionateMemory(t *testing.T) {
 	skipUnderRace(t)
 	heapOf := func(entities int) float64 {
+		runtime.GC()
 		before := liveHeapKB()
 		match, _ := joinWorld(t, entities)
 		defer match.Server.Close()
