@@ -174,9 +174,15 @@ func TestADeepQueueIsNotTakenForThePath(t *testing.T) {
 
 func TestAShortQueueThatOverflowsStarvesNoEntity(t *testing.T) {
 	link := transport.Link{Latency: 25 * time.Millisecond, Bandwidth: 50_000, Queue: 50 * time.Millisecond}
-	s := newNoisyMatch(t, nettest.Config{Link: link, Seed: 1}, 800)
-	s.Play(seconds(5))
-	assert.Less(t, s.oldestValueAge(t), seconds(0.5))
+	// The queue overflows whenever the rate is tried above the link's, which is every few seconds.
+	for _, entities := range []int{800, 1500} {
+		s := newNoisyMatch(t, nettest.Config{Link: link, Seed: 1}, entities)
+		s.Play(seconds(3))
+		for range 24 {
+			s.Play(seconds(0.5))
+			require.Less(t, s.oldestValueAge(t), time.Second, "of %d entities at %v", entities, s.Elapsed())
+		}
+	}
 }
 
 func TestTheServersOwnLatenessIsNotTheLinks(t *testing.T) {

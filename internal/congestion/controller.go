@@ -223,7 +223,13 @@ func (c *Controller) isRecent(now, then time.Time) bool {
 
 // measureCapacity sets the capacity from what has been delivered since the link filled.
 func (c *Controller) measureCapacity() {
-	c.capacity = c.delivery.rateSince(c.drain.from, c.loss.random())
+	random, chance := c.loss.random(), 0.0
+	if !c.drain.forLoss {
+		// Among the few packets of so short a time, chance alone loses far more than the usual share. This is about one and
+		// a half standard errors, for ten packets.
+		chance = math.Sqrt(random) / 2
+	}
+	c.capacity = c.delivery.rateSince(c.drain.from, random, chance)
 	if c.drain.phase == limited {
 		c.capacity = min(c.capacity, c.drain.rate)
 	}

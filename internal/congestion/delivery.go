@@ -1,9 +1,6 @@
 package congestion
 
-import (
-	"math"
-	"time"
-)
+import "time"
 
 // An interval has at least this length, by the arrivals of its packets, and this many samples.
 const (
@@ -48,13 +45,11 @@ func (d *deliveryTracker) addSample(sent Mark, arrived time.Time) (length time.D
 func (d *deliveryTracker) recentPoint() deliveryPoint { return d.ends[keptIntervals-1] }
 
 // rateSince returns the rate of sending that would have matched the link's deliveries since an earlier point, if this
-// share of packets is lost at random. Bytes on the stream are taken to fare as the datagrams around them do.
-func (d *deliveryTracker) rateSince(from deliveryPoint, randomLoss float64) float64 {
+// share of packets is lost at random. A further margin of them is not held against the link. Bytes on the stream are
+// taken to fare as the datagrams around them do.
+func (d *deliveryTracker) rateSince(from deliveryPoint, randomLoss, margin float64) float64 {
 	to := d.ends[0]
 	arrivedShare := float64(to.datagramBytes-from.datagramBytes) / float64(max(1, to.sent.datagramBytes-from.sent.datagramBytes))
-	// Among the few packets of so short a time, chance alone loses far more than the usual share. This is about one and
-	// a half standard errors, for ten packets.
-	chance := math.Sqrt(randomLoss) / 2
-	bytes := float64(to.sent.bytes-from.sent.bytes) * min(1, arrivedShare/(1-randomLoss)+chance)
+	bytes := float64(to.sent.bytes-from.sent.bytes) * min(1, arrivedShare/(1-randomLoss)+margin)
 	return bytes / max(intervalLength, to.arrived.Sub(from.arrived)).Seconds()
 }

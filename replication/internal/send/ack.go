@@ -76,8 +76,12 @@ func (p *Peer) AcceptAck(now time.Time) {
 	}
 	first := p.datagrams[0].sequence
 	for i, run := range slices.Backward(a.runs) {
-		for sequence := max(from, first); i%2 == 0 && sequence < from+run; sequence++ {
-			if sent := p.datagrams[sequence-first]; !sent.acked {
+		for sequence := max(from, first); sequence < from+run; sequence++ {
+			switch sent := p.datagrams[sequence-first]; {
+			case sent.acked:
+			case i%2 == 1:
+				p.returnPriority(sent)
+			default:
 				p.acknowledge(sent)
 				p.ackedSnapshot = max(p.ackedSnapshot, sent.snapshot)
 				p.Congestion.Delivered(sent.bytes)

@@ -198,9 +198,25 @@ func (s *encoder) grantBudget(peer *Peer) {
 		if budget < 0 && !isFirst {
 			return
 		}
-		granted.chosen, isFirst = true, false
+		granted.chosen, isFirst, s.packer.priority = true, false, p.gained[place]
 		p.gained[place], p.gained[presencePlace], p.waiting = 0, 0, p.waiting&^(1<<place)
 	}
+}
+
+// returnPriority gives the entities of a lost packet back the priority that they spent on it. A full queue drops the end of
+// each snapshot, so without this it would starve the same blocks every time.
+func (p *Peer) returnPriority(lost *sentPacket) {
+	if lost.priority == 0 {
+		return
+	}
+	for _, b := range p.blocksOf(lost) {
+		if pb := p.findBlock(b.number); pb != nil && pb.priorities != nil {
+			for rest := b.sent & pb.priorities.waiting; rest != 0; rest &= rest - 1 {
+				pb.priorities.gained[bits.TrailingZeros64(rest)] += lost.priority
+			}
+		}
+	}
+	lost.priority = 0
 }
 
 func (s *encoder) listCandidates(p *priorities, plan int) {

@@ -26,6 +26,8 @@ type packer struct {
 	peer    *Peer
 	// bytes is what the snapshot has taken so far.
 	bytes int
+	// priority is the least that the budget has granted, or zero if it has held nothing back.
+	priority float32
 	// The packets so far have covered the peer's first spokenFor blocks in their still ranges. busyDone of those are busy.
 	spokenFor, busyDone int
 
@@ -40,7 +42,7 @@ type packer struct {
 }
 
 func (p *packer) begin(encoder *encoder, peer *Peer) {
-	p.encoder, p.peer, p.bytes, p.spokenFor, p.busyDone = encoder, peer, 0, 0, 0
+	p.encoder, p.peer, p.bytes, p.spokenFor, p.busyDone, p.priority = encoder, peer, 0, 0, 0, 0
 }
 
 func (p *packer) open(hasPrivate, onStream bool) {
@@ -171,7 +173,7 @@ func (p *packer) flushBefore(next int) {
 		codec.WriteOlderAge(&p.body, p.olderAge)
 	}
 	p.writeStill(max(next, p.spokenFor))
-	p.current = nil
+	p.current, sent.priority = nil, p.priority
 	packet := p.body.Bytes()
 	if p.olderAge != 0 {
 		packet[codec.FrameBytes] |= 1

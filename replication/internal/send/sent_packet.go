@@ -19,6 +19,8 @@ type sentPacket struct {
 	acked, fragmented, isStreamed bool
 	bytes                         int
 	private                       store.Version
+	// priority is the least that won a place in its snapshot, or zero if all did. It is zero too once it has been given back.
+	priority float32
 	// Its blocks are those from firstBlock to endBlock in the peer's log. A streamed packet has them in streamedBlocks.
 	firstBlock, endBlock int64
 	streamedBlocks       []sentBlock
@@ -123,7 +125,7 @@ func (p *Peer) recycle(sent *sentPacket) {
 func (p *Peer) newPacket(sharedSnapshot, tick int64) *sentPacket {
 	sent := p.packets.Take()
 	sent.snapshot, sent.sharedSnapshot, sent.tick, sent.firstBlock, sent.endBlock = p.snapshot, sharedSnapshot, tick, p.log.end(), p.log.end()
-	sent.lateness, sent.acked, sent.isStreamed, sent.events.runCount = 0, false, false, 0
+	sent.lateness, sent.acked, sent.isStreamed, sent.priority, sent.events.runCount = 0, false, false, 0, 0
 	return sent
 }
 
