@@ -2,29 +2,23 @@ package main
 
 import (
 	"fmt"
-	"runtime"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/archenet/archenet"
 	"github.com/archenet/archenet/nettest"
 )
 
 // joinWorld plays a client's join of a world at rest on a good link, until it has all of it.
 func joinWorld(t testing.TB, entities int) (match *nettest.Match[steering], frames int) {
-	game := archenet.NewGame[steering]()
-	archenet.Replicate[Position](game, archenet.Interpolate())
-	archenet.Replicate[Velocity](game)
-	archenet.Replicate[Health](game)
-	match, err := nettest.New(game, nettest.Config{Link: nettest.Good, Seed: 1})
+	match, tickLength, err := newStillMatch(options{seed: 1, views: true})
 	require.NoError(t, err)
 	newFlock(match.World, 1, entities, 0, fullExtent)
 	client, err := match.Join()
 	require.NoError(t, err)
 	for ; client.SyncProgress() < 1; frames++ {
 		require.Less(t, frames, 1000)
-		require.NoError(t, match.Run(game.TickLength()))
+		require.NoError(t, match.Run(tickLength))
 	}
 	return match, frames
 }
@@ -32,8 +26,7 @@ func joinWorld(t testing.TB, entities int) (match *nettest.Match[steering], fram
 func TestAHundredThousandEntitiesConvergeInProportionateMemory(t *testing.T) {
 	skipUnderRace(t)
 	heapOf := func(entities int) float64 {
-		runtime.GC()
-		before := liveHeapKB()
+		before := settledHeapKB()
 		match, _ := joinWorld(t, entities)
 		defer match.Server.Close()
 		heap := liveHeapKB() - before

@@ -94,3 +94,10 @@ func liveHeapKB() float64 {
 	runtime.ReadMemStats(&stats)
 	return float64(stats.HeapAlloc) / 1024
 }
+
+// settledHeapKB is liveHeapKB for just after a server has been dropped. An encoder's goroutine that has yet to run keeps the
+// server alive through one collection.
+func settledHeapKB() float64 {
+	runtime.GC()
+	return liveHeapKB()
+}

@@ -12,9 +12,9 @@ const (
 	stillTickRate = 60
 )
 
-// runStill measures whole frames of a server and a client, in a world where few entities move. The movers are scattered
-// among the rest, and have the same components.
-func runStill(o options) (report, error) {
+// newStillMatch returns an empty match on a good link, of a game that replicates a flock's components, and its
+// tick's length.
+func newStillMatch(o options) (*nettest.Match[steering], time.Duration, error) {
 	game := archenet.NewGame[steering](archenet.TickRate(stillTickRate), archenet.SnapshotRate(30))
 	if o.views {
 		archenet.Replicate[Position](game, archenet.Interpolate())
@@ -24,6 +24,13 @@ func runStill(o options) (report, error) {
 	archenet.Replicate[Velocity](game)
 	archenet.Replicate[Health](game)
 	match, err := nettest.New(game, nettest.Config{Link: nettest.Good, Seed: o.seed})
+	return match, game.TickLength(), err
+}
+
+// runStill measures whole frames of a server and a client, in a world where few entities move. The movers are scattered
+// among the rest, and have the same components.
+func runStill(o options) (report, error) {
+	match, tickLength, err := newStillMatch(o)
 	if err != nil {
 		return nil, err
 	}
@@ -38,7 +45,7 @@ func runStill(o options) (report, error) {
 		return nil, err
 	}
 
-	frames := newFrameTimer(match, client, game.TickLength())
+	frames := newFrameTimer(match, client, tickLength)
 	bytes, err := frames.measure(o, func() { f.move(1.0 / stillTickRate) })
 	if err != nil {
 		return nil, err

@@ -2,7 +2,6 @@ package main
 
 import (
 	"hash/crc32"
-	"runtime"
 	"time"
 )
 
@@ -95,9 +94,7 @@ func (r *timedRun) matchesCheckedRun() bool {
 
 // runTimed times a scenario after its checked run, with nothing to compare against.
 func (s scenario) runTimed(result *outcome) error {
-	// An encoder's goroutine that has yet to run keeps the checked run's server alive through one collection.
-	runtime.GC()
-	heapBefore := liveHeapKB()
+	heapBefore := settledHeapKB()
 	r, err := s.newTimedRun(result.logs)
 	if err != nil {
 		return err
