@@ -66,7 +66,7 @@ func (s *Server[I]) attachAudit() {
 	s.ownership.Found = func(f audit.Finding) { s.findings = append(s.findings, Finding(f)) }
 	s.attach(Before(StageSimulate), SystemFunc(func(*arche.World) {
 		sessions := s.sessions.All
-		if !auditor.Check() || len(sessions) == 0 {
+		if s.sim.World.Timeline.Idle || !auditor.Check() || len(sessions) == 0 {
 			return
 		}
 		player := sessions[s.Tick()%int64(len(sessions))].ID
@@ -79,7 +79,7 @@ func (s *Server[I]) attachAudit() {
 func (c *Client[I]) attachAudit() {
 	auditor := c.newAuditor(c.predicts)
 	c.attach(Before(StageSimulate), SystemFunc(func(*arche.World) {
-		if !c.sim.Tick.Resimulating {
+		if !c.sim.Tick.Resimulating && !c.sim.World.Timeline.Idle {
 			auditor.Check()
 		}
 	}))

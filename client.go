@@ -104,7 +104,7 @@ func (c *Client[I]) RefreshViews(now time.Time) { c.views.Refresh(now) }
 // at the last call and is true now is one press, however many ticks or frames go by.
 func (c *Client[I]) SetInput(input I) {
 	c.sampler.Drawn = c.views.Times
-	c.sampler.Set(input, c.sim.Frame.ViewTick)
+	c.sampler.Set(input, c.views.NetTime)
 }
 
 // Input returns what the player holds, as the simulation gets it: quantised, and without pulses.
@@ -173,7 +173,7 @@ func (c *Client[I]) updateState(*arche.World) {
 }
 
 func (c *Client[I]) announceSync() {
-	if c.level.Sync.Finish(c.ViewTick()) {
+	if c.level.Sync.Finish(c.views.NetTime) {
 		for _, synced := range c.hooks.synced {
 			synced()
 		}

@@ -3,6 +3,7 @@ package archenet
 import (
 	arche "github.com/mlange-42/arche/ecs"
 
+	"github.com/archenet/archenet/ecs"
 	"github.com/archenet/archenet/inputlog"
 	"github.com/archenet/archenet/internal/client"
 	"github.com/archenet/archenet/internal/pipeline"
@@ -63,7 +64,7 @@ func (c *Client[I]) makeStages() {
 	c.attach(After(StageReceive), c.lag)
 	c.attach(After(StageReconcile), c.hooks.reconcile)
 	c.attach(Before(StageTicks), ticks)
-	c.attach(After(StageSampleInput), SystemFunc(func(*arche.World) { c.level.Prediction.Inputs.Steer(c.Tick()) }))
+	c.attach(After(StageSampleInput), SystemFunc(func(*arche.World) { c.level.Prediction.Inputs.Steer(ecs.NetTick(c.sim.Tick)) }))
 	c.attach(After(StageUpdateViews), SystemFunc(c.updateState))
 }
 

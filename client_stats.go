@@ -31,6 +31,6 @@ func (c *Client[I]) Stats() ClientStats {
 		PredictionStats: level.Predictor.Stats, ReceiveStats: level.Receiver.Stats, Traffic: Traffic(c.connection.Meter.Traffic),
 		Presses: int64(c.sampler.Presses()), Recovered: level.Mirror.Recovered, Clamped: cloneCounts(c.sim.World.Clamped),
 		RoundTrip: c.uplink.RoundTrip(), UpLoss: clock.UpLoss, DownLoss: clock.DownLoss,
-		InterpolationDelay: c.timing.InTime(clock.Delay()), Lead: c.sim.Tick.Number - c.timing.SnapshotTick,
+		InterpolationDelay: c.timing.InTime(clock.Delay()), Lead: c.sim.Tick.Number - c.sim.World.Timeline.TickAt(c.timing.SnapshotTick),
 	}
 }

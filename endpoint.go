@@ -109,10 +109,14 @@ func (e *endpoint[I]) placeGameSystems(wrap func(System) System) error {
 			return fmt.Errorf("archenet: the factory of a system at the stage %q returned nil: return a new system", placed.stage)
 		}
 		stage := e.stages.Find(string(placed.stage))
+		system = wrap(system)
+		if !slices.Contains(e.stages.Stages, stage) {
+			system = e.unlessIdle(system)
+		}
 		if placed.after {
-			stage.After = append(stage.After, wrap(system))
+			stage.After = append(stage.After, system)
 		} else {
-			stage.Before = slices.Insert(stage.Before, placedBefore[placed.stage], wrap(system))
+			stage.Before = slices.Insert(stage.Before, placedBefore[placed.stage], system)
 			placedBefore[placed.stage]++
 		}
 	}

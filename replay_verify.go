@@ -55,6 +55,7 @@ func Verify[I any](file *replay.File, game *Game[I], world *arche.World, config 
 	verifier := playback.Verifier[I]{
 		Sim: s.sim, Capture: s.capture, Format: s.game.format, Steering: s.steering,
 		Cursor: cursor, LoadLevel: c.loadLevel, FinishTick: s.finishRecordedTick,
+		RewindTicks: int64(s.captureDepth()) + 2,
 	}
 	if err := verifier.Run(); err != nil {
 		return Verified{}, err

@@ -62,19 +62,23 @@ func (s *Server[I]) attachJudge() {
 	})
 	captured := arche.GetResource[replication.Captured](s.sim.World.World)
 	s.attach(Before(StageSend), SystemFunc(func(*arche.World) { s.judge.RecordWorld(captured.Events) }))
-	s.attach(After(StageSend), SystemFunc(func(*arche.World) { s.judge.RecordSight() }))
+	s.attach(After(StageSend), SystemFunc(func(*arche.World) {
+		if s.sim.World.Timeline.EndsNetTick(s.sim.Tick) {
+			s.judge.RecordSight()
+		}
+	}))
 }
 
 // attachViewer has the judge read the views after the game's own systems, as a screen would.
 func (c *Client[I]) attachViewer(j *judge.Judge) {
 	c.viewer = j.Watch(judge.Client{
 		World: c.sim.World, Tick: c.sim.Tick, Frame: c.sim.Frame, Player: c.Player,
-		SnapshotTick: func() int64 { return c.timing.SnapshotTick },
+		SnapshotTick: func() int64 { return c.timing.SnapshotTick }, ViewTick: func() float64 { return c.views.NetTime },
 	})
 	for kind, event := range c.sim.World.Events {
 		c.hooks.events[kind] = append(c.hooks.events[kind], func(_ []uint64, heard Heard) {
 			if heard.Status == Received && !event.Builtin {
-				c.viewer.Hear(kind, heard.Tick, heard.Source)
+				c.viewer.Hear(kind, c.level.HeardAt, heard.Source)
 			}
 		})
 	}

@@ -2,6 +2,7 @@ package archenet
 
 import (
 	"errors"
+	"math"
 
 	arche "github.com/mlange-42/arche/ecs"
 
@@ -32,8 +33,18 @@ func Rewind[T any](w *arche.World, shooter, target arche.Entity) (T, error) {
 // RewindTo returns target's marked component T as it truly was at a tick, which may have a fraction. See [ErrNotHeld].
 func RewindTo[T any](w *arche.World, target arche.Entity, tick float64) (T, error) {
 	if r := simulation.FindResource[rewind.Rewinder](w); r != nil {
-		return replication.Rewind[T](r.Capture, target, tick)
+		return replication.Rewind[T](r.Capture, target, r.World.Timeline.NetTimeOf(tick))
 	}
 	var none T
 	return none, errNotServer
+}
+
+// rewindTicks is MaxRewind in ticks.
+func (s *Server[I]) rewindTicks() float64 {
+	return float64(s.config.MaxRewind) / float64(s.sim.Tick.Length)
+}
+
+// captureDepth is how many ticks a rewind may need. The oldest view was drawn from the snapshot before it.
+func (s *Server[I]) captureDepth() int {
+	return int(math.Ceil(s.rewindTicks())) + s.game.snapshotInterval() - 1
 }

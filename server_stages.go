@@ -2,7 +2,6 @@ package archenet
 
 import (
 	"context"
-	"math"
 	"slices"
 	"time"
 
@@ -74,7 +73,7 @@ func (s *Server[I]) makeStages() {
 			BeginTick: func() bool { return s.err == nil && s.clock.BeginTick() },
 			Sequence: pipeline.Sequence{
 				newStage(StageApplyInput, inputlog.NewApplySystem(s.steering)),
-				newStage(StageSimulate, SystemFunc(func(*arche.World) { s.sim.Schedule.Update() })),
+				newStage(StageSimulate, s.unlessIdle(SystemFunc(func(*arche.World) { s.sim.Schedule.Update() }))),
 				newStage(StageCapture, replication.NewCaptureSystem(w, s.capture, s.sender)),
 				newStage(StageSend, &server.Send[I]{Sessions: s.sessions}),
 			},
@@ -82,8 +81,8 @@ func (s *Server[I]) makeStages() {
 	}
 	s.attach(Before(StageApplyInput), SystemFunc(func(*arche.World) { s.capture.Prepare() }))
 	s.attach(Before(StageApplyInput), SystemFunc(s.ownership.Review))
-	s.attach(After(StageApplyInput), SystemFunc(s.recorder.AfterApplyInput))
-	s.attach(After(StageCapture), SystemFunc(s.recorder.AfterCapture))
+	s.attach(After(StageApplyInput), s.unlessIdle(SystemFunc(s.recorder.AfterApplyInput)))
+	s.attach(After(StageCapture), s.unlessIdle(SystemFunc(s.recorder.AfterCapture)))
 
 	hasSystemBeforeSend := slices.ContainsFunc(s.game.placed, func(p placedSystem) bool {
 		return p.side == onServer && (p.Placement == After(StageCapture) || p.Placement == Before(StageSend))
@@ -100,12 +99,10 @@ func (s *Server[I]) makeStages() {
 func (s *Server[I]) makeParts() {
 	sim, w, g, c := s.sim, s.sim.World, s.game, &s.config
 	sim.Tick.Number = c.FirstTick
-	s.clock = server.NewClock(sim.Tick)
+	s.clock = server.NewClock(sim.Tick, w.Timeline)
 	s.counts.ends = map[string]int64{}
 
-	rewindTicks := float64(c.MaxRewind) / float64(sim.Tick.Length)
-	// The oldest view that can be rewound to was drawn from the snapshot before it.
-	s.capture = replication.NewCapture(w, int(math.Ceil(rewindTicks))+g.snapshotInterval()-1)
+	s.capture = replication.NewCapture(w, s.captureDepth())
 	s.sender = replication.NewSender(s.capture, time.Duration(g.snapshotInterval())*sim.Tick.Length, transport.MaxDatagram)
 	s.sender.OnStream = c.SnapshotsOnStream
 	s.eventHooks = &server.EventHooks{ByKind: make([][]func([]uint64, arche.Entity), len(w.Events))}
@@ -125,7 +122,7 @@ func (s *Server[I]) makeParts() {
 	ecs.Attach(sim.Commands, ownership.Authority[I]{Table: s.ownership}, c.Seed)
 	simulation.PutResource(w.World, &rewind.Rewinder{
 		World: w, Capture: s.capture, Tick: sim.Tick, SnapshotInterval: int64(g.snapshotInterval()),
-		Limit: rewindTicks, Capped: &s.counts.cappedRewinds, InputChanged: s.steering.InputChanged,
+		Limit: s.rewindTicks(), Capped: &s.counts.cappedRewinds, InputChanged: s.steering.InputChanged,
 		Predicts: s.ownership.Predicts, FoundPredicted: s.recorder.Predicted,
 	})
 

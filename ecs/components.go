@@ -84,7 +84,20 @@ type Tick struct {
 	Delta float32
 	// Resimulating is true during a rollback, while state is restored and ticks run again.
 	Resimulating bool
+
+	// netOffset is the network tick less Number.
+	netOffset int64
 }
+
+// NetTick returns the network tick that t is in. It differs from Number once the match's speed has been changed.
+//
+// Internal: games do not need this.
+func NetTick(t *Tick) int64 { return t.Number + t.netOffset }
+
+// SetNetTick says which network tick t's present Number is in.
+//
+// Internal: games do not need this.
+func SetNetTick(t *Tick, netTick int64) { t.netOffset = netTick - t.Number }
 
 // Frame is the resource that tells the systems around the stages which frame they are running in.
 // A shared system must not read it: a resimulation runs old ticks in a new frame.

@@ -165,6 +165,10 @@ func (b *Buffer[I]) acceptPresses(at Arrival) {
 // Next makes tick's input current. This is where a held input is repeated: if the tick's own has not arrived, b.held keeps
 // its last value, until a second of silence makes it neutral.
 func (b *Buffer[I]) Next(tick int64) {
+	if b.history.timeline.Repeats {
+		b.history.endPress()
+		return
+	}
 	b.tick = tick
 	arrived := b.arrivals[b.values.slot(tick)]
 	switch {
@@ -182,8 +186,13 @@ func (b *Buffer[I]) Next(tick int64) {
 	}
 	for len(b.presses) > 0 && b.presses[0].tick <= tick {
 		p := b.presses[0]
+		isTooLate := tick-p.tick > b.format.maxPressLateness()
+		if b.history.timeline.Idle && !isTooLate {
+			// It waits for a tick of the game.
+			break
+		}
 		b.presses.pop()
-		if tick-p.tick > b.format.maxPressLateness() {
+		if isTooLate {
 			b.Stats.DroppedPresses++
 			continue
 		}

@@ -9,6 +9,7 @@ import (
 	"github.com/archenet/archenet/ecs"
 	"github.com/archenet/archenet/internal/layout"
 	"github.com/archenet/archenet/internal/state"
+	"github.com/archenet/archenet/internal/timeline"
 )
 
 // Log is the component that records the inputs of a steered entity. One player's entities share one log.
@@ -16,6 +17,22 @@ type Log[I any] struct{ history *inputHistory[I] }
 
 // At returns the input that tick was last simulated with. It reports false once the log has wrapped past it.
 func (l Log[I]) At(tick int64) (I, bool) {
+	if l.history == nil {
+		return *new(I), false
+	}
+	netTick := l.history.timeline.NetTickOf(tick)
+	input, found := AtNetTick(l, netTick)
+	if found && tick-1 > l.history.timeline.TickAt(netTick-1) {
+		// Only the first of a network tick's ticks had its press.
+		input = l.history.withoutPress(input)
+	}
+	return input, found
+}
+
+// AtNetTick is [Log.At] for a network tick.
+//
+// Internal: games do not need this.
+func AtNetTick[I any](l Log[I], tick int64) (I, bool) {
 	if l.history != nil {
 		if entry := l.history.entry(tick); entry.used && entry.tick == tick {
 			return entry.input, true
@@ -45,9 +62,10 @@ type logEntry[I any] struct {
 
 // inputHistory is a player's recent inputs, and the one for the tick being run.
 type inputHistory[I any] struct {
-	format  *Format[I]
-	context *layout.Context
-	entries []logEntry[I]
+	format   *Format[I]
+	context  *layout.Context
+	timeline *timeline.Timeline
+	entries  []logEntry[I]
 
 	// These are the current tick's. held and words are its input as words, without and with the press.
 	input       *I
@@ -59,7 +77,7 @@ type inputHistory[I any] struct {
 
 func newInputHistory[I any](format *Format[I], world *state.World, depth int64) inputHistory[I] {
 	return inputHistory[I]{
-		format: format, context: world.Context, entries: make([]logEntry[I], depth),
+		format: format, context: world.Context, timeline: world.Timeline, entries: make([]logEntry[I], depth),
 		input: new(I), held: format.newNeutral(), words: format.newNeutral(),
 	}
 }
@@ -98,6 +116,23 @@ func (r *inputHistory[I]) setCurrent(tick int64, held []uint64, p *press) {
 	entry.used, entry.tick, entry.changed = true, tick, changed
 	r.format.layout.Store(unsafe.Pointer(&entry.input), r.words, layout.Quantized, r.context)
 	r.input = &entry.input
+}
+
+// endPress takes the press out of the current input, for the later ticks of its network tick.
+func (r *inputHistory[I]) endPress() {
+	copy(r.words, r.held)
+	r.format.layout.Store(unsafe.Pointer(&r.heldInput), r.held, layout.Quantized, r.context)
+	r.input, r.press = &r.heldInput, ecs.Press{}
+}
+
+func (r *inputHistory[I]) withoutPress(input I) I {
+	stripped := &input
+	words := r.format.layout.Append(nil, unsafe.Pointer(stripped), layout.Quantized, r.context)
+	for _, pulse := range r.format.pulses {
+		copyPulse(words, r.format.neutral, pulse)
+	}
+	r.format.layout.Store(unsafe.Pointer(stripped), words, layout.Quantized, r.context)
+	return *stripped
 }
 
 // Guess is the component that gives other predictors what an entity's owner was last holding. It has no pulses.

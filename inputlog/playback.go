@@ -39,6 +39,10 @@ func (p *Playback[I]) Log() Log[I] { return Log[I]{&p.history} }
 
 // Next makes a recorded input current.
 func (p *Playback[I]) Next(tick int64, input Applied) {
+	if p.history.timeline.Repeats {
+		p.history.endPress()
+		return
+	}
 	for i := range input.Held {
 		p.history.format.repair(input.Held, i)
 		p.history.format.repair(input.Pressed, i)

@@ -193,6 +193,10 @@ func (s *Sampler[I]) restart(tick int64) {
 // Next makes tick's input current, for a first simulation or another.
 // Presses go to ticks as they do on the server: in order, one a tick, and never early.
 func (s *Sampler[I]) Next(tick int64) {
+	if s.history.timeline.Repeats {
+		s.history.endPress()
+		return
+	}
 	held := s.format.neutral
 	if s.started && tick >= s.firstTick {
 		held = s.values.at(min(tick, s.lastTick))
@@ -202,7 +206,7 @@ func (s *Sampler[I]) Next(tick int64) {
 		if p.number <= s.simulatedPress {
 			continue
 		}
-		if p.tick > tick {
+		if p.tick > tick || s.history.timeline.Idle {
 			break
 		}
 		s.simulatedPress = p.number

@@ -37,7 +37,7 @@ type applySystem[I any] struct {
 func (s *applySystem[I]) Update(w *arche.World) {
 	buffers := *resource.Of(&s.User, w)
 	for _, buffer := range buffers {
-		buffer.Next(s.tick.Number)
+		buffer.Next(ecs.NetTick(s.tick))
 	}
 	s.steering.Follow(buffers.LogOf)
 	s.steering.Update()
@@ -59,7 +59,10 @@ type sampleSystem[I any] struct {
 }
 
 func (s *sampleSystem[I]) Update(w *arche.World) {
-	sampler, tick := resource.Of(&s.User, w), s.tick.Number+s.delay
+	sampler, tick := resource.Of(&s.User, w), ecs.NetTick(s.tick)+s.delay
+	if sampler.history.timeline.Repeats {
+		return
+	}
 	if s.isTooLate(tick) {
 		sampler.Repeat(tick)
 	} else {

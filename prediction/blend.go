@@ -144,13 +144,13 @@ func (p *Predictor) blendAll(tick int64) (blended bool) {
 		local := snapMarkers{p.world.TeleportsOf(t.entity), p.world.HasUnchecked(t.entity, p.world.IDs.Frozen)}
 		urgent := t.isNew || t.serverMarkers != local && t.serverMarkers != t.previousServerMarkers || t.serverMarkers.frozen && local.frozen
 		// Blending toward a snapshot from before a press or a command would undo its effect.
-		tooOld := simulated > settled && p.world.HasUnchecked(t.entity, p.world.IDs.Mine) || tick < t.structureChangedAt && t.structureChangedAt <= p.tick.Number
+		tooOld := simulated > settled && p.world.HasUnchecked(t.entity, p.world.IDs.Mine) || tick < t.structureChangedAt && t.structureChangedAt <= p.now()
 		if urgent || !tooOld {
 			p.reconciled.Load(&t.beforeCorrection, t.entity)
 			if !t.isNew {
 				t.lastCorrection.snapshotTick = tick
 			}
-			p.blendOne(t, p.tick.Number-tick, t.isNew || t.serverMarkers.frozen || t.serverMarkers != local)
+			p.blendOne(t, p.tick.Number-p.world.Timeline.TickAt(tick), t.isNew || t.serverMarkers.frozen || t.serverMarkers != local)
 			blended = true
 		}
 	}

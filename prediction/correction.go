@@ -73,7 +73,7 @@ func LastCorrection[T any](p *Predictor, e arche.Entity) (before, after T, snaps
 	}
 	before, hadBefore := state.Read[T](p.world, oldState)
 	after, hasAfter := state.Read[T](p.world, newState)
-	return before, after, c.snapshotTick, hadBefore && hasAfter
+	return before, after, p.world.Timeline.TickAt(c.snapshotTick), hadBefore && hasAfter
 }
 
 // Latest returns e's marked component as the server last sent it, and the tick that it is from.
@@ -82,7 +82,7 @@ func LastCorrection[T any](p *Predictor, e arche.Entity) (before, after T, snaps
 func Latest[T any](p *Predictor, e arche.Entity) (value T, tick int64, found bool) {
 	id := p.world.Directory.ID(e)
 	value, found = state.Read[T](p.world, p.mirror.Latest(id))
-	return value, p.mirror.SentAt(id), found
+	return value, p.world.Timeline.TickAt(p.mirror.SentAt(id)), found
 }
 
 // correctionOf returns e's state just before and just after the last reconcile, if that changed it.

@@ -157,7 +157,7 @@ func (p *Predictor) predictEvents() {
 		if emitted.Cause == 0 || p.trackingOf(emitted.Source) == nil {
 			continue
 		}
-		e := event{tick: p.tick.Number, kind: emitted.Kind, cause: emitted.Cause, source: emitted.SourceID, words: emitted.Words, lastPress: simulated}
+		e := event{tick: p.now(), kind: emitted.Kind, cause: emitted.Cause, source: emitted.SourceID, words: emitted.Words, lastPress: simulated}
 		if press := (*ecs.Press)(p.world.GetUnchecked(emitted.Source, p.world.IDs.Press)); press != nil {
 			e.press = press.Number
 		}

@@ -8,11 +8,13 @@ import (
 
 	"github.com/archenet/archenet/internal/layout"
 	"github.com/archenet/archenet/internal/state"
+	"github.com/archenet/archenet/internal/timeline"
 )
 
-// historyBuffer is a ring of the recent ticks of every entity that is corrected by rollback. Its zero value is ready.
+// historyBuffer is a ring of the recent ticks of every entity that is corrected by rollback.
 type historyBuffer struct {
-	frames []historyFrame
+	timeline *timeline.Timeline
+	frames   []historyFrame
 	// rowCount is how many rows have been given to tracked entities.
 	rowCount int32
 	formats  map[*state.Shape]*rowFormat
@@ -166,7 +168,7 @@ func (p *Predictor) record() {
 		p.checkUnrecorded()
 	}
 	// Views show the last two ticks only.
-	if p.viewed.Empty() || p.tick.Resimulating && p.tick.Number < p.history.resimulatedTo-1 {
+	if p.viewed.Empty() || p.tick.Resimulating && p.now() < p.history.resimulatedTo-1 {
 		return
 	}
 	for _, t := range p.tracked {
@@ -180,7 +182,7 @@ func (p *Predictor) record() {
 
 // recordFrame records the entities that have a history, and returns how many there are.
 func (p *Predictor) recordFrame() (count int) {
-	w, f := p.world, p.history.begin(p.tick.Number, p.depth)
+	w, f := p.world, p.history.begin(p.now(), p.depth)
 	words, rows := f.words, f.rows
 	var mask arche.Mask
 	var current *rowFormat
@@ -236,7 +238,7 @@ func (p *Predictor) checkUnrecorded() {
 		} else if t.blend != nil && !p.tick.Resimulating {
 			changed := p.noteStructure(t)
 			if changed && t.structureChangedAt == 0 {
-				t.structureChangedAt = p.tick.Number
+				t.structureChangedAt = p.now()
 			}
 		}
 	}

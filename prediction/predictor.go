@@ -19,7 +19,8 @@ type Stats struct {
 	// Snapshots were reconciled against. While the client predicts anything by rollback, each is also counted once
 	// as Confirmed, a misprediction, outside the history, or a handover.
 	Snapshots, Confirmed, Mispredictions, LostHistory int64
-	// Handovers are snapshots that differed only in which entities the server has this client predict.
+	// Handovers are snapshots that differed only in which entities the server has this client predict, or in the
+	// match's speed.
 	Handovers int64
 	// Restarts counts the times that the prediction was given up and begun again from a snapshot, as after a stall.
 	Restarts int64
@@ -104,6 +105,9 @@ type Predictor struct {
 	// restoredTick is the tick that the last rollback started from. The history before it is out of date.
 	restoredTick      int64
 	depth, inputDepth int64
+	// isRetimed and latest are set by Retime.
+	isRetimed bool
+	latest    int64
 
 	// receivedSpawns are the server's spawns that may be newer than the snapshot being reconciled.
 	receivedSpawns []receivedSpawn
@@ -130,6 +134,7 @@ func NewPredictor(c Config) *Predictor {
 		historyID: arche.ComponentID[History](w.World), blendingID: arche.ComponentID[Blending](w.World),
 		unmatchedSpawns: map[uint32]*trackedEntity{}, lastProvisionalID: ecs.FirstProvisional,
 		ledgerID: arche.ResourceID[drawn.Ledger](w.World),
+		history:  historyBuffer{timeline: w.Timeline},
 		depth:    int64(c.Depth), inputDepth: int64(c.InputDepth),
 	}
 	p.reconciled = w.Select(layout.Exact, func(c *state.Component) bool { return c.Reconciled })
@@ -145,6 +150,14 @@ func NewPredictor(c Config) *Predictor {
 	return p
 }
 
+// now is the network tick that is being run. Every tick in this package is a network tick, unless a game is given it.
+func (p *Predictor) now() int64 { return ecs.NetTick(p.tick) }
+
+// Retime says that the match's speed has changed. The next snapshot rolls back, and simulates no further than latest.
+//
+// Internal: games do not need this.
+func (p *Predictor) Retime(latest int64) { p.isRetimed, p.latest = true, latest }
+
 // Started reports whether there has been a snapshot to predict from.
 func (p *Predictor) Started() bool { return p.started }
 
@@ -157,7 +170,7 @@ func (p *Predictor) Deepen(depth, inputDepth int) {
 		return
 	}
 	// The ticks that have been overwritten do not come back.
-	p.restoredTick = max(p.restoredTick, p.tick.Number-p.depth)
+	p.restoredTick = max(p.restoredTick, p.now()-p.depth)
 	p.depth = int64(depth)
 	p.history.deepen(p.depth)
 }
@@ -168,29 +181,27 @@ func (p *Predictor) Restart() { p.started = false }
 // Step simulates the next tick for the first time, as [Stages] do with no other system between them.
 func (p *Predictor) Step() {
 	p.BeginTick()
-	p.inputs.Steer(p.tick.Number)
+	p.inputs.Steer(p.now())
 	p.runSystems()
 	p.recordHistory()
 }
 
 // BeginTick moves the resource Tick on to a new tick, and gives Simulated to the entities that move in it.
 func (p *Predictor) BeginTick() {
-	p.Stats.PredictedTicks++
 	p.stepped = true
 	p.announceNewEntities()
-	p.tick.Number++
+	p.advance(&p.Stats.PredictedTicks)
 	p.markSimulated()
 }
 
 // resimulateTick runs the next tick again, with its logged input.
 func (p *Predictor) resimulateTick() {
-	p.Stats.ResimulatedTicks++
-	if isFirst := p.tick.Number == p.restoredTick; isFirst {
+	if isFirst := p.now() == p.restoredTick; isFirst {
 		p.announceNewEntities()
 	}
-	p.tick.Number++
+	p.advance(&p.Stats.ResimulatedTicks)
 	p.markSimulated()
-	p.inputs.Steer(p.tick.Number)
+	p.inputs.Steer(p.now())
 	if p.resimulate != nil {
 		p.resimulate.Update(p.world.World)
 		return
@@ -199,14 +210,27 @@ func (p *Predictor) resimulateTick() {
 	p.recordHistory()
 }
 
+// advance moves on, and counts the tick unless the match is paused.
+func (p *Predictor) advance(count *int64) {
+	p.world.Timeline.Advance(p.tick)
+	if !p.world.Timeline.Idle {
+		*count++
+	}
+}
+
 func (p *Predictor) runSystems() {
+	if p.world.Timeline.Idle {
+		return
+	}
 	p.schedule.Update()
 	p.predictEvents()
 }
 
 func (p *Predictor) recordHistory() {
 	p.mirror.Undo()
-	p.record()
+	if p.world.Timeline.EndsNetTick(p.tick) {
+		p.record()
+	}
 }
 
 // announceNewEntities runs the game's OnAppear hooks, so that no system meets an entity without its local components.

@@ -23,13 +23,15 @@ type Mismatch struct {
 
 // Reconcile compares a snapshot with the history, and rolls back if they disagree.
 func (p *Predictor) Reconcile(snapshot *replication.Snapshot) {
-	snapshotTick, present, first := snapshot.Tick, p.tick.Number, !p.started
+	snapshotTick, present, first := snapshot.Tick, p.now(), !p.started
 	anyHasHistory := p.pairWithSnapshot(snapshot)
 	rollsBack := anyHasHistory || len(p.blends) == 0
 	p.markHandovers(snapshot)
 	p.confirmEvents(snapshot)
 	outcome := lostHistory
-	if !first && snapshotTick <= present && snapshotTick >= max(p.restoredTick, present-p.depth) {
+	if p.isRetimed {
+		p.isRetimed, outcome, present = false, handedOver, max(snapshotTick, min(present, p.latest))
+	} else if !first && snapshotTick <= present && snapshotTick >= max(p.restoredTick, present-p.depth) {
 		outcome = p.compare(snapshotTick)
 	}
 	if !first {
@@ -55,7 +57,7 @@ func (p *Predictor) Reconcile(snapshot *replication.Snapshot) {
 	if p.history.rolledBack {
 		p.rollBack(snapshotTick, present)
 	} else {
-		p.tick.Number = present
+		p.world.Timeline.MoveTo(p.tick, present)
 		p.inputs.Restored()
 		p.schedule.Rebuild()
 	}
@@ -180,6 +182,7 @@ func (p *Predictor) allRestorable() bool { return len(p.restoreEntities) == len(
 
 // compare checks the server's state at a tick against the history. This is where a misprediction is detected.
 func (p *Predictor) compare(tick int64) outcome {
+
 	result := confirmed
 	for _, t := range p.tracked {
 		predicted, _ := t.stateAt(tick)

@@ -6,7 +6,7 @@ import arche "github.com/mlange-42/arche/ecs"
 func (p *Predictor) rollBack(from, present int64) {
 	w, hasViews := p.world, !p.viewed.Empty()
 	p.tick.Resimulating = true
-	p.history.saveBeforeRollback(p.tick.Number)
+	p.history.saveBeforeRollback(p.now())
 	p.history.resimulatedTo = present
 	for i := 0; hasViews && i < len(p.tracked); i++ {
 		if t := p.tracked[i]; t.blend == nil {
@@ -15,7 +15,7 @@ func (p *Predictor) rollBack(from, present int64) {
 		}
 	}
 	p.restore(from)
-	for p.tick.Number < present {
+	for p.now() < present || !w.Timeline.EndsNetTick(p.tick) {
 		p.resimulateTick()
 	}
 	p.tick.Resimulating = false
@@ -41,7 +41,8 @@ func (p *Predictor) rollBack(from, present int64) {
 
 func (p *Predictor) restore(tick int64) {
 	w := p.world
-	p.tick.Number, p.restoredTick = tick, tick
+	p.restoredTick = tick
+	w.Timeline.MoveTo(p.tick, tick)
 	p.undoStructure()
 	w.Everything.StoreAll(p.restoreEntities, p.restoreValues)
 	p.inputs.Restored()

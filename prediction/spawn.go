@@ -43,7 +43,7 @@ func (a authority) Spawn(spawn ecs.Spawn) {
 		a.resetSpawn(t)
 	}
 	e := t.entity
-	t.spawnTick = a.tick.Number
+	t.spawnTick = a.now()
 	t.lastPress, _ = a.inputs.Progress()
 	ecs.Set(w.World, e, ecs.Origin{Cause: spawn.Cause})
 	if owner := w.OwnerOf(spawn.Source); owner != 0 {
@@ -101,7 +101,7 @@ func (p *Predictor) expireReceivedSpawns(tick int64) {
 // matchSpawn gives the server's new entity the handle of the predicted spawn with the same cause.
 func (p *Predictor) matchSpawn(cause uint32) arche.Entity {
 	if p.started && cause != 0 && len(p.receivedSpawns) < maxReceivedSpawns {
-		p.receivedSpawns = append(p.receivedSpawns, receivedSpawn{cause, p.tick.Number})
+		p.receivedSpawns = append(p.receivedSpawns, receivedSpawn{cause, p.now()})
 	}
 	t := p.unmatchedSpawns[cause]
 	if t == nil || !p.world.Alive(t.entity) {

@@ -16,7 +16,7 @@ type History struct {
 
 // Has reports whether the entity's state at tick is held.
 func (h History) Has(tick int64) bool {
-	_, held := h.tracked.stateAt(tick)
+	_, held := h.tracked.stateAfter(tick)
 	return held
 }
 
@@ -86,6 +86,18 @@ func (t *trackedEntity) stateAt(tick int64) (state.Value, bool) {
 	return *lastRead, lastRead.Shape != nil
 }
 
+// stateAfter is stateAt for one of the game's ticks. Of those that share a network tick, the history has only the last.
+func (t *trackedEntity) stateAfter(tick int64) (state.Value, bool) {
+	if t == nil {
+		return state.Value{}, false
+	}
+	netTick := t.history.timeline.NetTickOf(tick)
+	if t.history.timeline.TickAt(netTick) != tick {
+		return state.Value{}, false
+	}
+	return t.stateAt(netTick)
+}
+
 // trackingOf returns nil if e is not predicted.
 func (p *Predictor) trackingOf(e arche.Entity) *trackedEntity {
 	if !p.world.Alive(e) {
@@ -147,6 +159,6 @@ func (p *Predictor) untrack(done func(*trackedEntity) bool) {
 //
 // Internal: games do not need this. Use archenet.PredictedValue.
 func At[T any](p *Predictor, e arche.Entity, tick int64) (T, bool) {
-	value, _ := p.trackingOf(e).stateAt(tick)
+	value, _ := p.trackingOf(e).stateAfter(tick)
 	return state.Read[T](p.world, value)
 }

@@ -211,7 +211,7 @@ func (p *Predictor) Draw(between float64, elapsed time.Duration) {
 			}
 		}
 		if ledger != nil {
-			ledger[t.entity] = drawn.Claim{Predicted: true, Tick: float64(p.tick.Number-1) + between, Ease: v.ease(t)}
+			ledger[t.entity] = drawn.Claim{Predicted: true, Tick: float64(p.now()-1) + between, Ease: v.ease(t)}
 		}
 	}
 }

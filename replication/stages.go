@@ -32,10 +32,10 @@ type captureSystem struct {
 }
 
 func (s *captureSystem) Update(w *arche.World) {
-	s.capture.Update(s.tick.Number)
+	s.capture.Update(ecs.NetTick(s.tick))
 	captured := resource.Of(&s.User, w)
 	captured.Events = ecs.TakeEmitted(s.commands)
-	s.sender.Announce(s.tick.Number, captured.Events)
+	s.sender.Announce(ecs.NetTick(s.tick), captured.Events)
 }
 
 // Received is the client's resource that has what [Mirror.Apply] returned in this frame.

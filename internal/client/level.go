@@ -15,6 +15,8 @@ type Level struct {
 	Cleared func()
 	// Hear is given the news of events.
 	Hear func(kind int, words []uint64, heard prediction.Heard)
+	// HeardAt is the network tick of the event that Hear is being given.
+	HeardAt int64
 	// Prediction is the configuration of each level's predictor, but for its Mirror and Seed.
 	Prediction    prediction.Config
 	MaxStateBytes int
@@ -65,6 +67,7 @@ func (l *Level) hear(kind int, words []uint64, heard prediction.Heard) {
 	if heard.Status == prediction.Received || heard.Status == prediction.Confirmed {
 		l.heard++
 	}
+	l.HeardAt, heard.Tick = heard.Tick, l.Prediction.World.Timeline.TickAt(heard.Tick)
 	l.Hear(kind, words, heard)
 }
 

@@ -3,6 +3,7 @@ package client
 import (
 	"errors"
 	"fmt"
+	"math"
 	"time"
 
 	arche "github.com/mlange-42/arche/ecs"
@@ -214,6 +215,7 @@ func (r *Receive[I]) takeFeedback(snapshot *replication.Snapshot) {
 	if feedback, err := protocol.ReadFeedback(snapshot.Note, r.sim.World.TickRate); err == nil {
 		r.uplink.takeFeedback(feedback, snapshot.Tick)
 		r.level.Sync.takeFeedback(feedback, snapshot.Tick)
+		r.takeSpeed(feedback, snapshot.Tick)
 	} else {
 		r.connection.Meter.BadPackets++
 	}
@@ -227,6 +229,22 @@ func (r *Receive[I]) takeFeedback(snapshot *replication.Snapshot) {
 	if t.local-r.firstReady <= float64(r.sim.World.TickRate)/2 {
 		t.Clock.ProvisionalEcho(r.firstReady, float64(snapshot.Tick))
 	}
+}
+
+// takeSpeed follows a change of the match's speed, which came with the snapshot of a tick.
+func (r *Receive[I]) takeSpeed(feedback protocol.Feedback, tick int64) {
+	speeds, t, next := r.sim.World.Timeline, r.timing, feedback.Speed
+	if !feedback.HasSpeed || next == speeds.Current() || next.NetTick > tick {
+		return
+	}
+	latest := int64(math.MaxInt64)
+	if next.Rate() != speeds.Current().Rate() {
+		t.setRate(next.Rate(), tick)
+		// A slower match needs a shorter lead. To wait for it instead would hold the player still.
+		latest = int64(math.Floor(t.Clock.Present(t.local)))
+	}
+	speeds.Add(next)
+	r.level.Predictor.Retime(latest)
 }
 
 // ReconcileHooks is the system that follows the stage "reconcile", and tells the game if there was a snapshot.
@@ -243,7 +261,7 @@ func (h *ReconcileHooks) Update(w *arche.World) {
 		return
 	}
 	for _, reconciled := range h.Hooks {
-		reconciled(snapshot.Tick)
+		reconciled(h.Sim.World.Timeline.TickAt(snapshot.Tick))
 	}
 	if h.Level.Predictor.Stats.DirectRemovals > 0 {
 		h.Sim.Log.WarnOnce("a predicted entity was removed with RemoveEntity, and has to be made again: use Commands.Remove")

@@ -5,11 +5,12 @@ import (
 
 	arche "github.com/mlange-42/arche/ecs"
 
+	"github.com/archenet/archenet/ecs"
 	"github.com/archenet/archenet/internal/pipeline"
 	"github.com/archenet/archenet/internal/simulation"
 )
 
-// Ticks decides how many new ticks a frame simulates. As a system, it runs just before the stage "ticks".
+// Ticks decides how many new network ticks a frame simulates. As a system, it runs just before the stage "ticks".
 type Ticks struct {
 	pipeline.Stateless
 	Sim    *simulation.Simulation
@@ -40,7 +41,7 @@ func (t *Ticks) countDue() int64 {
 	if !t.Level.loaded || !predictor.Started() || !clock.Ready() {
 		return 0
 	}
-	due := int64(math.Floor(clock.Present(t.Timing.local))) - t.Sim.Tick.Number
+	due := int64(math.Floor(clock.Present(t.Timing.local))) - ecs.NetTick(t.Sim.Tick)
 	if due < -int64(max(2, t.Sim.World.TickRate/4)) {
 		// The server has stood still, and we have run on without it.
 		predictor.Restart()
@@ -54,10 +55,12 @@ func (t *Ticks) countDue() int64 {
 
 // BeginTick starts the next tick, or reports false if no more are due in this frame.
 func (t *Ticks) BeginTick() bool {
-	if t.left == 0 {
-		return false
+	if t.Sim.World.Timeline.EndsNetTick(t.Sim.Tick) {
+		if t.left == 0 {
+			return false
+		}
+		t.left--
 	}
-	t.left--
 	t.Level.Predictor.BeginTick()
 	return true
 }

@@ -5,6 +5,7 @@ import (
 
 	arche "github.com/mlange-42/arche/ecs"
 
+	"github.com/archenet/archenet/ecs"
 	"github.com/archenet/archenet/inputlog"
 	"github.com/archenet/archenet/internal/clock"
 	"github.com/archenet/archenet/internal/pipeline"
@@ -82,7 +83,7 @@ func (u *Uplink[I]) isDue() bool {
 // claimPredictions has the next packet say what this frame has predicted for the ticks of snapshots. It goes with the input of
 // those ticks, and so reaches the server just before them.
 func (u *Uplink[I]) claimPredictions() {
-	present, interval := u.Ticks.Sim.Tick.Number, int64(u.Timing.snapshotInterval/u.Timing.tickLength)
+	present, interval := ecs.NetTick(u.Ticks.Sim.Tick), u.Timing.interval
 	for tick := present - u.Ticks.due + 1; tick <= present; tick++ {
 		if tick%interval == 0 {
 			u.Level.Predictor.Claim(u.Level.Receiver, tick)
@@ -143,5 +144,5 @@ func (u *Uplink[I]) takeFeedback(feedback protocol.Feedback, tick int64) {
 
 // RoundTrip is the time from a packet to its echo, without the time that the server held it.
 func (u *Uplink[I]) RoundTrip() time.Duration {
-	return u.roundTrip.Current(u.Timing.now, u.Timing.snapshotInterval)
+	return u.roundTrip.Current(u.Timing.now, u.Timing.InTime(float64(u.Timing.interval)))
 }

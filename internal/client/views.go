@@ -5,6 +5,7 @@ import (
 
 	arche "github.com/mlange-42/arche/ecs"
 
+	"github.com/archenet/archenet/ecs"
 	"github.com/archenet/archenet/internal/drawn"
 	"github.com/archenet/archenet/internal/pipeline"
 	"github.com/archenet/archenet/internal/simulation"
@@ -25,6 +26,8 @@ type Views struct {
 
 	// Times says what the views were last made from.
 	Times drawn.Times
+	// NetTime is the view time, in network ticks.
+	NetTime float64
 
 	// drawnAt is the time that the views show. It never goes back.
 	drawnAt time.Time
@@ -40,7 +43,7 @@ func (v *Views) Update(*arche.World) {
 		v.Refresh(v.Sim.Frame.Now)
 	}
 	v.Changes.deliver()
-	v.Level.Predictor.Announce(v.Sim.Frame.ViewTick, v.Level.hear)
+	v.Level.Predictor.Announce(v.NetTime, v.Level.hear)
 	v.Mail.deliverDue()
 	v.Level.Mirror.RemoveDeparted()
 }
@@ -57,15 +60,16 @@ func (v *Views) Refresh(now time.Time) {
 	elapsed := max(0, t.Monotonic.Convert(now).Sub(v.drawnAt))
 	v.drawnAt = v.drawnAt.Add(elapsed)
 	local := t.localAt(v.drawnAt)
-	frame.ViewTick = max(frame.ViewTick, t.Clock.View(local, t.InTicks(v.MaxExtrapolation)))
-	v.Level.Mirror.Interpolate(frame.ViewTick, t.InTicks(v.MaxExtrapolation))
+	v.NetTime = max(v.NetTime, t.Clock.View(local, t.InTicks(v.MaxExtrapolation)))
+	frame.ViewTick = v.Sim.World.Timeline.TimeAt(v.NetTime)
+	v.Level.Mirror.Interpolate(v.NetTime, t.InTicks(v.MaxExtrapolation))
 	// Between Updates the next tick may fall due, so views run up to one tick past the newest.
-	between := max(0, min(2, t.Clock.Present(local)-float64(v.Sim.Tick.Number)))
+	between := max(0, min(2, t.Clock.Present(local)-float64(ecs.NetTick(v.Sim.Tick))))
 	v.Level.Predictor.Draw(between, elapsed)
 
 	if v.Times.Base != t.SnapshotTick {
 		v.Times.Base, v.Times.PresentAtBase = t.SnapshotTick, v.Times.Present
 	}
-	v.Times.Present = float64(v.Sim.Tick.Number-1) + between
-	v.Times.From, v.Times.To = t.arrived.around(frame.ViewTick)
+	v.Times.Present = float64(ecs.NetTick(v.Sim.Tick)-1) + between
+	v.Times.From, v.Times.To = t.arrived.around(v.NetTime)
 }

@@ -46,6 +46,9 @@ type Clock struct {
 	lastSnapshot int64
 	cameLate     bool
 
+	// rescaledAt is when ticks last changed their length.
+	rescaledAt float64
+
 	now float64
 	// frame is the longest of the recent times between updates.
 	frame         float64
@@ -79,6 +82,8 @@ func (c *Clock) ProvisionalEcho(sent, arrived float64) {
 // Echo records when a packet was sent, by the client's clock, and when it arrived, by the server's.
 func (c *Clock) Echo(sent, arrived float64) {
 	switch {
+	case sent < c.rescaledAt:
+		return
 	case !c.measured:
 		// The present slews from where the provisional echo put it. A jump would draw predicted entities stepping back.
 		c.measured, c.up = true, c.newTrend()
@@ -131,6 +136,20 @@ func (c *Clock) anticipateUp(now, downStep float64) {
 		// A link that slows down mostly does so both ways.
 		c.presumedUp, c.presumesUp = sample{now, c.up.highest(now) + rise}, true
 	}
+}
+
+// Rescale says that ticks now come ratio times as fast, as the snapshot of a tick has just told. The link is as it was, so
+// each of its delays is that many times as many ticks.
+func (c *Clock) Rescale(now float64, tick int64, ratio float64) {
+	roundTrip, down := ratio*(c.up.usual(now)+c.down.usual(now)), now-float64(tick)
+	c.second, c.frame, c.rescaledAt = c.second*ratio, c.frame*ratio, now
+	c.maxGap = max(4, c.second/4)
+	c.down.rescale(now, down, ratio, c.maxGap)
+	c.up.rescale(now, roundTrip-down, ratio, c.maxGap)
+	c.lastEcho, c.presumesUp, c.present = sample{now, roundTrip - down}, false, offset{}
+	c.now = now
+	c.beginRecovery()
+	c.Update(now)
 }
 
 func (c *Clock) beginRecovery() { c.recoveryEnd = c.now + c.second/2 }

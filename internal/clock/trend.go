@@ -122,6 +122,16 @@ func (t *trend) shift(now, step float64) {
 	t.lastStep = sample{now, step}
 }
 
+// rescale makes the line level at a value, and the samples ratio times as far from it and from now.
+func (t *trend) rescale(now, value, ratio, maxJitter float64) {
+	for i, s := range t.samples {
+		t.samples[i] = sample{now - ratio*(now-s.at), value + ratio*t.residual(s)}
+	}
+	t.centre, t.drift, t.outliers = sample{now, value}, 0, t.outliers[:0]
+	t.second, t.spread, t.jitter, t.maxJitter = ratio*t.second, ratio*t.spread, ratio*t.jitter, maxJitter
+	t.lastStep, t.spike = sample{}, sample{}
+}
+
 // fit adds a sample to the window, and fits the line again.
 func (t *trend) fit(next sample) {
 	t.samples[t.count%trendWindow] = next

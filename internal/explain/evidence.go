@@ -42,7 +42,7 @@ func newInputHasher[I any](tags map[string]string) *inputHasher[I] {
 }
 
 func (h *inputHasher[I]) hash(log inputlog.Log[I], tick int64) (sum uint16, logged bool) {
-	h.input, logged = log.At(tick)
+	h.input, logged = inputlog.AtNetTick(log, tick)
 	h.words = h.layout.Append(h.words[:0], unsafe.Pointer(&h.input), layout.Quantized, h.context)
 	mixed := uint64(tick)
 	for _, word := range h.words {

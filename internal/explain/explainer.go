@@ -73,7 +73,7 @@ func (x *Explainer[I]) OnMismatch(mismatch prediction.Mismatch) {
 	if x.snapshot == nil {
 		return
 	}
-	m := Misprediction{Tick: mismatch.Tick, Entity: mismatch.Entity}
+	m := Misprediction{Tick: x.world.Timeline.TickAt(mismatch.Tick), Entity: mismatch.Entity}
 	if id := x.world.Directory.ID(m.Entity); id < ecs.FirstProvisional {
 		m.ID = id
 	}

@@ -57,9 +57,11 @@ func NewTracer[I any](sim *simulation.Simulation, capture *replication.Capture, 
 func (t *Tracer[I]) BeforeSimulate(*arche.World) {
 	t.acting = t.acting[:0]
 	for _, s := range t.sessions.All {
-		hash, _ := t.hasher.hash(s.Inputs.Log(), t.sim.Tick.Number)
-		s.InputDigest += hash
-		s.HasInputDigest = true
+		if !t.sim.World.Timeline.Repeats {
+			hash, _ := t.hasher.hash(s.Inputs.Log(), ecs.NetTick(t.sim.Tick))
+			s.InputDigest += hash
+			s.HasInputDigest = true
+		}
 		t.traceInput(s)
 	}
 	t.scan(t.blame(""))

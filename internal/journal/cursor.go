@@ -10,6 +10,7 @@ import (
 	"github.com/archenet/archenet/ecs"
 	"github.com/archenet/archenet/inputlog"
 	"github.com/archenet/archenet/internal/layout"
+	"github.com/archenet/archenet/internal/timeline"
 	"github.com/archenet/archenet/replay"
 )
 
@@ -30,6 +31,9 @@ type Entry struct {
 	Kind   int
 	Words  []uint64
 	Source ecs.NetID
+	Speed  timeline.Segment
+	// Number is an action's. Its other fields are Player, Kind and Words.
+	Number uint64
 }
 
 // Cursor reads a recording's entries in order.
@@ -121,7 +125,7 @@ func (c *Cursor) openNextBlock() error {
 
 func (c *Cursor) read() (e Entry) {
 	r, world := &c.r, c.types.World
-	e.Tag = Tag(r.Number(uint64(Predicted)))
+	e.Tag = Tag(r.Number(uint64(Action)))
 	if (e.Tag == Keyframe) != c.expectsKeyframe {
 		r.Fail(errors.New("a keyframe is missing or out of place"))
 	}
@@ -167,6 +171,8 @@ func (c *Cursor) read() (e Entry) {
 		e.Kind, e.Words = r.messageOrEvent(world.Events)
 	case Predicted:
 		c.readPrediction()
+	case Speed:
+		e.Speed = r.speed()
 	}
 	e.Tick = c.tick
 	return e

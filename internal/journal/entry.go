@@ -11,6 +11,7 @@ import (
 	"github.com/archenet/archenet/internal/layout"
 	"github.com/archenet/archenet/internal/mark"
 	"github.com/archenet/archenet/internal/state"
+	"github.com/archenet/archenet/internal/timeline"
 )
 
 // Tag says what an entry is. The numbers are part of the format.
@@ -33,9 +34,15 @@ const (
 	Event
 	// Predicted says that the coming tick rewinds an entity for a player who predicts it.
 	Predicted
+	// Speed is a change of the match's speed. Lag compensation counts network ticks, and needs it to find them.
+	Speed
+	// Action is one that the coming tick runs.
+	Action
 )
 
 const (
+	// MaxTick bounds the ticks of a recording whose speed changes.
+	MaxTick = 1 << 46
 	// maxPlayers bounds the players in a recording at one time.
 	maxPlayers = 1 << 14
 	// maxBlockTicks is above a second's worth at any tick rate.
@@ -189,4 +196,18 @@ func (r *Reader) input(version uint64, tick int64, in *inputlog.Applied) {
 	} else {
 		in.Press.Seen = math.Float64frombits(r.Bits(64))
 	}
+}
+
+func (w *Writer) speed(s timeline.Segment) {
+	w.Number(uint64(s.NetTick))
+	w.Number(uint64(s.Tick))
+	w.Bits(math.Float64bits(s.Speed), 64)
+}
+
+func (r *Reader) speed() timeline.Segment {
+	s := timeline.Segment{NetTick: int64(r.Number(MaxTick)), Tick: int64(r.Number(MaxTick)), Speed: math.Float64frombits(r.Bits(64))}
+	if err := timeline.CheckSpeed(s.Speed); err != nil {
+		r.Fail(err)
+	}
+	return s
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/archenet/archenet/ecs"
 	"github.com/archenet/archenet/inputlog"
 	"github.com/archenet/archenet/internal/state"
+	"github.com/archenet/archenet/internal/timeline"
 	"github.com/archenet/archenet/replay"
 	"github.com/archenet/archenet/replication"
 )
@@ -99,6 +100,9 @@ func (r *Recorder) Level(name string) {
 	r.level = name
 	r.beginEntry(Level).Text(name)
 }
+
+// Speed notes a change of speed.
+func (r *Recorder) Speed(s timeline.Segment) { r.beginEntry(Speed).speed(s) }
 
 // Message notes a message from a player.
 func (r *Recorder) Message(from ecs.PlayerID, kind int, words []uint64) {

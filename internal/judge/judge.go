@@ -57,7 +57,7 @@ type emission struct {
 // New returns a judge whose record starts with the server's next tick.
 func New(server Server) *Judge {
 	j := &Judge{
-		server: server, oldest: server.Tick.Number + 1, newest: server.Tick.Number,
+		server: server, oldest: ecs.NetTick(server.Tick) + 1, newest: ecs.NetTick(server.Tick),
 		byID: map[ecs.NetID]*entity{}, bySpawnKey: map[uint32]*entity{}, emitted: map[emission]bool{},
 	}
 	for sent, c := range server.World.Sent {
@@ -71,7 +71,13 @@ func New(server Server) *Judge {
 // RecordWorld notes the world as it is about to be sent, and the tick's events.
 func (j *Judge) RecordWorld(events []ecs.Emitted) {
 	w := j.server.World
-	j.newest = j.server.Tick.Number
+	for _, event := range events {
+		j.emitted[emission{ecs.NetTick(j.server.Tick), event.Kind}] = true
+	}
+	if !w.Timeline.EndsNetTick(j.server.Tick) {
+		return
+	}
+	j.newest = ecs.NetTick(j.server.Tick)
 	sinceSnapshot := 1 + int((j.newest-1)%int64(j.server.Interval))
 	for id, handle := range j.server.Entities {
 		e := j.byID[id]
@@ -86,9 +92,6 @@ func (j *Judge) RecordWorld(events []ecs.Emitted) {
 		for i, c := range j.components {
 			e.paths[i].record(c, w, handle, sinceSnapshot)
 		}
-	}
-	for _, event := range events {
-		j.emitted[emission{j.newest, event.Kind}] = true
 	}
 }
 

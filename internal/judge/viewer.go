@@ -21,6 +21,8 @@ type Client struct {
 	Player func() ecs.PlayerID
 	// SnapshotTick is that of the newest snapshot that has come.
 	SnapshotTick func() int64
+	// ViewTick is the view time. Like every time here, it is in network ticks.
+	ViewTick func() float64
 }
 
 // Viewer records one client's frames, and judges them when they are due.
@@ -124,7 +126,7 @@ func (j *Judge) Watch(client Client) *Viewer {
 func (v *Viewer) bound(c *component) *state.Component { return v.client.World.Sent[c.sent] }
 
 // BeginLevel says that the client has just begun to play a level. It cannot draw what came before.
-func (v *Viewer) BeginLevel() { v.since = float64(v.judge.server.Tick.Number + 1) }
+func (v *Viewer) BeginLevel() { v.since = float64(ecs.NetTick(v.judge.server.Tick) + 1) }
 
 // EndLevel says that the client has no level to draw.
 func (v *Viewer) EndLevel() { v.since = math.Inf(1) }
@@ -163,13 +165,14 @@ func (v *Viewer) EndFrame() {
 // noteTimes moves last on to the frame that is ending.
 func (v *Viewer) noteTimes() {
 	c, before, interval := v.client, v.last, float64(v.judge.server.Interval)
+	viewTick := c.ViewTick()
 	f := frame{
 		number: before.number + 1, player: c.Player(), now: c.Frame.Now, length: before.length,
-		viewTick: c.Frame.ViewTick, advance: c.Frame.ViewTick - before.viewTick, earliest: c.Frame.ViewTick, latest: c.Frame.ViewTick,
-		tick: c.Tick.Number, snapshotTick: c.SnapshotTick(), serverTick: v.judge.server.Tick.Number,
+		viewTick: viewTick, advance: viewTick - before.viewTick, earliest: viewTick, latest: viewTick,
+		tick: ecs.NetTick(c.Tick), snapshotTick: c.SnapshotTick(), serverTick: ecs.NetTick(v.judge.server.Tick),
 	}
 	if before.number > 0 && f.now.After(before.now) {
-		f.length = float64(f.now.Sub(before.now)) / float64(c.Tick.Length)
+		f.length = float64(f.now.Sub(before.now)) / float64(c.Tick.Length) * c.World.Timeline.Current().Rate()
 	}
 	f.allowance = interval + f.length
 	if float64(f.snapshotTick-before.snapshotTick) > interval*math.Ceil(f.length/interval) {

@@ -14,6 +14,8 @@ import (
 	"github.com/archenet/archenet/internal/journal"
 	"github.com/archenet/archenet/internal/simulation"
 	"github.com/archenet/archenet/internal/state"
+	"github.com/archenet/archenet/internal/timeline"
+	"github.com/archenet/archenet/replay"
 	"github.com/archenet/archenet/replication"
 )
 
@@ -40,9 +42,11 @@ type Verifier[I any] struct {
 	LoadLevel func(name string)
 	// FinishTick runs all that follows the stage "apply input", up to the stage "capture".
 	FinishTick func()
+	// RewindTicks is at least how many ticks the capture keeps.
+	RewindTicks int64
 
-	inputs  map[ecs.PlayerID]*inputlog.Playback[I]
-	started bool
+	inputs              map[ecs.PlayerID]*inputlog.Playback[I]
+	started, isCaptured bool
 
 	exact    journal.List
 	digest   journal.Digest
@@ -70,7 +74,12 @@ func (v *Verifier[I]) Run() error {
 }
 
 func (v *Verifier[I]) play(entry journal.Entry) error {
+	if !v.isCaptured && (entry.Tag == journal.Tick || entry.Tag == journal.Outside) {
+		v.captureStart()
+	}
 	switch {
+	case entry.Tag == journal.Speed:
+		v.Sim.World.Timeline.Add(entry.Speed)
 	case entry.Tag == journal.Tick:
 		return v.runTick(entry.Digest)
 	case entry.Tag == journal.Keyframe && v.started:
@@ -91,7 +100,30 @@ func (v *Verifier[I]) start(keyframe journal.Entry) {
 	v.LoadLevel(keyframe.Text)
 	dropNetworked(v.Sim.World)
 	v.restore(keyframe)
-	v.Capture.Update(keyframe.Tick)
+}
+
+// captureStart captures the first keyframe, once the entries after it have said which network tick it is in.
+func (v *Verifier[I]) captureStart() {
+	netTick := max(0, min(v.Sim.World.Timeline.NetTickOf(v.Sim.Tick.Number), timeline.Never))
+	ecs.SetNetTick(v.Sim.Tick, netTick)
+	v.Capture.Update(netTick)
+	v.isCaptured = true
+}
+
+// beginTick moves on to the next tick, and captures the network ticks of a pause before it.
+func (v *Verifier[I]) beginTick() error {
+	tick, speeds := v.Sim.Tick, v.Sim.World.Timeline
+	from, to := ecs.NetTick(tick), speeds.NetTickOf(tick.Number+1)
+	if to < from || speeds.Changes > 0 && to > journal.MaxTick {
+		return fmt.Errorf("%w after tick %d: its changes of speed do not lead to the next", replay.ErrDamaged, tick.Number)
+	}
+	for idle := max(from+1, to-v.RewindTicks); idle < to; idle++ {
+		v.Capture.Update(idle)
+	}
+	tick.Number++
+	ecs.SetNetTick(tick, to)
+	speeds.Repeats = to == from
+	return nil
 }
 
 // dropNetworked removes the networked entities. Those with a key stay, as the level's own.
@@ -120,7 +152,9 @@ func (v *Verifier[I]) restore(entry journal.Entry) {
 }
 
 func (v *Verifier[I]) runTick(recorded journal.Digest) error {
-	v.Sim.Tick.Number++
+	if err := v.beginTick(); err != nil {
+		return err
+	}
 	v.Capture.Prepare()
 	v.applyInputs()
 	v.FinishTick()
@@ -147,7 +181,7 @@ func (v *Verifier[I]) applyInputs() {
 		if v.inputs[id] == nil {
 			v.inputs[id] = inputlog.NewPlayback(v.Format, v.Sim.World)
 		}
-		v.inputs[id].Next(v.Sim.Tick.Number, *input)
+		v.inputs[id].Next(ecs.NetTick(v.Sim.Tick), *input)
 		// What is held carries over to the next tick, and a press does not.
 		input.Press.Number = 0
 	}

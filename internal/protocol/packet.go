@@ -49,6 +49,9 @@ func SplitPrefix(packet []byte, epoch uint32) (kind Kind, isThisLevel bool, err 
 // HasSequence reports whether a snapshot packet from the stream has a datagram's header, and is to be read as one.
 func HasSequence(packet []byte) bool { return len(packet) > 1 && packet[1]&1 == 0 }
 
+// HasSection reads the set bit that comes before each optional section at the end of a packet. Padding has none.
+func HasSection(r *wire.Reader) bool { return r.BitsLeft() > 0 && r.Bool() }
+
 // ExpectEnd fails the reader if a whole byte is left, and returns its error.
 func ExpectEnd(r *wire.Reader) error {
 	if r.BitsLeft() >= 8 {

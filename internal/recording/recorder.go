@@ -72,6 +72,9 @@ func (r *Recorder[I]) Start(out io.Writer, config Config) *Recording {
 	recording := newRecording(out, bytes.Clone(config.Settings), config.Game.Encode(), config.Inline)
 	r.journal = journal.NewRecorder(r.types, r.capture, r.sim.Tick.Number, r.sessions.Level.Name, players, config.FrameEvery, recording.add)
 	r.recording = recording
+	if r.sim.World.Timeline.Changes > 0 {
+		r.ChangeSpeed()
+	}
 	recording.finish = func() {
 		if r.recording == recording {
 			r.Finish()
@@ -114,6 +117,13 @@ func (r *Recorder[I]) AfterCapture(w *arche.World) {
 func (r *Recorder[I]) ChangeLevel(name string) {
 	if r.IsRecording() {
 		r.journal.Level(name)
+	}
+}
+
+// ChangeSpeed notes the match's present speed.
+func (r *Recorder[I]) ChangeSpeed() {
+	if r.IsRecording() {
+		r.journal.Speed(r.sim.World.Timeline.Current())
 	}
 }
 

@@ -29,7 +29,7 @@ func (p past[T]) predicted(player ecs.PlayerID, times drawn.Times) (T, error) {
 		return p.at(p.limited(player, max(times.Present, float64(times.Base))))
 	}
 	times.Base = int64(math.Ceil(p.limited(player, float64(times.Base))))
-	times.Present = max(float64(times.Base), min(times.Present, float64(p.Tick.Number-1)))
+	times.Present = max(float64(times.Base), min(times.Present, float64(ecs.NetTick(p.Tick)-1)))
 	times.PresentAtBase = max(float64(times.Base), min(times.PresentAtBase, times.Present))
 	value, err := p.prediction(times.Base, times.Present)
 	if err == nil && p.component.Smooth {
@@ -78,7 +78,7 @@ func (p past[T]) addSmoothing(value *T, times drawn.Times) {
 	for snapshot := times.Base; ; snapshot -= p.SnapshotInterval {
 		before, correctedAt := snapshot-p.SnapshotInterval, float64(snapshot)+lead
 		halfLives := (times.Present - correctedAt) / halfLife
-		if halfLives > smoothedHalfLives || float64(p.Tick.Number-snapshot) > p.Limit || p.teleportedBetween(before, snapshot) {
+		if halfLives > smoothedHalfLives || float64(ecs.NetTick(p.Tick)-snapshot) > p.Limit || p.teleportedBetween(before, snapshot) {
 			break
 		}
 		if _, found := p.firstSurprise(before, snapshot); !found {

@@ -37,7 +37,7 @@ type Rewinder struct {
 
 // AsDrawn returns target's component as a player drew it when they made a press, which is this tick's.
 func AsDrawn[T any](r *Rewinder, player ecs.PlayerID, press *ecs.Press, target arche.Entity) (T, error) {
-	newest, times := r.Tick.Number-1, press.Drawn
+	newest, times := ecs.NetTick(r.Tick)-1, press.Drawn
 	isPredicted := r.World.Alive(target) && r.Predicts(player, target)
 	if isPredicted {
 		r.FoundPredicted(player, target)
@@ -55,13 +55,13 @@ func AsDrawn[T any](r *Rewinder, player ecs.PlayerID, press *ecs.Press, target a
 
 // limited holds a tick that a player claims to the limit and to the newest capture. It counts each press that is over the limit once.
 func (r *Rewinder) limited(player ecs.PlayerID, tick float64) float64 {
-	oldest := float64(r.Tick.Number) - r.Limit
-	if r.countedAt != r.Tick.Number {
-		r.counted, r.countedAt = r.counted[:0], r.Tick.Number
+	oldest := float64(ecs.NetTick(r.Tick)) - r.Limit
+	if r.countedAt != ecs.NetTick(r.Tick) {
+		r.counted, r.countedAt = r.counted[:0], ecs.NetTick(r.Tick)
 	}
 	if tick < oldest && !slices.Contains(r.counted, player) {
 		r.counted = append(r.counted, player)
 		*r.Capped++
 	}
-	return min(max(tick, oldest), float64(r.Tick.Number-1))
+	return min(max(tick, oldest), float64(ecs.NetTick(r.Tick)-1))
 }

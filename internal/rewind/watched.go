@@ -4,6 +4,7 @@ import (
 	"errors"
 	"math"
 
+	"github.com/archenet/archenet/ecs"
 	"github.com/archenet/archenet/internal/drawn"
 	"github.com/archenet/archenet/replication"
 )
@@ -22,14 +23,14 @@ func (p past[T]) watched(viewTick float64, claim drawn.Times) (T, error) {
 	}
 	// Take it that no snapshot was lost.
 	from := int64(math.Floor(viewTick/float64(p.SnapshotInterval))) * p.SnapshotInterval
-	to := min(from+p.SnapshotInterval, p.Tick.Number-1)
+	to := min(from+p.SnapshotInterval, ecs.NetTick(p.Tick)-1)
 	return p.alongLine(from, to, viewTick)
 }
 
 // explains reports whether a view at a time can have been drawn from the two snapshots that a player names.
 func (r *Rewinder) explains(claim drawn.Times, viewTick float64) bool {
 	interval := r.SnapshotInterval
-	wereSent := claim.From%interval == 0 && claim.To%interval == 0 && 0 <= claim.From && claim.From < claim.To && claim.To < r.Tick.Number
+	wereSent := claim.From%interval == 0 && claim.To%interval == 0 && 0 <= claim.From && claim.From < claim.To && claim.To < ecs.NetTick(r.Tick)
 	return wereSent && claim.To-claim.From <= maxGapIntervals*interval &&
 		float64(claim.From) <= viewTick && viewTick <= float64(claim.To+maxOvershootIntervals*interval)
 }

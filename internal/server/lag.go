@@ -75,7 +75,7 @@ func (m *lagMeter) noteAck(now time.Time, sequence int64, held time.Duration) {
 
 // RoundTrip is a player's, as it is now.
 func (ss *Sessions[I]) RoundTrip(s *Session[I]) time.Duration {
-	return s.lag.roundTrip.Current(ss.clock.Now, time.Duration(ss.config.SnapshotInterval)*ss.sim.Tick.Length)
+	return s.lag.roundTrip.Current(ss.clock.Now, time.Duration(ss.config.SnapshotInterval)*ss.clock.NetTickLength())
 }
 
 // reportLag calls the game's hooks if a player's lag has passed the limit, either way.

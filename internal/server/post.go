@@ -88,7 +88,7 @@ func (p *Post[I]) release(s *Session[I], isDue func(*mailbox.Message) bool) (err
 			return
 		}
 		m = p.types.Translated(m, func(handle uint64) uint64 { return p.referenceFor(s, handle) })
-		m.Tick = p.sim.Tick.Number
+		m.Tick = ecs.NetTick(p.sim.Tick)
 		err = s.outbox.Send(s.Conn, m, p.sessions.Level.Epoch, p.sessions.clock.Now)
 	})
 	return err

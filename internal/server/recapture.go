@@ -38,7 +38,7 @@ func (r *Recapture) BeforeSend(*arche.World) {
 		stillThere++
 	}
 	if stillThere != r.count || r.countNetworked() != r.count || r.Capture.LastID() != r.lastID {
-		r.Capture.Update(r.Tick.Number)
+		r.Capture.Update(ecs.NetTick(r.Tick))
 	}
 }
 

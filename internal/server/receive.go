@@ -177,5 +177,5 @@ func (r *Receive[I]) longestHonestLag(s *Session[I]) float64 {
 	// The longest interpolation delay, before jitter, and a slow frame at each end.
 	const delayIntervals, frames = 4, 4
 	_, deviation := s.Peer.RoundTrip()
-	return float64(s.lag.roundTrip.Mean()+4*deviation)/float64(r.sim.Tick.Length) + float64(delayIntervals*r.config.SnapshotInterval+frames)
+	return float64(s.lag.roundTrip.Mean()+4*deviation)/float64(r.clock.NetTickLength()) + float64(delayIntervals*r.config.SnapshotInterval+frames)
 }

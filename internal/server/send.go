@@ -1,9 +1,13 @@
 package server
 
 import (
+	"time"
+
 	arche "github.com/mlange-42/arche/ecs"
 
+	"github.com/archenet/archenet/ecs"
 	"github.com/archenet/archenet/internal/pipeline"
+	"github.com/archenet/archenet/internal/protocol"
 	"github.com/archenet/archenet/wire"
 )
 
@@ -17,18 +21,20 @@ type Send[I any] struct {
 }
 
 func (send *Send[I]) Update(*arche.World) {
-	tick := send.sim.Tick.Number
-	if tick%int64(send.config.SnapshotInterval) != 0 {
+	tick := ecs.NetTick(send.sim.Tick)
+	if tick%int64(send.config.SnapshotInterval) != 0 || !send.sim.World.Timeline.EndsNetTick(send.sim.Tick) {
 		return
 	}
 	for _, s := range send.All {
 		if s.Peer != nil {
 			send.feedback.Reset()
-			s.takeFeedback(tick).Write(&send.feedback, send.sim.World.TickRate)
+			send.feedbackFor(s, tick).Write(&send.feedback, send.sim.World.TickRate)
 			s.Peer.Note = append(s.Peer.Note[:0], send.feedback.Bytes()...)
 			s.Peer.Away = s.Conn == nil || s.End != nil
 		}
 	}
+	send.clock.FollowSpeed()
+	send.sender.SetInterval(time.Duration(send.config.SnapshotInterval) * send.clock.NetTickLength())
 	send.sender.Send(send.clock.Now)
 	for _, s := range send.All {
 		if s.Peer != nil {
@@ -42,6 +48,16 @@ func (send *Send[I]) Update(*arche.World) {
 		}
 	}
 	send.sim.WarnOfClamps()
+}
+
+// feedbackFor returns the feedback of a player's snapshot. It has the match's speed until they have acknowledged one that did.
+func (send *Send[I]) feedbackFor(s *Session[I], tick int64) protocol.Feedback {
+	feedback, speeds := s.takeFeedback(tick), send.sim.World.Timeline
+	if s.speedChanges != speeds.Changes {
+		s.speedChanges, s.speedSentAt = speeds.Changes, tick
+	}
+	feedback.HasSpeed, feedback.Speed = s.speedChanges > 0 && s.Peer.AckedTick() < s.speedSentAt, speeds.Current()
+	return feedback
 }
 
 // EndFrame is the system that follows a frame's last tick. It sends the messages that wait for no snapshot, and

@@ -54,6 +54,9 @@ type Session[I any] struct {
 
 	uplink uplink
 	lag    lagMeter
+	// speedChanges is the timeline's count as of the snapshots from the tick speedSentAt on.
+	speedChanges int
+	speedSentAt  int64
 }
 
 // uplink is what the server knows of one player's input packets.

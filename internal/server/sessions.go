@@ -96,7 +96,7 @@ func (ss *Sessions[I]) Join(conn transport.Conn, name string, isSpectator bool) 
 	ss.lastID++
 	s := &Session[I]{
 		Player: Player{ID: ss.lastID, Name: name, Spectator: isSpectator},
-		Conn:   conn, Inputs: inputlog.NewBuffer(ss.format, ss.sim.World, ss.sim.Tick.Number),
+		Conn:   conn, Inputs: inputlog.NewBuffer(ss.format, ss.sim.World, ecs.NetTick(ss.sim.Tick)),
 		resumeSecret: protocol.NewSecret(), budget: c.Budget,
 		inbox:  mailbox.Inbox{Types: c.Messages, Rate: c.MaxMessageRate},
 		outbox: mailbox.Outbox{Types: c.Messages, MaxBytes: c.MaxMailBytes, MaxMessageBytes: c.MaxMessageBytes},
@@ -111,7 +111,7 @@ func (ss *Sessions[I]) Join(conn transport.Conn, name string, isSpectator bool) 
 
 func (ss *Sessions[I]) welcome(s *Session[I]) {
 	level := ss.Level
-	level.Tick = ss.sim.Tick.Number
+	level.Tick = ecs.NetTick(ss.sim.Tick)
 	s.outbox.Reconnect(0)
 	protocol.WelcomeCodec.Send(s.Conn, protocol.Welcome{
 		Player: s.ID, Match: ss.Match, Resume: s.resumeSecret, Seed: ss.config.Seed, Level: level,
@@ -122,7 +122,7 @@ func (ss *Sessions[I]) welcome(s *Session[I]) {
 
 // ChangeLevel stops every player's snapshots, and tells them to load another level.
 func (ss *Sessions[I]) ChangeLevel(name string) {
-	ss.Level = protocol.Level{Epoch: ss.Level.Epoch + 1, Name: name, Tick: ss.sim.Tick.Number}
+	ss.Level = protocol.Level{Epoch: ss.Level.Epoch + 1, Name: name, Tick: ecs.NetTick(ss.sim.Tick)}
 	for _, s := range ss.All {
 		ss.stopSnapshots(s)
 		if s.Conn != nil {

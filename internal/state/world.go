@@ -13,6 +13,7 @@ import (
 	"github.com/archenet/archenet/internal/layout"
 	"github.com/archenet/archenet/internal/mark"
 	"github.com/archenet/archenet/internal/rope"
+	"github.com/archenet/archenet/internal/timeline"
 )
 
 // IDs holds the IDs of archenet's own components in one world.
@@ -28,6 +29,7 @@ type World struct {
 	Directory  *ecs.Directory
 	Context    *layout.Context
 	TickRate   int
+	Timeline   *timeline.Timeline
 	Components []*Component
 	Events     []*mark.Type
 	// Sent lists the components that a client may be sent. The two sides may differ in the rest.
@@ -61,7 +63,7 @@ func Bind(w *arche.World, registry *ecs.Registry, tickRate int) (*World, error) 
 		return nil, err
 	}
 	s := &World{
-		World: w, TickRate: tickRate, Events: registry.Events(), Directory: ecs.NewDirectory(w),
+		World: w, TickRate: tickRate, Timeline: new(timeline.Timeline), Events: registry.Events(), Directory: ecs.NewDirectory(w),
 		Clamped: map[string]int64{}, byType: map[reflect.Type]*Component{}, shapes: map[shapeKey]*Shape{},
 		IDs: IDs{
 			Networked: arche.ComponentID[ecs.Networked](w), Owner: arche.ComponentID[ecs.Owner](w),

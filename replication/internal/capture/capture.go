@@ -26,8 +26,10 @@ type Capture struct {
 	// first is the first tick that was ever captured, and depth is how many ticks are kept.
 	first, depth int64
 	started      bool
-	histories    store.Pool[history]
-	updates      int
+	// repeats is whether the update under way is not the first of its tick.
+	repeats   bool
+	histories store.Pool[history]
+	updates   int
 }
 
 // New returns a capture that can rewind by depth ticks.
@@ -111,8 +113,9 @@ func (c *Capture) registerUnnumbered() {
 	}
 }
 
-// Update records the world as it is at the end of tick.
+// Update records the world as it is at the end of tick. It may be called again for the same tick.
 func (c *Capture) Update(tick int64) {
+	c.repeats = c.started && tick == c.captured.Tick
 	if !c.started {
 		c.started, c.first = true, tick
 	}

@@ -70,7 +70,11 @@ func (c *Capture) remember(b *Block, before layerPages, found Changes) {
 	slot := &h.pages[tick%c.depth]
 	slot.release()
 	*slot = now.retain()
-	h.addChanges(found)
+	if c.repeats {
+		h.mergeChanges(found)
+	} else {
+		h.addChanges(found)
+	}
 	if tick-h.changedAt >= max(c.depth, ChangeDepth) {
 		c.dropHistory(b)
 	}
@@ -85,6 +89,13 @@ func (h *history) addChanges(c Changes) {
 		h.changes[i] = Changes{sum.Changed | c.Changed, sum.Turned | c.Turned}
 	}
 	h.changes[0] = c
+}
+
+// mergeChanges adds to the changes of the newest tick.
+func (h *history) mergeChanges(c Changes) {
+	for i, sum := range h.changes {
+		h.changes[i] = Changes{sum.Changed | c.Changed, sum.Turned | c.Turned}
+	}
 }
 
 // dropHistory leaves a block with no more memory than its entities need.

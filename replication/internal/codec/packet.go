@@ -14,6 +14,7 @@ import (
 	"github.com/archenet/archenet/ecs"
 	"github.com/archenet/archenet/internal/serial"
 	"github.com/archenet/archenet/replication/internal/store"
+	"github.com/archenet/archenet/wire"
 )
 
 const (
@@ -45,3 +46,23 @@ const MaxAge = 1 << 40
 
 // MaxBlock is the first block number that is out of range.
 const MaxBlock = uint64(ecs.FirstProvisional) >> store.BlockBits
+
+// longNote is the length from which a private section's note has eight more bits of length.
+const longNote = 15
+
+// WriteNoteLength writes the bytes that a private section's note has.
+func WriteNoteLength(w *wire.Writer, length int) {
+	w.Bits(uint64(min(length, longNote)), 4)
+	if length >= longNote {
+		w.Bits(uint64(length-longNote), 8)
+	}
+}
+
+// ReadNoteLength reads what [WriteNoteLength] wrote.
+func ReadNoteLength(r *wire.Reader) uint64 {
+	length := r.Bits(4)
+	if length == longNote {
+		length += r.Bits(8)
+	}
+	return length
+}

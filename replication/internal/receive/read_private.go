@@ -18,7 +18,7 @@ func (c *Receiver) readPrivate(tick int64) (now store.Version, baseTick int64) {
 	rows, _ := c.received.Private.Newest().Page.Size()
 	p := c.takePage(base.Page, rows)
 	c.parsedNote = c.parsedNote[:0]
-	for range r.Bits(4) {
+	for range codec.ReadNoteLength(r) {
 		c.parsedNote = append(c.parsedNote, byte(r.Bits(8)))
 	}
 	c.parsedClaim = nil

@@ -32,7 +32,7 @@ type Outlet interface {
 
 // Peer is what the server knows that one client has.
 type Peer struct {
-	// Note is sent with the next private section. It is at most 15 bytes.
+	// Note is sent with the next private section. It is at most 270 bytes.
 	Note []byte
 	// Focus is the entity around which the peer sees. While it is zero, the peer sees around each entity that the player
 	// owns.
@@ -151,6 +151,11 @@ func (p *Peer) saw(id ecs.NetID) bool {
 func (p *Peer) Sequences() (sent, acked int64, held time.Duration) {
 	return p.sequence, p.parsed.newest, p.parsed.delay
 }
+
+// AckedTick returns the tick of the newest private section that the client has acknowledged, or zero.
+//
+// Internal: games do not need this.
+func (p *Peer) AckedTick() int64 { return p.privateBase.Tick }
 
 // RoundTrip returns the smoothed round trip and its mean deviation.
 func (p *Peer) RoundTrip() (mean, deviation time.Duration) { return p.Congestion.RoundTrip() }

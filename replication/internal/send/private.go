@@ -98,7 +98,7 @@ func (p *Peer) usablePrivateBase() store.Version {
 // writePrivate writes the note, each entity of the baseline, the new entities, and the handovers.
 func (s *encoder) writePrivate(w *wire.Writer, peer *Peer, now, base *store.Version) {
 	w.Gamma(uint64(now.Tick-base.Tick) * uint64(bitset.OneIf(base.Serial != 0)))
-	w.Bits(uint64(len(peer.Note)), 4)
+	codec.WriteNoteLength(w, len(peer.Note))
 	for _, b := range peer.Note {
 		w.Bits(uint64(b), 8)
 	}

@@ -107,6 +107,19 @@ func NewSender(source *capture.Capture, interval time.Duration, maxDatagram int)
 	return s
 }
 
+// SetInterval changes the time between snapshots.
+//
+// Internal: games do not need this.
+func (s *Sender) SetInterval(interval time.Duration) {
+	if interval.Seconds() == s.interval {
+		return
+	}
+	s.interval = interval.Seconds()
+	for _, peer := range s.peers {
+		peer.interval = interval
+	}
+}
+
 // Join starts a client from nothing. Each of its packets begins with prefix.
 func (s *Sender) Join(player ecs.PlayerID, outlet Outlet, prefix byte, bytesPerSecond int, now time.Time) *Peer {
 	s.Leave(player)

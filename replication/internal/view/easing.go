@@ -65,7 +65,7 @@ func (ip *Interpolator) startEase(t *Track, e arche.Entity) {
 		// The prediction drew it ahead of the view time. If the ease lasts twice that gap, the entity goes on at half
 		// speed until the view time has caught up. A shorter ease would stop it, or draw it going backwards.
 		if tick := simulationTick(w.World); tick != nil {
-			length = max(length, 2*(float64(tick.Number)-t.drawnAt))
+			length = max(length, 2*(float64(ecs.NetTick(tick))-t.drawnAt))
 		}
 	}
 	ease.isHandover = cause == wasPredicted || ease.isHandover && ease.left > 0
