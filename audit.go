@@ -44,7 +44,7 @@ func (c *Client[I]) Findings() []Finding { return slices.Clone(c.findings) }
 func (e *endpoint[I]) newAuditor(predicted func(arche.Entity) bool) *audit.Auditor {
 	return audit.New(e.sim.World, audit.Config{
 		Registry: e.game.registry, SystemResources: e.sim.SystemResources, Local: e.game.local,
-		Input: reflect.TypeFor[I](), Predicted: predicted,
+		Input: reflect.TypeFor[I](), Predicted: predicted, Actions: ecs.ActionsOf(e.sim.Commands),
 		NewSystems: func(w *state.World) (systems []System) {
 			for _, entry := range e.game.systems {
 				if entry.side == onBoth {
@@ -70,7 +70,7 @@ func (s *Server[I]) attachAudit() {
 			return
 		}
 		player := sessions[s.Tick()%int64(len(sessions))].ID
-		predicted := func(e arche.Entity) bool { return s.ownership.Predicts(player, e) }
+		predicted := func(e arche.Entity) bool { return s.ownership.ClientPredicts(player, e) }
 		auditor.Dependencies(player, predicted, func(d audit.Dependency) { ecs.Emit(s.sim.Commands, d.Holder, d) })
 	}))
 }

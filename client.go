@@ -28,6 +28,8 @@ type Client[I any] struct {
 	uplink     *client.Uplink[I]
 	lag        *client.Lag[I]
 	mail       *client.Mail
+	actions    *client.Actions
+	locals     *client.Locals[I]
 	views      *client.Views
 	// explainer is nil until mispredictions are to be explained.
 	explainer *explain.Explainer[I]
@@ -102,9 +104,11 @@ func (c *Client[I]) RefreshViews(now time.Time) { c.views.Refresh(now) }
 
 // SetInput says what the player is doing, until the next call. Call it each frame. A pulse field that was false
 // at the last call and is true now is one press, however many ticks or frames go by.
-func (c *Client[I]) SetInput(input I) {
-	c.sampler.Drawn = c.views.Times
-	c.sampler.Set(input, c.views.NetTime)
+func (c *Client[I]) SetInput(input I) { c.setInput(c.sampler, input) }
+
+func (c *Client[I]) setInput(sampler *inputlog.Sampler[I], input I) {
+	sampler.Drawn = c.views.Times
+	sampler.Set(input, c.views.NetTime)
 }
 
 // Input returns what the player holds, as the simulation gets it: quantised, and without pulses.
@@ -153,6 +157,9 @@ func (c *Client[I]) stop(err error) { c.connection.Leave(err) }
 
 func (c *Client[I]) shutDown() error {
 	c.sim.Release(c.stages.All())
+	if !c.sim.WasReset() {
+		c.sim.RunWhileClosing(c.actions.Close)
+	}
 	c.sim.RunWhileClosing(func() { c.setState(Closed) })
 	return nil
 }

@@ -50,16 +50,18 @@ type ClientConfig struct {
 	Limits   transport.Limits
 }
 
+const maxTokenBytes = 8192
+
 func (c ClientConfig) withDefaults(tickRate int) (ClientConfig, error) {
-	const maxToken = 8192
+
 	if err := firstNegative("ClientConfig", map[string]int64{
 		"HistoryDepth": int64(c.HistoryDepth), "InputDelay": int64(c.InputDelay), "MaxTicksPerFrame": int64(c.MaxTicksPerFrame),
 		"MaxGuess": int64(c.MaxGuess), "MaxStateBytes": int64(c.MaxStateBytes), "MaxMailBytes": int64(c.MaxMailBytes),
 	}); err != nil {
 		return c, err
 	}
-	if len(c.Token) > maxToken {
-		return c, fmt.Errorf("archenet: ClientConfig.Token has %d bytes: keep it to %d", len(c.Token), maxToken)
+	if len(c.Token) > maxTokenBytes {
+		return c, fmt.Errorf("archenet: ClientConfig.Token has %d bytes: keep it to %d", len(c.Token), maxTokenBytes)
 	}
 	if c.InputDelay > tickRate/2 {
 		return c, fmt.Errorf("archenet: ClientConfig.InputDelay is %d ticks: keep it to %d, half a second", c.InputDelay, tickRate/2)

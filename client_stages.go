@@ -64,8 +64,27 @@ func (c *Client[I]) makeStages() {
 	c.attach(After(StageReceive), c.lag)
 	c.attach(After(StageReconcile), c.hooks.reconcile)
 	c.attach(Before(StageTicks), ticks)
+	c.attach(After(StageSampleInput), SystemFunc(c.sampleTheRest))
 	c.attach(After(StageSampleInput), SystemFunc(func(*arche.World) { c.level.Prediction.Inputs.Steer(ecs.NetTick(c.sim.Tick)) }))
+	if len(c.game.registry.Actions()) > 0 {
+
+		c.attach(Before(StageSimulate), SystemFunc(c.actions.BeginTick))
+		c.attach(After(StageSimulate), SystemFunc(c.actions.EndTick))
+	}
 	c.attach(After(StageUpdateViews), SystemFunc(c.updateState))
+}
+
+// sampleTheRest gives the tick whose input has just been sampled the other local players' inputs, and the waiting actions.
+func (c *Client[I]) sampleTheRest(*arche.World) {
+	if c.sim.World.Timeline.Repeats {
+		return
+	}
+	tick := ecs.NetTick(c.sim.Tick) + int64(c.config.InputDelay)
+	isTooLate := c.uplink.Ticks.IsTooLate(tick)
+	c.locals.Sample(tick, isTooLate)
+	if !isTooLate {
+		c.actions.Stamp(tick)
+	}
 }
 
 func (c *Client[I]) makeParts(dialer transport.Dialer) {
@@ -100,9 +119,13 @@ func (c *Client[I]) makeParts(dialer transport.Dialer) {
 	ticks := &client.Ticks{Sim: sim, Level: c.level, Timing: c.timing, MaxPerFrame: int64(config.MaxTicksPerFrame)}
 	c.uplink = client.NewUplink(c.sampler, c.connection, ticks)
 	c.lag = &client.Lag[I]{Uplink: c.uplink, HasFixedHistory: config.HistoryDepth != 0, InputDelay: config.InputDelay}
-	c.mail = client.NewMail(g.registry.Messages(), w, c.connection, c.level, config.MaxMailBytes, config.maxReceivedBytes(), config.maxMessageBytes())
+	c.mail = client.NewMail(protocol.WithOwnMessages(g.registry.Messages()), w, c.connection, c.level, config.MaxMailBytes, config.maxReceivedBytes(), config.maxMessageBytes())
+	c.actions = client.NewActions(sim, c.connection, c.level, c.timing, c.mail)
+	c.uplink.Actions, inputs.Actions, c.level.Prediction.Actions = c.actions, c.actions, c.actions.Progress
+	c.locals = client.NewLocals(g.format, c.mail)
+	c.uplink.Locals, inputs.Locals, c.level.Prediction.OldestLocalPress = c.locals, c.locals, c.locals.OldestPress
 	c.views = &client.Views{
-		Sim: sim, Connection: c.connection, Level: c.level, Timing: c.timing, Mail: c.mail, Changes: changes,
+		Sim: sim, Connection: c.connection, Level: c.level, Timing: c.timing, Mail: c.mail, Actions: c.actions, Changes: changes,
 		MaxExtrapolation: config.MaxExtrapolation,
 	}
 }

@@ -64,7 +64,7 @@ func (g *gameWorld[I]) buildSystems() (systems []ecs.Scheduled, err error) {
 }
 
 func (g *gameWorld[I]) journalTypes() journal.Types {
-	return journal.Types{World: g.sim.World, Messages: g.game.registry.Messages(), InputWords: g.game.format.Words()}
+	return journal.Types{World: g.sim.World, Messages: g.game.registry.Messages(), Actions: g.game.registry.Actions(), InputWords: g.game.format.Words()}
 }
 
 // lifecycle is how an [endpoint] stops its server or client.

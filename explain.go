@@ -38,8 +38,12 @@ const (
 	// CauseKnockOn means that server-only code changed another entity that this client predicts.
 	CauseKnockOn = explain.CauseKnockOn
 	// CauseOtherInput means that another player pressed or changed their input, and this client predicts them or a resource that
-	// changed with it. No game can avoid it.
+	// changed with it, or that they took an action. No game can avoid it.
 	CauseOtherInput = explain.CauseOtherInput
+	// CauseLateAction means that the server ran an action on a later tick than the client predicted it on.
+	CauseLateAction = explain.CauseLateAction
+	// CauseContested means that the server changed what a shared system had touched, before or instead of that system.
+	CauseContested = explain.CauseContested
 	// CauseUnknown means none of those, or a server without [Explain]. The [Audit] is the next thing to try.
 	CauseUnknown = explain.CauseUnknown
 )
@@ -64,6 +68,7 @@ func (c *Client[I]) attachExplainer() {
 		return
 	}
 	c.explainer = explain.NewExplainer(c.sim.World, c.sampler.Log(), c.game.inputTags)
+	c.explainer.IsLocal, c.explainer.OtherLogs, c.explainer.ActionWasLate = c.locals.Has, c.locals.Logs, c.actions.WasLate
 	c.level.Predictor.OnMismatch = c.explainer.OnMismatch
 	c.attach(Before(StageReconcile), SystemFunc(c.explainer.BeforeReconcile))
 	c.attach(After(StageReconcile), SystemFunc(c.explainer.AfterReconcile))

@@ -49,6 +49,10 @@ func OwnerOnly() Option { return func(o *mark.Options) { o.Audience = mark.Owner
 // PredictorsOnly is [OwnerOnly], but also allows the component to whoever is granted the entity's prediction.
 func PredictorsOnly() Option { return func(o *mark.Options) { o.Audience = mark.Predictors } }
 
+// Parent marks a relation as that of a child to its parent. The child is in sight when its parent is, is predicted by whoever
+// predicts that, and is removed with it. No client ever has the child without the parent.
+func Parent() Option { return func(o *mark.Options) { o.IsParent = true } }
+
 // Blended marks a reconciled component as part of an entity that [Blend] corrects.
 func Blended() Option { return func(o *mark.Options) { o.Blended = true } }
 

@@ -28,6 +28,7 @@ func (g *Game[I]) schema(keep func(*mark.Type) bool) []protocol.SchemaEntry {
 	describe("component", g.registry.Components())
 	describe("event", g.registry.Events())
 	describe("message", g.registry.Messages())
+	describe("action", g.registry.Actions())
 	entries := make([]protocol.SchemaEntry, len(lines))
 	for i, line := range lines {
 		entries[i] = protocol.SchemaEntry{Subject: line[0], Value: line[1]}

@@ -29,7 +29,7 @@ func (s *Server[I]) Compare(c *Client[I]) error {
 		if !c.sim.World.Directory.Alive(mirrored) {
 			return fmt.Errorf("entity %d is missing on the client", id)
 		}
-		copied := state.Copy{World: c.sim.World, Entity: mirrored, Owned: s.sim.World.OwnerOf(e) == session.ID, Predicted: c.predicts(mirrored)}
+		copied := state.Copy{World: c.sim.World, Entity: mirrored, Owned: s.sharesConnection(s.sim.World.OwnerOf(e), session.ID), Predicted: c.predicts(mirrored)}
 		if err := s.sim.World.Compare(e, copied); err != nil {
 			return fmt.Errorf("entity %d: %w", id, err)
 		}

@@ -21,6 +21,8 @@ type ServerConfig struct {
 
 	// MaxPlayers counts spectators too, and those whose place is being kept. Default: 1,024.
 	MaxPlayers int
+	// MaxLocalPlayers is how many of them one connection may have, up to 8. See [Client.AddLocalPlayer]. Default: 1.
+	MaxLocalPlayers int
 	// Admit decides who may join. Its error's text is the reason given. It runs on a goroutine of its own,
 	// so it must not touch the world. Default: everyone may.
 	Admit func(ctx context.Context, applicant Applicant) error
@@ -34,6 +36,7 @@ type ServerConfig struct {
 	// Negative is not at all. Default: 30 s.
 	ResumeWindow time.Duration
 	// KeepEntities leaves a leaver's entities in the world, with no owner. Default: they are removed.
+	// [OutlivesOwner] and [LeavesWithOwner] decide it for one entity.
 	KeepEntities bool
 
 	// Budget is the most payload that each client is sent, in bytes a second. Default: 1,000,000.
@@ -69,14 +72,18 @@ func (c ServerConfig) withDefaults() (ServerConfig, error) {
 	if err := firstNegative("ServerConfig", map[string]int64{
 		"MaxPlayers": int64(c.MaxPlayers), "AdmitTimeout": int64(c.AdmitTimeout), "MaxApplicants": int64(c.MaxApplicants),
 		"Budget": int64(c.Budget), "MaxRewind": int64(c.MaxRewind), "MaxMailBytes": int64(c.MaxMailBytes), "FirstTick": c.FirstTick,
-		"MaxMessageRate": int64(c.MaxMessageRate),
+		"MaxMessageRate": int64(c.MaxMessageRate), "MaxLocalPlayers": int64(c.MaxLocalPlayers),
 	}); err != nil {
 		return c, err
 	}
 	if c.FirstTick >= protocol.MaxTick/2 {
 		return c, fmt.Errorf("archenet: ServerConfig.FirstTick is %d: keep it under 2^45", c.FirstTick)
 	}
+	if c.MaxLocalPlayers > protocol.MaxLocalPlayers {
+		return c, fmt.Errorf("archenet: ServerConfig.MaxLocalPlayers is %d: keep it to %d", c.MaxLocalPlayers, protocol.MaxLocalPlayers)
+	}
 	c.MaxPlayers = cmp.Or(c.MaxPlayers, 1024)
+	c.MaxLocalPlayers = cmp.Or(c.MaxLocalPlayers, 1)
 	c.AdmitTimeout = cmp.Or(c.AdmitTimeout, 20*time.Second)
 	c.MaxApplicants = cmp.Or(c.MaxApplicants, 512)
 	c.ResumeWindow = max(0, min(24*time.Hour, cmp.Or(c.ResumeWindow, 30*time.Second)))
@@ -120,4 +127,6 @@ type Applicant struct {
 	Spectator bool
 	// Address is where they connect from.
 	Address string
+	// LocalTo is the player whose connection they would share, or zero for a connection's first player.
+	LocalTo PlayerID
 }

@@ -65,6 +65,6 @@ func (s *Server[I]) SetBudget(p Player, bytesPerSecond int) {
 		bytesPerSecond = s.config.Budget
 	}
 	if session := s.sessions.Find(p.ID); session != nil {
-		session.SetBudget(bytesPerSecond)
+		session.Link().SetBudget(bytesPerSecond)
 	}
 }

@@ -51,7 +51,8 @@ func (s *Server[I]) Verdict() Verdict {
 func (s *Server[I]) attachJudge() {
 	s.judge = judge.New(judge.Server{
 		World: s.sim.World, Tick: s.sim.Tick, Interval: s.game.snapshotInterval(), Entities: s.capture.Entities(),
-		Predicts: s.ownership.Predicts,
+		Predicts: s.ownership.ClientPredicts,
+		Owns:     func(player PlayerID, e arche.Entity) bool { return s.sharesConnection(s.sim.World.OwnerOf(e), player) },
 		Sees: func(player PlayerID, id NetID) bool {
 			if interest := &s.sender.Interest; interest.Locate == nil && interest.Rule == nil {
 				return true

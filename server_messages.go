@@ -7,16 +7,19 @@ import (
 	"github.com/archenet/archenet/internal/server"
 )
 
-// SendTo sends a message to some players, at the end of this Update or the next. Those who have left are skipped.
+// SendTo sends a message to some players, at the end of this Update or the next. Those who have left are skipped,
+// and local players on one connection get one copy between them.
 // One that is too large is refused with transport.ErrLimit.
 func SendTo[M, I any](s *Server[I], message M, to ...Player) error {
 	packed, err := server.NewMessage(s.sessions.Post, message)
 	if err != nil {
 		return err
 	}
-	for _, p := range to {
-		s.sessions.Post.Queue(p.ID, packed)
+	players := make([]PlayerID, len(to))
+	for i, p := range to {
+		players[i] = p.ID
 	}
+	s.sessions.Post.QueueOnce(players, packed)
 	return nil
 }
 

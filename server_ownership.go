@@ -11,6 +11,13 @@ import (
 // one player out. Taking it off again leaves the grants that it has made.
 type PredictedByAll = ownership.PredictedByAll
 
+// OutlivesOwner, on one of the server's entities, leaves it in the world with no owner when its owner leaves, as a car
+// outlives its driver.
+type OutlivesOwner = ownership.OutlivesOwner
+
+// LeavesWithOwner has an entity removed when its owner leaves, even with [ServerConfig.KeepEntities] or a [Key].
+type LeavesWithOwner = ownership.LeavesWithOwner
+
 // Own gives e to a player, who then steers and predicts it. It becomes [Networked] and [Simulated], and gets the
 // input and its [Log]. A player may own any number of entities, and all get the same input. Giving e to the
 // zero Player, a spectator or one who has left takes it from its owner. It panics if e is dead or the world is locked.

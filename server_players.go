@@ -1,6 +1,7 @@
 package archenet
 
 import (
+	"github.com/archenet/archenet/internal/admission"
 	"github.com/archenet/archenet/internal/protocol"
 	"github.com/archenet/archenet/internal/server"
 )
@@ -63,9 +64,22 @@ func (s *Server[I]) Players() []Player {
 }
 
 // Kick drops a player for good, and tells them the reason after the messages that they have been sent.
-// They are gone by the end of the next Update.
+// They are gone by the end of the next Update. A connection's first player takes its other local players with them.
 func (s *Server[I]) Kick(p Player, reason string) {
 	if session := s.sessions.Find(p.ID); session != nil {
 		s.sessions.Dismiss(session, protocol.Ended(ErrKicked, reason))
 	}
+}
+
+func (s *Server[I]) admitLocal(first *server.Session[I], request protocol.LocalRequest) (answer server.LocalAnswer) {
+	answer.Name, answer.Poll = s.admissions.AskLocal(admission.Applicant{
+		Name: request.Name, Token: request.Token, Spectator: first.Spectator, Address: first.Conn.RemoteAddress(), LocalTo: first.ID,
+	})
+	return answer
+}
+
+// sharesConnection reports whether two players are the same, or on one connection.
+func (s *Server[I]) sharesConnection(a, b PlayerID) bool {
+	first, second := s.sessions.Find(a), s.sessions.Find(b)
+	return first != nil && second != nil && first.Link() == second.Link()
 }

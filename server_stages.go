@@ -75,12 +75,27 @@ func (s *Server[I]) makeStages() {
 				newStage(StageApplyInput, inputlog.NewApplySystem(s.steering)),
 				newStage(StageSimulate, s.unlessIdle(SystemFunc(func(*arche.World) { s.sim.Schedule.Update() }))),
 				newStage(StageCapture, replication.NewCaptureSystem(w, s.capture, s.sender)),
-				newStage(StageSend, &server.Send[I]{Sessions: s.sessions}),
+				newStage(StageSend, &server.Send[I]{Sessions: s.sessions, LastID: s.capture.LastID}),
 			},
 		}),
 	}
+	hasActions := len(s.game.registry.Actions()) > 0
+	if hasActions {
+		s.attach(Before(StageApplyInput), SystemFunc(s.sessions.Actions.RunServerActions))
+	}
+	if s.sim.World.Family.IsUsed() {
+		s.attach(Before(StageApplyInput), SystemFunc(s.ownership.RemoveOrphans))
+	}
 	s.attach(Before(StageApplyInput), SystemFunc(func(*arche.World) { s.capture.Prepare() }))
+	if hasActions {
+		s.attach(Before(StageApplyInput), s.unlessIdle(SystemFunc(s.sessions.Actions.BeginTick)))
+		s.attach(After(StageCapture), SystemFunc(s.sessions.Actions.EndTick))
+	}
 	s.attach(Before(StageApplyInput), SystemFunc(s.ownership.Review))
+	if s.sim.World.Family.IsUsed() {
+		s.attach(Before(StageCapture), SystemFunc(s.ownership.TendFamilies))
+		s.attach(Before(StageSend), SystemFunc(s.ownership.RemoveOrphans))
+	}
 	s.attach(After(StageApplyInput), s.unlessIdle(SystemFunc(s.recorder.AfterApplyInput)))
 	s.attach(After(StageCapture), s.unlessIdle(SystemFunc(s.recorder.AfterCapture)))
 
@@ -109,11 +124,13 @@ func (s *Server[I]) makeParts() {
 	simulation.PutResource(w.World, &replication.Captured{})
 
 	s.sessions = server.NewSessions(server.Config{
-		MaxPlayers: c.MaxPlayers, Budget: c.Budget, ResumeWindow: c.ResumeWindow, Seed: c.Seed, SnapshotInterval: g.snapshotInterval(),
-		Messages: g.registry.Messages(), MaxMessageRate: c.MaxMessageRate, MaxMailBytes: c.MaxMailBytes, MaxMessageBytes: c.maxMessageBytes(),
+		MaxPlayers: c.MaxPlayers, MaxLocalPlayers: c.MaxLocalPlayers,
+		Budget: c.Budget, ResumeWindow: c.ResumeWindow, Seed: c.Seed, SnapshotInterval: g.snapshotInterval(),
+		Messages:       protocol.WithOwnMessages(g.registry.Messages()),
+		MaxMessageRate: c.MaxMessageRate, MaxMailBytes: c.MaxMailBytes, MaxMessageBytes: c.maxMessageBytes(),
 	}, sim, s.clock, s.sender, g.format)
 	s.sessions.Level = protocol.Level{Name: c.Level, Tick: c.FirstTick}
-	s.sessions.Left = s.countLeaver
+	s.sessions.Left, s.sessions.AdmitLocal = s.countLeaver, s.admitLocal
 	s.recorder = recording.NewRecorder(sim, s.capture, s.sessions, s.journalTypes())
 
 	s.ownership = ownership.NewTable(sim, s.capture, s.sessions, s.steering)
@@ -123,7 +140,7 @@ func (s *Server[I]) makeParts() {
 	simulation.PutResource(w.World, &rewind.Rewinder{
 		World: w, Capture: s.capture, Tick: sim.Tick, SnapshotInterval: int64(g.snapshotInterval()),
 		Limit: s.rewindTicks(), Capped: &s.counts.cappedRewinds, InputChanged: s.steering.InputChanged,
-		Predicts: s.ownership.Predicts, FoundPredicted: s.recorder.Predicted,
+		Predicts: s.ownership.ClientPredicts, FoundPredicted: s.recorder.Predicted,
 	})
 
 	s.admissions = &admission.Queue{

@@ -89,7 +89,7 @@ func (s *Server[I]) Stats() ServerStats {
 		Ends: cloneCounts(s.counts.ends), Clamped: cloneCounts(s.sim.World.Clamped), Bits: cloneCounts(s.sender.Meter),
 	}
 	for _, session := range s.sessions.All {
-		player := PlayerStats{Player: Player(session.Player), Counts: countsOf(session), Away: session.Conn == nil, UpLoss: session.UpLoss()}
+		player := PlayerStats{Player: Player(session.Player), Counts: countsOf(session), Away: session.Link().Conn == nil, UpLoss: session.Link().UpLoss()}
 		player.RoundTrip = s.sessions.RoundTrip(session)
 		if session.Peer != nil {
 			player.Rate = session.Peer.Rate()

@@ -82,6 +82,23 @@ func Drop[T any](c *Commands, e arche.Entity) { ecs.Drop[T](c, e) }
 // Emit announces an event about source, which may be zero. It panics if E was not marked with [Event].
 func Emit[E any](c *Commands, source arche.Entity, event E) { ecs.Emit(c, source, event) }
 
+// SetRelation points e's relation T at target at the end of the tick, in place of any relation that e has. A zero target is
+// none. It returns an error, and queues nothing, if either entity is dead or a [Parent] relation would make a cycle.
+// It panics if T is not a marked relation.
+func SetRelation[T any](c *Commands, e, target arche.Entity) error {
+	return ecs.SetRelation[T](c, e, target)
+}
+
+// TouchResource is Commands.Touch for the resource T, which it returns. It panics if T was not marked as a resource.
+func TouchResource[T any](c *Commands) *T { return ecs.TouchResource[T](c) }
+
+// TouchCell is Commands.Touch for one element of a slice or an array, so that other players' changes to the rest contest nothing.
+// cells finds the elements in e's component T or, if e is zero, in the resource T. It returns the element at index, for the
+// system to read and change, or nil if there is none. It panics if the element holds a string, a slice or a pointer.
+func TouchCell[T, C any](c *Commands, e arche.Entity, cells func(*T) []C, index int) *C {
+	return ecs.TouchCell(c, e, cells, index)
+}
+
 // Get returns e's component, or nil if e is dead or lacks it. In a hot loop, use arche's generic.Map.
 func Get[T any](w *arche.World, e arche.Entity) *T { return ecs.Get[T](w, e) }
 

@@ -14,17 +14,36 @@ func mixHash(h, v uint64) uint64 {
 	return h ^ h>>31
 }
 
-// actionHash identifies what a system does to source on this tick. If source has a press, the hash depends on the press
-// and not on the tick, so that it is the same when the press reaches the server late.
-func (c *Commands) actionHash(system uint64, source arche.Entity) uint64 {
+// actor is the player whose action the running system is dealing with, or zero.
+func (c *Commands) actor() PlayerID {
+	if c.actions.Current == nil {
+		return 0
+	}
+	return PlayerID(c.actions.Current.Player)
+}
+
+// occasionHash identifies what a system does to source on this tick. If it does that for an action, or source has a press,
+// the hash depends on that and not on the tick, so that it is the same when that reaches the server late.
+func (c *Commands) occasionHash(system uint64, source arche.Entity) uint64 {
 	h := mixHash(0, system)
-	if !c.world.Alive(source) {
+	current := c.actions.Current
+	if current != nil {
+		h = mixHash(mixHash(h, 2<<32|uint64(current.Player)), current.Number)
+	}
+	switch {
+	case c.world.Alive(source):
+	case current != nil:
+		return h
+	default:
 		return mixHash(h, uint64(c.tick.Number))
 	}
 	if origin := (*Origin)(c.world.GetUnchecked(source, c.origin)); origin != nil && origin.Cause != 0 {
 		h = mixHash(mixHash(h, 1), uint64(origin.Cause))
 	} else {
 		h = mixHash(mixHash(h, 2), c.directory.Word(source))
+	}
+	if current != nil {
+		return h
 	}
 	press := (*Press)(c.world.GetUnchecked(source, c.press))
 	owner := (*Owner)(c.world.GetUnchecked(source, c.owner))
@@ -35,18 +54,19 @@ func (c *Commands) actionHash(system uint64, source arche.Entity) uint64 {
 }
 
 // nextCause returns a new cause: a nonzero hash by which a predicted spawn or event is matched with the server's. It
-// returns zero outside a shared system, or if source is dead.
+// returns zero outside a shared system, or if source is dead and there is no action.
 func (c *Commands) nextCause(source arche.Entity, kind uint64) uint32 {
-	if c.sharedSystem == 0 || !c.world.Alive(source) {
+	if c.sharedSystem == 0 || !c.world.Alive(source) && c.actions.Current == nil {
 		return 0
 	}
-	h := mixHash(c.actionHash(c.sharedSystem, source), kind)
+	h := mixHash(c.occasionHash(c.sharedSystem, source), kind)
 	c.causeCounts[h]++
 	return max(1, uint32(mixHash(h, c.causeCounts[h])))
 }
 
 // Random returns numbers that are the same on every side and in every resimulation. They depend on the match's
-// seed, the running system, source (which may be zero) and the tick, or the press if source has one on this tick.
+// seed, the running system, source (which may be zero) and the tick, or else the action that the system is dealing
+// with, or the press that source has on this tick.
 // Call it once per entity and tick, and draw what you need: a second call starts the same numbers again.
 // Clients know the seed, so keep secrets in server-only systems with a source of their own.
 func (c *Commands) Random(source arche.Entity) Random {
@@ -55,7 +75,7 @@ func (c *Commands) Random(source arche.Entity) Random {
 		stream = c.sharedSystem
 	}
 	var r Random
-	r.source.Seed(c.seed, c.actionHash(stream, source))
+	r.source.Seed(c.seed, c.occasionHash(stream, source))
 	return r
 }
 

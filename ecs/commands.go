@@ -2,8 +2,14 @@ package ecs
 
 import (
 	"reflect"
+	"unsafe"
 
 	arche "github.com/mlange-42/arche/ecs"
+
+	"github.com/archenet/archenet/internal/action"
+	"github.com/archenet/archenet/internal/family"
+	"github.com/archenet/archenet/internal/layout"
+	"github.com/archenet/archenet/internal/mark"
 )
 
 // Spawn is a spawn that a system has asked for.
@@ -14,6 +20,10 @@ type Spawn struct {
 	// Cause is the same on every side that runs this spawn. It is zero for one that no client can predict.
 	Cause uint32
 	Build func(e arche.Entity)
+	// Actor is the player whose action asked for it, if one did.
+	Actor PlayerID
+	// Unowned is true if it takes nothing from its source.
+	Unowned bool
 }
 
 // Authority carries out commands: for real on the server, as a prediction on a client.
@@ -42,10 +52,14 @@ type command struct {
 	// stream is the random stream of the system that queued a spawn.
 	stream uint64
 	run    func(e arche.Entity)
+	// actor and unowned are those of a [Spawn].
+	actor   PlayerID
+	unowned bool
 }
 
 // Commands is the resource through which shared systems change the world's structure. The changes apply after
-// the tick's last system, on every side. On a client, a command about an entity that is only watched does nothing.
+// the tick's last system, on every side. On a client, a command about an entity that is only watched does nothing,
+// unless [Commands.Touch] came first.
 type Commands struct {
 	world     *arche.World
 	tick      *Tick
@@ -56,6 +70,17 @@ type Commands struct {
 	origin, press, owner arche.ID
 
 	queue []command
+	// applying is whether the queue is being carried out.
+	applying bool
+	actions  action.Tick
+
+	family *family.Tree
+	// newParents has the parents that the queue is to give, and removing is scratch.
+	newParents map[arche.Entity]arche.Entity
+	removing   []arche.Entity
+
+	marked     []*mark.Type
+	plainTypes map[reflect.Type]bool
 	// sharedSystem numbers the running shared system from 1, and is zero otherwise. stream selects the running system's
 	// random numbers.
 	sharedSystem, stream uint64
@@ -83,8 +108,20 @@ func NewCommands(directory *Directory, registry *Registry) *Commands {
 		owner:       arche.ComponentID[Owner](w),
 		causeCounts: map[uint64]uint64{},
 		events:      eventTypes(registry, directory),
+		marked:      registry.Components(),
+		family:      family.New(w, registry.Components()),
+		newParents:  map[arche.Entity]arche.Entity{},
+		plainTypes:  map[reflect.Type]bool{},
+		actions: action.Tick{Types: registry.Actions(), Context: &layout.Context{FromWord: func(p unsafe.Pointer, word uint64) {
+			*(*arche.Entity)(p) = directory.Resolve(word)
+		}}},
 	}
 }
+
+// ActionsOf returns the actions of the running tick.
+//
+// Internal: games do not need this. Use archenet.Actions.
+func ActionsOf(c *Commands) *action.Tick { return &c.actions }
 
 // Attach sets who carries the commands out, and the match's seed.
 //
@@ -92,12 +129,25 @@ func NewCommands(directory *Directory, registry *Registry) *Commands {
 func Attach(c *Commands, authority Authority, seed uint64) { c.authority, c.seed = authority, seed }
 
 // Spawn creates a networked entity and passes it to build, with the world unlocked. The entity has source's owner,
-// and whoever predicts source predicts it too. With a zero source, only the server spawns it.
+// and whoever predicts source predicts it too. With a zero source it has no owner, and only the server spawns it,
+// unless that is done for an action: its player then predicts the entity until the server agrees, and watches it after.
 func (c *Commands) Spawn(source arche.Entity, build func(e arche.Entity)) {
-	c.queue = append(c.queue, command{kind: spawnCommand, entity: source, cause: c.nextCause(source, 0), stream: c.stream, run: build})
+	c.spawn(source, build, false)
 }
 
-// Remove removes e. A client keeps the handle and its local components until the server agrees.
+// SpawnUnowned is [Commands.Spawn] for an entity that belongs to the world. Whoever predicts source predicts it only until
+// the server agrees, and then watches it under the same handle.
+func (c *Commands) SpawnUnowned(source arche.Entity, build func(e arche.Entity)) {
+	c.spawn(source, build, true)
+}
+
+func (c *Commands) spawn(source arche.Entity, build func(e arche.Entity), unowned bool) {
+	c.queue = append(c.queue, command{
+		kind: spawnCommand, entity: source, cause: c.nextCause(source, 0), stream: c.stream, run: build, actor: c.actor(), unowned: unowned,
+	})
+}
+
+// Remove removes e and its children. A client keeps the handle and its local components until the server agrees.
 func (c *Commands) Remove(e arche.Entity) {
 	c.queue = append(c.queue, command{kind: removeCommand, entity: e})
 }
@@ -134,13 +184,14 @@ func Drop[T any](c *Commands, e arche.Entity) {
 
 // apply carries out the queued commands in order, removals last.
 func (c *Commands) apply() {
+	c.applying = true
 	// A build function may queue more.
 	for i := 0; i < len(c.queue); i++ {
 		cmd := c.queue[i]
 		switch {
 		case cmd.kind == spawnCommand:
 			c.stream = buildStreams | cmd.stream
-			c.authority.Spawn(Spawn{Source: cmd.entity, Cause: cmd.cause, Build: cmd.run})
+			c.authority.Spawn(Spawn{Source: cmd.entity, Cause: cmd.cause, Build: cmd.run, Actor: cmd.actor, Unowned: cmd.unowned})
 			c.stream = 0
 		case cmd.kind == removeCommand || !c.controls(cmd.entity):
 		case cmd.kind == teleportCommand:
@@ -150,8 +201,8 @@ func (c *Commands) apply() {
 		}
 	}
 	for _, cmd := range c.queue {
-		if cmd.kind == removeCommand && c.controls(cmd.entity) {
-			c.authority.Remove(cmd.entity)
+		if cmd.kind == removeCommand {
+			c.removeWithChildren(cmd.entity)
 		}
 	}
 	Discard(c)
@@ -164,6 +215,7 @@ func (c *Commands) controls(e arche.Entity) bool { return c.Alive(e) && c.author
 // Internal: games do not need this.
 func Discard(c *Commands) {
 	clear(c.queue)
-	c.queue = c.queue[:0]
+	c.queue, c.applying = c.queue[:0], false
 	clear(c.causeCounts)
+	clear(c.newParents)
 }

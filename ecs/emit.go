@@ -21,7 +21,9 @@ type Emitted struct {
 	// SourceID and Owner are copied here because the same tick may remove the source.
 	SourceID NetID
 	Owner    PlayerID
-	Words    []uint64
+	// Actor is the player whose action it follows, if it does.
+	Actor PlayerID
+	Words []uint64
 }
 
 type eventType struct {
@@ -58,6 +60,7 @@ func Emit[E any](c *Commands, source arche.Entity, event E) {
 	}
 	c.emitted = append(c.emitted, Emitted{
 		Owner:    owner.Player,
+		Actor:    c.actor(),
 		Kind:     t.kind,
 		Cause:    c.nextCause(source, uint64(t.kind)+1),
 		Source:   source,

@@ -12,6 +12,7 @@ import (
 
 	arche "github.com/mlange-42/arche/ecs"
 
+	"github.com/archenet/archenet/internal/action"
 	"github.com/archenet/archenet/internal/layout"
 	"github.com/archenet/archenet/internal/mark"
 	"github.com/archenet/archenet/wire"
@@ -25,6 +26,7 @@ type Registry struct {
 	components []*mark.Type
 	events     []*mark.Type
 	messages   []*mark.Type
+	actions    []*mark.Type
 	errs       []error
 }
 
@@ -79,6 +81,26 @@ func MarkMessage[M any](r *Registry, options mark.Options) {
 	r.insert(&r.messages, t, err)
 }
 
+// MarkAction adds a type that players may submit, and the message that answers it with an R.
+//
+// Internal: games do not need this. Use archenet.Action.
+func MarkAction[A, R any](r *Registry, options mark.Options) {
+	options.Verdict = reflect.TypeFor[action.Verdict[A, R]]()
+	t, err := describe[A](options)
+	if err == nil && (hasComponentOption(options) || options.NeverStale || options.Unreliable) {
+		err = fmt.Errorf("%s is an action, which takes only Named and Tags: drop its other options", t.Name)
+	}
+	if err == nil {
+		// The reply is compiled alone first, so that a mistake in it is told by its own name.
+		_, err = Compile[R](nil)
+	}
+	had := len(r.actions)
+	r.insert(&r.actions, t, err)
+	if len(r.actions) > had {
+		MarkMessage[action.Verdict[A, R]](r, mark.Options{Builtin: true, Name: "answer to " + t.Name})
+	}
+}
+
 // isLibraryType reports whether t is one of the components or resources that archenet keeps itself.
 func isLibraryType(t reflect.Type) bool {
 	module := path.Dir(reflect.TypeFor[Registry]().PkgPath())
@@ -89,7 +111,7 @@ func isLibraryType(t reflect.Type) bool {
 }
 
 func hasComponentOption(o mark.Options) bool {
-	return o.Audience != mark.Everyone || o.Blended || o.Interpolate || o.Smooth || o.SnapBeyond != 0 || o.Tolerance != nil
+	return o.Audience != mark.Everyone || o.IsParent || o.Blended || o.Interpolate || o.Smooth || o.SnapBeyond != 0 || o.Tolerance != nil
 }
 
 // Compile lays out T with entities as references.
@@ -170,3 +192,6 @@ func (r *Registry) Events() []*mark.Type { return r.events }
 
 // Messages returns the marked messages, by name.
 func (r *Registry) Messages() []*mark.Type { return r.messages }
+
+// Actions returns the marked actions, by name.
+func (r *Registry) Actions() []*mark.Type { return r.actions }

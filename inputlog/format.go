@@ -25,6 +25,7 @@ type Format[I any] struct {
 	OnChange bool
 
 	tickRate int64
+	bits     int
 	layout   *layout.Layout
 	fields   []layout.Field
 	neutral  []uint64
@@ -67,8 +68,12 @@ func NewFormat[I any](tickRate int, onChange bool, tags map[string]string) (*For
 	if size > maxInputBits {
 		return nil, fmt.Errorf("the input %v takes %d bits, over the limit of %d: quantise its fields", reflect.TypeFor[I](), size, maxInputBits)
 	}
+	f.bits = size
 	return f, nil
 }
+
+// Bits is the size of an input.
+func (f *Format[I]) Bits() int { return f.bits }
 
 func (f *Format[I]) payloadOf(pulse string) (payload []int) {
 	for i, field := range f.fields {

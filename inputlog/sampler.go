@@ -1,6 +1,7 @@
 package inputlog
 
 import (
+	"math"
 	"slices"
 	"unsafe"
 
@@ -236,6 +237,14 @@ func (s *Sampler[I]) Rewind() { s.simulatedPress = s.settledPress }
 
 // Progress returns the newest press that has been simulated, and the newest in the settled snapshot.
 func (s *Sampler[I]) Progress() (simulated, settled uint32) { return s.simulatedPress, s.settledPress }
+
+// OldestUnsettled returns the tick of the oldest press that the server has yet to deal with, or the highest there is.
+func (s *Sampler[I]) OldestUnsettled() int64 {
+	if len(s.presses) == 0 {
+		return math.MaxInt64
+	}
+	return s.presses[0].tick
+}
 
 // Presses is the number of presses made.
 func (s *Sampler[I]) Presses() uint32 { return s.newestPress }

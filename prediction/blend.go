@@ -136,7 +136,7 @@ func (p *Predictor) blendAll(tick int64) (blended bool) {
 	if p.allRestorable() {
 		return false
 	}
-	simulated, settled := p.inputs.Progress()
+	isSettled := p.isSettled(p.progress())
 	for _, t := range p.tracked {
 		if t.blend == nil || !p.world.Alive(t.entity) {
 			continue
@@ -144,7 +144,7 @@ func (p *Predictor) blendAll(tick int64) (blended bool) {
 		local := snapMarkers{p.world.TeleportsOf(t.entity), p.world.HasUnchecked(t.entity, p.world.IDs.Frozen)}
 		urgent := t.isNew || t.serverMarkers != local && t.serverMarkers != t.previousServerMarkers || t.serverMarkers.frozen && local.frozen
 		// Blending toward a snapshot from before a press or a command would undo its effect.
-		tooOld := simulated > settled && p.world.HasUnchecked(t.entity, p.world.IDs.Mine) || tick < t.structureChangedAt && t.structureChangedAt <= p.now()
+		tooOld := !isSettled && p.world.HasUnchecked(t.entity, p.world.IDs.Mine) || tick < t.structureChangedAt && t.structureChangedAt <= p.now()
 		if urgent || !tooOld {
 			p.reconciled.Load(&t.beforeCorrection, t.entity)
 			if !t.isNew {

@@ -26,8 +26,11 @@ type event struct {
 	cause  uint32
 	source ecs.NetID
 	words  []uint64
-	// press is the source's press on that tick, if it had one. lastPress is the newest press that had been simulated.
-	press, lastPress uint32
+	// press is the source's press on that tick, if it had one. madeAt is when it was emitted.
+	press  uint32
+	madeAt progress
+	// byAction events have a cause that no correction changes.
+	byAction bool
 	// undone events were rolled back, and have not been emitted again.
 	undone bool
 	// passedAt is the tick of the first snapshot by which the server must have emitted it, or zero before that.
@@ -139,7 +142,7 @@ func (p *Predictor) findNearby(e *event, among eventList, candidate func(*event)
 		known := &among[i]
 		near := max(known.tick-e.tick, e.tick-known.tick) <= window
 		otherPress := known.press != 0 && e.press != 0 && known.press != e.press
-		if known.source == e.source && near && !otherPress && candidate(known) && p.equalExceptFloats(known, e) {
+		if known.source == e.source && near && !otherPress && !known.byAction && !e.byAction && candidate(known) && p.equalExceptFloats(known, e) {
 			return known
 		}
 	}
@@ -152,13 +155,12 @@ func isUnconfirmed(e *event) bool { return e.status == Predicted }
 // predictEvents queues what this tick emitted, except for events that were already predicted before a rollback.
 func (p *Predictor) predictEvents() {
 	es := &p.events
-	simulated, _ := p.inputs.Progress()
 	for _, emitted := range ecs.TakeEmitted(p.commands) {
-		if emitted.Cause == 0 || p.trackingOf(emitted.Source) == nil {
+		if emitted.Cause == 0 || emitted.Actor == 0 && p.trackingOf(emitted.Source) == nil {
 			continue
 		}
-		e := event{tick: p.now(), kind: emitted.Kind, cause: emitted.Cause, source: emitted.SourceID, words: emitted.Words, lastPress: simulated}
-		if press := (*ecs.Press)(p.world.GetUnchecked(emitted.Source, p.world.IDs.Press)); press != nil {
+		e := event{tick: p.now(), kind: emitted.Kind, cause: emitted.Cause, source: emitted.SourceID, words: emitted.Words, madeAt: p.progress(), byAction: emitted.Actor != 0}
+		if press := ecs.Get[ecs.Press](p.world.World, emitted.Source); press != nil {
 			e.press = press.Number
 		}
 		for es.firstUndone < len(es.pending) && !es.pending[es.firstUndone].undone {
@@ -170,7 +172,7 @@ func (p *Predictor) predictEvents() {
 		}
 		if known != nil {
 			known.tick, known.cause, known.source = e.tick, e.cause, e.source
-			known.press, known.lastPress = e.press, e.lastPress
+			known.press, known.madeAt = e.press, e.madeAt
 			known.undone = false
 			continue
 		}
@@ -220,12 +222,10 @@ func (p *Predictor) confirmEvents(snapshot *replication.Snapshot) {
 }
 
 // cancelEvents cancels the pending events that the server has passed, once all of its events up to then have come.
-// It has not passed one that followed a press that it has yet to apply, since that press may still cause it.
 func (p *Predictor) cancelEvents(snapshot *replication.Snapshot) {
 	es, tick := &p.events, snapshot.Tick
-	_, settled := p.inputs.Progress()
 	es.pending.remove(func(e *event) bool {
-		if e.passedAt == 0 && e.tick <= tick && e.lastPress <= settled {
+		if e.passedAt == 0 && p.hasPassed(e.madeAt, tick) {
 			e.passedAt = tick
 		}
 		if e.passedAt == 0 {

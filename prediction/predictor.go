@@ -64,6 +64,11 @@ type Config struct {
 	Resimulate ecs.System
 	// Depth is how many ticks of history are kept, and InputDepth how many of input.
 	Depth, InputDepth int
+	// Actions, if set, returns the newest action that has been simulated, and the newest that the snapshot has dealt with.
+	Actions func() (simulated, settled uint64)
+	// OldestLocalPress, if set, returns the tick of the oldest press that the snapshot has yet to deal with, of the client's
+	// players other than the first.
+	OldestLocalPress func() int64
 }
 
 // Predictor simulates a client's predicted entities, and reconciles them with the server's.
@@ -83,6 +88,9 @@ type Predictor struct {
 	blends     []Blender
 	tick       *ecs.Tick
 	resimulate ecs.System
+	// actions and oldestLocalPress are those of the Config.
+	actions          func() (simulated, settled uint64)
+	oldestLocalPress func() int64
 
 	// These select the components that are rolled back, those that are only replicated, and those that have a View.
 	reconciled, unreconciled, viewed *state.Selection
@@ -118,6 +126,7 @@ type Predictor struct {
 	ledgerID arche.ResID
 	history  historyBuffer
 	events   eventTracker
+	touches  touches
 	// tickFraction is how far the views were last drawn between the previous tick and the present one, from 0 to 1.
 	tickFraction float64
 }
@@ -134,8 +143,9 @@ func NewPredictor(c Config) *Predictor {
 		historyID: arche.ComponentID[History](w.World), blendingID: arche.ComponentID[Blending](w.World),
 		unmatchedSpawns: map[uint32]*trackedEntity{}, lastProvisionalID: ecs.FirstProvisional,
 		ledgerID: arche.ResourceID[drawn.Ledger](w.World),
-		history:  historyBuffer{timeline: w.Timeline},
-		depth:    int64(c.Depth), inputDepth: int64(c.InputDepth),
+		history:  historyBuffer{timeline: w.Timeline}, actions: c.Actions, oldestLocalPress: c.OldestLocalPress,
+		touches: touches{opened: map[thing]bool{}, only: map[*state.Component]*state.Selection{}, expected: map[place]expectation{}},
+		depth:   int64(c.Depth), inputDepth: int64(c.InputDepth),
 	}
 	p.reconciled = w.Select(layout.Exact, func(c *state.Component) bool { return c.Reconciled })
 	p.unreconciled = w.Select(layout.Exact, func(c *state.Component) bool { return !c.Reconciled })
@@ -224,10 +234,12 @@ func (p *Predictor) runSystems() {
 	}
 	p.schedule.Update()
 	p.predictEvents()
+	p.closeTouches()
 }
 
 func (p *Predictor) recordHistory() {
 	p.mirror.Undo()
+	p.layTouches()
 	if p.world.Timeline.EndsNetTick(p.tick) {
 		p.record()
 	}
@@ -262,6 +274,8 @@ func (p *Predictor) markSimulated() {
 
 // Clear removes the predicted spawns, and stops predicting the rest.
 func (p *Predictor) Clear() {
+	p.liftTouches()
+	p.touches.pending, p.touches.drawn = nil, nil
 	p.untrack(func(*trackedEntity) bool { return true })
 	p.expireReleased(math.MaxInt64)
 	p.cancelAllEvents()

@@ -19,15 +19,19 @@ type Mismatch struct {
 	Entity arche.Entity
 	// Differences have the predicted value first, then the server's.
 	Differences []layout.Difference
+	// IsTouch is true if it is about a touch, whose differences name no value.
+	IsTouch bool
 }
 
 // Reconcile compares a snapshot with the history, and rolls back if they disagree.
 func (p *Predictor) Reconcile(snapshot *replication.Snapshot) {
 	snapshotTick, present, first := snapshot.Tick, p.now(), !p.started
 	anyHasHistory := p.pairWithSnapshot(snapshot)
-	rollsBack := anyHasHistory || len(p.blends) == 0
+	hadTouches := len(p.touches.pending)+len(p.touches.contested) > 0
+	rollsBack := anyHasHistory || len(p.blends) == 0 || hadTouches
 	p.markHandovers(snapshot)
 	p.confirmEvents(snapshot)
+	p.checkTouches(snapshot)
 	outcome := lostHistory
 	if p.isRetimed {
 		p.isRetimed, outcome, present = false, handedOver, max(snapshotTick, min(present, p.latest))
@@ -35,8 +39,9 @@ func (p *Predictor) Reconcile(snapshot *replication.Snapshot) {
 		outcome = p.compare(snapshotTick)
 	}
 	if !first {
-		p.countOutcome(outcome)
+		p.countOutcome(outcome, hadTouches)
 	}
+	p.touches.contested = nil
 	if !p.allRestorable() {
 		p.untrack(func(t *trackedEntity) bool { return p.shouldUntrack(t, snapshotTick) })
 	}
@@ -58,6 +63,7 @@ func (p *Predictor) Reconcile(snapshot *replication.Snapshot) {
 		p.rollBack(snapshotTick, present)
 	} else {
 		p.world.Timeline.MoveTo(p.tick, present)
+		p.layTouches()
 		p.inputs.Restored()
 		p.schedule.Rebuild()
 	}
@@ -81,9 +87,9 @@ const (
 	lostHistory
 )
 
-func (p *Predictor) countOutcome(result outcome) {
+func (p *Predictor) countOutcome(result outcome, hadTouches bool) {
 	p.Stats.Snapshots++
-	if !slices.ContainsFunc(p.tracked, p.hasStateToCompare) {
+	if !hadTouches && !slices.ContainsFunc(p.tracked, p.hasStateToCompare) {
 		return
 	}
 	switch result {
@@ -184,6 +190,12 @@ func (p *Predictor) allRestorable() bool { return len(p.restoreEntities) == len(
 func (p *Predictor) compare(tick int64) outcome {
 
 	result := confirmed
+	if len(p.touches.contested) > 0 {
+		result = mispredicted
+		if p.OnMismatch != nil {
+			p.reportContested(tick)
+		}
+	}
 	for _, t := range p.tracked {
 		predicted, _ := t.stateAt(tick)
 		switch {
@@ -222,10 +234,10 @@ func (p *Predictor) shouldUntrack(t *trackedEntity, tick int64) bool {
 		}
 		return true
 	}
-	// Keep a spawn that was predicted and then removed until the server has applied its press: a rollback may spawn it again.
+	// Keep a spawn that was predicted and then removed until the server has applied its press or its action: a rollback may
+	// spawn it again.
 	_, existed := t.stateAt(tick)
-	_, settled := p.inputs.Progress()
-	return t.onServer || t.spawnTick <= tick && !existed && t.lastPress <= settled
+	return t.onServer || !existed && p.hasPassed(t.spawnedAt, tick)
 }
 
 // storeUnreconciled applies the server's components that are not reconciled, unless a rollback is about to.

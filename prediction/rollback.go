@@ -20,9 +20,10 @@ func (p *Predictor) rollBack(from, present int64) {
 	}
 	p.tick.Resimulating = false
 
-	// A predicted spawn that the resimulation did not repeat was mispredicted.
+	// A predicted spawn that the resimulation did not repeat was mispredicted, unless its action still waits for a tick.
 	if len(p.unmatchedSpawns) > 0 {
-		p.untrack(func(t *trackedEntity) bool { return !t.onServer && t.spawnTick < 0 })
+		lastAction := p.progress().action
+		p.untrack(func(t *trackedEntity) bool { return !t.onServer && t.isUndone && t.spawnedAt.action <= lastAction })
 	}
 	p.noteCorrections(from)
 	for i := 0; hasViews && i < len(p.tracked); i++ {
@@ -45,6 +46,7 @@ func (p *Predictor) restore(tick int64) {
 	w.Timeline.MoveTo(p.tick, tick)
 	p.undoStructure()
 	w.Everything.StoreAll(p.restoreEntities, p.restoreValues)
+	p.undoTouches()
 	p.inputs.Restored()
 	p.inputs.Rewind()
 	p.markSimulated()
@@ -64,7 +66,7 @@ func (p *Predictor) undoStructure() {
 		switch {
 		case t.blend != nil || !w.Alive(t.entity):
 		case !t.onServer:
-			t.spawnTick = -1
+			t.isUndone = true
 			p.history.clearRow(t.row)
 			p.hide(t.entity)
 		case w.HasUnchecked(t.entity, w.IDs.Removed):

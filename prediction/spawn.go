@@ -11,18 +11,20 @@ import (
 // authority carries out a client's commands as predictions, which a rollback can undo.
 type authority struct{ *Predictor }
 
-func (a authority) Controls(e arche.Entity) bool { return a.trackingOf(e) != nil }
+func (a authority) Controls(e arche.Entity) bool {
+	return a.trackingOf(e) != nil || a.touches.opened[thing{entity: e}]
+}
 
 func (a authority) Remove(e arche.Entity) {
 	// With no rollback to undo it, a blended entity waits for the server.
-	if a.trackingOf(e).blend == nil {
+	if t := a.trackingOf(e); t == nil || t.blend == nil {
 		a.hide(e)
 	}
 }
 
 func (a authority) Spawn(spawn ecs.Spawn) {
 	w, source := a.world, a.trackingOf(spawn.Source)
-	if spawn.Cause == 0 || source == nil || source.blend != nil {
+	if spawn.Cause == 0 || source == nil && spawn.Actor == 0 || source != nil && source.blend != nil {
 		return
 	}
 	t := a.unmatchedSpawns[spawn.Cause]
@@ -43,13 +45,12 @@ func (a authority) Spawn(spawn ecs.Spawn) {
 		a.resetSpawn(t)
 	}
 	e := t.entity
-	t.spawnTick = a.now()
-	t.lastPress, _ = a.inputs.Progress()
+	t.spawnedAt, t.isUndone = a.progress(), false
 	ecs.Set(w.World, e, ecs.Origin{Cause: spawn.Cause})
-	if owner := w.OwnerOf(spawn.Source); owner != 0 {
-		ecs.Set(w.World, e, ecs.Owner{Player: owner})
+	if !spawn.Unowned && w.Alive(spawn.Source) && w.OwnerOf(spawn.Source) != 0 {
+		ecs.Set(w.World, e, ecs.Owner{Player: w.OwnerOf(spawn.Source)})
+		w.Toggle(e, w.IDs.Mine, w.Has(spawn.Source, w.IDs.Mine))
 	}
-	w.Toggle(e, w.IDs.Mine, w.Has(spawn.Source, w.IDs.Mine))
 	w.Toggle(e, w.IDs.Simulated, true)
 	before := w.Mask(e)
 	spawn.Build(e)

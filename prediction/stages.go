@@ -56,6 +56,8 @@ func (s *reconcileSystem) Update(w *arche.World) {
 		p.Reconcile(received.Snapshot)
 	case received.Changed:
 		// Only watched entities have changed.
+		p.checkTouches(nil)
+		p.layTouches()
 		p.inputs.Restored()
 		p.schedule.Rebuild()
 	}

@@ -45,14 +45,13 @@ type trackedEntity struct {
 	row     int32
 
 	// These describe a predicted spawn: the ID that it has until the server gives it one, the cause that matches it with the
-	// server's entity, the tick that spawned it, and the components that its build function added. spawnTick is -1 if a
+	// server's entity, when it was spawned, and the components that its build function added. isUndone is true if a
 	// rollback has undone the spawn.
 	provisionalID ecs.NetID
 	cause         uint32
-	spawnTick     int64
+	spawnedAt     progress
 	built         arche.Mask
-	// lastPress is the newest press that had been simulated by spawnTick.
-	lastPress uint32
+	isUndone      bool
 
 	// structure is a blended entity's, as last noted. structureChangedAt is the first tick since its last blend on which a
 	// command changed that, or zero.

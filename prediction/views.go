@@ -216,6 +216,15 @@ func (p *Predictor) Draw(between float64, elapsed time.Duration) {
 	}
 }
 
+// DrawTouches has the views of watched entities show what has been touched. Call it after they have been interpolated.
+//
+// Internal: games do not need this.
+func (p *Predictor) DrawTouches(viewTick float64) {
+	if len(p.touches.pending)+len(p.touches.drawn) > 0 {
+		p.drawTouches(viewTick, drawn.LedgerOf(p.world.World, p.ledgerID))
+	}
+}
+
 // ease says why the views of t are off its predicted path, if they are.
 func (v *smoothedView) ease(t *trackedEntity) drawn.Ease {
 	isOffset := func(view componentView) bool {

@@ -67,6 +67,16 @@ func NewSender(capture *Capture, interval time.Duration, maxDatagram int) *Sende
 // Internal: games do not need this.
 type Peer = send.Peer
 
+// LocalPlayer is one more player on a [Peer]'s connection.
+//
+// Internal: games do not need this. Use archenet.Client.AddLocalPlayer.
+type LocalPlayer = send.LocalPlayer
+
+// Delivery follows what changed in one snapshot, until a client has all of it.
+//
+// Internal: games do not need this.
+type Delivery = send.Delivery
+
 // Outlet takes a peer's packets. The bytes are only valid during the call.
 //
 // Internal: games do not need this.

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/archenet/archenet/ecs"
 	"github.com/archenet/archenet/internal/protocol"
 )
 
@@ -20,6 +21,7 @@ type Applicant struct {
 	Token     []byte
 	Spectator bool
 	Address   string
+	LocalTo   ecs.PlayerID
 }
 
 // Hook is the game's say in who may join.

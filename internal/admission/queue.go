@@ -184,7 +184,7 @@ func (q *Queue) advance(a *applicant) *protocol.EndError {
 		return q.joinInTurn(a)
 	}
 	if q.now.Sub(a.since) > q.Hook.Timeout {
-		return protocol.Ended(protocol.ErrRefused, fmt.Sprintf("admission took more than %v", q.Hook.Timeout))
+		return q.tooSlow()
 	}
 	return nil
 }
@@ -246,6 +246,35 @@ func (q *Queue) joinInTurn(a *applicant) *protocol.EndError {
 	a.done = true
 	q.Match.Join(a.conn, a.who.Name, a.who.Spectator)
 	return nil
+}
+
+// AskLocal asks the hook about one more player on a connection that has been admitted. It returns their name as the match
+// will have it, and a function that reports false until there is an answer.
+func (q *Queue) AskLocal(who Applicant) (name string, poll func() (answered bool, refusal *protocol.EndError)) {
+	who.Name = plainName(who.Name)
+	var asked *question
+	since, refusal := q.now, q.Match.CheckRoom()
+	if refusal == nil && q.Hook.running.Load() >= int64(q.MaxApplicants) {
+		refusal = q.tooManyApplicants()
+	} else if refusal == nil {
+		asked = q.Hook.ask(who, false, q.Log)
+	}
+	return who.Name, func() (bool, *protocol.EndError) {
+		answered, err := asked.answer()
+		if err != nil {
+			refusal = protocol.Ended(protocol.ErrRefused, err.Error())
+		} else if !answered && refusal == nil && q.now.Sub(since) > q.Hook.Timeout {
+			refusal = q.tooSlow()
+		}
+		if refusal != nil {
+			q.Refused(refusal)
+		}
+		return answered || refusal != nil, refusal
+	}
+}
+
+func (q *Queue) tooSlow() *protocol.EndError {
+	return protocol.Ended(protocol.ErrRefused, fmt.Sprintf("admission took more than %v", q.Hook.Timeout))
 }
 
 // plainName is PlainText, cut again to a name's length, since a replacement is longer than what it replaces.

@@ -6,6 +6,7 @@ import (
 	arche "github.com/mlange-42/arche/ecs"
 
 	"github.com/archenet/archenet/ecs"
+	"github.com/archenet/archenet/internal/action"
 	"github.com/archenet/archenet/internal/state"
 )
 
@@ -19,6 +20,8 @@ type Config struct {
 	// Local are the types that each side keeps for itself on purpose.
 	Local map[reflect.Type]bool
 	Input reflect.Type
+	// Actions, if set, has those of the tick that the live world is about to run.
+	Actions *action.Tick
 	// Predicted is nil on the server. On a client it reports whether a networked entity is predicted.
 	Predicted func(e arche.Entity) bool
 	// Found is called once for each finding.

@@ -82,7 +82,7 @@ func (a *Auditor) reportUnreconciled(about subject, system string, t *typeInfo, 
 		problem += ", as its entity is not networked"
 		advice = fmt.Sprintf("reconcile %s, network the entity and let clients predict it; or declare archenet.Local[%[1]s](game)", about.typeName)
 	case t.marked != nil:
-		advice = fmt.Sprintf("mark it with archenet.%s instead, or write it from a system added with RunOnServer", mark)
+		advice = fmt.Sprintf("mark it with archenet.%s instead, Touch it before the write, or write it from a system added with RunOnServer", mark)
 	}
 	a.unreconciledTypes[t.reflected] = true
 	a.report(unreconciled, about, system, problem, advice)
@@ -91,7 +91,7 @@ func (a *Auditor) reportUnreconciled(about subject, system string, t *typeInfo, 
 func (a *Auditor) reportWatched(about subject, system string) {
 	a.report(watchedWrite, about, system,
 		fmt.Sprintf("%s writes %v on an entity that this client only watches, and the write is undone", system, about),
-		"write only to entities with archenet.Simulated, or have the server grant this one with Predict")
+		"write only to entities with archenet.Simulated, Touch this one first, or have the server grant it with Predict")
 }
 
 func (a *Auditor) reportUnrepeatable(d divergence) {

@@ -71,6 +71,7 @@ func (s *shadow) run(options runOptions) (r result) {
 			s.schedules[system].Rebuild()
 		}
 		s.tick.Number++
+		ecs.ActionsOf(s.commands).Clear()
 		s.runTick(&r, options.afterSystem)
 	}
 	return r

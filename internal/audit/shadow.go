@@ -9,6 +9,7 @@ import (
 	"github.com/archenet/archenet/internal/layout"
 	"github.com/archenet/archenet/internal/pin"
 	"github.com/archenet/archenet/internal/state"
+	"github.com/archenet/archenet/internal/touch"
 )
 
 // rowOrder is the order in which a shadow holds its entities. An auditor has one shadow for each.
@@ -42,6 +43,8 @@ type shadow struct {
 	// boundIDs are the IDs in the shadow's directory, and spawned the entities that this run has spawned.
 	boundIDs []ecs.NetID
 	spawned  []arche.Entity
+	// touched has what this run has touched.
+	touched map[touchedThing]bool
 
 	// pool is the live entity pool that the shadow's is a copy of. It is nil after a spawn or a removal.
 	pool *arche.EntityDump
@@ -59,7 +62,7 @@ func (a *Auditor) newShadow(order rowOrder) *shadow {
 	world, _ := state.Bind(&w, a.config.Registry, a.live.TickRate)
 	// Values from different shadows are compared, so they must name their large collections alike.
 	world.Context.Ropes = a.live.Context.Ropes
-	s := &shadow{auditor: a, world: world, order: order, tick: &ecs.Tick{}, resources: map[reflect.Type]any{}}
+	s := &shadow{auditor: a, world: world, order: order, tick: &ecs.Tick{}, resources: map[reflect.Type]any{}, touched: map[touchedThing]bool{}}
 	s.reconciled = world.Select(layout.Exact, func(c *state.Component) bool { return c.Reconciled })
 	arche.AddResource(&w, s.tick)
 	arche.AddResource(&w, &pin.Pins{})
@@ -135,6 +138,12 @@ func (s *shadow) load(isBase bool, wantedResources func(*typeInfo) bool) {
 	s.bindIDs()
 	s.world.ExpireMemos()
 	s.spawned = s.spawned[:0]
+	clear(s.touched)
+	actions := ecs.ActionsOf(s.commands)
+	actions.Clear()
+	if s.auditor.config.Actions != nil {
+		actions.All = append(actions.All, s.auditor.config.Actions.All...)
+	}
 }
 
 // resetResources makes s.resources the world's resources, whatever the last run added or removed.
@@ -191,7 +200,24 @@ func (s *shadow) shadowOnlyTypes() (types []*typeInfo) {
 	return types
 }
 
-func (s *shadow) Controls(e arche.Entity) bool { return s.world.Has(e, s.world.IDs.Simulated) }
+// touchedThing is a component or a resource, or with no type a whole entity.
+type touchedThing struct {
+	entity    arche.Entity
+	reflected reflect.Type
+}
+
+func (s *shadow) Touch(target touch.Target) {
+	s.touched[touchedThing{target.Entity, target.Type}] = true
+}
+
+// hasTouched reports whether the run may write the marked type t on e, or the resource t, wherever it is watched.
+func (s *shadow) hasTouched(e arche.Entity, t *typeInfo) bool {
+	return t.marked != nil && (s.touched[touchedThing{e, t.reflected}] || s.touched[touchedThing{entity: e}])
+}
+
+func (s *shadow) Controls(e arche.Entity) bool {
+	return s.world.Has(e, s.world.IDs.Simulated) || s.touched[touchedThing{entity: e}]
+}
 
 func (s *shadow) Remove(e arche.Entity) {
 	s.pool = nil
@@ -199,7 +225,7 @@ func (s *shadow) Remove(e arche.Entity) {
 }
 
 func (s *shadow) Spawn(spawn ecs.Spawn) {
-	if spawn.Cause == 0 || !s.world.Alive(spawn.Source) || !s.Controls(spawn.Source) {
+	if spawn.Cause == 0 || spawn.Actor == 0 && (!s.world.Alive(spawn.Source) || !s.world.Has(spawn.Source, s.world.IDs.Simulated)) {
 		return
 	}
 	s.pool = nil

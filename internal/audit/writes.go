@@ -112,7 +112,7 @@ func (f *writeFinder) compare(e arche.Entity, t *typeInfo, live, copied unsafe.P
 			f.seen = map[entityField]bool{}
 		}
 		f.seen[at] = true
-		if f.system != afterRebuild {
+		if f.system != afterRebuild && !f.shadow.hasTouched(e, t) {
 			f.judgeWrite(e, t, field, f.shadow.names[f.system])
 		}
 	})

@@ -37,6 +37,10 @@ func (l *Lag[I]) Update(*arche.World) {
 	l.lastFrame = u.Timing.now
 
 	isOverLimit := u.serverSaysLagging || u.roundTrip.Silence(u.Timing.now) > protocol.MaxLag
+	for _, local := range u.Locals.Playing {
+		local.Sampler.Neutral = isOverLimit
+		local.Sampler.Deepen(u.Level.Prediction.InputDepth + l.InputDelay + 1)
+	}
 	if isOverLimit == l.isOverLimit {
 		return
 	}

@@ -29,6 +29,9 @@ type Level struct {
 	name   string
 	epoch  uint32
 	loaded bool
+	// startedAt is the server's tick when it told of this level, if it hasBegun one.
+	startedAt int64
+	hasBegun  bool
 	// heard counts the server's events that have been heard. heardEarlier and missedEarlier are the counts at this level's start.
 	heard, heardEarlier, missedEarlier int64
 }

@@ -111,6 +111,7 @@ func (r *Receive[I]) takeWelcome(welcome protocol.Welcome, isFirst bool) error {
 	if err := r.mail.reconnect(welcome); err != nil {
 		return err
 	}
+	r.uplink.Actions.reconnect()
 	if isFirst || welcome.Level.Epoch != r.level.epoch {
 		return r.startLevel(welcome.Level)
 	}
@@ -125,7 +126,10 @@ func (r *Receive[I]) startLevel(next protocol.Level) error {
 	// What still waits is about the old level, and nothing more of that will come.
 	r.mail.deliverAll()
 	r.uplink.roundTrip.StopWaiting()
-	r.level.name, r.level.epoch = next.Name, next.Epoch
+	if r.level.hasBegun {
+		r.uplink.Actions.endLevel()
+	}
+	r.level.name, r.level.epoch, r.level.startedAt, r.level.hasBegun = next.Name, next.Epoch, next.Tick, true
 	r.level.Start(r.connection.Welcome.Seed)
 	r.lossCounted = r.level.Receiver.Stats
 	return r.learnTick(next.Tick)

@@ -1,6 +1,9 @@
 package client
 
-import "github.com/archenet/archenet/inputlog"
+import (
+	"github.com/archenet/archenet/ecs"
+	"github.com/archenet/archenet/inputlog"
+)
 
 // sentPacket is an input packet that awaits its echo.
 type sentPacket struct {
@@ -8,6 +11,13 @@ type sentPacket struct {
 	sequence int64
 	// at is the local time of its sending.
 	at       float64
+	coverage inputlog.Coverage
+	locals   []localCoverage
+}
+
+// localCoverage is what a packet carried of another player on the connection.
+type localCoverage struct {
+	player   ecs.PlayerID
 	coverage inputlog.Coverage
 }
 
@@ -19,10 +29,11 @@ type sentPackets struct {
 	newestEchoed int64
 }
 
-func (s *sentPackets) add(packet sentPacket) {
+// add returns a new packet, for the caller to say what it covers.
+func (s *sentPackets) add(sequence int64, at float64) *sentPacket {
 	// Half of the ring is for packets that were overtaken.
 	const minLength = 128
-	if length := int64(len(s.ring)); length < s.maxLength && packet.sequence-s.newestEchoed > length/2 {
+	if length := int64(len(s.ring)); length < s.maxLength && sequence-s.newestEchoed > length/2 {
 		old := s.ring
 		s.ring = make([]sentPacket, max(minLength, 2*length))
 		for _, kept := range old {
@@ -31,7 +42,9 @@ func (s *sentPackets) add(packet sentPacket) {
 			}
 		}
 	}
-	*s.slot(packet.sequence) = packet
+	packet := s.slot(sequence)
+	*packet = sentPacket{sequence: sequence, at: at, locals: packet.locals[:0]}
+	return packet
 }
 
 func (s *sentPackets) slot(sequence int64) *sentPacket { return &s.ring[sequence%int64(len(s.ring))] }
@@ -45,7 +58,7 @@ func (s *sentPackets) take(echo int64) (packet sentPacket, found bool) {
 	if slot.sequence == 0 || slot.sequence%s.maxLength != echo {
 		return packet, false
 	}
-	packet, *slot = *slot, sentPacket{}
+	packet, slot.sequence = *slot, 0
 	s.newestEchoed = max(s.newestEchoed, packet.sequence)
 	return packet, true
 }

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"slices"
 	"time"
 
 	arche "github.com/mlange-42/arche/ecs"
@@ -19,6 +20,8 @@ const (
 	keepaliveInterval = 100 * time.Millisecond
 	// maxCopies bounds the packets of one frame.
 	maxCopies = 4
+	// sectionBits is room for what starts a section: a set bit, and a player's ID.
+	sectionBits = 1 + 40
 )
 
 // Uplink is the client's stage "send". It sends the logged inputs and the acks of snapshots, at most one packet a
@@ -26,6 +29,8 @@ const (
 type Uplink[I any] struct {
 	pipeline.Stateless
 	Sampler    *inputlog.Sampler[I]
+	Actions    *Actions
+	Locals     *Locals[I]
 	Connection *Connection
 	Level      *Level
 	Timing     *Timing
@@ -55,6 +60,7 @@ func NewUplink[I any](sampler *inputlog.Sampler[I], connection *Connection, tick
 }
 
 func (u *Uplink[I]) Update(*arche.World) {
+	u.Actions.send()
 	hasHeard := u.Level.Receiver.Stats.ChunksReceived > 0 || u.Level.Predictor.Started()
 	if !u.Level.loaded || u.Connection.current == nil || !hasHeard || !u.isDue() {
 		return
@@ -62,9 +68,14 @@ func (u *Uplink[I]) Update(*arche.World) {
 	u.claimPredictions()
 	u.sendPacket()
 	// The clock's margin for loss counts on a packet a tick, however long the frames are.
-	for sent := int64(1); sent < min(u.Ticks.due, maxCopies) && u.Timing.Clock.UpLoss > 0 && u.Sampler.Urgent(); sent++ {
+	for sent := int64(1); sent < min(u.Ticks.due, maxCopies) && u.Timing.Clock.UpLoss > 0 && u.isUrgent(); sent++ {
 		u.sendPacket()
 	}
+}
+
+// isUrgent reports whether any player's newest tick needs a packet.
+func (u *Uplink[I]) isUrgent() bool {
+	return u.Sampler.Urgent() || slices.ContainsFunc(u.Locals.Playing, func(local *Local[I]) bool { return local.Sampler.Urgent() })
 }
 
 func (u *Uplink[I]) isDue() bool {
@@ -72,7 +83,7 @@ func (u *Uplink[I]) isDue() bool {
 	since, keepalive := t.local-u.lastSent, t.InTicks(keepaliveInterval)
 	switch {
 	case u.Ticks.due > 0:
-		return u.Sampler.Urgent() || !t.Clock.Measured() || since+0.5 >= keepalive
+		return u.isUrgent() || !t.Clock.Measured() || since+0.5 >= keepalive
 	case t.Clock.Ready():
 		return since >= max(2, 1.5*keepalive)
 	}
@@ -99,14 +110,29 @@ func (u *Uplink[I]) sendPacket() {
 	w.Bits(uint64(protocol.Prefix(protocol.KindInput, u.Level.epoch)), 8)
 	w.Bits(uint64(u.sequence), protocol.InputSequenceBits)
 	u.Level.Receiver.WriteAck(w, u.Timing.now)
-	coverage := u.Sampler.Write(&u.inputs, 8*transport.MaxDatagram-w.BitLen())
+	sent := u.sent.add(u.sequence, u.lastSent)
+	share := (8*transport.MaxDatagram - w.BitLen() - len(u.Locals.Playing)*sectionBits) / (1 + len(u.Locals.Playing))
+	sent.coverage = u.Sampler.Write(&u.inputs, share)
 	w.Append(&u.inputs)
-	u.sent.add(sentPacket{u.sequence, u.lastSent, coverage})
+	for _, local := range u.Locals.Playing {
+		sent.locals = append(sent.locals, localCoverage{local.Player, local.Sampler.Write(&u.inputs, share)})
+		writeSection(w, local.Player, &u.inputs)
+	}
+	if repeats := u.Actions.repeats(); repeats != nil && w.BitLen()+sectionBits+repeats.BitLen() <= 8*transport.MaxDatagram {
+		writeSection(w, 0, repeats)
+	}
 	u.roundTrip.Sent(u.Timing.now)
 	u.Connection.Meter.Sent(w.Bytes())
 	// While reconnecting, send on both connections: the server changes to the new one before its welcome tells us.
 	// A failure shows in the connection's Err.
 	u.Connection.eachConn(func(conn transport.Conn) { _ = conn.Send(transport.Datagram, w.Bytes()) })
+}
+
+// writeSection adds a local player's inputs to a packet, or with no player some actions.
+func writeSection(w *wire.Writer, player ecs.PlayerID, section *wire.Writer) {
+	w.Bool(true)
+	w.Uvarint(uint64(player))
+	w.Append(section)
 }
 
 // takeEcho learns from the newest snapshot which inputs arrived, and when.
@@ -125,6 +151,11 @@ func (u *Uplink[I]) takeEcho() {
 		return
 	}
 	u.Sampler.Acknowledge(sent.coverage)
+	for _, local := range sent.locals {
+		if sampler := u.Locals.find(local.player); sampler != nil {
+			sampler.Acknowledge(local.coverage)
+		}
+	}
 	arrived := float64(tick) - feedback.Wait
 	u.Timing.Clock.Echo(sent.at, arrived)
 	u.wayUp, u.hasWayUp = arrived-sent.at, true
@@ -133,6 +164,12 @@ func (u *Uplink[I]) takeEcho() {
 // takeFeedback takes that of the snapshot which this frame reconciles against.
 func (u *Uplink[I]) takeFeedback(feedback protocol.Feedback, tick int64) {
 	u.Sampler.Settle(feedback.SettledPress)
+	for _, local := range feedback.Locals[:feedback.LocalCount] {
+		if sampler := u.Locals.find(local.Player); sampler != nil {
+			sampler.Settle(local.SettledPress)
+		}
+	}
+	u.Actions.settle(feedback.SettledAction, tick)
 	u.Timing.Clock.UpLoss, u.serverSaysLagging = feedback.Loss, feedback.Lagging
 	if !u.hasWayUp {
 		return

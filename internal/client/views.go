@@ -20,6 +20,7 @@ type Views struct {
 	Level      *Level
 	Timing     *Timing
 	Mail       *Mail
+	Actions    *Actions
 	Changes    *Changes
 	// MaxExtrapolation is how far views run past the newest snapshot before they hold.
 	MaxExtrapolation time.Duration
@@ -45,6 +46,7 @@ func (v *Views) Update(*arche.World) {
 	v.Changes.deliver()
 	v.Level.Predictor.Announce(v.NetTime, v.Level.hear)
 	v.Mail.deliverDue()
+	v.Actions.deliverDue(v.NetTime)
 	v.Level.Mirror.RemoveDeparted()
 }
 
@@ -66,6 +68,7 @@ func (v *Views) Refresh(now time.Time) {
 	// Between Updates the next tick may fall due, so views run up to one tick past the newest.
 	between := max(0, min(2, t.Clock.Present(local)-float64(ecs.NetTick(v.Sim.Tick))))
 	v.Level.Predictor.Draw(between, elapsed)
+	v.Level.Predictor.DrawTouches(v.NetTime)
 
 	if v.Times.Base != t.SnapshotTick {
 		v.Times.Base, v.Times.PresentAtBase = t.SnapshotTick, v.Times.Present

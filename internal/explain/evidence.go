@@ -20,6 +20,8 @@ type serverChange struct {
 	InResource bool
 	// Cause is that of a spawn, which a client may know by nothing else.
 	Cause uint32
+	// Actor, if not zero, says only that an action of this player ran.
+	Actor ecs.PlayerID
 }
 
 // MarkEvents adds the event that a tracer emits. Every game has it, so that explaining on one side only is no mismatch.

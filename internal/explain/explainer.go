@@ -1,6 +1,7 @@
 package explain
 
 import (
+	"iter"
 	"slices"
 	"strings"
 
@@ -20,6 +21,11 @@ import (
 type Explainer[I any] struct {
 	Hooks   []func(Misprediction)
 	Summary Summary
+	// IsLocal reports whether a player is one of this client's, and ActionWasLate whether the snapshot shows a late action.
+	IsLocal       func(ecs.PlayerID) bool
+	ActionWasLate func() bool
+	// OtherLogs walks the input logs of the client's other players.
+	OtherLogs iter.Seq[inputlog.Log[I]]
 
 	world      *state.World
 	inputs     inputlog.Log[I]
@@ -62,6 +68,10 @@ func (x *Explainer[I]) BeforeReconcile(w *arche.World) {
 	for tick := x.lastTick + 1; canTell && tick <= snapshot.Tick; tick++ {
 		hash, logged := x.hasher.hash(x.inputs, tick)
 		canTell, digest = logged, digest+hash
+		for log := range x.OtherLogs {
+			hash, logged := x.hasher.hash(log, tick)
+			canTell, digest = canTell && logged, digest+hash
+		}
 	}
 	x.inputsDiffer = canTell && digest != feedback.Digest
 	x.lastFeedback, x.lastTick = feedback, snapshot.Tick
@@ -78,6 +88,9 @@ func (x *Explainer[I]) OnMismatch(mismatch prediction.Mismatch) {
 		m.ID = id
 	}
 	m.Cause, m.System = x.causeOf(m)
+	if mismatch.IsTouch && m.Cause == CauseUnknown {
+		m.Cause = CauseContested
+	}
 	guessFields, guessedWrong := state.ComponentOf[inputlog.Guess](x.world).Layout.Name()+".", false
 	for _, d := range mismatch.Differences {
 		if strings.HasPrefix(d.Field, guessFields) {
@@ -101,6 +114,8 @@ func (x *Explainer[I]) causeOf(m Misprediction) (cause Cause, system string) {
 	for i, change := range x.changes {
 		isPredicted := slices.ContainsFunc(x.snapshot.Predicted, func(p replication.Predicted) bool { return p.ID == change.ID })
 		switch {
+		case change.Actor != 0:
+			otherInput = otherInput || !x.IsLocal(change.Actor)
 		case change.ByInput:
 			otherInput = otherInput || (isPredicted || change.InResource && isOfResource) && !ecs.Has[ecs.Mine](w.World, w.Directory.Entity(change.ID))
 		case x.isAbout(change, m):
@@ -112,6 +127,8 @@ func (x *Explainer[I]) causeOf(m Misprediction) (cause Cause, system string) {
 	switch {
 	case x.inputsDiffer:
 		return CauseLateInput, ""
+	case x.ActionWasLate():
+		return CauseLateAction, ""
 	case otherInput:
 		return CauseOtherInput, ""
 	case knockOn != nil:

@@ -21,8 +21,12 @@ const (
 	// CauseKnockOn means that server-only code changed another entity that this client predicts.
 	CauseKnockOn Cause = "a change by server-only code to another predicted entity"
 	// CauseOtherInput means that another player pressed or changed their input, and this client predicts them or a resource that
-	// changed with it. No game can avoid it.
+	// changed with it, or that they took an action. No game can avoid it.
 	CauseOtherInput Cause = "another player's input"
+	// CauseLateAction means that the server ran an action on a later tick than the client predicted it on.
+	CauseLateAction Cause = "a late action"
+	// CauseContested means that the server changed what a shared system had touched, before or instead of that system.
+	CauseContested Cause = "a change on the server to what was touched"
 	// CauseUnknown means none of those, or a server without Explain. The audit is the next thing to try.
 	CauseUnknown Cause = "unknown"
 )

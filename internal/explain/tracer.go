@@ -59,10 +59,17 @@ func (t *Tracer[I]) BeforeSimulate(*arche.World) {
 	for _, s := range t.sessions.All {
 		if !t.sim.World.Timeline.Repeats {
 			hash, _ := t.hasher.hash(s.Inputs.Log(), ecs.NetTick(t.sim.Tick))
-			s.InputDigest += hash
+			s.Link().InputDigest += hash
 			s.HasInputDigest = true
 		}
 		t.traceInput(s)
+	}
+	var last uint32
+	for _, a := range ecs.ActionsOf(t.sim.Commands).All {
+		if a.Player != last && a.Player != 0 {
+			ecs.Emit(t.sim.Commands, arche.Entity{}, serverChange{Actor: ecs.PlayerID(a.Player)})
+		}
+		last = a.Player
 	}
 	t.scan(t.blame(""))
 }

@@ -173,6 +173,9 @@ func (c *Cursor) read() (e Entry) {
 		c.readPrediction()
 	case Speed:
 		e.Speed = r.speed()
+	case Action:
+		e.Player.ID, e.Number = c.readPlayerID(), r.Any()
+		e.Kind, e.Words = r.messageOrEvent(c.types.Actions)
 	}
 	e.Tick = c.tick
 	return e

@@ -116,9 +116,9 @@ func DecodeGame(content []byte) (Game, error) {
 
 // Types is what is needed to code a game's entries.
 type Types struct {
-	World      *state.World
-	Messages   []*mark.Type
-	InputWords int
+	World             *state.World
+	Messages, Actions []*mark.Type
+	InputWords        int
 }
 
 // frameSelection selects what a frame holds.

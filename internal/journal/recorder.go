@@ -5,6 +5,7 @@ import (
 
 	"github.com/archenet/archenet/ecs"
 	"github.com/archenet/archenet/inputlog"
+	"github.com/archenet/archenet/internal/action"
 	"github.com/archenet/archenet/internal/state"
 	"github.com/archenet/archenet/internal/timeline"
 	"github.com/archenet/archenet/replay"
@@ -109,6 +110,14 @@ func (r *Recorder) Message(from ecs.PlayerID, kind int, words []uint64) {
 	w := r.beginEntry(Message)
 	w.Number(uint64(from))
 	w.messageOrEvent(r.types.Messages, kind, words)
+}
+
+// Action notes one that the coming tick's systems see.
+func (r *Recorder) Action(a *action.Action) {
+	w := r.beginEntry(Action)
+	w.Number(uint64(a.Player))
+	w.Number(a.Number)
+	w.messageOrEvent(r.types.Actions, a.Kind, a.Words)
 }
 
 // Input notes a player's input for the coming tick, if it has a press or has changed.

@@ -27,8 +27,9 @@ type Server struct {
 	Interval int
 	Entities iter.Seq2[ecs.NetID, arche.Entity]
 	// Sees is what the server's interest decided at the last snapshot.
-	Sees     func(player ecs.PlayerID, id ecs.NetID) bool
-	Predicts func(player ecs.PlayerID, e arche.Entity) bool
+	Sees func(player ecs.PlayerID, id ecs.NetID) bool
+	// Owns and Predicts are about any player on that one's connection.
+	Owns, Predicts func(player ecs.PlayerID, e arche.Entity) bool
 }
 
 // Judge judges the frames of a server's clients. They share its goroutine.
@@ -120,7 +121,7 @@ func (j *Judge) recordAccess(e *entity, v *Viewer) {
 		now |= sees
 	}
 	if player != 0 && w.Alive(e.handle) {
-		if w.OwnerOf(e.handle) == player {
+		if j.server.Owns(player, e.handle) {
 			now |= owns
 		}
 		if j.server.Predicts(player, e.handle) {

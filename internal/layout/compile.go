@@ -44,7 +44,7 @@ func Compile(t reflect.Type, options Options) (*Layout, error) {
 		root.root = t.String()
 	}
 	for _, r := range options.References {
-		if r.Size() != 8 || hasPointers(r) {
+		if r.Size() != 8 || HasPointers(r) {
 			return nil, root.errorf("cannot use %v as a reference: use a type of 8 bytes that holds no pointer", r)
 		}
 	}
@@ -59,12 +59,23 @@ func Compile(t reflect.Type, options Options) (*Layout, error) {
 				joinPath(l.name, path), slices.Sorted(maps.Keys(c.taggablePaths)))
 		}
 	}
-	for _, f := range l.fields {
-		if f.With != "" && !slices.ContainsFunc(l.fields, func(p Field) bool { return p.Pulse && p.Path == f.With }) {
-			return nil, fmt.Errorf(`%s has with=%s, which names no pulse in %s: give the path of a bool tagged net:"pulse"`, f.Name, f.With, l.name)
+	for i := range l.fields {
+		if f := &l.fields[i]; f.With != "" && !l.findPulse(f) {
+			return nil, fmt.Errorf(`%s has with=%s, which names no pulse in %s: give the name or the path of a bool tagged net:"pulse"`, f.Name, f.With, l.name)
 		}
 	}
 	return l, nil
+}
+
+// findPulse gives f.With the whole path of the pulse that it names, and reports whether there is one.
+func (l *Layout) findPulse(f *Field) bool {
+	for _, path := range f.Resolve(f.With) {
+		if slices.ContainsFunc(l.fields, func(p Field) bool { return p.Pulse && p.Path == path }) {
+			f.With = path
+			return true
+		}
+	}
+	return false
 }
 
 // compileTagged compiles a struct field, or the whole type. Its tag applies to every leaf within it, and each item of

@@ -5,6 +5,7 @@ import (
 	"reflect"
 	"regexp"
 	"slices"
+	"strings"
 )
 
 // location is a position within the type that is being compiled, with the tags that apply there.
@@ -92,4 +93,18 @@ func joinPath(outer, inner string) string {
 		return outer + inner
 	}
 	return outer + "." + inner
+}
+
+// Resolve returns the paths that a name in the field's tag may stand for, in order: the name as a whole path, and then as one
+// within each struct around the field, from the innermost. The name may start with that struct's path without its indexes.
+func (f *Field) Resolve(name string) []string {
+	paths := []string{name}
+	for end := len(f.Path); end > 0; {
+		end = strings.LastIndexByte(f.Path[:end], '.')
+		if end > 0 {
+			around := f.Path[:end+1]
+			paths = append(paths, around+strings.TrimPrefix(name, indexPattern.ReplaceAllString(around, "")))
+		}
+	}
+	return paths
 }

@@ -24,7 +24,7 @@ type typedMemory struct {
 }
 
 func newTypedMemory(t reflect.Type) *typedMemory {
-	m := &typedMemory{typ: t, size: t.Size(), pointers: hasPointers(t)}
+	m := &typedMemory{typ: t, size: t.Size(), pointers: HasPointers(t)}
 	m.pool.New = func() any { return reflect.New(t).UnsafePointer() }
 	return m
 }
@@ -60,14 +60,14 @@ func (m *typedMemory) release(p unsafe.Pointer) {
 	m.pool.Put(p)
 }
 
-func hasPointers(t reflect.Type) bool {
+func HasPointers(t reflect.Type) bool {
 	switch t.Kind() {
 	case reflect.Array:
-		return hasPointers(t.Elem())
+		return HasPointers(t.Elem())
 	case reflect.Struct:
 		for i := range t.NumField() {
 			f := t.Field(i)
-			if hasPointers(f.Type) {
+			if HasPointers(f.Type) {
 				return true
 			}
 		}

@@ -53,6 +53,11 @@ type Options struct {
 	// NeverStale is for events.
 	NeverStale bool
 
+	// ServerOnly and Verdict are for actions. Verdict is the type of the message that answers one.
+	ServerOnly bool
+	Verdict    reflect.Type
+	// IsParent is for a relation whose entity follows its target.
+	IsParent bool
 	// Tolerance replaces every float field's own, if set.
 	Tolerance *float64
 	// Mix replaces the field-by-field interpolation. MixType is the type that it was written for.
@@ -102,6 +107,8 @@ func (t *Type) Check() error {
 		problem = fmt.Sprintf("has the tolerance %v: give zero or more", *t.Tolerance)
 	case t.Resource && (t.HasView() || t.Blended || t.Relation || t.Audience != Everyone):
 		problem = "is a resource, which has no view, owner, relation or blend: drop the option, or use a component"
+	case t.IsParent && (!t.Relation || t.Audience != Everyone):
+		problem = "has Parent, which is for a relation that everyone is sent: embed ecs.Relation as its first field, and drop any audience"
 	case t.HasView() && t.Relation:
 		problem = "is a relation, which has no view: move what you draw to another component"
 	case t.Mix != nil && t.MixType != t.Type:
@@ -130,12 +137,19 @@ func (t *Type) Describe(kind string) [][2]string {
 	if t.Relation {
 		how += " relation"
 	}
+	if t.IsParent {
+		how += " parent"
+	}
+	if t.ServerOnly {
+		how += " alone"
+	}
 	lines := [][2]string{{kind + " " + t.Name, fmt.Sprintf("%s for %v", how, t.Audience)}}
 	if t.NeverStale {
 		lines = append(lines, [2]string{kind + " " + t.Name + " goes stale", "never"})
 	}
 	for i, line := range t.Layout.Describe() {
-		if rest, found := strings.CutPrefix(line, t.Layout.Name()); found && !t.Builtin {
+		// The Go name of a generic type has the paths of packages in it, which the two sides need not share.
+		if rest, found := strings.CutPrefix(line, t.Layout.Name()); found && (!t.Builtin || strings.HasSuffix(t.Layout.Name(), "]")) {
 			line = t.Name + rest
 		}
 		lines = append(lines, [2]string{fmt.Sprintf("%s %s field %d", kind, t.Name, i+1), line})
@@ -149,7 +163,8 @@ func IndexOf[T any](types []*Type, marker string) (int, error) {
 	if at := slices.IndexFunc(types, func(t *Type) bool { return t.Type == wanted }); at >= 0 {
 		return at, nil
 	}
-	return 0, fmt.Errorf("archenet: %v is not marked: call archenet.%s[%[1]v](game) before a server or a client is made from the game", wanted, marker)
+	return 0, fmt.Errorf("archenet: %v is not marked: call archenet.%s[%[1]v%[3]s](game) before a server or a client is made from the game",
+		wanted, marker, map[string]string{"Action": ", Reason"}[marker])
 }
 
 // Decoder returns T's index, and a function that turns its quantised words into a value. It panics if T is not marked.

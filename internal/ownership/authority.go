@@ -6,6 +6,7 @@ import (
 	arche "github.com/mlange-42/arche/ecs"
 
 	"github.com/archenet/archenet/ecs"
+	"github.com/archenet/archenet/internal/server"
 	"github.com/archenet/archenet/replication"
 )
 
@@ -22,10 +23,34 @@ func (a Authority[I]) Remove(e arche.Entity) { a.world.RemoveEntity(e) }
 func (a Authority[I]) Spawn(spawn ecs.Spawn) {
 	e := a.world.NewEntity()
 	a.capture.Register(e)
-	if a.world.Alive(spawn.Source) {
+	if spawn.Cause != 0 {
+		ecs.Set(a.world.World, e, ecs.Origin{Cause: spawn.Cause})
+	}
+	if a.world.Alive(spawn.Source) && !spawn.Unowned {
 		a.inherit(e, spawn)
 	}
+	if spawn.Cause != 0 && (spawn.Unowned || spawn.Actor != 0) {
+		a.takeFromMakers(e, spawn)
+	}
 	spawn.Build(e)
+}
+
+// takeFromMakers tells those who have predicted a spawn, and are only to watch it, that the server has made it too.
+func (t *Table[I]) takeFromMakers(e arche.Entity, spawn ecs.Spawn) {
+	takeFrom := func(s *server.Session[I]) {
+		if s != nil && s.Link().Peer != nil && !t.ClientPredicts(s.ID, e) {
+			s.Link().Peer.HandOver(t.world.Directory.ID(e), spawn.Cause)
+		}
+	}
+	if spawn.Actor != 0 {
+		takeFrom(t.sessions.Find(spawn.Actor))
+		return
+	}
+	for _, s := range t.sessions.All {
+		if t.world.Alive(spawn.Source) && t.Predicts(s.ID, spawn.Source) {
+			takeFrom(s)
+		}
+	}
 }
 
 // inherit gives a spawn its source's owner and, if clients can have predicted it, its predictors.

@@ -19,7 +19,9 @@ func (t *Table[I]) Review(*arche.World) {
 	}
 	t.resumeGrants()
 	for _, e := range w.Matches(&t.predictedByAll) {
-		t.grantToAll(e)
+		if !t.following[e] {
+			t.grantToAll(e)
+		}
 	}
 	if !t.ownerOnly.IsZero() || len(t.sim.Blends) > 0 {
 		t.suspendGrants(&t.granted)

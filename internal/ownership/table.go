@@ -4,6 +4,7 @@ package ownership
 
 import (
 	"fmt"
+	"reflect"
 	"slices"
 
 	arche "github.com/mlange-42/arche/ecs"
@@ -21,6 +22,12 @@ import (
 
 // PredictedByAll is exported and documented by the root package.
 type PredictedByAll struct{}
+
+// OutlivesOwner and LeavesWithOwner are exported and documented by the root package.
+type (
+	OutlivesOwner   struct{}
+	LeavesWithOwner struct{}
+)
 
 // Table changes owners and grants of prediction.
 type Table[I any] struct {
@@ -45,6 +52,10 @@ type Table[I any] struct {
 	excluded playerLists
 	// suspended has the players who would predict an entity, but for its components.
 	suspended playerLists
+	// following has the children whose predictors are their roots'. children and candidates are scratch.
+	following  map[arche.Entity]bool
+	children   []arche.Entity
+	candidates []ecs.PlayerID
 }
 
 // playerLists has a list of players for some entities.
@@ -67,6 +78,7 @@ func NewTable[I any](sim *simulation.Simulation, capture *replication.Capture, s
 	w := sim.World
 	t := &Table[I]{
 		sim: sim, world: w, capture: capture, sessions: sessions, steering: steering, excluded: playerLists{}, suspended: playerLists{},
+		following:  map[arche.Entity]bool{},
 		predictors: arche.ComponentID[replication.Predictors](w.World), guess: arche.ComponentID[inputlog.Guess](w.World),
 		owned: arche.All(w.IDs.Owner), predictedByAll: arche.All(arche.ComponentID[PredictedByAll](w.World)),
 	}
@@ -146,6 +158,15 @@ func (t *Table[I]) Predicts(player ecs.PlayerID, e arche.Entity) bool {
 	return predictors != nil && slices.Contains(predictors.Guests, player) || t.world.HasUnchecked(e, t.world.IDs.Globals)
 }
 
+// ClientPredicts reports whether any player on a player's connection predicts the living entity e.
+func (t *Table[I]) ClientPredicts(player ecs.PlayerID, e arche.Entity) bool {
+	s := t.sessions.Find(player)
+	if s == nil {
+		return t.Predicts(player, e)
+	}
+	return t.Predicts(s.Link().ID, e) || slices.ContainsFunc(s.Link().Locals, func(local *server.Session[I]) bool { return t.Predicts(local.ID, e) })
+}
+
 // Release takes a leaver's entities and grants from them.
 func (t *Table[I]) Release(player ecs.PlayerID) {
 	w := t.world
@@ -153,8 +174,7 @@ func (t *Table[I]) Release(player ecs.PlayerID) {
 		switch {
 		case !w.Alive(e):
 			// The game's listener has removed it along with another.
-		case t.KeepEntities || w.Has(e, w.IDs.Key):
-			// A level entity is not the player's to take away.
+		case t.outlivesOwner(e):
 			t.Own(0, e)
 		default:
 			w.RemoveEntity(e)
@@ -167,6 +187,21 @@ func (t *Table[I]) Release(player ecs.PlayerID) {
 	}
 	// Their input log is large, and no entity points to it any more.
 	pin.Sweep(w.World)
+}
+
+func (t *Table[I]) outlivesOwner(e arche.Entity) bool {
+	w := t.world
+	// The markers are looked for by type, since to ask for their IDs would take room in a world that has no use for them.
+	for _, id := range w.Ids(e) {
+		switch info, _ := arche.ComponentInfo(w.World, id); info.Type {
+		case reflect.TypeFor[OutlivesOwner]():
+			return true
+		case reflect.TypeFor[LeavesWithOwner]():
+			return false
+		}
+	}
+	// A level entity is not the player's to take away.
+	return t.KeepEntities || w.Has(e, w.IDs.Key)
 }
 
 func (t *Table[I]) predictorsOf(e arche.Entity) *replication.Predictors {
@@ -194,15 +229,15 @@ func (t *Table[I]) revoke(player ecs.PlayerID, e arche.Entity) {
 // announceRevoke tells a player who predicts e that they are about to stop, so that it is not taken for a misprediction.
 func (t *Table[I]) announceRevoke(player ecs.PlayerID, e arche.Entity) {
 	id := t.world.Directory.ID(e)
-	if session := t.sessions.Find(player); session != nil && session.Peer != nil && id != 0 && t.Predicts(player, e) {
-		session.Peer.HandOver(id, t.causeOf(e))
+	if session := t.sessions.Find(player); session != nil && session.Link().Peer != nil && id != 0 && t.Predicts(player, e) {
+		session.Link().Peer.HandOver(id, t.causeOf(e))
 	}
 }
 
 // announceGrant tells a player that they are about to predict a spawn, which they would take for one that they had missed.
 func (t *Table[I]) announceGrant(player ecs.PlayerID, e arche.Entity) {
-	if session := t.sessions.Find(player); session != nil && session.Peer != nil && t.causeOf(e) != 0 && !t.Predicts(player, e) {
-		session.Peer.HandOver(t.world.Directory.ID(e), 0)
+	if session := t.sessions.Find(player); session != nil && session.Link().Peer != nil && t.causeOf(e) != 0 && !t.Predicts(player, e) {
+		session.Link().Peer.HandOver(t.world.Directory.ID(e), 0)
 	}
 }
 

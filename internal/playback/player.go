@@ -151,7 +151,7 @@ func (p *Player) readNextFrame() error {
 		case entry.Tag == journal.Frame:
 			p.after = entry
 			return nil
-		case entry.Tag != journal.Tick && entry.Tag != journal.Input && len(p.coming) < mostComing:
+		case entry.Tag != journal.Tick && entry.Tag != journal.Input && entry.Tag != journal.Action && len(p.coming) < mostComing:
 			entry.Entities = nil
 			p.coming = append(p.coming, entry)
 		}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/archenet/archenet/ecs"
 	"github.com/archenet/archenet/inputlog"
+	"github.com/archenet/archenet/internal/action"
 	"github.com/archenet/archenet/internal/journal"
 	"github.com/archenet/archenet/internal/simulation"
 	"github.com/archenet/archenet/internal/state"
@@ -88,9 +89,21 @@ func (v *Verifier[I]) play(entry journal.Entry) error {
 		v.start(entry)
 	case entry.Tag == journal.Outside:
 		v.restore(entry)
+	case entry.Tag == journal.Action:
+		return v.addAction(entry)
 	case entry.Tag == journal.Level:
 		v.LoadLevel(entry.Text)
 	}
+	return nil
+}
+
+func (v *Verifier[I]) addAction(entry journal.Entry) error {
+	const mostInTick = 1 << 20
+	tick := ecs.ActionsOf(v.Sim.Commands)
+	if len(tick.All) == mostInTick {
+		return fmt.Errorf("%w after tick %d: a tick has too many actions", replay.ErrDamaged, entry.Tick)
+	}
+	tick.All = append(tick.All, action.Action{Number: entry.Number, Kind: entry.Kind, Player: uint32(entry.Player.ID), Words: entry.Words})
 	return nil
 }
 
@@ -158,7 +171,7 @@ func (v *Verifier[I]) runTick(recorded journal.Digest) error {
 	v.Capture.Prepare()
 	v.applyInputs()
 	v.FinishTick()
-
+	ecs.ActionsOf(v.Sim.Commands).Clear()
 	v.exact.Load(v.Sim.World.Everything, v.Capture.Entities())
 	v.Cursor.Conform(v.exact)
 	v.Cursor.Digester.Digest(&v.digest, v.exact)

@@ -49,7 +49,7 @@ func NewRecorder[I any](sim *simulation.Simulation, capture *replication.Capture
 			r.journal.Leave(p.ID, why.Error())
 		}
 	})
-	for kind := range hooks.Messages {
+	for kind := range types.Messages {
 		hooks.Messages[kind] = append(hooks.Messages[kind], func(from server.Player, words []uint64) {
 			if r.IsRecording() {
 				r.journal.Message(from.ID, kind, words)
@@ -83,13 +83,17 @@ func (r *Recorder[I]) Start(out io.Writer, config Config) *Recording {
 	return recording
 }
 
-// AfterApplyInput is the system that notes the tick's inputs, and whatever has changed since the last capture.
+// AfterApplyInput is the system that notes the tick's inputs and actions, and whatever has changed since the last capture.
 func (r *Recorder[I]) AfterApplyInput(*arche.World) {
 	if !r.IsRecording() {
 		return
 	}
 	for _, s := range r.sessions.All {
 		r.journal.Input(s.ID, s.Inputs.Applied())
+	}
+	actions := ecs.ActionsOf(r.sim.Commands).All
+	for i := range actions {
+		r.journal.Action(&actions[i])
 	}
 	r.journal.BeginTick()
 }

@@ -75,7 +75,7 @@ func (m *lagMeter) noteAck(now time.Time, sequence int64, held time.Duration) {
 
 // RoundTrip is a player's, as it is now.
 func (ss *Sessions[I]) RoundTrip(s *Session[I]) time.Duration {
-	return s.lag.roundTrip.Current(ss.clock.Now, time.Duration(ss.config.SnapshotInterval)*ss.clock.NetTickLength())
+	return s.Link().lag.roundTrip.Current(ss.clock.Now, time.Duration(ss.config.SnapshotInterval)*ss.clock.NetTickLength())
 }
 
 // reportLag calls the game's hooks if a player's lag has passed the limit, either way.
@@ -89,5 +89,8 @@ func (ss *Sessions[I]) reportLag(s *Session[I]) {
 	ss.sim.Log.Info("a player's lag passed the limit", "player", s.Name, "id", s.ID, "over", isLagging)
 	for _, hook := range ss.Hooks.Lag {
 		hook(s.Player, isLagging)
+		for _, local := range s.Locals {
+			hook(local.Player, isLagging)
+		}
 	}
 }

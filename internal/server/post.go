@@ -24,6 +24,7 @@ type Post[I any] struct {
 	sim             *simulation.Simulation
 	types           mailbox.Types
 	maxMessageBytes int
+	posted          uint64
 }
 
 // NewMessage returns a value as a message. It fails if its type is not marked, or if it might be too large.
@@ -41,9 +42,34 @@ func NewMessage[M, I any](p *Post[I], value M) (mailbox.Message, error) {
 // Queue holds a message for a player, unless they have left. A player with too many waiting is dropped.
 func (p *Post[I]) Queue(to ecs.PlayerID, message mailbox.Message) {
 	if s := p.sessions.Find(to); s != nil && s.End == nil {
-		if err := s.queue.Hold(message); err != nil {
-			p.sessions.Dismiss(s, protocol.FaultOf(err))
+		p.hold(s.Link(), message)
+	}
+}
+
+// postedMessage numbers a call of QueueOnce, and names the player that it queued a connection's copy for.
+type postedMessage struct {
+	number uint64
+	player ecs.PlayerID
+}
+
+// QueueOnce is [Post.Queue] for several players. Those who share a connection share one copy.
+func (p *Post[I]) QueueOnce(players []ecs.PlayerID, message mailbox.Message) {
+	p.posted++
+	for _, player := range players {
+		s := p.sessions.Find(player)
+		if s == nil || s.End != nil {
+			continue
 		}
+		if last := &s.Link().lastPost; last.number != p.posted || last.player == player {
+			*last = postedMessage{p.posted, player}
+			p.Queue(player, message)
+		}
+	}
+}
+
+func (p *Post[I]) hold(s *Session[I], message mailbox.Message) {
+	if err := s.queue.Hold(message); err != nil {
+		p.sessions.Dismiss(s, protocol.FaultOf(err))
 	}
 }
 
@@ -64,7 +90,10 @@ func (p *Post[I]) sendDue(s *Session[I], afterSnapshot bool) {
 }
 
 // Flush sends all of a player's messages at once, when no more snapshots of this level will come.
-func (p *Post[I]) Flush(s *Session[I]) { p.write(s, math.MaxInt, p.release(s, mailbox.Always)) }
+func (p *Post[I]) Flush(s *Session[I]) {
+	p.sessions.Actions.flushVerdicts(s)
+	p.write(s, math.MaxInt, p.release(s, mailbox.Always))
+}
 
 // write gives the connection about allowance bytes of reliable messages. It drops the player if that fails, or if
 // releasing the messages did.

@@ -3,6 +3,7 @@ package server
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	arche "github.com/mlange-42/arche/ecs"
@@ -24,14 +25,21 @@ type Receive[I any] struct {
 	Admit func(now time.Time)
 
 	reader wire.Reader
+	// parsedLocals are the other players whose inputs were in the last packet.
+	parsedLocals []*Session[I]
+	spare        *inputlog.Buffer[I]
 }
 
 func (r *Receive[I]) Update(*arche.World) {
 	now := r.clock.Now
 	r.Admit(now)
 	for _, s := range r.All {
+		if s.first != nil {
+			continue
+		}
 		if s.Conn != nil {
 			r.receiveFrom(s)
+			r.admitLocals(s)
 		} else if s.End == nil && now.Sub(s.awaySince) > r.config.ResumeWindow {
 			s.End = fmt.Errorf("%w: %w", protocol.ErrResumeExpired, transport.ErrTimeout)
 		}
@@ -61,7 +69,7 @@ func (r *Receive[I]) receiveFrom(s *Session[I]) {
 	case errors.Is(connErr, transport.ErrTimeout) && r.config.ResumeWindow > 0:
 		s.Conn, s.awaySince = nil, now
 		r.sim.Log.Info("a player is away", "player", s.Name, "id", s.ID)
-		callEach(r.Hooks.Away, s.Player)
+		s.callForEach(r.Hooks.Away)
 	default:
 		s.End = connErr
 		// Whatever code a client's goodbye claims, all that it can say is that it is going, or that we are at fault.
@@ -102,6 +110,9 @@ func (r *Receive[I]) takeDatagram(s *Session[I], kind protocol.Kind, packet []by
 }
 
 func (r *Receive[I]) takeFromStream(s *Session[I], kind protocol.Kind, isThisLevel bool, packet []byte) error {
+	if kind == protocol.KindInput {
+		return r.takeActions(s, packet, isThisLevel)
+	}
 	if kind == protocol.KindReceipt {
 		// The server's own messages bound the receipts that are news, so those do not count against the player's rate.
 		if isNews, err := s.outbox.TakeReceipt(packet); isNews || err != nil {
@@ -144,8 +155,47 @@ func (r *Receive[I]) takeReady(s *Session[I], packet []byte) error {
 	}
 	s.missedEvents.take(ready, 0)
 	r.startSnapshots(s)
-	callEach(r.Hooks.Ready, s.Player)
+	s.callForEach(r.Hooks.Ready)
 	return nil
+}
+
+func (r *Receive[I]) takeActions(s *Session[I], packet []byte, isThisLevel bool) error {
+	r.reader.Reset(packet[1:])
+	r.Actions.parse(&r.reader)
+	if err := protocol.ExpectEnd(&r.reader); err != nil {
+		return fmt.Errorf("bad actions: %w", err)
+	}
+	return r.Actions.accept(s, transport.Stream, isThisLevel)
+}
+
+// parseSections reads what may follow an input: the inputs of the connection's other players, and repeated actions.
+func (r *Receive[I]) parseSections(s *Session[I], reader *wire.Reader) error {
+	r.parsedLocals, r.Actions.parsed = r.parsedLocals[:0], r.Actions.parsed[:0]
+	for sections := 0; protocol.HasSection(reader); sections++ {
+		player := reader.Uvarint()
+		at := slices.IndexFunc(s.Locals, func(local *Session[I]) bool { return uint64(local.ID) == player })
+		switch {
+		case sections == protocol.MaxLocalPlayers:
+			reader.Fail(errors.New("an input has too many sections"))
+		case player == 0:
+			r.Actions.parse(reader)
+		case at < 0:
+			// The player has left, and the client has yet to hear of it.
+			_ = r.spareInputs().Parse(reader)
+		default:
+			_ = s.Locals[at].Inputs.Parse(reader)
+			r.parsedLocals = append(r.parsedLocals, s.Locals[at])
+		}
+	}
+	return protocol.ExpectEnd(reader)
+}
+
+// spareInputs returns a buffer that steers nothing.
+func (r *Receive[I]) spareInputs() *inputlog.Buffer[I] {
+	if r.spare == nil {
+		r.spare = inputlog.NewBuffer(r.format, r.sim.World, 0)
+	}
+	return r.spare
 }
 
 // takeInput parses all of a packet before it takes any of it.
@@ -155,7 +205,7 @@ func (r *Receive[I]) takeInput(s *Session[I], packet []byte) error {
 	reader.Reset(packet[1:])
 	// After a silence the number can be far ahead, but it is never far behind.
 	sequence := serial.Nearest(reader.Bits(bits), bits, s.uplink.seen.Newest()+1<<(bits-2))
-	if s.Peer.ParseAck(reader) != nil || s.Inputs.Parse(reader) != nil || protocol.ExpectEnd(reader) != nil {
+	if s.Peer.ParseAck(reader) != nil || s.Inputs.Parse(reader) != nil || r.parseSections(s, reader) != nil {
 		return reader.Err()
 	}
 	arrived := r.clock.Arrival()
@@ -167,9 +217,13 @@ func (r *Receive[I]) takeInput(s *Session[I], packet []byte) error {
 	}
 	// Over the limit the buffer hears nothing, and so goes neutral.
 	if isNewest && !s.lag.isOverLimit {
-		s.Inputs.Accept(inputlog.Arrival{Time: arrived, OldestSeen: arrived - r.longestHonestLag(s)})
+		arrival := inputlog.Arrival{Time: arrived, OldestSeen: arrived - r.longestHonestLag(s)}
+		s.Inputs.Accept(arrival)
+		for _, local := range r.parsedLocals {
+			local.Inputs.Accept(arrival)
+		}
 	}
-	return nil
+	return r.Actions.accept(s, transport.Datagram, true)
 }
 
 // longestHonestLag is the most ticks that can lie between what an honest player sees and their press's arrival.

@@ -78,7 +78,7 @@ func (r *Receive[I]) Resume(conn transport.Conn, hello protocol.Hello) *protocol
 	ss.welcome(s)
 	if wasAway {
 		ss.sim.Log.Info("a player is back", "player", s.Name, "id", s.ID)
-		callEach(ss.Hooks.Back, s.Player)
+		s.callForEach(ss.Hooks.Back)
 	}
 	return nil
 }

@@ -16,6 +16,8 @@ import (
 type Send[I any] struct {
 	pipeline.Stateless
 	*Sessions[I]
+	// LastID returns the newest ID that has been given out.
+	LastID func() ecs.NetID
 
 	feedback wire.Writer
 }
@@ -41,12 +43,14 @@ func (send *Send[I]) Update(*arche.World) {
 			sent, _, _ := s.Peer.Sequences()
 			s.lag.noteSent(send.clock.Now, sent)
 		}
+		send.Actions.sendVerdicts(s)
 		send.Post.sendDue(s, true)
 		if s.Peer != nil && s.Peer.Stats.OverBudget > 0 && !s.warnedOfBudget {
 			s.warnedOfBudget = true
 			send.sim.Log.Warn("the private section alone is over the Budget, and goes whole: raise it, or have the player predict less", "player", s.Name, "id", s.ID)
 		}
 	}
+	send.Actions.lastID = send.LastID()
 	send.sim.WarnOfClamps()
 }
 

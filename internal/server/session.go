@@ -11,6 +11,7 @@ import (
 	"github.com/archenet/archenet/internal/congestion"
 	"github.com/archenet/archenet/internal/mailbox"
 	"github.com/archenet/archenet/internal/protocol"
+	"github.com/archenet/archenet/internal/ratelimit"
 	"github.com/archenet/archenet/internal/serial"
 	"github.com/archenet/archenet/replication"
 	"github.com/archenet/archenet/transport"
@@ -30,7 +31,9 @@ type Session[I any] struct {
 	Conn transport.Conn
 	Peer *replication.Peer
 	// End is why the player is leaving, if they are.
-	End    error
+	End error
+	// Locals are the other players on this player's connection. Their own Conn and Peer are always nil.
+	Locals []*Session[I]
 	Inputs *inputlog.Buffer[I]
 	Meter  protocol.Meter
 	// InputDigest goes into each snapshot's feedback, if HasInputDigest.
@@ -40,9 +43,10 @@ type Session[I any] struct {
 	resumeSecret protocol.Secret
 	awaySince    time.Time
 
-	inbox  mailbox.Inbox
-	outbox mailbox.Outbox
-	queue  mailbox.Queue
+	inbox   mailbox.Inbox
+	outbox  mailbox.Outbox
+	queue   mailbox.Queue
+	actions actionQueue
 
 	// These outlive Peer, which each level makes anew.
 	congestion     congestion.Controller
@@ -51,6 +55,14 @@ type Session[I any] struct {
 	snapshotStats  replication.PeerStats
 	missedEvents   missedEvents
 	warnedOfBudget bool
+
+	// A local player has the connection of first, whose client knows them as slot.
+	first      *Session[I]
+	slot       uint32
+	applicants []localApplicant
+	localJoins ratelimit.Bucket
+	// lastPost says which message was last queued for the connection, and for which of its players.
+	lastPost postedMessage
 
 	uplink uplink
 	lag    lagMeter
@@ -109,8 +121,10 @@ func (s *Session[I]) takeFeedback(tick int64) protocol.Feedback {
 		SettledPress: s.Inputs.Settled(), Loss: u.loss.Share(), Lagging: s.lag.isOverLimit,
 		HasDigest: s.HasInputDigest, Digest: s.InputDigest,
 	}
+	feedback.HasActions, feedback.SettledAction = s.actions.received > 0, s.actions.settled()%(1<<protocol.SettledActionBits)
 	feedback.SyncProgress = s.Peer.SyncProgress()
 	feedback.Syncing = feedback.SyncProgress < 1
+	s.describeLocals(&feedback)
 	u.hasEcho = false
 	return feedback
 }

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -9,6 +10,7 @@ import (
 	"github.com/archenet/archenet/inputlog"
 	"github.com/archenet/archenet/internal/mailbox"
 	"github.com/archenet/archenet/internal/protocol"
+	"github.com/archenet/archenet/internal/ratelimit"
 	"github.com/archenet/archenet/internal/simulation"
 	"github.com/archenet/archenet/replication"
 	"github.com/archenet/archenet/transport"
@@ -16,7 +18,7 @@ import (
 
 // Config is the part of a server's settings that sessions need.
 type Config struct {
-	MaxPlayers, Budget                            int
+	MaxPlayers, MaxLocalPlayers, Budget           int
 	MaxMessageRate, MaxMailBytes, MaxMessageBytes int
 	ResumeWindow                                  time.Duration
 	Seed                                          uint64
@@ -46,12 +48,15 @@ type Sessions[I any] struct {
 	All   []*Session[I]
 	Hooks Hooks
 	// Match tells this run of the server from any other at its address.
-	Match protocol.Secret
-	Level protocol.Level
-	Post  *Post[I]
+	Match   protocol.Secret
+	Level   protocol.Level
+	Post    *Post[I]
+	Actions *Actions[I]
 	// ReleaseEntities is called for a leaver after the hooks, and Left when nothing else remains of them.
 	ReleaseEntities func(ecs.PlayerID)
 	Left            func(*Session[I])
+	// AdmitLocal asks the game about one more player on a connection.
+	AdmitLocal func(first *Session[I], request protocol.LocalRequest) LocalAnswer
 
 	config  Config
 	sim     *simulation.Simulation
@@ -72,6 +77,8 @@ func NewSessions[I any](config Config, sim *simulation.Simulation, clock *Clock,
 	}
 	ss.Hooks.Messages = make([][]func(Player, []uint64), len(config.Messages))
 	ss.Post = &Post[I]{sessions: ss, sim: sim, types: config.Messages, maxMessageBytes: config.MaxMessageBytes}
+	ss.Actions = newActions(ss)
+	ss.listenForLocals()
 	simulation.PutResource(sim.World.World, &ss.buffers)
 	return ss
 }
@@ -92,11 +99,20 @@ func (ss *Sessions[I]) CheckRoom() *protocol.EndError {
 
 // Join gives an admitted connection a new session.
 func (ss *Sessions[I]) Join(conn transport.Conn, name string, isSpectator bool) {
+	s := ss.add(name, isSpectator)
+	s.Conn = conn
+	ss.welcome(s)
+	ss.sim.Log.Info("a player joined", "player", s.Name, "id", s.ID, "address", conn.RemoteAddress())
+	callEach(ss.Hooks.Join, s.Player)
+}
+
+// add gives a new player a place in the match.
+func (ss *Sessions[I]) add(name string, isSpectator bool) *Session[I] {
 	c := &ss.config
 	ss.lastID++
 	s := &Session[I]{
-		Player: Player{ID: ss.lastID, Name: name, Spectator: isSpectator},
-		Conn:   conn, Inputs: inputlog.NewBuffer(ss.format, ss.sim.World, ecs.NetTick(ss.sim.Tick)),
+		Player:       Player{ID: ss.lastID, Name: name, Spectator: isSpectator},
+		Inputs:       inputlog.NewBuffer(ss.format, ss.sim.World, ecs.NetTick(ss.sim.Tick)),
 		resumeSecret: protocol.NewSecret(), budget: c.Budget,
 		inbox:  mailbox.Inbox{Types: c.Messages, Rate: c.MaxMessageRate},
 		outbox: mailbox.Outbox{Types: c.Messages, MaxBytes: c.MaxMailBytes, MaxMessageBytes: c.MaxMessageBytes},
@@ -104,15 +120,14 @@ func (ss *Sessions[I]) Join(conn transport.Conn, name string, isSpectator bool) 
 	}
 	ss.All = append(ss.All, s)
 	ss.byID[s.ID], ss.buffers[s.ID] = s, s.Inputs
-	ss.welcome(s)
-	ss.sim.Log.Info("a player joined", "player", s.Name, "id", s.ID, "address", conn.RemoteAddress())
-	callEach(ss.Hooks.Join, s.Player)
+	return s
 }
 
 func (ss *Sessions[I]) welcome(s *Session[I]) {
 	level := ss.Level
 	level.Tick = ecs.NetTick(ss.sim.Tick)
 	s.outbox.Reconnect(0)
+	s.actions.repeated = ratelimit.Bucket{}
 	protocol.WelcomeCodec.Send(s.Conn, protocol.Welcome{
 		Player: s.ID, Match: ss.Match, Resume: s.resumeSecret, Seed: ss.config.Seed, Level: level,
 		ResumeMillis: ss.config.ResumeWindow.Milliseconds(),
@@ -142,6 +157,7 @@ func (ss *Sessions[I]) startSnapshots(s *Session[I]) {
 
 func (ss *Sessions[I]) stopSnapshots(s *Session[I]) {
 	if s.Peer != nil {
+		s.speedChanges = 0
 		s.lag.endLevel()
 		ss.sender.Leave(s.ID)
 		s.missedEvents.sentEarlier += s.Peer.EventsSent()
@@ -169,6 +185,12 @@ func (ss *Sessions[I]) RemoveLeavers() {
 			return
 		}
 		s := ss.All[at]
+		if len(s.Locals) > 0 {
+			// Those who share the connection go first.
+			local := s.Locals[0]
+			local.End = cmp.Or(local.End, s.End)
+			s, at = local, slices.Index(ss.All, local)
+		}
 		ss.All = slices.Delete(ss.All, at, at+1)
 		ss.remove(s)
 	}
@@ -176,7 +198,10 @@ func (ss *Sessions[I]) RemoveLeavers() {
 
 func (ss *Sessions[I]) remove(s *Session[I]) {
 	ss.sim.Log.Info("a player left", "player", s.Name, "id", s.ID, "reason", s.End.Error())
-	ss.dropped.remember(s.resumeSecret, s.End)
+	ss.forgetLocal(s)
+	if s.first == nil {
+		ss.dropped.remember(s.resumeSecret, s.End)
+	}
 	// The session goes even if a hook panics.
 	defer func() {
 		ss.stopSnapshots(s)

@@ -10,6 +10,7 @@ import (
 	arche "github.com/mlange-42/arche/ecs"
 
 	"github.com/archenet/archenet/ecs"
+	"github.com/archenet/archenet/internal/family"
 	"github.com/archenet/archenet/internal/layout"
 	"github.com/archenet/archenet/internal/mark"
 	"github.com/archenet/archenet/internal/rope"
@@ -30,6 +31,7 @@ type World struct {
 	Context    *layout.Context
 	TickRate   int
 	Timeline   *timeline.Timeline
+	Family     *family.Tree
 	Components []*Component
 	Events     []*mark.Type
 	// Sent lists the components that a client may be sent. The two sides may differ in the rest.
@@ -85,6 +87,7 @@ func Bind(w *arche.World, registry *ecs.Registry, tickRate int) (*World, error) 
 	for _, t := range registry.Components() {
 		s.bind(t)
 	}
+	s.Family = family.New(w, registry.Components())
 	s.teleports = ComponentOf[ecs.Teleports](s)
 	s.Everything = s.Select(layout.Exact, func(*Component) bool { return true })
 	return s, s.resolveRates()
@@ -124,7 +127,7 @@ func (w *World) resolveRates() error {
 			if f.Rate == "" {
 				continue
 			}
-			rate, found := w.findField(f.Rate, c)
+			rate, found := w.findRate(&f, c)
 			switch {
 			case !found:
 				return fmt.Errorf("archenet: %s has rate=%s, but no marked component has that field: name one as Type.Field", f.Name, f.Rate)
@@ -142,6 +145,16 @@ func (w *World) resolveRates() error {
 	return nil
 }
 
+// findRate finds the field that f names as its rate, which may be beside it in a nested struct.
+func (w *World) findRate(f *layout.Field, home *Component) (fieldRef, bool) {
+	for _, name := range f.Resolve(f.Rate) {
+		if rate, found := w.findField(name, home); found {
+			return rate, true
+		}
+	}
+	return fieldRef{}, false
+}
+
 // findField looks for "Type.Path" in any component, or for "Path" alone in home.
 func (w *World) findField(name string, home *Component) (fieldRef, bool) {
 	for _, c := range w.Components {
@@ -157,6 +170,9 @@ func (w *World) findField(name string, home *Component) (fieldRef, bool) {
 
 // ComponentOf returns T's binding, or nil if T is not marked.
 func ComponentOf[T any](w *World) *Component { return w.byType[reflect.TypeFor[T]()] }
+
+// ComponentOfType is [ComponentOf] for a type that may be nil.
+func (w *World) ComponentOfType(t reflect.Type) *Component { return w.byType[t] }
 
 // HasResources reports whether the game marks any resource.
 func (w *World) HasResources() bool {

@@ -29,12 +29,23 @@ type Interest struct {
 // Filters reports whether i can hide anything. It is not a method, because Interest's methods are public API.
 func Filters(i *Interest) bool { return i.Locate != nil || i.Rule != nil }
 
-// Allowed returns those of a set of a block's entities that [Interest.Rule] lets the player see.
-func Allowed(i *Interest, player ecs.PlayerID, b *capture.Block, set uint64) uint64 {
+// Allowed returns those of a set of a block's entities that [Interest.Rule] lets the player see, with all their ancestors.
+func (t *Tracker) Allowed(player ecs.PlayerID, b *capture.Block, set uint64) uint64 {
 	for rest := set; rest != 0; rest &= rest - 1 {
-		if !i.Rule(player, b.Members[bits.OnesCount64(b.Live&(rest&-rest-1))]) {
+		if !t.isAllowed(player, b.Members[bits.OnesCount64(b.Live&(rest&-rest-1))]) {
 			set &^= rest & -rest
 		}
 	}
 	return set
+}
+
+func (t *Tracker) isAllowed(player ecs.PlayerID, e arche.Entity) bool {
+	if t.world.Family.IsUsed() {
+		for ancestor := range t.world.Family.Ancestors(e) {
+			if t.world.Directory.ID(ancestor) != 0 && !t.rules.Rule(player, ancestor) {
+				return false
+			}
+		}
+	}
+	return t.rules.Rule(player, e)
 }

@@ -39,6 +39,7 @@ type Tracker struct {
 	// These are scratch.
 	items  []gridItem
 	before []uint32
+	roots  []arche.Entity
 	spots  [store.BlockSize]spot
 }
 
@@ -156,7 +157,7 @@ func (t *Tracker) regroup(b *trackedBlock) {
 			t.strikeOut(&s)
 			continue
 		}
-		if e := c.Members[len(spots)]; t.world.HasUnchecked(e, t.alwaysVisible) || t.world.HasUnchecked(e, t.world.IDs.Key) {
+		if t.isExempt(c.Members[len(spots)]) {
 			b.exempt |= bit
 		}
 		spots = append(spots, s)
@@ -167,9 +168,29 @@ func (t *Tracker) regroup(b *trackedBlock) {
 	b.spots, b.live, b.regroupings = append(b.spots[:0], spots...), c.Live, c.Regroupings
 }
 
+func (t *Tracker) isExempt(e arche.Entity) bool {
+	return t.world.HasUnchecked(e, t.alwaysVisible) || t.world.HasUnchecked(e, t.world.IDs.Key)
+}
+
+// followParents returns a block's members with each child's root in its place, and exempts the children whose roots are.
+func (t *Tracker) followParents(b *trackedBlock) []arche.Entity {
+	t.roots, b.exempt = t.roots[:0], 0
+	for rest := b.live; rest != 0; rest &= rest - 1 {
+		root := t.world.Family.Root(b.captured.Members[len(t.roots)])
+		t.roots = append(t.roots, root)
+		if t.isExempt(root) {
+			b.exempt |= rest & -rest
+		}
+	}
+	return t.roots
+}
+
 // locate asks where a block's entities are, and lists those that are not in the settled grid.
 func (t *Tracker) locate(b *trackedBlock, slot uint32) {
 	locate, members, rest := t.rules.Locate, b.captured.Members, b.live
+	if t.world.Family.IsUsed() {
+		members = t.followParents(b)
+	}
 	b.everywhere = 0
 	for i := range b.spots {
 		s, bit := &b.spots[i], rest&-rest
@@ -235,9 +256,9 @@ func (t *Tracker) resettle(cell float32) {
 	t.items, t.struckOut = t.items[:movers], 0
 }
 
-// AppendFocus appends the position of e, if it has one. It needs [Interest.Locate].
+// AppendFocus appends the position of e or of its root, if it has one. It needs [Interest.Locate].
 func (t *Tracker) AppendFocus(foci [][3]float32, e arche.Entity) [][3]float32 {
-	if position, ok := t.rules.Locate(e); ok && isFinite(position) {
+	if position, ok := t.rules.Locate(t.world.Family.Root(e)); ok && isFinite(position) {
 		return append(foci, position)
 	}
 	return foci

@@ -37,6 +37,8 @@ type Snapshot struct {
 	Tick      int64
 	Note      []byte
 	Predicted []Predicted
+	// ResourceLag is how many ticks older a replicated resource is, while a large change to it is on its way.
+	ResourceLag int64
 	// Events are those not seen before, up to EventLag ticks before Tick. Those of later ticks are still on their way.
 	Events   codec.Events
 	EventLag int64
@@ -86,6 +88,8 @@ type Mirror struct {
 	spareArrays store.Pool[[store.BlockSize]*replica]
 
 	batch storeBatch
+	// children is scratch.
+	children []arche.Entity
 }
 
 // New returns the mirror of a receiver.

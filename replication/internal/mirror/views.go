@@ -51,6 +51,7 @@ func (m *Mirror) Interpolate(at, ahead float64) {
 	for r := range m.departed.all {
 		m.views.Show(&r.track, r.entity)
 	}
+	m.holdBackChildren()
 	m.updateStandIns()
 }
 

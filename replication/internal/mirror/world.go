@@ -100,6 +100,10 @@ func (m *Mirror) storeBatch() {
 func (m *Mirror) prepareForStore(r *replica) bool {
 	w := m.world
 	m.revive(r)
+	if w.Family.IsUsed() && m.isOrphan(r) {
+		m.hideOrphan(r)
+		return false
+	}
 	if w.HasUnchecked(r.entity, w.IDs.Removed) {
 		// The client predicted its removal, and no longer predicts it. It stays hidden until its block says whether it still
 		// exists.

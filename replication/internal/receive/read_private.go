@@ -21,6 +21,9 @@ func (c *Receiver) readPrivate(tick int64) (now store.Version, baseTick int64) {
 	for range codec.ReadNoteLength(r) {
 		c.parsedNote = append(c.parsedNote, byte(r.Bits(8)))
 	}
+	if c.hasTransferable {
+		c.parsedResourceLag = int64(min(r.Gamma(), uint64(tick)))
+	}
 	c.parsedClaim = nil
 	if baseRows, _ := base.Page.Size(); baseRows > 0 {
 		c.parsedClaim = c.readConfirmedClaim(tick)

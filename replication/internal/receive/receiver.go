@@ -55,20 +55,23 @@ type Receiver struct {
 	claims     claimLog
 	reassembly reassembly
 	transfers  map[*state.Component]*resourceTransfers
+	// hasTransferable is whether the game has a resource that the server may hold back.
+	hasTransferable bool
 	// longKeptSince is the oldest tick whose long-kept versions the server may still name.
 	longKeptSince int64
 
 	// The rest is scratch.
-	reader          wire.Reader
-	rows            codec.RowReader
-	edits           layout.EditReader
-	parsed          []arrival
-	parsedStill     []codec.BlockRange
-	parsedNote      []byte
-	parsedEvents    codec.EventSection
-	parsedHandovers []codec.Handover
-	parsedClaim     *codec.Claim
-	claimedBase     state.Value
+	reader            wire.Reader
+	rows              codec.RowReader
+	edits             layout.EditReader
+	parsed            []arrival
+	parsedStill       []codec.BlockRange
+	parsedNote        []byte
+	parsedResourceLag int64
+	parsedEvents      codec.EventSection
+	parsedHandovers   []codec.Handover
+	parsedClaim       *codec.Claim
+	claimedBase       state.Value
 }
 
 // NewReceiver returns a receiver that keeps at most maxBytes of state.
@@ -76,6 +79,7 @@ func NewReceiver(world *state.World, maxBytes int) *Receiver {
 	c := &Receiver{world: world, received: State{World: world}, transfers: map[*state.Component]*resourceTransfers{}}
 	c.rows = codec.RowReader{World: world, Reader: &c.reader, MaxBytes: maxBytes, TransferredTail: c.transferredTail}
 	c.received.spareLists.Prepare = func(list *versions) { *list = make(versions, 0, store.KeptVersions/2) }
+	c.hasTransferable = slices.ContainsFunc(world.Sent, codec.IsTransferable)
 	world.ShapesInUse = c.shapesInUse
 	return c
 }
@@ -263,6 +267,7 @@ func (c *Receiver) keep(a arrival) {
 	if newest := c.received.Private.Newest(); newest.Serial == 0 || a.Tick > newest.Tick {
 		c.longKeptSince = store.LongKeptSince(a.Tick, a.oldestNeeded) - store.LongKeptSpare
 		c.received.Note = append(c.received.Note[:0], c.parsedNote...)
+		c.received.ResourceLag = c.parsedResourceLag
 		c.claims.noteAnswer(c.parsedClaim)
 		c.received.Handovers = append(c.received.Handovers[:0], c.parsedHandovers...)
 	} else {

@@ -20,9 +20,10 @@ type State struct {
 	Arrived []arrival
 	// Events are those that the mirror has yet to take.
 	Events EventLog
-	// Note and Handovers are those of the newest private section.
-	Note      []byte
-	Handovers []codec.Handover
+	// Note, ResourceLag and Handovers are those of the newest private section.
+	Note        []byte
+	ResourceLag int64
+	Handovers   []codec.Handover
 
 	// newestTick is the highest tick of any packet so far.
 	newestTick  int64

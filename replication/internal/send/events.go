@@ -15,7 +15,7 @@ const maxWaitingEvents = 4 * codec.MaxEvents
 // queuedEvent is an event on its way to a client.
 type queuedEvent struct {
 	codec.Event
-	owner ecs.PlayerID
+	owner, actor ecs.PlayerID
 	// bits is its size on the wire, without its age.
 	bits int
 	// queuedAt is the queue's answeredTicks when it came.
@@ -99,7 +99,7 @@ func (s *Sender) Announce(tick int64, emitted []ecs.Emitted) {
 		event := codec.Event{Tick: tick, Kind: e.Kind, Cause: e.Cause, Source: e.SourceID, Words: e.Words}
 		s.eventBits.Reset()
 		codec.WriteEvent(&s.eventBits, s.world, &event, tick, &s.eventRows)
-		s.events.push(queuedEvent{Event: event, owner: e.Owner, bits: s.eventBits.BitLen() - codec.GammaBits(0)})
+		s.events.push(queuedEvent{Event: event, owner: e.Owner, actor: e.Actor, bits: s.eventBits.BitLen() - codec.GammaBits(0)})
 	}
 }
 
@@ -108,7 +108,7 @@ func (s *Sender) Announce(tick int64, emitted []ecs.Emitted) {
 func (s *Sender) queueEvents(peer *Peer, private *store.Page) {
 	q := &peer.events
 	for _, e := range s.events[q.beforeJoin:] {
-		if e.owner != peer.player && private.Find(e.Source) == nil && peer.lastPrivate.Page.Find(e.Source) == nil {
+		if !peer.has(e.owner) && !peer.has(e.actor) && private.Find(e.Source) == nil && peer.lastPrivate.Page.Find(e.Source) == nil {
 			if e.Source != 0 && interest.Filters(&s.Interest) && !peer.saw(e.Source) {
 				continue
 			}

@@ -37,6 +37,8 @@ type Peer struct {
 	// Focus is the entity around which the peer sees. While it is zero, the peer sees around each entity that the player
 	// owns.
 	Focus arche.Entity
+	// Locals are the connection's other players.
+	Locals []LocalPlayer
 	// Away stops snapshots until the player is back.
 	Away  bool
 	Stats PeerStats
@@ -92,12 +94,15 @@ type Peer struct {
 	lastSend time.Time
 	interval time.Duration
 
-	// The rest is about the snapshot that is being sent. sight is only used with a rule, and draft with the game's weights.
+	// The rest is about the snapshot that is being sent. sight and sights are only used with a rule, and draft with the game's weights.
 	newPrivate  store.Version
 	sentPrivate bool
-	foci        [][3]float32
-	sight       []sighting
-	draft       *draft
+	// foci has each player's in turn, which end at the index in fociEnds. sights has one for each player.
+	foci     [][3]float32
+	fociEnds []int
+	sight    []sighting
+	sights   [][]sighting
+	draft    *draft
 	// Its packets are those from firstPacket to endPacket in outbox, which is nil if there are none.
 	outbox                 *outbox
 	firstPacket, endPacket int

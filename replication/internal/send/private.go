@@ -1,6 +1,9 @@
 package send
 
 import (
+	"cmp"
+	"slices"
+
 	arche "github.com/mlange-42/arche/ecs"
 
 	"github.com/archenet/archenet/ecs"
@@ -18,7 +21,7 @@ type Predictors struct {
 	Guests []ecs.PlayerID
 }
 
-// privateEntity is an entity in one client's private section.
+// privateEntity is an entity in one client's private section. If it is neither owned nor predicted, it is only kept in sight.
 type privateEntity struct {
 	id               ecs.NetID
 	entity           arche.Entity
@@ -32,7 +35,7 @@ func (s *Sender) listPrivate() {
 		peer.private = peer.private[:0]
 	}
 	for query := w.Query(&s.owned); query.Next(); {
-		if peer := s.byPlayer[(*ecs.Owner)(query.Get(w.IDs.Owner)).Player]; peer != nil {
+		if peer := s.peerOf((*ecs.Owner)(query.Get(w.IDs.Owner)).Player); peer != nil {
 			predictors := (*Predictors)(query.Get(s.predictors))
 			id := (*ecs.Networked)(query.Get(w.IDs.Networked)).ID
 			peer.private = append(peer.private, privateEntity{id, query.Entity(), true, predictors == nil || !predictors.OwnerWatches})
@@ -41,7 +44,7 @@ func (s *Sender) listPrivate() {
 	for query := w.Query(&s.withPredictors); query.Next(); {
 		id, owner := (*ecs.Networked)(query.Get(w.IDs.Networked)).ID, w.OwnerOf(query.Entity())
 		for _, guest := range (*Predictors)(query.Get(s.predictors)).Guests {
-			if peer := s.byPlayer[guest]; peer != nil && guest != owner {
+			if peer := s.peerOf(guest); peer != nil && guest != owner {
 				peer.private = append(peer.private, privateEntity{id, query.Entity(), false, true})
 			}
 		}
@@ -54,6 +57,31 @@ func (s *Sender) listPrivate() {
 			peer.private = append(peer.private, privateEntity{id, query.Entity(), false, true})
 		}
 	}
+}
+
+// sortPrivate adds the ancestors of the peer's entities, and leaves one entry for each entity, in order of ID.
+func (s *Sender) sortPrivate(peer *Peer) {
+	w := s.world
+	for i, n := 0, len(peer.private); len(s.roots) > 0 && i < n; i++ {
+		for ancestor := range w.Family.Ancestors(peer.private[i].entity) {
+			if id := w.Directory.ID(ancestor); id != 0 {
+				peer.private = append(peer.private, privateEntity{id: id, entity: ancestor})
+			}
+		}
+	}
+	if len(peer.private) < 2 {
+		return
+	}
+	slices.SortFunc(peer.private, func(a, b privateEntity) int { return cmp.Compare(a.id, b.id) })
+	merged := peer.private[:1]
+	for _, entry := range peer.private[1:] {
+		if last := &merged[len(merged)-1]; last.id == entry.id {
+			last.owned, last.predicted = last.owned || entry.owned, last.predicted || entry.predicted
+		} else {
+			merged = append(merged, entry)
+		}
+	}
+	peer.private = merged
 }
 
 // capturePrivate records the peer's entities exactly. One that is neither predicted nor has owner-only state stays public.
@@ -76,7 +104,7 @@ func (s *Sender) capturePrivate(peer *Peer) *store.Page {
 		case entry.owned:
 			selection = s.forOwner
 		}
-		if !entry.predicted && len(s.ownerOnly.ShapeOf(&mask).Parts) == 0 {
+		if !entry.predicted && (!entry.owned || len(s.ownerOnly.ShapeOf(&mask).Parts) == 0) {
 			continue
 		}
 		shape, from := selection.ShapeOf(&mask), len(p.Words)
@@ -101,6 +129,9 @@ func (s *encoder) writePrivate(w *wire.Writer, peer *Peer, now, base *store.Vers
 	codec.WriteNoteLength(w, len(peer.Note))
 	for _, b := range peer.Note {
 		w.Bits(uint64(b), 8)
+	}
+	if len(peer.resources) > 0 {
+		w.Gamma(uint64(now.Tick - peer.resourcesTick()))
 	}
 	// Switching who predicts an entity drops its row and adds it again, whole.
 	kept := func(a, b *store.Row) bool { return a != nil && b != nil && a.Predicted == b.Predicted }

@@ -54,6 +54,8 @@ type peerResource struct {
 	// shown is the value in its private sections. All of them from the tick shownSince on have the same tail.
 	shown      state.Value
 	shownSince int64
+	// shownAt is the newest tick at which the server had that value.
+	shownAt int64
 	// isHeldBack is true from when a change proves too large, until its transfer has arrived.
 	isHeldBack bool
 	transfer   transfer
@@ -177,6 +179,7 @@ func (pr *peerResource) showOrHoldBack(r *resource, against []uint64, room int, 
 		pr.shownSince = tick
 	}
 	pr.shown.CopyFrom(r.now)
+	pr.shownAt = tick
 	return size
 }
 

@@ -15,7 +15,6 @@
 package send
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
@@ -56,8 +55,12 @@ type Sender struct {
 	predictors                     arche.ID
 	owned, withPredictors, globals arche.Mask
 
-	peers    []*Peer
-	byPlayer map[ecs.PlayerID]*Peer
+	peers []*Peer
+	// byPlayer has each peer's first player, and byLocal the others.
+	byPlayer, byLocal map[ecs.PlayerID]*Peer
+	// roots has the furthest ancestor of each child.
+	roots    map[ecs.NetID]ecs.NetID
+	children []arche.Entity
 	tracker  interest.Tracker
 	// events wait for the next snapshot.
 	events    eventList
@@ -97,6 +100,8 @@ func NewSender(source *capture.Capture, interval time.Duration, maxDatagram int)
 		withPredictors: arche.All(w.IDs.Networked, predictors),
 		globals:        arche.All(w.IDs.Networked, w.IDs.Globals),
 		byPlayer:       map[ecs.PlayerID]*Peer{},
+		byLocal:        map[ecs.PlayerID]*Peer{},
+		roots:          map[ecs.NetID]ecs.NetID{},
 	}
 	s.tracker = interest.NewTracker(&s.Interest, captured)
 	s.resources = newResources(w, s.forGuest)
@@ -161,6 +166,8 @@ func (s *Sender) Send(now time.Time) {
 	s.blocks.update(s.captured)
 	s.findGaps()
 	s.tryBaselines()
+	s.indexLocals()
+	s.findRoots()
 	s.listPrivate()
 	s.tracker.Update()
 	s.sending = s.sending[:0]
@@ -194,9 +201,7 @@ func (s *Sender) beginSnapshot(peer *Peer) {
 	peer.Congestion.OnStream = s.OnStream
 	peer.noteLateness(s.sentAt)
 	peer.expirePackets(s.sentAt)
-	if len(peer.private) > 1 {
-		slices.SortFunc(peer.private, func(a, b privateEntity) int { return cmp.Compare(a.id, b.id) })
-	}
+	s.sortPrivate(peer)
 	peer.longKeptSince = max(peer.longKeptSince, store.LongKeptSince(tick, peer.privateBase.Tick))
 	s.planResources(peer)
 	peer.newPrivate = store.Version{Tick: tick, Serial: peer.lastPrivate.Serial + 1, Page: s.capturePrivate(peer)}
@@ -281,7 +286,7 @@ func (s *Sender) replenishPools() {
 		s.mostEntities, s.tracker = entities, interest.NewTracker(&s.Interest, s.captured)
 		s.workers.all, s.workers.active = nil, nil
 		for _, peer := range s.peers {
-			peer.sight, peer.draft = nil, nil
+			peer.sight, peer.sights, peer.draft = nil, nil, nil
 		}
 	}
 }

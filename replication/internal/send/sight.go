@@ -4,7 +4,6 @@ import (
 	"math/bits"
 	"slices"
 
-	"github.com/archenet/archenet/replication/internal/interest"
 	"github.com/archenet/archenet/replication/internal/store"
 )
 
@@ -14,23 +13,51 @@ type sighting struct {
 	visible uint64
 }
 
-// findFoci notes where the peer sees from.
+// findFoci notes where each of the peer's players sees from.
 func (s *Sender) findFoci(peer *Peer) {
-	w := s.world
-	peer.foci = peer.foci[:0]
-	if s.Interest.Locate == nil {
-		return
+	peer.foci, peer.fociEnds = peer.foci[:0], peer.fociEnds[:0]
+	for i := range 1 + len(peer.Locals) {
+		if s.Interest.Locate != nil {
+			s.addFoci(peer, peer.playerAt(i))
+		}
+		peer.fociEnds = append(peer.fociEnds, len(peer.foci))
 	}
-	if w.Alive(peer.Focus) {
-		peer.foci = s.tracker.AppendFocus(peer.foci, peer.Focus)
+}
+
+func (s *Sender) addFoci(peer *Peer, player LocalPlayer) {
+	w := s.world
+	if w.Alive(player.Focus) {
+		peer.foci = s.tracker.AppendFocus(peer.foci, player.Focus)
 		return
 	}
 	for _, entry := range peer.private {
 		// A spawn that takes no input, such as a projectile, is not a focus.
-		if entry.owned && (!w.HasUnchecked(entry.entity, w.IDs.Origin) || w.HasUnchecked(entry.entity, w.IDs.Press)) {
+		if entry.owned && w.OwnerOf(entry.entity) == player.ID && (!w.HasUnchecked(entry.entity, w.IDs.Origin) || w.HasUnchecked(entry.entity, w.IDs.Press)) {
 			peer.foci = s.tracker.AppendFocus(peer.foci, entry.entity)
 		}
 	}
+}
+
+// findRoots notes the furthest ancestor of each child.
+func (s *Sender) findRoots() {
+	w := s.world
+	clear(s.roots)
+	s.children = w.Family.AppendAllChildren(s.children[:0])
+	for _, e := range s.children {
+		s.roots[w.Directory.ID(e)] = w.Directory.ID(w.Family.Root(e))
+	}
+}
+
+// followRoots returns which of a block's marginal entities the peer sees, given those that it saw. A child goes by its root.
+func (s *Sender) followRoots(peer *Peer, number, marginal, seen uint64) uint64 {
+	for ; marginal != 0; marginal &= marginal - 1 {
+		if root, isChild := s.roots[store.IDOf(number, marginal)]; isChild && peer.Sees(root) {
+			seen |= marginal & -marginal
+		} else if isChild {
+			seen &^= marginal & -marginal
+		}
+	}
+	return seen
 }
 
 // look returns the blocks that the peer's snapshot must consider, in order. If isComplete, the peer sees nothing in the
@@ -40,7 +67,7 @@ func (s *encoder) look(peer *Peer) (sight []sighting, isComplete bool) {
 	case s.Interest.Rule != nil:
 		return peer.sight, true
 	case s.Interest.Locate != nil:
-		s.sight = s.lookAround(s.sight[:0], peer)
+		s.sight = s.lookAround(s.sight[:0], peer, peer.foci)
 		return s.sight, true
 	}
 	s.sight = slices.Grow(s.sight[:0], len(s.blocks.all))
@@ -84,9 +111,9 @@ func (s *Sender) markPrivate(marked []uint64, peer *Peer) {
 	}
 }
 
-// lookAround appends what the peer would see if there were no rule.
-func (s *encoder) lookAround(sight []sighting, peer *Peer) []sighting {
-	marked, had := s.lookout.Search(&s.tracker, peer.foci), 0
+// lookAround appends what the peer would see from some foci if there were no rule.
+func (s *encoder) lookAround(sight []sighting, peer *Peer, foci [][3]float32) []sighting {
+	marked, had := s.lookout.Search(&s.tracker, foci), 0
 	s.markPrivate(marked, peer)
 	for word, rest := range marked {
 		for ; rest != 0; rest &= rest - 1 {
@@ -98,6 +125,9 @@ func (s *encoder) lookAround(sight []sighting, peer *Peer) []sighting {
 				if had < len(peer.blocks) && peer.blocks[had].number == b.number {
 					visible |= marginal & peer.blocks[had].visible
 				}
+				if len(s.roots) > 0 {
+					visible = s.followRoots(peer, b.number, marginal, visible)
+				}
 			}
 			sight = append(sight, sighting{b, visible})
 		}
@@ -105,12 +135,25 @@ func (s *encoder) lookAround(sight []sighting, peer *Peer) []sighting {
 	return sight
 }
 
-func (s *encoder) lookBeforeRule(peer *Peer) { peer.sight = s.lookAround(peer.sight[:0], peer) }
-
-// applyRule takes out of the peer's sight what the game's rule hides.
-func (s *Sender) applyRule(peer *Peer) {
-	for i := range peer.sight {
-		seen := &peer.sight[i]
-		seen.visible = interest.Allowed(&s.Interest, peer.player, seen.block.captured, seen.visible)
+// lookBeforeRule finds what each of the peer's players would see if there were no rule.
+func (s *encoder) lookBeforeRule(peer *Peer) {
+	peer.sights = slices.Grow(peer.sights[:0], len(peer.fociEnds))[:len(peer.fociEnds)]
+	from := 0
+	for i, to := range peer.fociEnds {
+		peer.sights[i], from = s.lookAround(peer.sights[i][:0], peer, peer.foci[from:to]), to
 	}
+}
+
+// applyRule gives the peer the sight of its players, without what the game's rule hides from each.
+func (s *Sender) applyRule(peer *Peer) {
+	for player, sight := range peer.sights {
+		for i := range sight {
+			seen := &sight[i]
+			seen.visible = s.tracker.Allowed(peer.playerAt(player).ID, seen.block.captured, seen.visible)
+		}
+	}
+	for _, other := range peer.sights[1:] {
+		peer.sights[0] = unite(peer.sights[0], other)
+	}
+	peer.sight = peer.sights[0]
 }

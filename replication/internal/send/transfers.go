@@ -11,6 +11,7 @@ import (
 // transfer takes a resource's new value to one client on the stream, a part with each snapshot.
 type transfer struct {
 	value          state.Value
+	tick           int64
 	againstPrivate bool
 	// edits may be shared with other clients. It is nil if there is no transfer. sent is how much of it has gone.
 	edits []byte
@@ -37,13 +38,14 @@ func (s *Sender) startTransfer(peer *Peer, r *resource, pr *peerResource, hasBas
 		return
 	}
 	t.value.CopyFrom(r.now)
-	t.edits = r.lendEditsFrom(against)
+	t.tick, t.edits = s.captured.Tick, r.lendEditsFrom(against)
 }
 
 // finishTransfer has the private sections from this tick on show what has been transferred.
 func (pr *peerResource) finishTransfer(tick int64) {
 	pr.transferred, pr.transfers, pr.transferredAt = pr.transfer.value, pr.transfers+1, tick
 	pr.shown.CopyFrom(pr.transferred)
+	pr.shownAt = pr.transfer.tick
 	pr.shownSince, pr.isHeldBack, pr.transfer = tick, false, transfer{}
 }
 
