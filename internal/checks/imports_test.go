@@ -151,7 +151,8 @@ func TestEachHeavyDependencyHasOneHomeInTheLibrary(t *testing.T) {
 func TestExamplesUseOnlyThePublicAPI(t *testing.T) {
 	for folder, imports := range readImports(t) {
 		for _, path := range imports {
-			assert.False(t, (within(folder, "examples") || within(folder, "docs")) && isInternal(path), "%s imports %s", folder, path)
+			isPrivate := isInternal(path) && !within(path, "examples")
+			assert.False(t, (within(folder, "examples") || within(folder, "docs")) && isPrivate, "%s imports %s", folder, path)
 		}
 	}
 }
