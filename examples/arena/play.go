@@ -12,12 +12,13 @@ import (
 
 	"github.com/archenet/archenet"
 	"github.com/archenet/archenet/examples/arena/window"
+	"github.com/archenet/archenet/examples/internal/display"
 	"github.com/archenet/archenet/transport"
 )
 
 // play hosts a match on another goroutine, and joins it like anybody else.
 func play(ctx context.Context, o *options) error {
-	if err := window.Available(); err != nil {
+	if err := display.Available(); err != nil {
 		o.limitTo(10 * time.Second)
 		warn("%v; bots will play for %v over KCP instead", err, o.Duration)
 		o.KCP, o.timed = true, true
@@ -46,7 +47,7 @@ func play(ctx context.Context, o *options) error {
 
 // join plays on a server, in a window.
 func join(ctx context.Context, o *options) error {
-	if err := cmp.Or(o.checkAddress(), window.Available()); err != nil {
+	if err := cmp.Or(o.checkAddress(), display.Available()); err != nil {
 		return err
 	}
 	world := ecs.NewWorld()

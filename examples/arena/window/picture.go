@@ -7,6 +7,7 @@ import (
 	"github.com/hajimehoshi/ebiten/v2"
 
 	"github.com/archenet/archenet/examples/arena/rules"
+	"github.com/archenet/archenet/examples/internal/display"
 )
 
 // picture is what a live match and a replay both show, and the window that it is shown in.
@@ -23,7 +24,7 @@ type picture struct {
 
 // run opens the window, and returns when it has closed.
 func (pic *picture) run(game ebiten.Game, title string) (err error) {
-	if err := Available(); err != nil {
+	if err := display.Available(); err != nil {
 		return err
 	}
 	pic.paint, err = newPainter()

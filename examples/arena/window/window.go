@@ -1,6 +1,6 @@
 // Package window plays the arena with Ebitengine, on the desktop or in a browser.
 //
-//   - To open it, see [Available] and [Play]. To watch a recording, see [Replay].
+//   - To open it, see [Play]. To watch a recording, see [Replay].
 //   - To see a client driven from Ebitengine's loop, read game.go.
 //   - To see what prediction, smoothing and interpolation each draw, read scene.go.
 //   - To see predicted events played once and cancelled, read effects.go.

@@ -1,4 +1,5 @@
-package window
+// Package display tells whether a window can be opened, without loading a graphics library.
+package display
 
 import (
 	"errors"
