@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/archenet/archenet/examples/arena/host"
-	"github.com/archenet/archenet/examples/arena/match"
 	"github.com/archenet/archenet/examples/arena/rules"
+	"github.com/archenet/archenet/examples/internal/match"
 )
 
 // maxConnections bounds the flags that may go beyond the players that the arena is built for.
@@ -18,6 +18,7 @@ const maxConnections = 1024
 // options is a parsed command line.
 type options struct {
 	match.Config
+	Rules rules.Settings
 	// operand is the server to join, or the recording to play.
 	operand string
 	// listen is for KCP, and page and metrics for HTTP.

@@ -11,6 +11,7 @@ import (
 	"github.com/mlange-42/arche/ecs"
 
 	"github.com/archenet/archenet"
+	"github.com/archenet/archenet/examples/arena/match"
 	"github.com/archenet/archenet/examples/arena/window"
 	"github.com/archenet/archenet/examples/internal/display"
 	"github.com/archenet/archenet/transport"
@@ -53,7 +54,7 @@ func join(ctx context.Context, o *options) error {
 	world := ecs.NewWorld()
 	o.Client.Logger = logger(slog.LevelWarn)
 	o.Client.Shaper = transport.NewShaper(o.Link, o.Seed)
-	client, err := archenet.Dial(ctx, o.operand, o.Game(), &world, o.Client)
+	client, err := archenet.Dial(ctx, o.operand, match.Describe(o.Rules).Game(o.Config), &world, o.Client)
 	if err != nil {
 		return err
 	}

@@ -15,11 +15,12 @@ import (
 	"time"
 
 	"github.com/archenet/archenet/examples/arena/match"
+	shared "github.com/archenet/archenet/examples/internal/match"
 )
 
 func sim(ctx context.Context, o *options) error {
 	o.limitTo(time.Minute)
-	return report(o, func() (match.Report, error) { return match.Simulate(ctx, o.Config) })
+	return report(o, func() (shared.Result, error) { return shared.Simulate(ctx, match.Describe(o.Rules), o.Config) })
 }
 
 func bots(ctx context.Context, o *options) error {
@@ -28,11 +29,11 @@ func bots(ctx context.Context, o *options) error {
 	}
 	o.limitTo(time.Minute)
 	o.Client.NoResume = !o.resume
-	return report(o, func() (match.Report, error) { return match.Visit(ctx, o.operand, o.Config) })
+	return report(o, func() (shared.Result, error) { return shared.Visit(ctx, o.operand, match.Describe(o.Rules), o.Config) })
 }
 
 // report plays a match, with its progress on a terminal, and prints what happened.
-func report(o *options, play func() (match.Report, error)) error {
+func report(o *options, play func() (shared.Result, error)) error {
 	erase := showProgress(o)
 	r, err := play()
 	erase()
@@ -40,7 +41,7 @@ func report(o *options, play func() (match.Report, error)) error {
 		return err
 	}
 	if o.json {
-		err = json.NewEncoder(os.Stdout).Encode(r)
+		err = json.NewEncoder(os.Stdout).Encode(r.Full)
 	} else {
 		err = printTable(r)
 	}
@@ -68,10 +69,10 @@ func showProgress(o *options) (erase func()) {
 	return func() { fmt.Fprint(os.Stderr, blankLine) }
 }
 
-func printTable(r match.Report) error {
+func printTable(r shared.Result) error {
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-	for _, field := range reflect.VisibleFields(reflect.TypeOf(r)) {
-		value, absent := reflect.ValueOf(r).FieldByIndexErr(field.Index)
+	for _, field := range reflect.VisibleFields(reflect.TypeOf(r.Full)) {
+		value, absent := reflect.ValueOf(r.Full).FieldByIndexErr(field.Index)
 		if absent != nil {
 			continue
 		}

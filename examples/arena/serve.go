@@ -14,7 +14,9 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/archenet/archenet/examples/arena/match"
+	"github.com/archenet/archenet/examples/arena/rules"
 	"github.com/archenet/archenet/examples/arena/web"
+	shared "github.com/archenet/archenet/examples/internal/match"
 	"github.com/archenet/archenet/metrics"
 	"github.com/archenet/archenet/transport"
 )
@@ -74,7 +76,7 @@ func serveAlso(ctx context.Context, o *options, site *web.Site) error {
 	return cmp.Or(m.Run(ctx), m.Close())
 }
 
-func listen(o *options) (m *match.Match, err error) {
+func listen(o *options) (m *shared.Match[rules.Input], err error) {
 	if o.identity != "" {
 		o.Server.Identity, err = transport.LoadOrCreateIdentity(o.identity)
 		if err != nil {
@@ -85,11 +87,11 @@ func listen(o *options) (m *match.Match, err error) {
 			return nil, usagef("-record names the -identity file: record to another")
 		}
 	}
-	return match.Listen(o.listen, o.Config)
+	return shared.Listen(o.listen, match.Describe(o.Rules), o.Config)
 }
 
 // exportMetrics serves the match's figures to Prometheus, until the result is closed.
-func exportMetrics(m *match.Match, listener net.Listener) *http.Server {
+func exportMetrics(m *shared.Match[rules.Input], listener net.Listener) *http.Server {
 	collector, registry := metrics.New(), prometheus.NewRegistry()
 	registry.MustRegister(collector)
 	m.Update = func(now time.Time) error { return metrics.Update(collector, m.Server, now) }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/archenet/archenet"
 	"github.com/archenet/archenet/examples/arena/rules"
+	shared "github.com/archenet/archenet/examples/internal/match"
 )
 
 // drawSnapshots draws what a bot watches as the window does with interpolation off: as the newest snapshot has it.
@@ -25,18 +26,21 @@ func drawSnapshots() archenet.System {
 }
 
 func TestTheJudgeFindsGlitchesWithInterpolationOff(t *testing.T) {
-	m := newMatch(Config{Bots: 4, Duration: 3 * time.Second, Seed: 1, Explain: true}, false)
-	defer m.Close()
-	m.game.RunOnClientAt(archenet.After(archenet.StageUpdateViews), drawSnapshots)
-	r, err := m.simulate(t.Context())
+	description := Describe(rules.Settings{})
+	description.NewGame = func() *archenet.Game[rules.Input] {
+		game := rules.NewGame(rules.Settings{})
+		game.RunOnClientAt(archenet.After(archenet.StageUpdateViews), drawSnapshots)
+		return game
+	}
+	r, err := shared.Simulate(t.Context(), description, shared.Config{Bots: 4, Duration: 3 * time.Second, Seed: 1, Explain: true})
 	require.NoError(t, err)
 	assert.Greater(t, r.ViewGlitches, r.ViewFrames/3)
 	assert.Equal(t, "not interpolated", r.Views.Glitches[0].Cause)
 }
 
 func TestAHitchStallsTheServerAndIsBlamedForTheGlitches(t *testing.T) {
-	config := Config{Bots: 4, Duration: 6 * time.Second, Hitch: time.Second, Seed: 1, Explain: true}
-	r, err := Simulate(t.Context(), config)
+	config := shared.Config{Bots: 4, Duration: 6 * time.Second, Hitch: time.Second, Seed: 1, Explain: true}
+	r, err := shared.Simulate(t.Context(), Describe(rules.Settings{}), config)
 	require.NoError(t, err)
 	assert.True(t, r.Converged)
 	assert.InDelta(t, 5*60, r.Ticks, 1)

@@ -1,17 +1,12 @@
-// Package match runs the arena's server and its bots, and measures them.
+// Package match describes the arena to the match loop that the examples share, and measures what is its own.
 //
-//   - To serve a match that others can join, see [Listen] and [Match.Run].
-//   - To play a whole match of bots and get its [Report], see [Simulate].
-//   - To send bots to somebody else's server, see [Visit].
+//   - To play a match, see [Describe]. For its keys, see [Report].
 //   - To play a recording of a match, see [RecordedGame].
 package match
 
 import (
-	"cmp"
-	"context"
+	"encoding/json"
 	"fmt"
-	"sync"
-	"time"
 
 	"github.com/mlange-42/arche/ecs"
 
@@ -19,237 +14,30 @@ import (
 	"github.com/archenet/archenet/examples/arena/bot"
 	"github.com/archenet/archenet/examples/arena/host"
 	"github.com/archenet/archenet/examples/arena/rules"
-	"github.com/archenet/archenet/transport"
+	shared "github.com/archenet/archenet/examples/internal/match"
+	"github.com/archenet/archenet/replay"
 )
 
-// Config describes a match.
-type Config struct {
-	Rules rules.Settings
-	Bots  int
-	// Duration is how long the match is measured for. To [Match.Run], zero is no limit.
-	Duration time.Duration
-	// Seed decides the bots' choices and their links' losses and delays.
-	Seed uint64
-	// Link is each bot's, in each direction.
-	Link transport.Link
-	// Halfway through, the first bot is not updated for Stall, and its link drops everything for Outage.
-	Stall, Outage time.Duration
-	// Hitch is how long the server is not updated for, from the same moment.
-	Hitch time.Duration
-	// Drift is the share by which the bots' clocks run fast.
-	Drift float64
-
-	// KCP has [Simulate] run in real time on loopback sockets, and Bandwidth has it report where the bytes go.
-	KCP, Bandwidth bool
-	// Audit and Explain switch on the library's tools of those names.
-	Audit, Explain bool
-	// Record names a file to record the match in. It must not exist, unless Overwrite is set.
-	Record    string
-	Overwrite bool
-	// Progress, if set, is told on each frame how much of Duration has been measured.
-	Progress func(done time.Duration)
-
-	Server archenet.ServerConfig
-	// Client is every bot's. Each adds its number to the name.
-	Client archenet.ClientConfig
+// Describe says how a variant of the arena is played. Its full report is a [Report].
+func Describe(settings rules.Settings) shared.Description[rules.Input] {
+	return shared.Description[rules.Input]{
+		NewGame:  func() *archenet.Game[rules.Input] { return rules.NewGame(settings) },
+		Settings: settings,
+		Open:     func(server *archenet.Server[rules.Input], world *ecs.World) { host.Open(server, world, settings) },
+		NewBot: func(client *archenet.Client[rules.Input], world *ecs.World, seed uint64) shared.Bot[rules.Input] {
+			return bot.New(client, world, seed, settings.Calm)
+		},
+		Rest:       rules.Halt,
+		SimMeter:   simMeter,
+		VisitMeter: func(m *shared.Match[rules.Input]) shared.Meter { return visitMeter(m, settings.Calm) },
+	}
 }
 
-// Game describes the match's game, with its tools.
-func (c Config) Game() *archenet.Game[rules.Input] {
-	game := rules.NewGame(c.Rules)
-	if c.Audit {
-		game = game.With(archenet.Audit())
+// RecordedGame describes the game that a recording was made of.
+func RecordedGame(file *replay.File) (*archenet.Game[rules.Input], error) {
+	var settings rules.Settings
+	if err := json.Unmarshal(file.Settings(), &settings); err != nil {
+		return nil, fmt.Errorf("%w: its settings are not the arena's", replay.ErrOtherGame)
 	}
-	if c.Explain {
-		game = game.With(archenet.Explain())
-	}
-	return game
-}
-
-// Match is a server, some bots or both, on one goroutine.
-type Match struct {
-	Server *archenet.Server[rules.Input]
-	// Update is Server.Update. Replace it to do more on each of the server's frames.
-	Update func(now time.Time) error
-
-	config Config
-	game   *archenet.Game[rules.Input]
-	world  *ecs.World
-	bots   []*botClient
-	// endRecording is nil unless the match is being recorded.
-	endRecording func() error
-
-	start   time.Time
-	elapsed time.Duration
-	// ticker paces the frames. Without one, time is virtual.
-	ticker *time.Ticker
-	// halfway is when the stall, the outage and the hitch begin, or zero until that is known.
-	halfway time.Duration
-	// resting says that the bots give no more input.
-	resting bool
-}
-
-// botClient is one bot with its client and its link.
-type botClient struct {
-	*archenet.Client[rules.Input]
-	bot    *bot.Bot
-	shaper *transport.Shaper
-}
-
-func newMatch(config Config, realTime bool) *Match {
-	m := &Match{config: config, game: config.Game(), start: time.Now()}
-	if realTime {
-		// Several frames to a tick, so that a late frame does not make a late tick.
-		m.ticker = time.NewTicker(max(time.Millisecond, m.frame()/4))
-	}
-	return m
-}
-
-// Listen serves a match on a UDP address. Its bots join over KCP, once [Match.Run] is called.
-func Listen(address string, config Config) (*Match, error) {
-	m := newMatch(config, true)
-	if err := m.serveKCP(address); err != nil {
-		return nil, cmp.Or(err, m.Close())
-	}
-	return m, nil
-}
-
-// Run plays until Duration has passed or ctx ends. It fails if the server stops or a bot is dropped.
-func (m *Match) Run(ctx context.Context) error {
-	for ctx.Err() == nil && (m.config.Duration == 0 || m.elapsed < m.config.Duration) {
-		if err := cmp.Or(m.step(), m.dropped()); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// Close says goodbye to everyone. It fails if the recording is incomplete. Later calls do nothing.
-func (m *Match) Close() (err error) {
-	// The recording ends first, so that its last state is the match's, with every player in it.
-	if m.endRecording != nil {
-		err, m.endRecording = m.endRecording(), nil
-	}
-	var goodbyes sync.WaitGroup
-	for _, s := range m.bots {
-		goodbyes.Go(s.Close)
-	}
-	goodbyes.Wait()
-	if m.Server != nil {
-		_ = m.Server.Close() // A client that misses its goodbye times out.
-	}
-	if m.ticker != nil {
-		m.ticker.Stop()
-	}
-	return err
-}
-
-func (m *Match) serveKCP(address string) error {
-	world := ecs.NewWorld()
-	server, err := archenet.Listen(address, m.game, &world, m.config.Server)
-	if err != nil {
-		return err
-	}
-	if err := m.open(server, &world); err != nil {
-		return err
-	}
-	return m.dialKCP(server.Address())
-}
-
-func (m *Match) serveMemory() error {
-	world := ecs.NewWorld()
-	m.config.Server.AdmitInline = true
-	server, err := archenet.NewServer(m.game, &world, m.config.Server)
-	if err != nil {
-		return err
-	}
-	network := transport.NewMemory(m.config.Server.Limits)
-	server.Accept(network)
-	if err := m.open(server, &world); err != nil {
-		return err
-	}
-	return m.joinBots(func(shaper *transport.Shaper) (transport.Dialer, error) { return network.Dialer(shaper), nil })
-}
-
-func (m *Match) open(server *archenet.Server[rules.Input], world *ecs.World) error {
-	m.Server, m.Update, m.world = server, server.Update, world
-	host.Open(server, world, m.config.Rules)
-	return m.record()
-}
-
-func (m *Match) dialKCP(address string) error {
-	client := m.config.Client
-	return m.joinBots(func(shaper *transport.Shaper) (transport.Dialer, error) {
-		return transport.KCPDialer(address, transport.KCPConfig{Shaper: shaper, Insecure: client.Insecure, Limits: client.Limits})
-	})
-}
-
-func (m *Match) joinBots(dial func(*transport.Shaper) (transport.Dialer, error)) error {
-	for number := 1; number <= m.config.Bots; number++ {
-		seed := m.config.Seed<<20 + uint64(number)
-		shaper := transport.NewShaper(m.config.Link, seed)
-		dialer, err := dial(shaper)
-		if err != nil {
-			return err
-		}
-		world, config := ecs.NewWorld(), m.config.Client
-		config.Name = fmt.Sprint(cmp.Or(config.Name, "bot"), " ", number)
-		client, err := archenet.NewClient(dialer, m.game, &world, config)
-		if err != nil {
-			return err
-		}
-		m.bots = append(m.bots, &botClient{Client: client, bot: bot.New(client, &world, seed, m.config.Rules.Calm), shaper: shaper})
-	}
-	return nil
-}
-
-// frame is one tick, or a sixtieth of a second if that is shorter.
-func (m *Match) frame() time.Duration { return min(m.game.TickLength(), time.Second/60) }
-
-// step lets one frame pass, and returns the server's error. For a bot's error, see dropped.
-func (m *Match) step() error {
-	if m.ticker == nil {
-		m.elapsed += m.frame()
-	} else {
-		<-m.ticker.C
-		m.elapsed = time.Since(m.start)
-	}
-	if m.Server != nil && !m.isDuring(m.config.Hitch) {
-		if err := m.Update(m.start.Add(m.elapsed)); err != nil {
-			return err
-		}
-	}
-	drifted := m.elapsed + time.Duration(float64(m.elapsed)*m.config.Drift)
-	for i, s := range m.bots {
-		s.shaper.SetOutage(i == 0 && m.isDuring(m.config.Outage))
-		if i == 0 && m.isDuring(m.config.Stall) {
-			continue
-		}
-		var input rules.Input
-		if !m.resting {
-			input = s.bot.Input(drifted)
-		}
-		s.SetInput(input)
-		_ = s.Update(m.start.Add(drifted))
-	}
-	return nil
-}
-
-// isDuring reports whether a stall, an outage or a hitch of this length, which began halfway through, is still going on.
-func (m *Match) isDuring(length time.Duration) bool {
-	return m.halfway > 0 && m.elapsed >= m.halfway && m.elapsed < m.halfway+length
-}
-
-// dropped returns why the first bot that has closed did so, or nil.
-func (m *Match) dropped() error {
-	for i, s := range m.bots {
-		if s.Err() == nil {
-			continue
-		}
-		if s.Player() == 0 {
-			return fmt.Errorf("bot %d could not join: %w", i+1, s.Err())
-		}
-		return fmt.Errorf("bot %d was dropped: %w", i+1, s.Err())
-	}
-	return nil
+	return rules.NewGame(settings), nil
 }

@@ -1,7 +1,6 @@
 package match_test
 
 import (
-	"context"
 	"fmt"
 	"os"
 	"testing"
@@ -12,6 +11,7 @@ import (
 
 	"github.com/archenet/archenet/examples/arena/match"
 	"github.com/archenet/archenet/examples/arena/rules"
+	shared "github.com/archenet/archenet/examples/internal/match"
 	"github.com/archenet/archenet/nettest"
 	"github.com/archenet/archenet/transport"
 )
@@ -37,9 +37,24 @@ var (
 // long asks for the matches behind the figures in docs/arena.md: a minute each, and ten seeds for the table. CI sets it.
 var long = os.Getenv("ARENA_TEST_LONG") != ""
 
+// setup is a variant of the arena, and a match of it.
+type setup struct {
+	Rules rules.Settings
+	shared.Config
+}
+
+// simulate plays a match, and requires that it ran to its end, with its recording if it has one.
+func simulate(t testing.TB, config setup) match.Report {
+	t.Helper()
+	result, err := shared.Simulate(t.Context(), match.Describe(config.Rules), config.Config)
+	require.NoError(t, err)
+	require.NoError(t, result.RecordingError)
+	return result.Full.(match.Report)
+}
+
 // eightBots is a match of 20 seconds, or of a minute in a long run. In a short run it is a few seconds with four bots.
-func eightBots(on row, settings rules.Settings) match.Config {
-	config := match.Config{Rules: settings, Bots: 8, Duration: 20 * time.Second, Seed: 1, Link: on.link}
+func eightBots(on row, settings rules.Settings) setup {
+	config := setup{settings, shared.Config{Bots: 8, Duration: 20 * time.Second, Seed: 1, Link: on.link}}
 	if long {
 		config.Duration = time.Minute
 	}
@@ -50,10 +65,9 @@ func eightBots(on row, settings rules.Settings) match.Config {
 }
 
 // converge plays a match, and requires that the bots really played and that it converged.
-func converge(t *testing.T, config match.Config) match.Report {
+func converge(t *testing.T, config setup) match.Report {
 	t.Helper()
-	r, err := match.Simulate(t.Context(), config)
-	require.NoError(t, err)
+	r := simulate(t, config)
 	require.NoError(t, r.Difference)
 	require.True(t, r.Converged)
 	botSeconds := float64(config.Bots) * config.Duration.Seconds()
@@ -64,7 +78,7 @@ func converge(t *testing.T, config match.Config) match.Report {
 }
 
 // assertSound checks what holds on every link, calm or not.
-func assertSound(t *testing.T, config match.Config, r match.Report) {
+func assertSound(t *testing.T, config setup, r match.Report) {
 	t.Helper()
 	assert.Zero(t, r.LostHistory)
 	assert.Equal(t, r.PulsesSent, r.PulsesApplied)
@@ -157,13 +171,6 @@ func TestAStallOrAnOutageStillConverges(t *testing.T) {
 	}
 }
 
-func TestAnOutageThatOutlastsTheCoolDownDoesNotConverge(t *testing.T) {
-	r, err := match.Simulate(t.Context(), match.Config{Bots: 2, Duration: 2 * time.Second, Outage: time.Minute})
-	require.NoError(t, err)
-	assert.False(t, r.Converged)
-	assert.ErrorContains(t, r.Difference, "bot 1")
-}
-
 func TestDriftingClocksMeetThePoorRowOnAGoodLink(t *testing.T) {
 	skipIfShort(t)
 	for _, model := range rollbackModels {
@@ -237,7 +244,7 @@ func TestACalmSnapshotStaysAsSmallAsItIs(t *testing.T) {
 }
 
 func TestBandwidthAccountsForTheWholeSnapshot(t *testing.T) {
-	r := converge(t, match.Config{Bots: 3, Duration: 10 * time.Second, Bandwidth: true})
+	r := converge(t, setup{Config: shared.Config{Bots: 3, Duration: 10 * time.Second, Bandwidth: true}})
 	bits := 0.0
 	for _, field := range r.Bandwidth {
 		bits += field
@@ -261,9 +268,8 @@ func TestMatchesConvergeAtTheEdgesOfTheFlags(t *testing.T) {
 	skipIfShort(t)
 	for _, edge := range []struct{ bots, tickRate int }{{1, 60}, {32, 30}, {3, 1}, {3, 10}, {3, 128}, {2, 1000}} {
 		inParallel(t, fmt.Sprintf("%dbots/%dticks", edge.bots, edge.tickRate), func(t *testing.T) {
-			config := match.Config{Rules: rules.Settings{TickRate: edge.tickRate}, Bots: edge.bots, Duration: 4 * time.Second, Link: nettest.Poor}
-			r, err := match.Simulate(t.Context(), config)
-			require.NoError(t, err)
+			config := setup{rules.Settings{TickRate: edge.tickRate}, shared.Config{Bots: edge.bots, Duration: 4 * time.Second, Link: nettest.Poor}}
+			r := simulate(t, config)
 			assert.NoError(t, r.Difference)
 			assert.InDelta(t, 4*edge.tickRate, r.Ticks, 1)
 			assert.Positive(t, r.DistanceMoved)
@@ -271,17 +277,9 @@ func TestMatchesConvergeAtTheEdgesOfTheFlags(t *testing.T) {
 	}
 }
 
-func TestSimulateStopsWhenItsContextEnds(t *testing.T) {
-	ctx, cancel := context.WithCancel(t.Context())
-	defer cancel()
-	_, err := match.Simulate(ctx, match.Config{Bots: 1, Duration: time.Hour, Progress: func(time.Duration) { cancel() }})
-	assert.ErrorIs(t, err, context.Canceled)
-}
-
 func BenchmarkMinuteOfEightFightingBots(b *testing.B) {
 	for b.Loop() {
-		_, err := match.Simulate(b.Context(), match.Config{Bots: 8, Duration: time.Minute, Link: nettest.Poor})
-		require.NoError(b, err)
+		simulate(b, setup{Config: shared.Config{Bots: 8, Duration: time.Minute, Link: nettest.Poor}})
 	}
 }
 

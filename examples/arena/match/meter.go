@@ -6,6 +6,7 @@ import (
 
 	"github.com/archenet/archenet"
 	"github.com/archenet/archenet/examples/arena/rules"
+	shared "github.com/archenet/archenet/examples/internal/match"
 )
 
 // meter counts what the library's statistics cannot know: what the players did in the game.
@@ -14,7 +15,7 @@ type meter struct {
 	on bool
 	// jumps are counted even while the meter is off, because a press reaches the server some time after it is made.
 	jumps, sprintTicks   int64
-	stepLength, ownError mean
+	stepLength, ownError shared.Mean
 	// last is where each player who was on their feet stood on the server, a tick ago.
 	last map[archenet.PlayerID]rules.Point
 	// unpaired holds where one side put a player, until the other side reaches that tick.
@@ -44,7 +45,7 @@ func (m *meter) watchServer() archenet.System {
 			}
 			m.pair(w, owner.Player, position.Point)
 			if last, wasUp := m.last[owner.Player]; m.on && wasUp {
-				m.stepLength.add(float64(position.Minus(last).Length()))
+				m.stepLength.Add(float64(position.Minus(last).Length()))
 				if stamina.Sprinting {
 					m.sprintTicks++
 				}
@@ -77,33 +78,6 @@ func (m *meter) pair(w *ecs.World, player archenet.PlayerID, place rules.Point) 
 	}
 	delete(m.unpaired, at)
 	if m.on {
-		m.ownError.add(float64(place.Minus(other).Length()))
+		m.ownError.Add(float64(place.Minus(other).Length()))
 	}
-}
-
-// report returns the meter's keys. earlyJumps were pressed before it was switched on.
-func (m *meter) report(earlyJumps int64) *ServerSide {
-	return &ServerSide{
-		PulsesApplied: m.jumps - earlyJumps,
-		DistanceMoved: m.stepLength.sum,
-		SprintTicks:   m.sprintTicks,
-		OwnErrorTicks: ratio(m.ownError.value(), m.stepLength.value()),
-	}
-}
-
-type mean struct {
-	sum   float64
-	count int
-}
-
-func (m *mean) add(value float64) { m.sum, m.count = m.sum+value, m.count+1 }
-
-func (m *mean) value() float64 { return ratio(m.sum, m.count) }
-
-// ratio is a over b, or zero if there was nothing to measure.
-func ratio[A, B int | int64 | float64](a A, b B) float64 {
-	if b == 0 {
-		return 0
-	}
-	return float64(a) / float64(b)
 }

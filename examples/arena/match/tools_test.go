@@ -13,6 +13,7 @@ import (
 	"github.com/archenet/archenet"
 	"github.com/archenet/archenet/examples/arena/match"
 	"github.com/archenet/archenet/examples/arena/rules"
+	shared "github.com/archenet/archenet/examples/internal/match"
 	"github.com/archenet/archenet/replay"
 )
 
@@ -21,7 +22,7 @@ func TestTheAuditFindsNothingInTheArena(t *testing.T) {
 	for _, model := range allModels {
 		for _, on := range rows {
 			inParallel(t, string(model)+"/"+on.name, func(t *testing.T) {
-				r := converge(t, match.Config{Rules: rules.Settings{Model: model}, Bots: 3, Duration: 6 * time.Second, Link: on.link, Audit: true})
+				r := converge(t, setup{rules.Settings{Model: model}, shared.Config{Bots: 3, Duration: 6 * time.Second, Link: on.link, Audit: true}})
 				assert.Equal(t, []archenet.Finding{}, r.Audit)
 			})
 		}
@@ -30,8 +31,7 @@ func TestTheAuditFindsNothingInTheArena(t *testing.T) {
 
 func TestTheAuditNamesForgottenStaminaAndItsSystemOnce(t *testing.T) {
 	skipIfShort(t)
-	r, err := match.Simulate(t.Context(), match.Config{Rules: rules.Settings{ForgetStamina: true}, Bots: 2, Duration: time.Second, Audit: true})
-	require.NoError(t, err)
+	r := simulate(t, setup{rules.Settings{ForgetStamina: true}, shared.Config{Bots: 2, Duration: time.Second, Audit: true}})
 	var named []string
 	for _, f := range r.Audit {
 		named = append(named, f.Kind+" "+f.Type+"."+f.Field+" "+f.System)
@@ -55,7 +55,6 @@ func TestARecordingIsSmallAndEndsOnTheReportedHash(t *testing.T) {
 			config := eightBots(awful, rules.Settings{Model: model})
 			config.Record = filepath.Join(t.TempDir(), "match")
 			r := converge(t, config)
-			require.NoError(t, r.RecordingError)
 
 			in, err := os.Open(config.Record)
 			require.NoError(t, err)

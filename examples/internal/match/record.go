@@ -9,16 +9,14 @@ import (
 	"os"
 
 	"github.com/archenet/archenet"
-	"github.com/archenet/archenet/examples/arena/rules"
-	"github.com/archenet/archenet/replay"
 )
 
-// record starts to record the match, if Config asks for it. Beams are rewound, so it must come before anyone plays.
-func (m *Match) record() error {
+// record starts to record the match, if Config asks for it. It comes before anyone plays, as a game that rewinds needs.
+func (m *Match[I]) record() error {
 	if m.config.Record == "" {
 		return nil
 	}
-	settings, err := json.Marshal(m.config.Rules)
+	settings, err := json.Marshal(m.description.Settings)
 	if err != nil {
 		return err
 	}
@@ -50,13 +48,4 @@ func create(path string, overwrite bool) (*os.File, error) {
 		return nil, fmt.Errorf("%s exists: record to another file, or give -overwrite", path)
 	}
 	return file, err
-}
-
-// RecordedGame describes the game that a recording was made of.
-func RecordedGame(file *replay.File) (*archenet.Game[rules.Input], error) {
-	var settings rules.Settings
-	if err := json.Unmarshal(file.Settings(), &settings); err != nil {
-		return nil, fmt.Errorf("%w: its settings are not the arena's", replay.ErrOtherGame)
-	}
-	return rules.NewGame(settings), nil
 }

@@ -13,14 +13,12 @@ type snapshotAges struct {
 	samples int
 }
 
-// sample measures one bot. Each call takes the next in turn.
-func (a *snapshotAges) sample(m *Match) {
+// add notes one sample.
+func (a *snapshotAges) add(ticks int64) {
 	if a.counts == nil {
 		a.counts = map[int64]int{}
 	}
-	bot := m.bots[a.samples%len(m.bots)]
-	newest := bot.Tick() - bot.Stats().Lead
-	a.counts[m.Server.Tick()-newest]++
+	a.counts[ticks]++
 	a.samples++
 }
 
