@@ -1,16 +1,14 @@
 package main
 
 import (
-	"math"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/archenet/archenet/examples/arena/rules"
-	"github.com/archenet/archenet/transport"
+	"github.com/archenet/archenet/examples/internal/cli"
 )
 
 func TestAUsageErrorNamesItsFlagAndTheFix(t *testing.T) {
@@ -44,8 +42,8 @@ func TestAUsageErrorNamesItsFlagAndTheFix(t *testing.T) {
 		"replay -json file":                "-json goes with -verify",
 		"dance":                            `no command "dance"`,
 	} {
-		err := run(t.Context(), strings.Fields(line))
-		assert.ErrorAs(t, err, &usageError{}, line)
+		err := new(arena).program().Run(t.Context(), strings.Fields(line))
+		assert.ErrorAs(t, err, &cli.UsageError{}, line)
 		assert.ErrorContains(t, err, want, line)
 	}
 }
@@ -61,34 +59,8 @@ func TestAUsageErrorExitsWithTwoAndHelpWithZero(t *testing.T) {
 	assert.Contains(t, ended.stdout, "arena bots [flags] ADDRESS")
 }
 
-func TestPastedAddressesAreTrimmed(t *testing.T) {
-	address := "127.0.0.1:1#" + strings.Repeat("0", 32)
-	c := command{operand: "ADDRESS", flags: []flagGroup{gameFlags, listenFlag("listen", ""), metricsFlag}}
-	o, err := parse(c, []string{"-listen", "\ufeff:7777\r\n", "-metrics", "“[::1]:9100”\u00a0", " '" + address + "'\n"})
-	require.NoError(t, err)
-	require.NoError(t, o.checkAddress())
-	assert.Equal(t, []string{":7777", "[::1]:9100", address}, []string{o.listen, o.metrics, o.operand})
-}
-
-func TestFlagsMayStandOnEitherSideOfTheAddress(t *testing.T) {
-	c := command{operand: "ADDRESS", flags: []flagGroup{gameFlags, linkFlags}}
-	o, err := parse(c, strings.Fields("-loss 5% -input held host:1 -dup 0.01 -latency 50ms"))
-	require.NoError(t, err)
-	assert.Equal(t, "host:1", o.operand)
-	assert.Equal(t, rules.Settings{Model: rules.Held, TickRate: 60}, o.Rules)
-	assert.Equal(t, transport.Link{Latency: 50 * time.Millisecond, Loss: 0.05, Duplicate: 0.01}, o.Link)
-}
-
-func FuzzAcceptedValuesAreInRange(f *testing.F) {
-	for _, text := range []string{"5%", "0.05", "5", "NaN%", "-Inf", "50ms", "-0", "2562047h"} {
-		f.Add(text)
-	}
-	f.Fuzz(func(t *testing.T, text string) {
-		if share, err := parseShare(text, 0, 1); err == nil {
-			assert.True(t, !math.IsNaN(share) && share >= 0 && share <= 1)
-		}
-		if d, err := parseTime(text); err == nil {
-			assert.True(t, d >= 0 && d <= longestTime)
-		}
-	})
+func TestTheArenasOwnFlagsChooseItsSettings(t *testing.T) {
+	var a arena
+	require.NoError(t, a.program().Run(t.Context(), strings.Fields("server -listen 127.0.0.1:0 -duration 1ms -input held -calm")))
+	assert.Equal(t, rules.Settings{Model: rules.Held, TickRate: 60, Calm: true}, a.settings)
 }

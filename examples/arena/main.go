@@ -1,145 +1,69 @@
 // Arena is a top-down game for up to 32 players, and the place to see how a whole game uses archenet.
 //
 //   - For the game itself, see package rules; for the server's hooks, package host.
-//   - For a client, see [join] and package window.
+//   - For a client, see package window.
 //   - For the bots and the report, see packages bot and match.
+//   - For the commands, and the loop that runs a server, see packages cli and match under examples/internal.
 //
 // Run it with no arguments to play, or with -h for its commands. docs/arena.md is its manual.
 package main
 
 import (
-	"context"
-	"errors"
 	"flag"
-	"fmt"
-	"log/slog"
-	"os"
-	"os/signal"
-	"slices"
-	"strings"
-	"syscall"
 
-	"github.com/archenet/archenet"
+	"github.com/archenet/archenet/examples/arena/host"
+	"github.com/archenet/archenet/examples/arena/match"
+	"github.com/archenet/archenet/examples/arena/rules"
+	"github.com/archenet/archenet/examples/arena/window"
+	"github.com/archenet/archenet/examples/internal/cli"
+	shared "github.com/archenet/archenet/examples/internal/match"
 )
 
-// command is one way to run the arena.
-type command struct {
-	name, summary string
-	// operand names the one argument that it takes, if any.
-	operand string
-	flags   []flagGroup
-	run     func(context.Context, *options) error
-}
+func main() { new(arena).program().Main() }
 
-var commands = []command{
-	{
-		summary: "Host a match with bots, and play in it. With no display, watch 10 seconds of bots.",
-		flags:   []flagGroup{gameFlags, matchFlags(1, 8), linkFlags, playerFlags, hostFlags, recordFlags, listenFlag("listen", "127.0.0.1:0"), jsonFlag},
-		run:     play,
-	},
-	{
-		name: "server", summary: "Run a dedicated server.",
-		flags: []flagGroup{gameFlags, matchFlags(0, 0), hostFlags, recordFlags, listenFlag("listen", ":7777"), metricsFlag},
-		run:   serve,
-	},
-	{
-		name: "join", summary: "Play on a server.", operand: "ADDRESS",
-		flags: []flagGroup{gameFlags, linkFlags, playerFlags, timeoutFlag},
-		run:   join,
-	},
-	{
-		name: "bots", summary: "Send bots to a server, and report.", operand: "ADDRESS",
-		flags: []flagGroup{gameFlags, botsFlags, linkFlags, faultFlags, playerFlags, timeoutFlag, jsonFlag},
-		run:   bots,
-	},
-	{
-		name: "sim", summary: "Play a server and bots in one process, and report.",
-		flags: []flagGroup{gameFlags, matchFlags(1, 8), linkFlags, faultFlags, simFlags, recordFlags, jsonFlag},
-		run:   sim,
-	},
-	{
-		name: "replay", summary: "Watch a recording, or verify it.", operand: "FILE",
-		flags: []flagGroup{verifyFlag, jsonFlag},
-		run:   playBack,
-	},
-	{
-		name: "web", summary: "Host a match with bots, and serve the game to browsers.",
-		flags: []flagGroup{gameFlags, matchFlags(0, 5), hostFlags, recordFlags, listenFlag("kcp", "127.0.0.1:0"), webFlags, metricsFlag},
-		run:   serveWeb,
-	},
-}
+// arena holds the values of the arena's own flags.
+type arena struct{ settings rules.Settings }
 
-// usageError is a mistake on the command line.
-type usageError struct{ error }
-
-func usagef(format string, arguments ...any) error {
-	return usageError{fmt.Errorf(format, arguments...)}
-}
-
-func main() {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	// The first Ctrl-C says goodbye, and a second does not wait for that.
-	context.AfterFunc(ctx, stop)
-	os.Exit(exitStatus(run(ctx, os.Args[1:])))
-}
-
-func run(ctx context.Context, arguments []string) error {
-	c := commands[0]
-	if len(arguments) > 0 && !strings.HasPrefix(arguments[0], "-") {
-		at := slices.IndexFunc(commands, func(c command) bool { return c.name == arguments[0] })
-		if arguments[0] == "help" {
-			return run(ctx, append(arguments[1:], "-h"))
-		} else if at < 0 {
-			return usagef("there is no command %q", arguments[0])
-		}
-		c, arguments = commands[at], arguments[1:]
+func (a *arena) program() cli.Program {
+	game := cli.Game[rules.Input]{
+		MaxPlayers:   host.MaxPlayers,
+		Describe:     func() shared.Description[rules.Input] { return match.Describe(a.settings) },
+		Play:         play,
+		Flags:        a.flags,
+		ServerFlags:  a.serverFlags,
+		BotsFlags:    a.botsFlags,
+		RecordedGame: match.RecordedGame,
+		Replay:       playBack,
 	}
-	o, err := parse(c, arguments)
-	if err != nil {
-		return err
+	return cli.Program{
+		Name:         "arena",
+		Commands:     append(game.Commands(), a.webCommand(game)),
+		MismatchHint: "give the server's -input, -tickrate and -forget",
 	}
-	return c.run(ctx, o)
 }
 
-// exitStatus says what went wrong, if anything did.
-func exitStatus(err error) int {
-	switch {
-	case err == nil || errors.Is(err, flag.ErrHelp):
-		return 0
-	case errors.As(err, &usageError{}):
-		warn("%v", err)
-		fmt.Fprintln(os.Stderr, `Run "arena -h" for the commands, or "arena COMMAND -h" for a command's flags.`)
-		return 2
-	case errors.Is(err, context.Canceled):
-		warn("interrupted")
-	case errors.Is(err, archenet.ErrMismatch):
-		warn("%v (give the server's -input, -tickrate and -forget)", err)
-	default:
-		warn("%v", err)
-	}
-	return 1
+func (a *arena) flags(_ *cli.Options, f *flag.FlagSet) {
+	s := &a.settings
+	s.Model, s.TickRate = rules.EveryTick, 60
+	cli.ChoiceFlag(f, "input", "how input is sent and corrected (default tick)", func(model string) { s.Model = rules.Model(model) },
+		string(rules.EveryTick), string(rules.Held), string(rules.Blend))
+	cli.CountFlag(f, &s.TickRate, "tickrate", 1, 1000, "ticks a second")
+	cli.ChoiceFlag(f, "forget", "leave a component unmarked, to see that mistake", func(string) { s.ForgetStamina = true }, "stamina")
 }
 
-// warn writes one line of plain text to standard error.
-func warn(format string, arguments ...any) {
-	line := strings.ReplaceAll(fmt.Sprintf(format, arguments...), "\n", "; ")
-	fmt.Fprintln(os.Stderr, "arena:", archenet.PlainText(line))
+func (a *arena) serverFlags(_ *cli.Options, f *flag.FlagSet) {
+	f.BoolVar(&a.settings.Calm, "calm", false, "no shoves and no shots")
+	f.BoolVar(&a.settings.NoRewind, "no-rewind", false, "judge beams by the present, not by what the shooter saw")
 }
 
-func logger(level slog.Level) *slog.Logger {
-	return slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: level}))
+func (a *arena) botsFlags(_ *cli.Options, f *flag.FlagSet) {
+	f.BoolVar(&a.settings.Calm, "calm", false, "the bots do not fight")
 }
 
-func printHelp(c command, flags *flag.FlagSet) {
-	listed := commands
-	if c.name != "" {
-		listed = []command{c}
-	}
-	for _, c := range listed {
-		line := strings.TrimSpace("arena "+c.name) + " [flags] " + c.operand
-		fmt.Printf("%-27s %s\n", line, c.summary)
-	}
-	fmt.Printf("\nFlags of %s:\n", strings.TrimSpace("arena "+c.name))
-	flags.SetOutput(os.Stdout)
-	flags.PrintDefaults()
+func play(w cli.Window[rules.Input]) error {
+	return window.Play(window.Config{Client: w.Client, World: w.World, Shaper: w.Shaper, Duration: w.Duration, Done: w.Done})
+}
+
+func playBack(w cli.ReplayWindow[rules.Input]) error {
+	return window.Replay(window.ReplayConfig{Playback: w.Playback, File: w.File, World: w.World, Done: w.Done})
 }

@@ -27,7 +27,7 @@ func TestAServerThatCannotStartLeavesFilesAlone(t *testing.T) {
 		"-record names the -identity": {"-identity", file},
 	} {
 		line := append([]string{"server", "-listen", "127.0.0.1:0", "-duration", "10ms", "-record", file, "-overwrite"}, flags...)
-		assert.ErrorContains(t, run(t.Context(), line), wanted)
+		assert.ErrorContains(t, new(arena).program().Run(t.Context(), line), wanted)
 		after, err := os.ReadFile(file)
 		require.NoError(t, err)
 		assert.Equal(t, before, after)

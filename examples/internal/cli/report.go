@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"cmp"
@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"os"
 	"reflect"
@@ -14,26 +15,25 @@ import (
 	"text/tabwriter"
 	"time"
 
-	"github.com/archenet/archenet/examples/arena/match"
-	shared "github.com/archenet/archenet/examples/internal/match"
+	"github.com/archenet/archenet/examples/internal/match"
 )
 
-func sim(ctx context.Context, o *options) error {
+func (g Game[I]) sim(ctx context.Context, o *Options) error {
 	o.limitTo(time.Minute)
-	return report(o, func() (shared.Result, error) { return shared.Simulate(ctx, match.Describe(o.Rules), o.Config) })
+	return report(o, func() (match.Result, error) { return match.Simulate(ctx, g.Describe(), o.Config) })
 }
 
-func bots(ctx context.Context, o *options) error {
+func (g Game[I]) bots(ctx context.Context, o *Options) error {
 	if err := o.checkAddress(); err != nil {
 		return err
 	}
 	o.limitTo(time.Minute)
 	o.Client.NoResume = !o.resume
-	return report(o, func() (shared.Result, error) { return shared.Visit(ctx, o.operand, match.Describe(o.Rules), o.Config) })
+	return report(o, func() (match.Result, error) { return match.Visit(ctx, o.Operand, g.Describe(), o.Config) })
 }
 
 // report plays a match, with its progress on a terminal, and prints what happened.
-func report(o *options, play func() (shared.Result, error)) error {
+func report(o *Options, play func() (match.Result, error)) error {
 	erase := showProgress(o)
 	r, err := play()
 	erase()
@@ -43,7 +43,7 @@ func report(o *options, play func() (shared.Result, error)) error {
 	if o.json {
 		err = json.NewEncoder(os.Stdout).Encode(r.Full)
 	} else {
-		err = printTable(r)
+		err = printTable(os.Stdout, r)
 	}
 	if err != nil || r.ServerSide == nil {
 		return err
@@ -54,7 +54,7 @@ func report(o *options, play func() (shared.Result, error)) error {
 	return errors.Join(err, r.RecordingError)
 }
 
-func showProgress(o *options) (erase func()) {
+func showProgress(o *Options) (erase func()) {
 	const interval, blankLine = 500 * time.Millisecond, "\r\x1b[K"
 	if info, err := os.Stderr.Stat(); err != nil || info.Mode()&os.ModeCharDevice == 0 {
 		return func() {}
@@ -69,17 +69,20 @@ func showProgress(o *options) (erase func()) {
 	return func() { fmt.Fprint(os.Stderr, blankLine) }
 }
 
-func printTable(r shared.Result) error {
-	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-	for _, field := range reflect.VisibleFields(reflect.TypeOf(r.Full)) {
-		value, absent := reflect.ValueOf(r.Full).FieldByIndexErr(field.Index)
-		if absent != nil {
+// printTable prints a row for each key that is a number, a bool or a string, and then what the tools found.
+func printTable(out io.Writer, r match.Result) error {
+	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	full := reflect.Indirect(reflect.ValueOf(r.Full))
+	for _, field := range reflect.VisibleFields(full.Type()) {
+		key, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+		value, absent := full.FieldByIndexErr(field.Index)
+		if absent != nil || key == "" || key == "-" {
 			continue
 		}
-		switch key := field.Tag.Get("json"); value.Kind() {
-		case reflect.Float64:
+		switch {
+		case value.CanFloat():
 			fmt.Fprintf(table, "%s\t%.2f\n", key, value.Float())
-		case reflect.Int64, reflect.Bool, reflect.String:
+		case value.CanInt(), value.CanUint(), value.Kind() == reflect.Bool, value.Kind() == reflect.String:
 			fmt.Fprintf(table, "%s\t%v\n", key, value)
 		}
 	}

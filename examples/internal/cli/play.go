@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"cmp"
@@ -11,55 +11,53 @@ import (
 	"github.com/mlange-42/arche/ecs"
 
 	"github.com/archenet/archenet"
-	"github.com/archenet/archenet/examples/arena/match"
-	"github.com/archenet/archenet/examples/arena/window"
 	"github.com/archenet/archenet/examples/internal/display"
 	"github.com/archenet/archenet/transport"
 )
 
 // play hosts a match on another goroutine, and joins it like anybody else.
-func play(ctx context.Context, o *options) error {
+func (g Game[I]) play(ctx context.Context, o *Options) error {
 	if err := display.Available(); err != nil {
 		o.limitTo(10 * time.Second)
-		warn("%v; bots will play for %v over KCP instead", err, o.Duration)
+		o.Warnf("%v; bots will play for %v over KCP instead", err, o.Duration)
 		o.KCP, o.timed = true, true
-		return sim(ctx, o)
+		return g.sim(ctx, o)
 	}
 	hosting := *o
 	hosting.Duration, hosting.Client = 0, archenet.ClientConfig{}
 	hosting.Bots--
 	hosting.Server.Logger = logger(slog.LevelWarn)
-	m, err := listen(&hosting)
+	m, err := g.listen(&hosting)
 	if err != nil {
 		return err
 	}
-	o.operand = m.Server.Address()
-	warn("others can join at %s", o.operand)
+	o.Operand = m.Server.Address()
+	o.Warnf("others can join at %s", o.Operand)
 
 	serving, stop := context.WithCancel(ctx)
 	stopped := make(chan error)
 	go func() {
 		stopped <- cmp.Or(m.Run(serving), m.Close())
 	}()
-	err = join(ctx, o)
+	err = g.join(ctx, o)
 	stop()
 	return cmp.Or(<-stopped, err)
 }
 
 // join plays on a server, in a window.
-func join(ctx context.Context, o *options) error {
+func (g Game[I]) join(ctx context.Context, o *Options) error {
 	if err := cmp.Or(o.checkAddress(), display.Available()); err != nil {
 		return err
 	}
 	world := ecs.NewWorld()
 	o.Client.Logger = logger(slog.LevelWarn)
 	o.Client.Shaper = transport.NewShaper(o.Link, o.Seed)
-	client, err := archenet.Dial(ctx, o.operand, match.Describe(o.Rules).Game(o.Config), &world, o.Client)
+	client, err := archenet.Dial(ctx, o.Operand, g.Describe().Game(o.Config), &world, o.Client)
 	if err != nil {
 		return err
 	}
 	defer client.Close()
-	err = window.Play(window.Config{Client: client, World: &world, Shaper: o.Client.Shaper, Duration: o.Duration, Done: ctx.Done()})
+	err = g.Play(Window[I]{Client: client, World: &world, Shaper: o.Client.Shaper, Duration: o.Duration, Done: ctx.Done()})
 	if ctx.Err() != nil || errors.Is(err, archenet.ErrLeft) {
 		return nil
 	}
@@ -67,17 +65,17 @@ func join(ctx context.Context, o *options) error {
 }
 
 // checkAddress refuses an address that cannot be dialled, and consents with a warning to one that has no fingerprint.
-func (o *options) checkAddress() error {
-	o.operand = trimPasted(o.operand)
-	o.Client.Insecure = !strings.Contains(o.operand, "#")
-	_, err := transport.KCPDialer(o.operand, transport.KCPConfig{Insecure: o.Client.Insecure})
+func (o *Options) checkAddress() error {
+	o.Operand = trimPasted(o.Operand)
+	o.Client.Insecure = !strings.Contains(o.Operand, "#")
+	_, err := transport.KCPDialer(o.Operand, transport.KCPConfig{Insecure: o.Client.Insecure})
 	if errors.Is(err, errors.ErrUnsupported) {
 		return err // the address is not at fault
 	} else if err != nil {
-		return usagef("bad ADDRESS: %w", err)
+		return Usagef("bad ADDRESS: %w", err)
 	}
 	if o.Client.Insecure {
-		warn("warning: %s has no #fingerprint, so anybody on the path could pose as the server", o.operand)
+		o.Warnf("warning: %s has no #fingerprint, so anybody on the path could pose as the server", o.Operand)
 	}
 	return nil
 }

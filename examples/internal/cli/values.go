@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"errors"
@@ -15,7 +15,8 @@ import (
 // longestTime keeps sums of times far from overflowing.
 const longestTime = 365 * 24 * time.Hour
 
-func timeFlag(f *flag.FlagSet, to *time.Duration, name, usage string) {
+// TimeFlag declares a flag for a time with a unit, from zero to a year.
+func TimeFlag(f *flag.FlagSet, to *time.Duration, name, usage string) {
 	f.Func(name, "a `time` such as 50ms: "+usage, func(text string) (err error) {
 		*to, err = parseTime(text)
 		return err
@@ -36,7 +37,8 @@ func parseTime(text string) (time.Duration, error) {
 	return d, nil
 }
 
-func shareFlag(f *flag.FlagSet, to *float64, name string, least, most float64, usage string) {
+// ShareFlag declares a flag for a share from least to most, written as 5% or 0.05.
+func ShareFlag(f *flag.FlagSet, to *float64, name string, least, most float64, usage string) {
 	f.Func(name, "a `share` such as 5% or 0.05: "+usage, func(text string) (err error) {
 		*to, err = parseShare(text, least, most)
 		return err
@@ -58,7 +60,8 @@ func parseShare(text string, least, most float64) (float64, error) {
 	return 0, fmt.Errorf("give a share from %g%% to %g%%, such as 5%% or 0.05", 100*least, 100*most)
 }
 
-func countFlag(f *flag.FlagSet, to *int, name string, least, most int, usage string) {
+// CountFlag declares a flag for a whole number from least to most. Its default is the value that to holds now.
+func CountFlag(f *flag.FlagSet, to *int, name string, least, most int, usage string) {
 	f.Func(name, fmt.Sprintf("`N` from %d to %d: %s (default %d)", least, most, usage, *to), func(text string) (err error) {
 		*to, err = strconv.Atoi(text)
 		if err != nil || *to < least || *to > most {
@@ -68,7 +71,8 @@ func countFlag(f *flag.FlagSet, to *int, name string, least, most int, usage str
 	})
 }
 
-func choiceFlag(f *flag.FlagSet, name, usage string, choose func(string), choices ...string) {
+// ChoiceFlag declares a flag that passes one of the choices to choose.
+func ChoiceFlag(f *flag.FlagSet, name, usage string, choose func(string), choices ...string) {
 	f.Func(name, fmt.Sprintf("`%s`: %s", strings.Join(choices, "|"), usage), func(text string) error {
 		if !slices.Contains(choices, text) {
 			return fmt.Errorf("give %s", strings.Join(choices, " or "))
@@ -85,7 +89,8 @@ func trimPasted(text string) string {
 	})
 }
 
-func addressFlag(f *flag.FlagSet, to *string, name, usage string) {
+// AddressFlag declares a flag for a host:port to listen on. Its default is the value that to holds now.
+func AddressFlag(f *flag.FlagSet, to *string, name, usage string) {
 	if *to != "" {
 		usage += " (default " + *to + ")"
 	}

@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"context"
@@ -9,38 +9,39 @@ import (
 	"github.com/mlange-42/arche/ecs"
 
 	"github.com/archenet/archenet"
-	"github.com/archenet/archenet/examples/arena/match"
-	"github.com/archenet/archenet/examples/arena/window"
 	"github.com/archenet/archenet/replay"
 )
 
 // playBack shows a recording in a window, or verifies it.
-func playBack(ctx context.Context, o *options) error {
+func (g Game[I]) playBack(ctx context.Context, o *Options) error {
 	if o.json && !o.verify {
-		return usagef("-json goes with -verify")
+		return Usagef("-json goes with -verify")
 	}
-	in, err := os.Open(o.operand)
+	if g.Replay == nil && !o.verify {
+		return Usagef("this game has no window for recordings: give -verify")
+	}
+	in, err := os.Open(o.Operand)
 	if err != nil {
 		return err
 	}
 	defer in.Close()
-	if err := playFile(ctx, o, in); err != nil {
-		return fmt.Errorf("%s: %w", o.operand, err)
+	if err := g.playFile(ctx, o, in); err != nil {
+		return fmt.Errorf("%s: %w", o.Operand, err)
 	}
 	return nil
 }
 
-func playFile(ctx context.Context, o *options, in *os.File) error {
+func (g Game[I]) playFile(ctx context.Context, o *Options, in *os.File) error {
 	file, err := replay.Open(in)
 	if err != nil {
 		return err
 	}
-	game, err := match.RecordedGame(file)
+	game, err := g.recordedGame(file)
 	if err != nil {
 		return err
 	}
 	if file.Cut() {
-		warn("warning: %s was cut short, and ends at tick %d", o.operand, file.LastTick())
+		o.Warnf("warning: %s was cut short, and ends at tick %d", o.Operand, file.LastTick())
 	}
 	world := ecs.NewWorld()
 	if !o.verify {
@@ -48,7 +49,7 @@ func playFile(ctx context.Context, o *options, in *os.File) error {
 		if err != nil {
 			return err
 		}
-		return window.Replay(window.ReplayConfig{Playback: playback, File: file, World: &world, Done: ctx.Done()})
+		return g.Replay(ReplayWindow[I]{Playback: playback, File: file, World: &world, Done: ctx.Done()})
 	}
 
 	// Closing the file is what stops a long verification.
@@ -64,4 +65,11 @@ func playFile(ctx context.Context, o *options, in *os.File) error {
 	}
 	_, err = fmt.Printf("ticks       %d\nstate_hash  %s\n", verified.Ticks, verified.StateHash)
 	return err
+}
+
+func (g Game[I]) recordedGame(file *replay.File) (*archenet.Game[I], error) {
+	if g.RecordedGame == nil {
+		return g.Describe().NewGame(), nil
+	}
+	return g.RecordedGame(file)
 }
