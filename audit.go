@@ -41,10 +41,10 @@ func (s *Server[I]) Findings() []Finding { return slices.Clone(s.findings) }
 // Findings returns what the [Audit] has found on this client, each once.
 func (c *Client[I]) Findings() []Finding { return slices.Clone(c.findings) }
 
-func (e *endpoint[I]) newAuditor(predicted func(arche.Entity) bool) *audit.Auditor {
+func (e *endpoint[I]) newAuditor(predicted func(arche.Entity) bool, shareClient func(a, b PlayerID) bool) *audit.Auditor {
 	return audit.New(e.sim.World, audit.Config{
 		Registry: e.game.registry, SystemResources: e.sim.SystemResources, Local: e.game.local,
-		Input: reflect.TypeFor[I](), Predicted: predicted, Actions: ecs.ActionsOf(e.sim.Commands),
+		Input: reflect.TypeFor[I](), Predicted: predicted, ShareClient: shareClient, Actions: ecs.ActionsOf(e.sim.Commands),
 		NewSystems: func(w *state.World) (systems []System) {
 			for _, entry := range e.game.systems {
 				if entry.side == onBoth {
@@ -62,7 +62,7 @@ func (e *endpoint[I]) newAuditor(predicted func(arche.Entity) bool) *audit.Audit
 
 // attachAudit checks each tick before it is simulated, and asks one player at a time about what it depends on.
 func (s *Server[I]) attachAudit() {
-	auditor := s.newAuditor(nil)
+	auditor := s.newAuditor(nil, s.sharesConnection)
 	s.ownership.Found = func(f audit.Finding) { s.findings = append(s.findings, Finding(f)) }
 	s.attach(Before(StageSimulate), SystemFunc(func(*arche.World) {
 		sessions := s.sessions.All
@@ -70,6 +70,10 @@ func (s *Server[I]) attachAudit() {
 			return
 		}
 		player := sessions[s.Tick()%int64(len(sessions))].ID
+		// An action is rare, so its player does not wait their turn.
+		if actions := ecs.ActionsOf(s.sim.Commands).All; len(actions) > 0 && actions[0].Player != 0 {
+			player = PlayerID(actions[0].Player)
+		}
 		predicted := func(e arche.Entity) bool { return s.ownership.ClientPredicts(player, e) }
 		auditor.Dependencies(player, predicted, func(d audit.Dependency) { ecs.Emit(s.sim.Commands, d.Holder, d) })
 	}))
@@ -77,14 +81,14 @@ func (s *Server[I]) attachAudit() {
 
 // attachAudit checks each new tick before it is simulated, and answers the server's questions.
 func (c *Client[I]) attachAudit() {
-	auditor := c.newAuditor(c.predicts)
+	auditor := c.newAuditor(c.predicts, nil)
 	c.attach(Before(StageSimulate), SystemFunc(func(*arche.World) {
 		if !c.sim.Tick.Resimulating && !c.sim.World.Timeline.Idle {
 			auditor.Check()
 		}
 	}))
 	OnEvent(c, func(d audit.Dependency, _ Heard) {
-		if d.Player == c.Player() {
+		if c.locals.Has(d.Player) {
 			d.Type, d.Field, d.System = PlainText(d.Type), PlainText(d.Field), PlainText(d.System)
 			auditor.Answer(d)
 		}

@@ -6,6 +6,11 @@
 //   - To play it, see [Dial], [Client.SetInput] and [Client.Update]; then draw each [View].
 //   - To rebuild only what has changed, see [OnChange]. For a loading screen, see [Client.SyncProgress] and [Client.OnSynced].
 //   - To write a shared system, see [Simulated], [Tick], [Commands] and [Ordered].
+//
+// - To give commands that are never lost, see [Action], [Submit], [Actions] and [OnAnswer]; for request and reply, [ServerAction].
+//   - To predict a change to what is only watched, see Commands.Touch, [TouchCell] and [TouchResource].
+//   - To have one entity follow another, see [Parent] and [SetRelation].
+//   - To share a client between players, see [Client.AddLocalPlayer]. To pause, see [Server.SetSpeed].
 //   - To play a sound once, see [Event], [Emit] and [OnEvent].
 //   - To judge a shot by what the shooter saw, see [Rewind].
 //   - To correct by dead reckoning instead of rollback, see [Blend].

@@ -398,3 +398,49 @@ func TestASteadyTickOfAGameOfActionsAllocatesNothing(t *testing.T) {
 	}))
 	assert.Greater(t, archenet.Get[runner.Position](m.World, m.Bodies[bob.Player()]).Y, float32(400))
 }
+
+func TestTheAuditAsksOnlyAboutWhatAClientsOwnActionsRead(t *testing.T) {
+	type (
+		Hand   struct{ Cards int32 }
+		Secret struct{ Bonus int32 }
+		Play   struct{ From ecs.Entity }
+	)
+	for _, readsSecret := range []bool{false, true} {
+		g := newTown(archenet.Audit())
+		archenet.Reconcile[Hand](g, archenet.OwnerOnly())
+		archenet.Action[Play, Why](g)
+		g.Simulate(func() archenet.System {
+			return archenet.SystemFunc(func(w *ecs.World) {
+				for request := range archenet.Actions[Play, Why](ecs.GetResource[archenet.Commands](w)) {
+					if hand := archenet.Get[Hand](w, request.Action.From); hand != nil {
+						ecs.GetResource[Pile](w).Stones += hand.Cards
+					}
+					if secret := archenet.Get[Secret](w, request.Action.From); secret != nil && readsSecret {
+						ecs.GetResource[Pile](w).Stones += secret.Bonus
+					}
+					request.Accept()
+				}
+			})
+		})
+		m := startTown(t, g, nettest.Config{Server: archenet.ServerConfig{MaxLocalPlayers: 2}}, 2)
+		bob := addLocal(t, m.Match, m.Clients[0], "bob")
+		for player, body := range m.Bodies {
+			archenet.Set(m.World, body, Hand{int32(player)})
+			archenet.Set(m.World, body, Secret{1})
+		}
+		m.Play(time.Second)
+		for range 4 {
+			submit(t, bob, Play{m.Copy(m.Clients[0], m.Bodies[bob.Player()])})
+			for _, c := range m.Clients {
+				submit(t, c, Play{m.Copy(c, m.Body(c))})
+			}
+			m.Play(1100 * time.Millisecond)
+		}
+		var types []string
+		for _, f := range m.Report().Findings {
+			types = append(types, f.Type)
+		}
+		assert.Equal(t, map[bool][]string{true: {"Secret"}}[readsSecret], types)
+		assert.GreaterOrEqual(t, stones(m.World), int32(townStock+4*6))
+	}
+}

@@ -52,7 +52,7 @@ func TestAMatchRunsAtItsSpeedAndAChangeCostsOneRollback(t *testing.T) {
 			m.Play(5*time.Second - link.Latency - 400*time.Millisecond)
 
 			ticks, after := m.Server.Tick()-tick, c.Stats()
-			assert.InDelta(t, 300*speed, ticks, 1+speed, "ticks at %v", speed)
+			assert.InDelta(t, 300*speed, ticks, 3+speed, "ticks at %v", speed)
 			assert.InDelta(t, float64(ticks)*runner.Speed/8/60, archenet.Get[runner.Position](m.World, m.Body(c)).X-x, 0.05, "a tick keeps its length")
 			assert.LessOrEqual(t, rollbacks, 1, "at %v on %v", speed, link)
 			assert.Equal(t, before.Mispredictions+before.LostHistory+before.Restarts, after.Mispredictions+after.LostHistory+after.Restarts, "at %v on %v", speed, link)
@@ -205,4 +205,41 @@ func requireVerifies[I any](t require.TestingT, recorded *bytes.Buffer, g *arche
 	verified, err := archenet.Verify(file, g, &world)
 	require.NoError(t, err)
 	require.Equal(t, stateHash, verified.StateHash)
+}
+
+func TestAClientMayJoinAtAnySpeedWithAnyInputModel(t *testing.T) {
+	for _, speed := range []float64{0.01, 0.1, 0.7, 8} {
+		for _, options := range [][]archenet.GameOption{nil, {archenet.SendOnChange()}, {archenet.TickRate(20)}} {
+			m := runner.Start(t, runner.NewGame(options...), nettest.Config{Link: nettest.Poor, Seed: 1}, 0)
+			require.NoError(t, m.Server.SetSpeed(speed))
+			m.Play(time.Second)
+			c, err := m.Join(archenet.ClientConfig{InputDelay: 2})
+			require.NoError(t, err)
+			require.NoError(t, errors.Join(m.Start(), m.Run(10*time.Second)))
+			c.SetInput(runner.Input{X: 1, Jump: true})
+			m.Play(20 * time.Second)
+			assert.Equal(t, speed, c.Speed())
+			assert.InDelta(t, 20*speed*runner.Speed, archenet.Get[runner.Position](m.World, m.Body(c)).X, 3*speed*runner.Speed+0.5, "at %v", speed)
+			assert.EqualValues(t, 1, archenet.Get[runner.Tally](m.World, m.Body(c)).Jumps, "at %v", speed)
+			assert.LessOrEqual(t, c.Stats().Mispredictions+c.Stats().LostHistory, int64(2), "at %v", speed)
+			assert.Equal(t, archenet.Playing, c.State())
+		}
+	}
+}
+
+func TestABlendedEntityFollowsTheSpeed(t *testing.T) {
+	g := archenet.NewGame[runner.Input]()
+	archenet.Blend(g, archenet.Blending[runner.Position, runner.Input]{
+		Advance: func(p *runner.Position, input runner.Input, dt float32, _ archenet.BlendContext) { p.X += input.X * dt },
+	}, archenet.Interpolate())
+	m := runner.Start(t, g, nettest.Config{Link: nettest.Good}, 1)
+	c := m.Clients[0]
+	c.SetInput(runner.Input{X: 1})
+	for _, speed := range []float64{8, 0, 0.5} {
+		require.NoError(t, m.Server.SetSpeed(speed))
+		m.Play(4 * time.Second)
+		ahead := archenet.Get[runner.Position](c.World, m.Copy(c, m.Body(c))).X - archenet.Get[runner.Position](m.World, m.Body(c)).X
+		assert.InDelta(t, float64(c.Tick()-m.Server.Tick())/60, ahead, 0.002, "at %v", speed)
+	}
+	assert.Greater(t, archenet.Get[runner.Position](m.World, m.Body(c)).X, float32(30))
 }

@@ -126,6 +126,7 @@ func TestAQuantisedValueCannotBeCodedAgainstATransfer(t *testing.T) {
 	w.Bool(true) // A private section follows, with no baseline and no note.
 	w.Gamma(0)
 	w.Bits(0, 4)
+	w.Gamma(0)   // No resource is held back.
 	w.Bool(true) // It has a new entity, predicted and quantised, that has only the chart.
 	w.Uvarint(1)
 	w.Bool(true)

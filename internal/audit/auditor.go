@@ -24,6 +24,8 @@ type Config struct {
 	Actions *action.Tick
 	// Predicted is nil on the server. On a client it reports whether a networked entity is predicted.
 	Predicted func(e arche.Entity) bool
+	// ShareClient, on the server, reports whether two players are on one connection.
+	ShareClient func(a, b ecs.PlayerID) bool
 	// Found is called once for each finding.
 	Found func(Finding)
 }

@@ -9,6 +9,7 @@ import (
 	arche "github.com/mlange-42/arche/ecs"
 
 	"github.com/archenet/archenet/ecs"
+	"github.com/archenet/archenet/internal/action"
 	"github.com/archenet/archenet/internal/mark"
 )
 
@@ -107,6 +108,11 @@ func (m clientModel) suspects() (types []*typeInfo) {
 	return types
 }
 
+// isLocal reports whether a player is on the client.
+func (m clientModel) isLocal(player ecs.PlayerID) bool {
+	return player == m.player || m.config.ShareClient != nil && m.config.ShareClient(player, m.player)
+}
+
 // isUnsent reports whether the client is not sent the game's type t, on the networked entity e or as a resource.
 func (m clientModel) isUnsent(e arche.Entity, t *typeInfo) bool {
 	switch {
@@ -114,7 +120,7 @@ func (m clientModel) isUnsent(e arche.Entity, t *typeInfo) bool {
 		return !m.predicts(e)
 	case t.marked == nil || t.marked.Audience == mark.Nobody:
 		return true
-	case t.marked.Audience == mark.Everyone || m.live.OwnerOf(e) == m.player:
+	case t.marked.Audience == mark.Everyone || m.isLocal(m.live.OwnerOf(e)):
 		return false
 	}
 	return t.marked.Audience == mark.OwnerOnly || !m.predicts(e)
@@ -137,10 +143,12 @@ func (m clientModel) unsentHolders(t *typeInfo) iter.Seq[arche.Entity] {
 	}
 }
 
-// without returns the preparation of a run in which only what the client predicts is simulated, and in which the
-// values of these types that it is not sent are missing.
+// without returns the preparation of a run in which only what the client predicts and its own actions are simulated, and
+// in which the values of these types that it is not sent are missing.
 func (m clientModel) without(types ...*typeInfo) func(*shadow) {
 	return func(s *shadow) {
+		actions := ecs.ActionsOf(s.commands)
+		actions.All = slices.DeleteFunc(actions.All, func(a action.Action) bool { return !m.isLocal(ecs.PlayerID(a.Player)) })
 		for _, e := range m.tables.networked {
 			if m.isNetworked(e) && !m.predicts(e) {
 				s.world.Toggle(e, s.world.IDs.Simulated, false)

@@ -243,6 +243,7 @@ func (r *Receive[I]) takeSpeed(feedback protocol.Feedback, tick int64) {
 	}
 	latest := int64(math.MaxInt64)
 	if next.Rate() != speeds.Current().Rate() {
+		r.firstReady = t.local - (t.local-r.firstReady)*next.Rate()/t.rate
 		t.setRate(next.Rate(), tick)
 		// A slower match needs a shorter lead. To wait for it instead would hold the player still.
 		latest = int64(math.Floor(t.Clock.Present(t.local)))

@@ -2,7 +2,6 @@
 package family
 
 import (
-	"iter"
 	"slices"
 
 	arche "github.com/mlange-42/arche/ecs"
@@ -18,6 +17,7 @@ const MaxDepth = 1024
 type Tree struct {
 	world     *arche.World
 	relations []relation
+	ancestors []arche.Entity
 
 	// These are kept here so that a query does not allocate.
 	withRelation arche.Mask
@@ -66,22 +66,19 @@ func (t *Tree) Parent(e arche.Entity) arche.Entity {
 	return arche.Entity{}
 }
 
-// Ancestors walks the living ancestors of the living entity e, nearest first.
-func (t *Tree) Ancestors(e arche.Entity) iter.Seq[arche.Entity] {
-	return func(yield func(arche.Entity) bool) {
-		for range MaxDepth {
-			e = t.Parent(e)
-			if !t.world.Alive(e) || !yield(e) {
-				return
-			}
-		}
+// Ancestors returns the living ancestors of the living entity e, nearest first. The slice is valid until the next call.
+func (t *Tree) Ancestors(e arche.Entity) []arche.Entity {
+	t.ancestors = t.ancestors[:0]
+	for e = t.Parent(e); t.world.Alive(e) && len(t.ancestors) < MaxDepth; e = t.Parent(e) {
+		t.ancestors = append(t.ancestors, e)
 	}
+	return t.ancestors
 }
 
 // Root returns the furthest ancestor of the living entity e, or else e.
 func (t *Tree) Root(e arche.Entity) arche.Entity {
-	for ancestor := range t.Ancestors(e) {
-		e = ancestor
+	if ancestors := t.Ancestors(e); len(ancestors) > 0 {
+		return ancestors[len(ancestors)-1]
 	}
 	return e
 }
@@ -113,13 +110,11 @@ func (t *Tree) AppendAllChildren(children []arche.Entity) []arche.Entity {
 
 // CutCycle takes the living entity e from its parent if it is its own ancestor. It returns the relation's name if so.
 func (t *Tree) CutCycle(e arche.Entity) (name string) {
-	for ancestor := range t.Ancestors(e) {
-		if ancestor == e {
-			r := t.relationOf(e)
-			defer pin.Before(t.world, e).Release()
-			t.world.Relations().Set(e, r.id, arche.Entity{})
-			return r.name
-		}
+	if !slices.Contains(t.Ancestors(e), e) {
+		return ""
 	}
-	return ""
+	r := t.relationOf(e)
+	defer pin.Before(t.world, e).Release()
+	t.world.Relations().Set(e, r.id, arche.Entity{})
+	return r.name
 }

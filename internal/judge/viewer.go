@@ -1,6 +1,7 @@
 package judge
 
 import (
+	"maps"
 	"math"
 	"slices"
 	"time"
@@ -35,7 +36,9 @@ type Viewer struct {
 	views   []arche.Mask
 	undrawn []arche.MaskFilter
 	// removed finds the entities whose removal is predicted.
-	removed arche.Mask
+	// removedAt has the last tick at which each was found.
+	removed   arche.Mask
+	removedAt map[ecs.NetID]int64
 
 	// since is the server's tick when this client began to play its level. Frames that show less are not judged.
 	since float64
@@ -108,7 +111,7 @@ type heardEvent struct {
 func (j *Judge) Watch(client Client) *Viewer {
 	v := &Viewer{
 		judge: j, client: client, index: len(j.viewers), ledger: drawn.Ledger{},
-		since: math.Inf(1), oldestJudged: math.Inf(1), trails: map[viewKey]*trail{},
+		since: math.Inf(1), oldestJudged: math.Inf(1), trails: map[viewKey]*trail{}, removedAt: map[ecs.NetID]int64{},
 	}
 	simulation.PutResource(client.World.World, &v.ledger)
 	ids := &client.World.IDs
@@ -185,8 +188,15 @@ func (v *Viewer) noteTimes() {
 func (v *Viewer) recordViews(f *frame) {
 	w := v.client.World
 	f.latest = max(f.latest, float64(f.tick))
+	// A predicted removal goes on being one after the server has agreed, until the view time has reached it too.
+	maps.DeleteFunc(v.removedAt, func(id ecs.NetID, tick int64) bool {
+		return float64(tick) < f.viewTick-f.allowance || !w.Directory.Entity(id).IsZero()
+	})
 	for query := w.Query(&v.removed); query.Next(); {
-		f.claims[w.Directory.ID(query.Entity())] = drawn.Claim{Predicted: true, Tick: float64(f.tick)}
+		v.removedAt[w.Directory.ID(query.Entity())] = f.tick
+	}
+	for id := range v.removedAt {
+		f.claims[id] = drawn.Claim{Predicted: true, Tick: float64(f.tick)}
 	}
 	for e, claim := range v.ledger {
 		if id := w.Directory.ID(e); id != 0 {

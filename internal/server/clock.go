@@ -47,7 +47,12 @@ func (c *Clock) SetSpeed(speed float64) {
 
 // FollowSpeed has the network's ticks come at the rate of the match's speed.
 func (c *Clock) FollowSpeed() {
-	if rate := c.timeline.Current().Rate(); rate != c.rate {
+	rate, netTick := c.timeline.Current().Rate(), float64(ecs.NetTick(c.tick))
+	if rate < c.rate {
+		// The time since the running tick fell due is fewer of the slower ticks. Clients take it that their snapshot is that new.
+		c.position = netTick + (c.position-netTick)*rate/c.rate
+	}
+	if rate != c.rate {
 		c.rate, c.origin, c.originPosition = rate, c.lastAdvance, c.position
 	}
 }

@@ -4,4 +4,5 @@
 //   - [Clock] says which ticks are due.
 //   - [Receive] and [Send] are the stages of those names.
 //   - [Post] sends the game's messages, and [EventHooks] hears its events.
+//   - [Actions] runs the players' actions, and answers them.
 package server

@@ -110,7 +110,7 @@ func (r *Receive[I]) takeDatagram(s *Session[I], kind protocol.Kind, packet []by
 }
 
 func (r *Receive[I]) takeFromStream(s *Session[I], kind protocol.Kind, isThisLevel bool, packet []byte) error {
-	if kind == protocol.KindInput {
+	if kind == protocol.KindInput && len(r.Actions.types) > 0 {
 		return r.takeActions(s, packet, isThisLevel)
 	}
 	if kind == protocol.KindReceipt {

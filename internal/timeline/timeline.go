@@ -152,7 +152,8 @@ func (t *Timeline) Advance(tick *ecs.Tick) {
 	}
 	t.Idle = tick.Number >= t.TickAt(netTick)
 	if !t.Idle {
-		tick.Number++
+		// Segments that do not join up, as a broken server may send, must not make a network tick endless.
+		tick.Number = max(tick.Number+1, t.TickAt(netTick)-MaxSpeed)
 	}
 	ecs.SetNetTick(tick, netTick)
 }

@@ -40,11 +40,9 @@ func (t *Tracker) Allowed(player ecs.PlayerID, b *capture.Block, set uint64) uin
 }
 
 func (t *Tracker) isAllowed(player ecs.PlayerID, e arche.Entity) bool {
-	if t.world.Family.IsUsed() {
-		for ancestor := range t.world.Family.Ancestors(e) {
-			if t.world.Directory.ID(ancestor) != 0 && !t.rules.Rule(player, ancestor) {
-				return false
-			}
+	for _, ancestor := range t.world.Family.Ancestors(e) {
+		if t.world.Directory.ID(ancestor) != 0 && !t.rules.Rule(player, ancestor) {
+			return false
 		}
 	}
 	return t.rules.Rule(player, e)

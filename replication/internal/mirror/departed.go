@@ -203,11 +203,16 @@ func (m *Mirror) RemoveDeparted() { m.removeDeparted(m.views.ViewTick()) }
 
 func (m *Mirror) removeDeparted(viewTick float64) {
 	d := &m.departed
-	for r := range d.all {
-		if !m.world.Alive(r.entity) || !r.track.HasMoreToShow(viewTick) {
-			m.roster.Remove(r.entity)
-			m.unlist(r)
-			m.replicas.Put(r)
+	// A child goes with its parent, which may come after it in the list.
+	for mayOrphan := true; mayOrphan; {
+		mayOrphan = false
+		for r := range d.all {
+			if !m.world.Alive(r.entity) || !r.track.HasMoreToShow(viewTick) || m.hasLostParent(r) {
+				m.roster.Remove(r.entity)
+				m.unlist(r)
+				m.replicas.Put(r)
+				mayOrphan = m.world.Family.IsUsed()
+			}
 		}
 	}
 	d.entities = slices.DeleteFunc(d.entities, func(r *replica) bool { return r == nil })

@@ -38,6 +38,12 @@ func (m *Mirror) isOrphan(r *replica) bool {
 	return false
 }
 
+// hasLostParent reports whether a departed child, which is still drawn, has a parent that is not.
+func (m *Mirror) hasLostParent(r *replica) bool {
+	w := m.world
+	return w.Family.IsUsed() && m.parentIn(r.value()) != 0 && !w.Directory.Alive(w.Family.Parent(r.entity))
+}
+
 func (m *Mirror) hideOrphan(r *replica) {
 	m.world.Everything.Strip(r.entity)
 	m.world.Toggle(r.entity, m.world.IDs.Removed, true)
@@ -51,7 +57,7 @@ func (m *Mirror) holdBackChildren() {
 	}
 	m.children = w.Family.AppendAllChildren(m.children[:0])
 	for _, e := range m.children {
-		for ancestor := range w.Family.Ancestors(e) {
+		for _, ancestor := range w.Family.Ancestors(e) {
 			if m.HasViews(w.Directory.ID(ancestor)) || !m.isWatched(e) {
 				continue
 			}

@@ -63,7 +63,7 @@ func (s *Sender) listPrivate() {
 func (s *Sender) sortPrivate(peer *Peer) {
 	w := s.world
 	for i, n := 0, len(peer.private); len(s.roots) > 0 && i < n; i++ {
-		for ancestor := range w.Family.Ancestors(peer.private[i].entity) {
+		for _, ancestor := range w.Family.Ancestors(peer.private[i].entity) {
 			if id := w.Directory.ID(ancestor); id != 0 {
 				peer.private = append(peer.private, privateEntity{id: id, entity: ancestor})
 			}
