@@ -18,10 +18,10 @@ type Config struct {
 	Gravity Vec
 	// Extent is how far a moving body may be from the origin on each axis, from 1 to 16,384. Default: 512.
 	Extent int
-	// MaxSpeed bounds each field of a [Velocity], from 1 to 16,384. Default: 128.
+	// MaxSpeed bounds each field of a [Velocity], from 1 to 16,384. Default: 120.
 	MaxSpeed int
 	// MaxImpulse bounds the impulses that are kept for a warm start, from 1 to 16,384. A contact that carries m kilograms
-	// needs m × gravity / tick rate. Default: 256.
+	// needs m × gravity / tick rate. Default: 120.
 	MaxImpulse int
 	// VelocityIterations and PositionIterations are the solver's passes in a step, at most 100. Defaults: 8 and 3.
 	VelocityIterations, PositionIterations int
@@ -52,7 +52,8 @@ func Add[I any](game *archenet.Game[I], config Config) error {
 }
 
 func (c Config) withDefaults() Config {
-	c.Extent, c.MaxSpeed, c.MaxImpulse = cmp.Or(c.Extent, 512), cmp.Or(c.MaxSpeed, 128), cmp.Or(c.MaxImpulse, 256)
+	// A speed or an impulse under 128 fits in 16 bits, which makes each change of one a bit shorter.
+	c.Extent, c.MaxSpeed, c.MaxImpulse = cmp.Or(c.Extent, 512), cmp.Or(c.MaxSpeed, 120), cmp.Or(c.MaxImpulse, 120)
 	c.VelocityIterations, c.PositionIterations = cmp.Or(c.VelocityIterations, 8), cmp.Or(c.PositionIterations, 3)
 	if c.OnError == nil {
 		c.OnError = func(_ ecs.Entity, err error) { slog.Error(err.Error()) }

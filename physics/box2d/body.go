@@ -36,7 +36,7 @@ const (
 // Body holds a slice, so change such an entity's components with archenet's Commands, Set and Unset.
 type Body struct {
 	Kind BodyKind `net:"min=0,max=2"`
-	// Shapes has at most 64.
+	// Shapes has at most 64, whose chains have at most 8,192 segments in all.
 	Shapes []Shape `net:"maxlen=64"`
 	// Mass, unless it is zero, replaces the mass that the shapes' densities give. A body with neither weighs 1 kg.
 	Mass float32
@@ -52,7 +52,11 @@ type Body struct {
 	NeverSleeps bool
 }
 
-const maxShapes = 64
+const (
+	maxShapes = 64
+	// maxPieces bounds the memory that one body from a server can take in the engine.
+	maxPieces = 8192
+)
 
 // check returns the first thing about the body that the engine cannot take.
 func (b *Body) check() error {
@@ -77,7 +81,17 @@ func (b *Body) check() error {
 			return fmt.Errorf("Body.Shapes[%d] is a chain, which has no mass: make the body Static or Kinematic, or use polygons", i)
 		}
 	}
+	if pieces := b.pieces(); pieces > maxPieces {
+		return fmt.Errorf("Body.Shapes has %d segments: give at most %d, and use several bodies for more", pieces, maxPieces)
+	}
 	return nil
+}
+
+func (b *Body) pieces() (count int) {
+	for i := range b.Shapes {
+		count += b.Shapes[i].pieces()
+	}
+	return count
 }
 
 func (b *Body) equal(other *Body) bool {

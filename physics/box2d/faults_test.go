@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"reflect"
+	"slices"
 	"testing"
 
 	"github.com/mlange-42/arche/ecs"
@@ -12,6 +13,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/archenet/archenet"
+	"github.com/archenet/archenet/nettest"
 )
 
 var nan = float32(math.NaN())
@@ -63,6 +65,10 @@ func TestAFaultyBodyIsNamedOnceAndLeftOut(t *testing.T) {
 		{"Body.Shapes[0] has the Kind 9", shaped(Shape{Kind: 9})},
 		{"Body.Shapes[0] has a Density", func(s *scene, e ecs.Entity) { s.body(e).Shapes[0].Density = nan }},
 		{"Body.Shapes has 65 shapes", func(s *scene, e ecs.Entity) { s.body(e).Shapes = make([]Shape, 65) }},
+		{"Body.Shapes has 12288 segments", func(s *scene, e ecs.Entity) {
+			zigzag := Loop(slices.Repeat([]Vec{{0, 0}, {1, 1}}, 2048)...)
+			*s.body(e) = static(zigzag, zigzag, zigzag)
+		}},
 		{"Body.Mass is negative, NaN", func(s *scene, e ecs.Entity) { s.body(e).Mass = nan }},
 		{"Body.Kind is 7", func(s *scene, e ecs.Entity) { s.body(e).Kind = 7 }},
 		{"its Pose is NaN", func(s *scene, e ecs.Entity) { s.pose(e).X = nan }},
@@ -101,20 +107,20 @@ func TestALevelsBodyNeedsAKey(t *testing.T) {
 
 func TestAFaultyJointIsNamedOnceAndLeftOut(t *testing.T) {
 	for want, spoil := range map[string]func(*scene, *Joint){
-		"Joint.A is dead":                 func(s *scene, j *Joint) { archenet.Remove(s.World, j.A) },
-		"Joint.B is dead, is not seen":    func(_ *scene, j *Joint) { j.B = ecs.Entity{} },
-		"Joint.A and Joint.B are":         func(_ *scene, j *Joint) { j.A = j.B },
-		"Joint.Kind is 5":                 func(_ *scene, j *Joint) { j.Kind = 5 },
-		"Joint.AnchorA, AnchorB or Axis":  func(_ *scene, j *Joint) { j.AnchorB.X = nan },
-		"Joint.Angle, Limit or":           func(_ *scene, j *Joint) { j.Motor.Speed = nan },
-		"Joint.Length, Motor.MaxForce or": func(_ *scene, j *Joint) { j.Motor.MaxForce = -1 },
-		"Joint.Axis is zero":              func(_ *scene, j *Joint) { j.Kind = Wheel },
-		"Joint.Length is under":           func(_ *scene, j *Joint) { j.Kind = Distance },
-		"Joint.Limit is enabled":          func(_ *scene, j *Joint) { j.Kind, j.Limit.Enabled = Weld, true },
-		"Joint.Motor is on":               func(_ *scene, j *Joint) { j.Kind, j.Motor.MaxForce = Weld, 1 },
-		"Joint.Spring is set":             func(_ *scene, j *Joint) { j.Spring.Hertz = 1 },
-		"Joint.Limit has Lower above":     func(_ *scene, j *Joint) { j.Limit = Limit{true, 1, 0} },
-		"Joint.Limit spans a whole turn":  func(_ *scene, j *Joint) { j.Limit = Limit{true, -4, 4} },
+		"its Joint.A is dead":              func(s *scene, j *Joint) { archenet.Remove(s.World, j.A) },
+		"its Joint.B is dead, is not seen": func(_ *scene, j *Joint) { j.B = ecs.Entity{} },
+		"Joint.A and Joint.B are":          func(_ *scene, j *Joint) { j.A = j.B },
+		"Joint.Kind is 5":                  func(_ *scene, j *Joint) { j.Kind = 5 },
+		"Joint.AnchorA, AnchorB or Axis":   func(_ *scene, j *Joint) { j.AnchorB.X = nan },
+		"Joint.Angle, Limit or":            func(_ *scene, j *Joint) { j.Motor.Speed = nan },
+		"Joint.Length, Motor.MaxForce or":  func(_ *scene, j *Joint) { j.Motor.MaxForce = -1 },
+		"Joint.Axis is zero":               func(_ *scene, j *Joint) { j.Kind = Wheel },
+		"Joint.Length is under":            func(_ *scene, j *Joint) { j.Kind = Distance },
+		"Joint.Limit is enabled":           func(_ *scene, j *Joint) { j.Kind, j.Limit.Enabled = Weld, true },
+		"Joint.Motor is on":                func(_ *scene, j *Joint) { j.Kind, j.Motor.MaxForce = Weld, 1 },
+		"Joint.Spring is set":              func(_ *scene, j *Joint) { j.Spring.Hertz = 1 },
+		"Joint.Limit has Lower above":      func(_ *scene, j *Joint) { j.Limit = Limit{true, 1, 0} },
+		"Joint.Limit spans a whole turn":   func(_ *scene, j *Joint) { j.Limit = Limit{true, -4, 4} },
 	} {
 		s := newScene(t, earth)
 		post, box := s.add(static(), Pose{}), s.add(crate(), Pose{})
@@ -138,6 +144,39 @@ func TestAnIslandThatTheEngineCannotSolveIsStoppedAndNamed(t *testing.T) {
 	assert.Equal(t, []reportedFault{{far, "box2d: the entity with key 3: " + errEngineFailed.Error()}}, s.faults)
 	assert.Zero(t, *s.velocity(far))
 	assert.Less(t, s.pose(bystander).Y, float32(9))
+}
+
+func TestAClientNamesWhatItsServerSentWrongAndPlaysOn(t *testing.T) {
+	faults := map[string]int{}
+	game := archenet.NewGame[controls]()
+	require.NoError(t, Add(game, Config{Gravity: earth, OnError: func(_ ecs.Entity, err error) { faults[err.Error()]++ }}))
+	serversGame := archenet.NewGame[controls]()
+	require.NoError(t, Add(serversGame, Config{Gravity: earth, OnError: func(ecs.Entity, error) {}}))
+	match, err := nettest.New(serversGame, nettest.Config{Link: nettest.Good, Load: loadYard})
+	require.NoError(t, err)
+	w := match.World
+	dart := spawn(w, dynamic(Polygon(Vec{0, 0}, Vec{2, 0}, Vec{1, 0.5}, Vec{1, 2})), Pose{})
+	lost := spawn(w, crate(), Pose{X: nan})
+	// Only the server has the post, so the client lets the lamp fall and is corrected again and again.
+	post, lamp := w.NewEntity(), spawn(w, crate(), Pose{Y: 5})
+	archenet.Set(w, post, static())
+	archenet.Set(w, post, Pose{Y: 5})
+	archenet.Set(w, post, archenet.Key{Value: 2})
+	archenet.Set(w, lamp, Joint{A: post, B: lamp})
+
+	player, err := match.JoinWith(game)
+	require.NoError(t, err)
+	join(t, match, 0)
+	require.NoError(t, player.Err())
+	require.NotZero(t, player.Stats().Mispredictions)
+	named := func(e ecs.Entity, cause error) string {
+		return fmt.Sprintf("box2d: entity %d: %v", archenet.Get[archenet.Networked](w, e).ID, cause)
+	}
+	assert.Equal(t, map[string]int{
+		named(dart, archenet.Get[Body](w, dart).check()): 1,
+		named(lost, errBadPose):                          1,
+		named(lamp, checkJoint(nil, nil, nil)):           1,
+	}, faults)
 }
 
 // numbersIn returns every number, flag and reference in a value.

@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/archenet/archenet"
+	"github.com/archenet/archenet/internal/seeded"
 	"github.com/archenet/archenet/nettest"
 	"github.com/archenet/archenet/replay"
 	"github.com/archenet/archenet/transport"
@@ -214,7 +215,14 @@ func driveToAndFro(period time.Duration, first float32) func(time.Duration) cont
 	}
 }
 
+func skipIfShortUnderRace(t *testing.T) {
+	if testing.Short() && seeded.UnderRace() {
+		t.Skip("a long match on one goroutine, which the race detector makes fifteen times as slow")
+	}
+}
+
 func TestOnePlayerKnocksTheStacksOverWithNoMisprediction(t *testing.T) {
+	skipIfShortUnderRace(t)
 	y := newYard(t, newYardGame(t).With(archenet.Audit(), archenet.Explain()), nettest.Good, 2)
 	player := join(t, y.Match, 1)[0]
 	heard := map[archenet.EventStatus]int{}
@@ -234,6 +242,7 @@ func TestOnePlayerKnocksTheStacksOverWithNoMisprediction(t *testing.T) {
 }
 
 func TestSixPlayersWhoHoldTheirInputsCollideWithNoMisprediction(t *testing.T) {
+	skipIfShortUnderRace(t)
 	y := newYard(t, newYardGame(t).With(archenet.Explain()), nettest.Good, 2)
 	for _, player := range join(t, y.Match, 6) {
 		player.SetInput(controls{Throttle: -y.sides[player.Player()]})
@@ -250,6 +259,7 @@ func TestSixPlayersWhoHoldTheirInputsCollideWithNoMisprediction(t *testing.T) {
 }
 
 func TestSixPlayersWhoKeepTurningConvergeAndTheirRecordingVerifies(t *testing.T) {
+	skipIfShortUnderRace(t)
 	y := newYard(t, newYardGame(t), nettest.Good, 2)
 	var file bytes.Buffer
 	recording, err := y.Server.Record(&file)
@@ -289,6 +299,7 @@ func TestASleepingYardCostsUnder40BytesASnapshot(t *testing.T) {
 }
 
 func TestSixtyCratesConvergeOnAnAwfulLink(t *testing.T) {
+	skipIfShortUnderRace(t)
 	y := newYard(t, newYardGame(t), nettest.Awful, 12)
 	player := join(t, y.Match, 1)[0]
 	player.Script = driveToAndFro(5*time.Second, 1)

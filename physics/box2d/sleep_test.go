@@ -2,6 +2,7 @@ package box2d
 
 import (
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/mlange-42/arche/ecs"
@@ -70,7 +71,8 @@ func TestASleepingStackWakesWhenAnythingAboutItChanges(t *testing.T) {
 		disturb(parts{s, floor, tether, crates})
 		s.run(1)
 		assert.False(t, Asleep(s.World, crates[4]), name)
-		assert.Equal(t, name[:4] != "the ", s.allAsleep(bystanders...), name)
+		sharesTheChange := strings.HasPrefix(name, "the floor")
+		assert.Equal(t, !sharesTheChange, s.allAsleep(bystanders...), name)
 	}
 }
 

@@ -107,11 +107,8 @@ func newBody(definition *Body) *body {
 	if definition.Kind == Dynamic {
 		b.mass = massOf(definition)
 	}
-	count := 0
-	for i := range definition.Shapes {
-		count += definition.Shapes[i].pieces()
-	}
-	b.parts = make([]part, 0, count)
+	// The parts point into themselves, so the slice must never grow.
+	b.parts = make([]part, 0, definition.pieces())
 	for i := range definition.Shapes {
 		for piece := range definition.Shapes[i].pieces() {
 			b.addPart(i, piece)

@@ -69,7 +69,7 @@ func (s *stepper) loadJoints(entities []ecs.Entity) {
 }
 
 func checkJoint(definition *Joint, a, b *body) error {
-	const missing = "Joint.%s is dead, is not seen by this side, or has no usable Body: " +
+	const missing = "its Joint.%s is dead, is not seen by this side, or has no usable Body: " +
 		"remove a joint with its bodies, and show both to whoever predicts either"
 	switch {
 	case a == nil:

@@ -15,8 +15,9 @@ var engineCounters sync.Mutex
 // endOfTick is the latest share of a tick at which an impact leaves time to act on it.
 const endOfTick = 1 - 1e-6
 
-// sweeper keeps fast bodies from passing through others. It follows each along its path, stops it at the first impact,
-// solves that, and goes on for the rest of the tick.
+// sweeper keeps fast bodies from passing through others. A body is fast if it moves over a quarter of its inner radius in
+// a tick, so two that are not cannot miss each other. The sweeper follows each along its path, stops it at the first
+// impact, solves that, and goes on for the rest of the tick.
 type sweeper struct {
 	// fast has the fast bodies, and fastKinematic those of them that are kinematic.
 	fast, fastKinematic []*body
