@@ -13,7 +13,7 @@ import (
 
 // Finding is a mistake that the [Audit] has found. Its String says what is wrong and what to do.
 type Finding struct {
-	// Kind is unreconciled, unsent, unrepeatable, order, rebuild, watched, clamped, unpredictable or unaudited.
+	// Kind is unreconciled, unsent, unrepeatable, order, rebuild, watched, clamped, coarse, unpredictable or unaudited.
 	Kind string `json:"kind"`
 	// Type is the component or resource. Field is empty if the finding is about the type as a whole.
 	Type  string `json:"type"`

@@ -29,6 +29,9 @@ type ClientConfig struct {
 	HistoryDepth int
 	// InputDelay holds input back by this many ticks, and shortens each rollback by as many. At most half a second's worth.
 	InputDelay int
+	// MaxInputDelay has the delay follow the link, from InputDelay up to this many ticks, by at most one tick a second. Rollback
+	// covers the rest of the round trip. At most half a second's worth. Default: the delay is fixed.
+	MaxInputDelay int
 	// MaxTicksPerFrame caps the new ticks that one Update simulates, so that a slow machine never spirals.
 	// Default: a quarter of a second's worth, at least 8.
 	MaxTicksPerFrame int
@@ -56,7 +59,7 @@ func (c ClientConfig) withDefaults(tickRate int) (ClientConfig, error) {
 
 	if err := firstNegative("ClientConfig", map[string]int64{
 		"HistoryDepth": int64(c.HistoryDepth), "InputDelay": int64(c.InputDelay), "MaxTicksPerFrame": int64(c.MaxTicksPerFrame),
-		"MaxGuess": int64(c.MaxGuess), "MaxStateBytes": int64(c.MaxStateBytes), "MaxMailBytes": int64(c.MaxMailBytes),
+		"MaxInputDelay": int64(c.MaxInputDelay), "MaxGuess": int64(c.MaxGuess), "MaxStateBytes": int64(c.MaxStateBytes), "MaxMailBytes": int64(c.MaxMailBytes),
 	}); err != nil {
 		return c, err
 	}
@@ -65,6 +68,10 @@ func (c ClientConfig) withDefaults(tickRate int) (ClientConfig, error) {
 	}
 	if c.InputDelay > tickRate/2 {
 		return c, fmt.Errorf("archenet: ClientConfig.InputDelay is %d ticks: keep it to %d, half a second", c.InputDelay, tickRate/2)
+	}
+	c.MaxInputDelay = cmp.Or(c.MaxInputDelay, c.InputDelay)
+	if c.MaxInputDelay < c.InputDelay || c.MaxInputDelay > tickRate/2 {
+		return c, fmt.Errorf("archenet: ClientConfig.MaxInputDelay is %d ticks: keep it from InputDelay, %d, to half a second, %d", c.MaxInputDelay, c.InputDelay, tickRate/2)
 	}
 	c.MaxTicksPerFrame = cmp.Or(c.MaxTicksPerFrame, max(8, tickRate/4))
 	c.MaxExtrapolation = max(0, cmp.Or(c.MaxExtrapolation, 100*time.Millisecond))

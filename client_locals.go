@@ -22,7 +22,7 @@ func (c *Client[I]) AddLocalPlayer(name string, token []byte) (*LocalPlayer[I], 
 	if len(token) > maxTokenBytes {
 		return nil, fmt.Errorf("archenet: the local player's token has %d bytes: keep it to %d", len(token), maxTokenBytes)
 	}
-	local, err := c.locals.Add(name, token, c.level.Prediction.InputDepth+c.config.InputDelay+1)
+	local, err := c.locals.Add(name, token, c.level.Prediction.InputDepth+c.config.MaxInputDelay+1)
 	if err != nil {
 		return nil, err
 	}

@@ -42,7 +42,8 @@ func (c *Client[I]) start(dialer transport.Dialer) error {
 
 // makeStages is the client's loop.
 func (c *Client[I]) makeStages() {
-	w, predict, ticks := c.sim.World.World, prediction.NewStages(), c.uplink.Ticks
+	predict, ticks := prediction.NewStages(), c.uplink.Ticks
+	sampling := &client.Sampling[I]{Sampler: c.sampler, Locals: c.locals, Actions: c.actions, Ticks: ticks}
 	simulate := newStage(StageSimulate, predict.Simulate)
 	recordHistory := newStage(StageRecordHistory, predict.RecordHistory)
 	c.stages.Stages = []*pipeline.Stage{
@@ -51,7 +52,7 @@ func (c *Client[I]) makeStages() {
 		newStage(StageTicks, &pipeline.Loop{
 			BeginTick: ticks.BeginTick,
 			Sequence: pipeline.Sequence{
-				newStage(StageSampleInput, inputlog.NewSampleSystem[I](w, c.config.InputDelay, ticks.IsTooLate)),
+				newStage(StageSampleInput, sampling),
 				simulate,
 				recordHistory,
 			},
@@ -64,7 +65,7 @@ func (c *Client[I]) makeStages() {
 	c.attach(After(StageReceive), c.lag)
 	c.attach(After(StageReconcile), c.hooks.reconcile)
 	c.attach(Before(StageTicks), ticks)
-	c.attach(After(StageSampleInput), SystemFunc(c.sampleTheRest))
+	c.attach(After(StageTicks), SystemFunc(sampling.AfterTicks))
 	c.attach(After(StageSampleInput), SystemFunc(func(*arche.World) { c.level.Prediction.Inputs.Steer(ecs.NetTick(c.sim.Tick)) }))
 	if len(c.game.registry.Actions()) > 0 {
 
@@ -72,19 +73,6 @@ func (c *Client[I]) makeStages() {
 		c.attach(After(StageSimulate), SystemFunc(c.actions.EndTick))
 	}
 	c.attach(After(StageUpdateViews), SystemFunc(c.updateState))
-}
-
-// sampleTheRest gives the tick whose input has just been sampled the other local players' inputs, and the waiting actions.
-func (c *Client[I]) sampleTheRest(*arche.World) {
-	if c.sim.World.Timeline.Repeats {
-		return
-	}
-	tick := ecs.NetTick(c.sim.Tick) + int64(c.config.InputDelay)
-	isTooLate := c.uplink.Ticks.IsTooLate(tick)
-	c.locals.Sample(tick, isTooLate)
-	if !isTooLate {
-		c.actions.Stamp(tick)
-	}
 }
 
 func (c *Client[I]) makeParts(dialer transport.Dialer) {
@@ -95,7 +83,8 @@ func (c *Client[I]) makeParts(dialer transport.Dialer) {
 		Hello: protocol.Hello{Name: config.Name, Token: config.Token, Spectator: config.Spectator, Schema: g.sentSchema()},
 	}
 	c.timing = client.NewTiming(g.tickRate, g.snapshotInterval(), config.InputDelay)
-	c.sampler = inputlog.NewSampler(g.format, w, inputDepth+config.InputDelay+1)
+	c.timing.Clock.LetInputDelayGrow(config.MaxInputDelay)
+	c.sampler = inputlog.NewSampler(g.format, w, inputDepth+config.MaxInputDelay+1)
 	simulation.PutResource(w.World, c.sampler)
 	inputs := client.NewInputs(w, c.sampler, c.steering, c.connection, c.timing, config.MaxGuess)
 
@@ -118,7 +107,7 @@ func (c *Client[I]) makeParts(dialer transport.Dialer) {
 
 	ticks := &client.Ticks{Sim: sim, Level: c.level, Timing: c.timing, MaxPerFrame: int64(config.MaxTicksPerFrame)}
 	c.uplink = client.NewUplink(c.sampler, c.connection, ticks)
-	c.lag = &client.Lag[I]{Uplink: c.uplink, HasFixedHistory: config.HistoryDepth != 0, InputDelay: config.InputDelay}
+	c.lag = &client.Lag[I]{Uplink: c.uplink, HasFixedHistory: config.HistoryDepth != 0, MaxInputDelay: config.MaxInputDelay}
 	c.mail = client.NewMail(protocol.WithOwnMessages(g.registry.Messages()), w, c.connection, c.level, config.MaxMailBytes, config.maxReceivedBytes(), config.maxMessageBytes())
 	c.actions = client.NewActions(sim, c.connection, c.level, c.timing, c.mail)
 	c.uplink.Actions, inputs.Actions, c.level.Prediction.Actions = c.actions, c.actions, c.actions.Progress

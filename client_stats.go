@@ -22,6 +22,8 @@ type ClientStats struct {
 	InterpolationDelay time.Duration
 	// Lead is how many ticks the prediction is ahead of the last snapshot: the length of a rollback.
 	Lead int64
+	// InputDelay is how many ticks input is held back now. See [ClientConfig.MaxInputDelay].
+	InputDelay int
 }
 
 // Stats returns the counts so far.
@@ -29,7 +31,7 @@ func (c *Client[I]) Stats() ClientStats {
 	level, clock := c.level, c.timing.Clock
 	return ClientStats{
 		PredictionStats: level.Predictor.Stats, ReceiveStats: level.Receiver.Stats, Traffic: Traffic(c.connection.Meter.Traffic),
-		Presses: int64(c.sampler.Presses()), Recovered: level.Mirror.Recovered, Clamped: cloneCounts(c.sim.World.Clamped),
+		InputDelay: int(c.uplink.Ticks.InputDelay), Presses: int64(c.sampler.Presses()), Recovered: level.Mirror.Recovered, Clamped: cloneCounts(c.sim.World.Clamped),
 		RoundTrip: c.uplink.RoundTrip(), UpLoss: clock.UpLoss, DownLoss: clock.DownLoss,
 		InterpolationDelay: c.timing.InTime(clock.Delay()), Lead: c.sim.Tick.Number - c.sim.World.Timeline.TickAt(c.timing.SnapshotTick),
 	}

@@ -56,6 +56,10 @@ func Parent() Option { return func(o *mark.Options) { o.IsParent = true } }
 // Blended marks a reconciled component as part of an entity that [Blend] corrects.
 func Blended() Option { return func(o *mark.Options) { o.Blended = true } }
 
+// Rounded has both sides round a reconciled type to its tags' steps and ranges after each tick. Those who predict it are then sent
+// the small, quantised form, and still have it exactly. Slices, maps and arrays of over 64 values are left as they are.
+func Rounded() Option { return func(o *mark.Options) { o.Rounded = true } }
+
 // Tolerance sets how far each float may be from the server's before it counts as a misprediction.
 // Default: the field's tolerance tag, or half its step, or about 0.0001.
 func Tolerance(tolerance float64) Option { return func(o *mark.Options) { o.Tolerance = &tolerance } }

@@ -6,9 +6,11 @@ import (
 	"reflect"
 
 	arche "github.com/mlange-42/arche/ecs"
+
+	"github.com/archenet/archenet/internal/ownership"
 )
 
-// Sight says how far players see. P is the component that places an entity.
+// Sight says how far players see, or how far they predict. P is the component that places an entity.
 type Sight[P any] struct {
 	// Radius is how near an entity must come to one that the player owns, or to their [Server.Focus].
 	Radius float32
@@ -21,23 +23,48 @@ type Sight[P any] struct {
 // SeeWithin sends each player only the entities near them. Entities with no P, with a [Key] or with
 // [AlwaysVisible] are seen from anywhere, and so is what a player owns or predicts.
 func SeeWithin[P, I any](s *Server[I], sight Sight[P]) error {
-	if sight.Hysteresis == 0 {
-		sight.Hysteresis = sight.Radius / 10
+	if err := sight.complete(); err != nil {
+		return err
 	}
-	if !(sight.Radius > 0 && sight.Hysteresis > 0) || math.IsInf(float64(sight.Radius+sight.Hysteresis), 0) || sight.Locate == nil {
+	interest := &s.sender.Interest
+	interest.Radius, interest.Hysteresis, interest.Locate = sight.Radius, sight.Hysteresis, sight.locator(s.sim.World.World)
+	return nil
+}
+
+// PredictWithin has each player predict the networked entities with a P that are near them, and watch the rest. It leaves alone
+// what the game has decided with [Server.Predict], [Server.Unpredict] or [PredictedByAll], and what [Server.SeeIf] hides.
+// Spectators predict nothing.
+func PredictWithin[P, I any](s *Server[I], sight Sight[P]) error {
+	if err := sight.complete(); err != nil {
+		return err
+	}
+	w := s.sim.World
+	s.ownership.Near = &ownership.Near{
+		Placed: arche.All(w.IDs.Networked, arche.ComponentID[P](w.World)), Locate: sight.locator(w.World), Radius: sight.Radius, Hysteresis: sight.Hysteresis,
+	}
+	return nil
+}
+
+// complete fills in the default, and checks the rest.
+func (s *Sight[P]) complete() error {
+	if s.Hysteresis == 0 {
+		s.Hysteresis = s.Radius / 10
+	}
+	if !(s.Radius > 0 && s.Hysteresis > 0) || math.IsInf(float64(s.Radius+s.Hysteresis), 0) || s.Locate == nil {
 		return fmt.Errorf("archenet: Sight[%v] needs a positive, finite Radius, a Hysteresis that is not negative, and a Locate function", reflect.TypeFor[P]())
 	}
-	w, interest := s.sim.World.World, &s.sender.Interest
-	id := arche.ComponentID[P](w)
-	interest.Radius, interest.Hysteresis = sight.Radius, sight.Hysteresis
-	interest.Locate = func(e arche.Entity) (place [3]float32, ok bool) {
+	return nil
+}
+
+func (s Sight[P]) locator(w *arche.World) func(arche.Entity) ([3]float32, bool) {
+	id, locate := arche.ComponentID[P](w), s.Locate
+	return func(e arche.Entity) (place [3]float32, ok bool) {
 		p := (*P)(w.GetUnchecked(e, id))
 		if p != nil {
-			place[0], place[1], place[2] = sight.Locate(p)
+			place[0], place[1], place[2] = locate(p)
 		}
 		return place, p != nil
 	}
-	return nil
 }
 
 // SeeIf hides from a player each entity for which rule is false, unless they own or predict it. The rule is asked

@@ -67,6 +67,7 @@ func (s *Server[I]) makeStages() {
 	w := s.sim.World.World
 	receive := &server.Receive[I]{Sessions: s.sessions, Admit: s.admissions.Update}
 	s.admissions.Match = receive
+	rounder := s.sim.World.NewRounder(s.sim.World.IDs.Networked)
 	s.stages.Stages = []*pipeline.Stage{
 		newStage(StageReceive, receive),
 		newStage(StageTicks, &pipeline.Loop{
@@ -74,7 +75,7 @@ func (s *Server[I]) makeStages() {
 			Sequence: pipeline.Sequence{
 				newStage(StageApplyInput, inputlog.NewApplySystem(s.steering)),
 				newStage(StageSimulate, s.unlessIdle(SystemFunc(func(*arche.World) { s.sim.Schedule.Update() }))),
-				newStage(StageCapture, replication.NewCaptureSystem(w, s.capture, s.sender)),
+				newStage(StageCapture, pipeline.Sequence{SystemFunc(func(*arche.World) { rounder.Round() }), replication.NewCaptureSystem(w, s.capture, s.sender)}),
 				newStage(StageSend, &server.Send[I]{Sessions: s.sessions, LastID: s.capture.LastID}),
 			},
 		}),
@@ -91,6 +92,7 @@ func (s *Server[I]) makeStages() {
 		s.attach(Before(StageApplyInput), s.unlessIdle(SystemFunc(s.sessions.Actions.BeginTick)))
 		s.attach(After(StageCapture), SystemFunc(s.sessions.Actions.EndTick))
 	}
+	s.attach(Before(StageApplyInput), SystemFunc(s.ownership.GrantNear))
 	s.attach(Before(StageApplyInput), SystemFunc(s.ownership.Review))
 	if s.sim.World.Family.IsUsed() {
 		s.attach(Before(StageCapture), SystemFunc(s.ownership.TendFamilies))
@@ -134,7 +136,7 @@ func (s *Server[I]) makeParts() {
 	s.recorder = recording.NewRecorder(sim, s.capture, s.sessions, s.journalTypes())
 
 	s.ownership = ownership.NewTable(sim, s.capture, s.sessions, s.steering)
-	s.ownership.KeepEntities = c.KeepEntities
+	s.ownership.KeepEntities, s.ownership.Interest = c.KeepEntities, &s.sender.Interest
 	s.sessions.ReleaseEntities = s.ownership.Release
 	ecs.Attach(sim.Commands, ownership.Authority[I]{Table: s.ownership}, c.Seed)
 	simulation.PutResource(w.World, &rewind.Rewinder{

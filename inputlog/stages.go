@@ -42,30 +42,3 @@ func (s *applySystem[I]) Update(w *arche.World) {
 	s.steering.Follow(buffers.LogOf)
 	s.steering.Update()
 }
-
-// NewSampleSystem returns the client's stage "sample input". It logs what the player holds in the resource [Sampler],
-// for the tick that is delay ticks after the running one. A tick that isTooLate repeats the input before it instead.
-//
-// Internal: games do not need this. Use archenet.StageSampleInput.
-func NewSampleSystem[I any](w *arche.World, delay int, isTooLate func(tick int64) bool) ecs.System {
-	return &sampleSystem[I]{tick: arche.GetResource[ecs.Tick](w), delay: int64(delay), isTooLate: isTooLate}
-}
-
-type sampleSystem[I any] struct {
-	resource.User[Sampler[I]]
-	tick      *ecs.Tick
-	delay     int64
-	isTooLate func(tick int64) bool
-}
-
-func (s *sampleSystem[I]) Update(w *arche.World) {
-	sampler, tick := resource.Of(&s.User, w), ecs.NetTick(s.tick)+s.delay
-	if sampler.history.timeline.Repeats {
-		return
-	}
-	if s.isTooLate(tick) {
-		sampler.Repeat(tick)
-	} else {
-		sampler.Sample(tick)
-	}
-}

@@ -124,6 +124,7 @@ type Predictor struct {
 	restoreValues   []state.Value
 
 	ledgerID arche.ResID
+	rounder  *state.Rounder
 	history  historyBuffer
 	events   eventTracker
 	touches  touches
@@ -147,6 +148,7 @@ func NewPredictor(c Config) *Predictor {
 		touches: touches{opened: map[thing]bool{}, only: map[*state.Component]*state.Selection{}, expected: map[place]expectation{}},
 		depth:   int64(c.Depth), inputDepth: int64(c.InputDepth),
 	}
+	p.rounder = w.NewRounder(p.historyID)
 	p.reconciled = w.Select(layout.Exact, func(c *state.Component) bool { return c.Reconciled })
 	p.unreconciled = w.Select(layout.Exact, func(c *state.Component) bool { return !c.Reconciled })
 	p.viewed = w.Select(layout.Exact, func(c *state.Component) bool { return c.HasView() || c == p.teleports && len(w.Viewed) > 0 })
@@ -240,6 +242,7 @@ func (p *Predictor) runSystems() {
 func (p *Predictor) recordHistory() {
 	p.mirror.Undo()
 	p.layTouches()
+	p.rounder.Round()
 	if p.world.Timeline.EndsNetTick(p.tick) {
 		p.record()
 	}

@@ -123,13 +123,11 @@ func TestAQuantisedValueCannotBeCodedAgainstATransfer(t *testing.T) {
 	w.Bits(codec.SnapshotOnStream, codec.StreamKindBits)
 	w.Bits(uint64(v.rig.tick+1), 64-codec.StreamKindBits)
 	w.Bool(false)
-	w.Bool(true) // A private section follows, with no baseline and no note.
-	w.Gamma(0)
-	w.Bits(0, 4)
-	w.Gamma(0)   // No resource is held back.
-	w.Bool(true) // It has a new entity, predicted and quantised, that has only the chart.
-	w.Uvarint(1)
-	w.Bool(true)
+	w.Bool(false)    // No private section follows.
+	w.Bits(0b111, 3) // The first block has one new entity.
+	codec.WriteSubset(&w, 1<<63, ^uint64(0))
+	w.Bits(0, 2)
+	w.Gamma(0) // It is whole and quantised, and has only the chart.
 	w.Bool(false)
 	for _, c := range v.Sent {
 		w.Bool(c.Name == "Chart")

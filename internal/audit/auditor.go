@@ -56,6 +56,7 @@ type Auditor struct {
 	unreconciledTypes                    map[reflect.Type]bool
 	unrepeatableSystems, lossyRebuilders map[string]bool
 	clamps                               map[string]*clampedField
+	stuck                                map[creep]stuckValue
 	// askedAt is the tick at which each player was last asked about each type.
 	askedAt map[playerAndType]int64
 }
@@ -81,6 +82,9 @@ func (a *Auditor) Check() (ran bool) {
 	a.countClamps()
 	a.reusedCopies = false
 	a.withConfirmation(func() { ran = a.checkRuns() })
+	if ran && a.config.Predicted == nil {
+		a.checkRounding()
+	}
 	return ran
 }
 

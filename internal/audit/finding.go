@@ -5,6 +5,7 @@ import (
 	"reflect"
 	"strings"
 
+	"github.com/archenet/archenet/internal/layout"
 	"github.com/archenet/archenet/internal/rewind"
 )
 
@@ -17,6 +18,7 @@ const (
 	lossyRebuild   = "rebuild"
 	watchedWrite   = "watched"
 	clamped        = "clamped"
+	coarse         = "coarse"
 	unaudited      = "unaudited"
 )
 
@@ -134,6 +136,13 @@ func (a *Auditor) reportClamped(about subject, system string) {
 	a.report(clamped, about, system,
 		fmt.Sprintf("%s keeps taking %v out of its range, so what is sent is clamped", writer, about),
 		"widen min and max (or maxlen) in its net tag, or keep the value within them")
+}
+
+func (a *Auditor) reportStuck(f *layout.Field, system string) {
+	about := parseSubject(f.Name)
+	a.report(coarse, about, system,
+		fmt.Sprintf("%s moves %v by under half its step of %v in a tick, so rounding has held it in place for a second", system, about, f.Step),
+		"give it a smaller step, or stop it on purpose below some speed, or drop Rounded")
 }
 
 // reportUnsent adds the finding that this client lacks what a [Dependency] names, or has another value.

@@ -138,8 +138,8 @@ func (as *Actions) indexAfter(number uint64) int {
 	return at
 }
 
-// Stamp gives the actions that wait a tick, as many as one tick takes.
-func (as *Actions) Stamp(netTick int64) {
+// stampWaiting gives the actions that wait a tick, as many as one tick takes.
+func (as *Actions) stampWaiting(netTick int64) {
 	waiting := as.between(as.stamped, min(as.newest, as.stamped+action.MaxPerTick))
 	for i := range waiting {
 		as.stamp(&waiting[i], netTick)
@@ -153,7 +153,7 @@ func (as *Actions) stamp(a *action.Action, netTick int64) {
 // endLevel leaves the waiting actions in the level that they were submitted in.
 func (as *Actions) endLevel() {
 	for as.stamped < as.newest {
-		as.Stamp(0)
+		as.stampWaiting(0)
 	}
 }
 

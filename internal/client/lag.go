@@ -18,7 +18,7 @@ type Lag[I any] struct {
 	Hooks  []func(overLimit bool)
 	// HasFixedHistory is whether the game has chosen the history's depth.
 	HasFixedHistory bool
-	InputDelay      int
+	MaxInputDelay   int
 
 	isOverLimit bool
 	lastFrame   time.Time
@@ -39,7 +39,7 @@ func (l *Lag[I]) Update(*arche.World) {
 	isOverLimit := u.serverSaysLagging || u.roundTrip.Silence(u.Timing.now) > protocol.MaxLag
 	for _, local := range u.Locals.Playing {
 		local.Sampler.Neutral = isOverLimit
-		local.Sampler.Deepen(u.Level.Prediction.InputDepth + l.InputDelay + 1)
+		local.Sampler.Deepen(u.Level.Prediction.InputDepth + l.MaxInputDelay + 1)
 	}
 	if isOverLimit == l.isOverLimit {
 		return
@@ -67,5 +67,5 @@ func (l *Lag[I]) deepen() {
 	}
 	config.Depth, config.InputDepth = depth, inputDepth
 	level.Predictor.Deepen(depth, inputDepth)
-	l.Uplink.Sampler.Deepen(inputDepth + l.InputDelay + 1)
+	l.Uplink.Sampler.Deepen(inputDepth + l.MaxInputDelay + 1)
 }

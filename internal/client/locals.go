@@ -103,17 +103,6 @@ func (ls *Locals[I]) Has(player ecs.PlayerID) bool {
 	return player == ls.mail.connection.Welcome.Player || ls.find(player) != nil
 }
 
-// Sample logs what each holds for a tick, as the stage "sample input" does for the first player.
-func (ls *Locals[I]) Sample(tick int64, isTooLate bool) {
-	for _, local := range ls.Playing {
-		if isTooLate {
-			local.Sampler.Repeat(tick)
-		} else {
-			local.Sampler.Sample(tick)
-		}
-	}
-}
-
 // Logs walks their input logs.
 func (ls *Locals[I]) Logs(yield func(inputlog.Log[I]) bool) {
 	for _, local := range ls.Playing {

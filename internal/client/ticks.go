@@ -26,6 +26,10 @@ type Ticks struct {
 	isCatchingUp bool
 	// reachable is the earliest of the server's ticks that a packet sent now is in time for.
 	reachable float64
+	// InputDelay is this frame's.
+	InputDelay int64
+	// isUpToDate is whether the present was simulated before this frame, and hasInput whether the frame has sampled any.
+	isUpToDate, hasInput bool
 }
 
 func (t *Ticks) Update(*arche.World) {
@@ -34,14 +38,17 @@ func (t *Ticks) Update(*arche.World) {
 	t.backlog = due - t.due
 	t.isCatchingUp = t.backlog > 0 && t.backlog < earlierBacklog
 	t.left, t.reachable = t.due, t.Timing.Clock.Arrival(t.Timing.local)
+	t.InputDelay, t.hasInput = t.Timing.Clock.InputDelay(t.Timing.local), false
 }
 
 func (t *Ticks) countDue() int64 {
 	clock, predictor := t.Timing.Clock, t.Level.Predictor
+	t.isUpToDate = false
 	if !t.Level.loaded || !predictor.Started() || !clock.Ready() {
 		return 0
 	}
 	due := int64(math.Floor(clock.Present(t.Timing.local))) - ecs.NetTick(t.Sim.Tick)
+	t.isUpToDate = due == 0
 	if due < -int64(max(2, t.Sim.World.TickRate/4)) {
 		// The server has stood still, and we have run on without it.
 		predictor.Restart()
@@ -65,9 +72,12 @@ func (t *Ticks) BeginTick() bool {
 	return true
 }
 
-// IsTooLate reports whether new input for tick would reach the server after it has run that tick, as in a slow frame.
+// inputTick returns the tick that input is taken for, in the one that is running.
+func (t *Ticks) inputTick() int64 { return ecs.NetTick(t.Sim.Tick) + t.InputDelay }
+
+// isTooLate reports whether new input for tick would reach the server after it has run that tick, as in a slow frame.
 // Predicting with it would be wrong, so it waits for a later tick. A frame's last tick takes it regardless,
 // unless the client is catching up over several frames.
-func (t *Ticks) IsTooLate(tick int64) bool {
+func (t *Ticks) isTooLate(tick int64) bool {
 	return float64(tick) < t.reachable && (t.left > 0 || t.isCatchingUp)
 }

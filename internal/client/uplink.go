@@ -82,7 +82,7 @@ func (u *Uplink[I]) isDue() bool {
 	t := u.Timing
 	since, keepalive := t.local-u.lastSent, t.InTicks(keepaliveInterval)
 	switch {
-	case u.Ticks.due > 0:
+	case u.Ticks.due > 0 || u.Ticks.hasInput:
 		return u.isUrgent() || !t.Clock.Measured() || since+0.5 >= keepalive
 	case t.Clock.Ready():
 		return since >= max(2, 1.5*keepalive)

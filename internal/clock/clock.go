@@ -25,7 +25,8 @@ type Clock struct {
 	UpLoss, DownLoss float64
 
 	// second is the ticks in a second, and interval those from one snapshot to the next.
-	second, interval, inputDelay float64
+	second, interval float64
+	delay            inputDelay
 	// maxGap is the error beyond which the present or the view jumps.
 	maxGap float64
 
@@ -57,10 +58,11 @@ type Clock struct {
 	ready         bool
 }
 
-// New returns the clock of a client that is sent a snapshot every interval ticks, and delays its input by inputDelay.
-func New(tickRate, interval, inputDelay int) *Clock {
-	second := float64(tickRate)
-	c := &Clock{second: second, interval: float64(interval), inputDelay: float64(inputDelay), maxGap: max(4, second/4)}
+// New returns the clock of a client that is sent a snapshot every interval ticks, and delays its input by so many.
+func New(tickRate, interval, delayTicks int) *Clock {
+	second, delay := float64(tickRate), float64(delayTicks)
+	c := &Clock{second: second, interval: float64(interval), maxGap: max(4, second/4)}
+	c.delay = inputDelay{least: delay, most: delay, ticks: delay}
 	c.up, c.down = c.newTrend(), c.newTrend()
 	return c
 }
@@ -179,8 +181,10 @@ func (c *Clock) Update(now float64) {
 	inTime := c.upDelay(now) + max(c.frame+repeats(c.UpLoss), min(c.frame, 1)+minMargin)
 	// However long the input delay, the present must stay ahead of the snapshots.
 	aheadOfSnapshots := arriving + c.down.spread + c.frame + minMargin
-	target, maxGap := max(inTime-c.inputDelay, aheadOfSnapshots), c.maxGap
-	if c.present.value+c.inputDelay < c.upDelay(now)+min(c.frame, 1) {
+	// The delay changes by a tick a second, at the cost of the present alone.
+	c.present.value -= c.delay.follow(inTime-aheadOfSnapshots, elapsed/c.second)
+	target, maxGap := max(inTime-c.delay.ticks, aheadOfSnapshots), c.maxGap
+	if c.present.value+c.delay.ticks < c.upDelay(now)+min(c.frame, 1) {
 		// The margin is used up, so inputs are late until this gap is closed.
 		deadline, maxGap = recoverySeconds*c.second, largeStepSeconds*c.second
 	}

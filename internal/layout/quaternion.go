@@ -87,3 +87,16 @@ func unpackQuaternion(words []uint64, largestWord uint64) [4]float32 {
 	q[largest] = math.Sqrt(max(0, 1-q.dot(q)))
 	return q.normalized()
 }
+
+// quantizeQuaternion turns four Exact words into Quantized ones, and reports true, if they stand for the same bits.
+func quantizeQuaternion(words []uint64, largestWord uint64) bool {
+	var packed, back [4]uint64
+	q := exactQuaternion(words)
+	packQuaternion(packed[:], [4]float32{float32(q[0]), float32(q[1]), float32(q[2]), float32(q[3])}, largestWord)
+	putExactQuaternion(back[:], unpackQuaternion(packed[:], largestWord))
+	if back != [4]uint64(words) {
+		return false
+	}
+	copy(words, packed[:])
+	return true
+}

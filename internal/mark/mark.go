@@ -43,6 +43,8 @@ type Options struct {
 
 	Builtin, Resource   bool
 	Reconciled, Blended bool
+	// Rounded is true if both sides round the fixed fields to their tags after each tick.
+	Rounded             bool
 	Interpolate, Smooth bool
 
 	// HalfLife is how fast Smooth's offset decays. SnapBeyond, if positive, is the largest correction that it hides.
@@ -91,6 +93,10 @@ func (t *Type) Check() error {
 		problem = "has Smooth, but only predicted state is corrected: use Reconcile, or drop Smooth"
 	case t.Blended && !t.Reconciled:
 		problem = "has Blended, but only predicted state is corrected: use Reconcile, or drop Blended"
+	case t.Rounded && (!t.Reconciled || t.Blended):
+		problem = "has Rounded, which is for state that is rolled back: use Reconcile without Blended, or drop Rounded"
+	case t.Rounded && !slices.ContainsFunc(t.Layout.Fields(), func(f layout.Field) bool { return f.Step > 0 || f.Quaternion > 0 }):
+		problem = "has Rounded, but no float to round outside its slices, maps and long arrays: tag one with min, max and step, or drop Rounded"
 	case t.Smooth && t.Blended:
 		problem = "has Smooth and Blended, but blending already eases what is drawn: drop Smooth"
 	case t.Smooth && t.HalfLife <= 0:
@@ -127,6 +133,9 @@ func (t *Type) Describe(kind string) [][2]string {
 		how = "blended"
 	case t.Reconciled:
 		how = "reconciled"
+	}
+	if t.Rounded {
+		how += " rounded"
 	}
 	if t.Resource {
 		how += " resource"

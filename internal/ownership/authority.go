@@ -69,6 +69,9 @@ func (t *Table[I]) inherit(e arche.Entity, spawn ecs.Spawn) {
 		ecs.Set(w.World, e, replication.Predictors{OwnerWatches: from.OwnerWatches, Guests: slices.Clone(from.Guests)})
 		w.Keep(e, t.predictors)
 	}
+	for _, player := range t.nearby[spawn.Source] {
+		t.nearby.add(e, player)
+	}
 	if source.Contains(&t.predictedByAll) {
 		ecs.Set(w.World, e, PredictedByAll{})
 		for _, player := range t.excluded[spawn.Source] {

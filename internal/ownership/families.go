@@ -53,7 +53,7 @@ func (t *Table[I]) RemoveOrphans(*arche.World) {
 	}
 }
 
-// predictLike has exactly those predict e who predict root. With a zero root, that is e's owner alone.
+// predictLike has exactly those predict e who predict root, and may see e. With a zero root, that is e's owner alone.
 func (t *Table[I]) predictLike(e, root arche.Entity) {
 	w := t.world
 	if !w.Alive(e) {
@@ -67,6 +67,7 @@ func (t *Table[I]) predictLike(e, root arche.Entity) {
 	}
 	for _, player := range t.candidates {
 		should := isPredictable && (root.IsZero() && player == w.OwnerOf(e) || !root.IsZero() && t.Predicts(player, root))
+		should = should && (player == w.OwnerOf(e) || !t.isHidden(player, e))
 		switch {
 		case player == 0 || should == t.Predicts(player, e):
 		case should:

@@ -13,7 +13,7 @@ import (
 func (t *Table[I]) Review(*arche.World) {
 	w := t.world
 	for e := range t.excluded {
-		if !ecs.Has[PredictedByAll](w.World, e) {
+		if !t.isGrantedByRule(e) {
 			delete(t.excluded, e)
 		}
 	}

@@ -35,6 +35,9 @@ type Table[I any] struct {
 	KeepEntities bool
 	// Found, if set, is told of an entity whose components let nobody predict it.
 	Found func(audit.Finding)
+	// Near, if set, is the rule of prediction by distance. Interest has the game's rule of sight.
+	Near     *Near
+	Interest *replication.Interest
 
 	sim      *simulation.Simulation
 	world    *state.World
@@ -48,10 +51,13 @@ type Table[I any] struct {
 	// that no guest may be sent.
 	blended, rolledBack, ownerOnly arche.Mask
 
-	// excluded has the players who have been left out of an entity's PredictedByAll.
+	// excluded has the players who have been left out of an entity's PredictedByAll, or of Near.
 	excluded playerLists
 	// suspended has the players who would predict an entity, but for its components.
 	suspended playerLists
+	// nearby has the players who predict an entity only because it is near them. foci is scratch.
+	nearby playerLists
+	foci   []focus
 	// following has the children whose predictors are their roots'. children and candidates are scratch.
 	following  map[arche.Entity]bool
 	children   []arche.Entity
@@ -78,7 +84,7 @@ func NewTable[I any](sim *simulation.Simulation, capture *replication.Capture, s
 	w := sim.World
 	t := &Table[I]{
 		sim: sim, world: w, capture: capture, sessions: sessions, steering: steering, excluded: playerLists{}, suspended: playerLists{},
-		following:  map[arche.Entity]bool{},
+		nearby: playerLists{}, following: map[arche.Entity]bool{},
 		predictors: arche.ComponentID[replication.Predictors](w.World), guess: arche.ComponentID[inputlog.Guess](w.World),
 		owned: arche.All(w.IDs.Owner), predictedByAll: arche.All(arche.ComponentID[PredictedByAll](w.World)),
 	}
@@ -135,6 +141,7 @@ func (t *Table[I]) Predict(player ecs.PlayerID, e arche.Entity) error {
 		return fmt.Errorf("archenet: %w", t.refusalOfGuests(&mask))
 	}
 	t.excluded.remove(e, player)
+	t.nearby.remove(e, player)
 	t.capture.Register(e)
 	t.grant(player, e)
 	return nil
@@ -144,9 +151,23 @@ func (t *Table[I]) Predict(player ecs.PlayerID, e arche.Entity) error {
 func (t *Table[I]) Unpredict(player ecs.PlayerID, e arche.Entity) {
 	t.revoke(player, e)
 	t.suspended.remove(e, player)
-	if ecs.Has[PredictedByAll](t.world.World, e) {
+	if t.isGrantedByRule(e) {
 		t.excluded.add(e, player)
 	}
+}
+
+// isGrantedByRule reports whether a grant of e that has been taken away could come back by itself.
+func (t *Table[I]) isGrantedByRule(e arche.Entity) bool {
+	return t.Near != nil && t.world.Alive(e) || ecs.Has[PredictedByAll](t.world.World, e)
+}
+
+// isHidden reports whether the game's rule hides e, or one of its ancestors, from a player. To predict it would show it.
+func (t *Table[I]) isHidden(player ecs.PlayerID, e arche.Entity) bool {
+	if t.Interest.Rule == nil {
+		return false
+	}
+	hides := func(e arche.Entity) bool { return t.world.Directory.ID(e) != 0 && !t.Interest.Rule(player, e) }
+	return hides(e) || slices.ContainsFunc(t.world.Family.Ancestors(e), hides)
 }
 
 // Predicts reports whether a player predicts the living entity e.
@@ -221,6 +242,7 @@ func (t *Table[I]) grant(player ecs.PlayerID, e arche.Entity) {
 
 func (t *Table[I]) revoke(player ecs.PlayerID, e arche.Entity) {
 	t.announceRevoke(player, e)
+	t.nearby.remove(e, player)
 	predictors := ecs.Ensure[replication.Predictors](t.world.World, e)
 	predictors.OwnerWatches = predictors.OwnerWatches || t.world.OwnerOf(e) == player
 	predictors.Guests = slices.DeleteFunc(predictors.Guests, func(guest ecs.PlayerID) bool { return guest == player })

@@ -22,11 +22,16 @@ type Send[I any] struct {
 	feedback wire.Writer
 }
 
+// IsSnapshotTick reports whether the running tick ends with a snapshot.
+func (ss *Sessions[I]) IsSnapshotTick() bool {
+	return ecs.NetTick(ss.sim.Tick)%int64(ss.config.SnapshotInterval) == 0 && ss.sim.World.Timeline.EndsNetTick(ss.sim.Tick)
+}
+
 func (send *Send[I]) Update(*arche.World) {
-	tick := ecs.NetTick(send.sim.Tick)
-	if tick%int64(send.config.SnapshotInterval) != 0 || !send.sim.World.Timeline.EndsNetTick(send.sim.Tick) {
+	if !send.IsSnapshotTick() {
 		return
 	}
+	tick := ecs.NetTick(send.sim.Tick)
 	for _, s := range send.All {
 		if s.Peer != nil {
 			send.feedback.Reset()

@@ -129,6 +129,9 @@ func (s *Session[I]) takeFeedback(tick int64) protocol.Feedback {
 	return feedback
 }
 
+// Focus returns the entity on which the player's sight is centred, or zero.
+func (s *Session[I]) Focus() arche.Entity { return s.focus }
+
 // SetFocus centres the player's sight on e.
 func (s *Session[I]) SetFocus(e arche.Entity) {
 	s.focus = e

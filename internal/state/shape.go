@@ -7,6 +7,7 @@ package state
 
 import (
 	"iter"
+	"slices"
 
 	arche "github.com/mlange-42/arche/ecs"
 
@@ -56,8 +57,10 @@ type Shape struct {
 	// Set is by index in [World.Components], and SentSet by index in [World.Sent].
 	Set, SentSet Set
 	Form         layout.Form
-	Parts        []Part
-	Slots        []Slot
+	// IsPacked is true if the form is exact, but the fixed words of rounded components are quantised. See rounded.go.
+	IsPacked bool
+	Parts    []Part
+	Slots    []Slot
 	// CodingOrder indexes the slots: the steady ones, and then those of motion, whose guesses may use the steady ones.
 	CodingOrder                  []int
 	HasTails, HasRefs, HasMotion bool
@@ -65,6 +68,8 @@ type Shape struct {
 	HasLarge bool
 	Ropes    *rope.Table
 
+	// twin is the packed shape of an exact one, if it has one, and the exact shape of a packed one.
+	twin *Shape
 	mask arche.Mask
 	// fixedOnly is true if the shape has no tail, relation or resource.
 	fixedOnly bool
@@ -146,7 +151,25 @@ func (w *World) shape(set Set, form layout.Form) *Shape {
 	if shape := w.shapes[shapeKey{set, form}]; shape != nil {
 		return shape
 	}
-	s := &Shape{Set: set, Form: form, Ropes: w.Context.Ropes, fixedOnly: true}
+	s := w.newShape(set, form, false)
+	if form == layout.Exact && slices.ContainsFunc(s.Parts, func(p Part) bool { return p.Rounded }) {
+		s.twin = w.newShape(set, form, true)
+		s.twin.twin = s
+	}
+	w.shapes[shapeKey{set, form}] = s
+	return s
+}
+
+// formOf returns the form of a component's fixed words in the shape.
+func (s *Shape) formOf(c *Component) layout.Form {
+	if s.IsPacked && c.Rounded {
+		return layout.Quantized
+	}
+	return s.Form
+}
+
+func (w *World) newShape(set Set, form layout.Form, isPacked bool) *Shape {
+	s := &Shape{Set: set, Form: form, IsPacked: isPacked, Ropes: w.Context.Ropes, fixedOnly: true}
 	for i, c := range w.Sent {
 		if set.Has(c.Index) {
 			s.SentSet.Add(i)
@@ -158,7 +181,9 @@ func (w *World) shape(set Set, form layout.Form) *Shape {
 			continue
 		}
 		from := len(s.Slots)
-		start[c] = from
+		if s.formOf(c) == layout.Quantized {
+			start[c] = from
+		}
 		s.Parts = append(s.Parts, Part{Component: c, From: from, To: from + len(c.Fields), HasTail: c.Layout.HasTail()})
 		s.mask.Set(c.ID, true)
 		s.HasTails = s.HasTails || c.Layout.HasTail()
@@ -166,13 +191,10 @@ func (w *World) shape(set Set, form layout.Form) *Shape {
 		s.HasRefs = s.HasRefs || c.Layout.HasRefs() || c.Relation
 		s.fixedOnly = s.fixedOnly && !c.Layout.HasTail() && !c.Relation && !c.Resource
 		for i := range c.Fields {
-			s.Slots = append(s.Slots, newSlot(c, i, len(s.Parts)-1, form))
+			s.Slots = append(s.Slots, newSlot(c, i, len(s.Parts)-1, s.formOf(c)))
 		}
 	}
-	if form == layout.Quantized {
-		s.findRates(start, w.TickRate)
-	}
+	s.findRates(start, w.TickRate)
 	s.orderSlots()
-	w.shapes[shapeKey{set, form}] = s
 	return s
 }

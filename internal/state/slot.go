@@ -52,11 +52,11 @@ func newSlot(c *Component, field, part int, form layout.Form) Slot {
 	return slot
 }
 
-// findRates gives each slot with a step its Hint or its Rates. start has the index of each component's first slot.
+// findRates gives each quantised slot with a step its Hint or its Rates. start has the index of each quantised component's first slot.
 func (s *Shape) findRates(start map[*Component]int, tickRate int) {
 	var stepped []int
 	for at := range s.Slots {
-		if s.Slots[at].Field.Step > 0 {
+		if slot := &s.Slots[at]; slot.Field.Step > 0 && s.formOf(s.Parts[slot.Part].Component) == layout.Quantized {
 			stepped = append(stepped, at)
 		}
 	}

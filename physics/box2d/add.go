@@ -88,24 +88,24 @@ func markComponents[I any](game *archenet.Game[I], c Config) {
 	type tags = map[string]string
 	quantised := func(limit int, step float64) string { return fmt.Sprintf("min=%d,max=%d,step=%v", -limit, limit, step) }
 	position, speed, impulse := quantised(c.Extent, positionStep), quantised(c.MaxSpeed, speedStep), quantised(c.MaxImpulse, impulseStep)
-	private := archenet.PredictorsOnly()
+	private, rounded := archenet.PredictorsOnly(), archenet.Rounded()
 
 	archenet.Reconcile[Body](game, archenet.Named("box2d.Body"))
 	archenet.Reconcile[Joint](game, archenet.Named("box2d.Joint"))
-	archenet.Reconcile[Pose](game, archenet.Named("box2d.Pose"), archenet.Interpolate(), archenet.Smooth(), archenet.Tags(tags{
+	archenet.Reconcile[Pose](game, archenet.Named("box2d.Pose"), rounded, archenet.Interpolate(), archenet.Smooth(), archenet.Tags(tags{
 		"X":     position + ",rate=box2d.Velocity.X",
 		"Y":     position + ",rate=box2d.Velocity.Y",
 		"Angle": fmt.Sprintf("angle,step=%v,rate=box2d.Velocity.Spin", angleStep),
 	}))
-	archenet.Reconcile[Velocity](game, archenet.Named("box2d.Velocity"), archenet.Interpolate(), archenet.Tags(tags{"": speed}))
+	archenet.Reconcile[Velocity](game, archenet.Named("box2d.Velocity"), rounded, archenet.Interpolate(), archenet.Tags(tags{"": speed}))
 	archenet.Reconcile[Contacts](game, archenet.Named("box2d.Contacts"), private, archenet.Tags(tags{
 		"List.Normal": quantised(1, normalStep),
 		"List.Speed":  fmt.Sprintf("min=0,max=%d,step=%v", c.MaxSpeed, impactStep),
 	}))
 	points := archenet.Tags(tags{"Points.Normal": impulse, "Points.Tangent": impulse})
-	archenet.Reconcile[warmStart](game, archenet.Named("box2d.warmStart"), private, points)
-	archenet.Reconcile[moreWarmStart](game, archenet.Named("box2d.moreWarmStart"), private, points)
-	archenet.Reconcile[jointState](game, archenet.Named("box2d.jointState"), private, archenet.Tags(tags{"Impulses": impulse}))
+	archenet.Reconcile[warmStart](game, archenet.Named("box2d.warmStart"), private, rounded, points)
+	archenet.Reconcile[moreWarmStart](game, archenet.Named("box2d.moreWarmStart"), private, rounded, points)
+	archenet.Reconcile[jointState](game, archenet.Named("box2d.jointState"), private, rounded, archenet.Tags(tags{"Impulses": impulse}))
 	archenet.Reconcile[sleepState](game, archenet.Named("box2d.sleepState"), private, archenet.Tags(tags{
 		"StillTicks": fmt.Sprintf("min=0,max=%d", ticksToSleep(game.TickLength())),
 	}))

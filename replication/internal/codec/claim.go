@@ -43,10 +43,10 @@ type claimed struct {
 // Reset empties the claim for a tick, and keeps its memory.
 func (c *Claim) Reset(tick int64) { c.Tick, c.entities, c.words = tick, c.entities[:0], c.words[:0] }
 
-// Add claims the value now for an entity whose baseline is base, unless it is blended, has since lost a reconciled component, or
-// does not exist. Add entities in order of ID. It reports whether the claimed words differ from the baseline's.
+// Add claims the value now for an entity whose baseline is base, unless it is blended, has since lost a reconciled component, does
+// not exist, or only one of the two is packed. Add entities in order of ID. It reports whether the claimed words differ from the baseline's.
 func (c *Claim) Add(id ecs.NetID, now, base state.Value) (changed bool) {
-	if now.Shape == nil {
+	if now.Shape == nil || now.Shape.IsPacked != base.Shape.IsPacked {
 		return false
 	}
 	from, nowParts := len(c.words), now.Shape.Parts
@@ -86,22 +86,20 @@ func (c *Claim) Hash(scratch *[]byte) uint64 {
 	return crc64.Checksum(data, claimTable) & (1<<ClaimHashBits - 1)
 }
 
-// Over returns an entity's baseline with its claimed words in place of its own, in the memory of scratch. It returns base
-// itself if the claim is nil, lacks the entity, or was made for other components.
-func (c *Claim) Over(id ecs.NetID, base state.Value, scratch *state.Value) state.Value {
+// layOver puts an entity's claimed words in place of its fixed words in a baseline. It does nothing if the claim is nil, lacks the
+// entity, or was made for other components.
+func (c *Claim) layOver(id ecs.NetID, shape *state.Shape, fixed []uint64) {
 	if c == nil {
-		return base
+		return
 	}
 	at, found := slices.BinarySearchFunc(c.entities, id, func(e claimed, id ecs.NetID) int { return cmp.Compare(e.id, id) })
-	if !found || c.entities[at].components != base.Shape.SentSet {
-		return base
+	if !found || c.entities[at].components != shape.SentSet {
+		return
 	}
-	scratch.CopyFrom(base)
 	words := c.words[c.entities[at].from:]
-	for i := range base.Shape.Parts {
-		if part := &base.Shape.Parts[i]; part.Reconciled {
-			words = words[copy(scratch.Words[part.From:part.To], words):]
+	for i := range shape.Parts {
+		if part := &shape.Parts[i]; part.Reconciled {
+			words = words[copy(fixed[part.From:part.To], words):]
 		}
 	}
-	return *scratch
 }

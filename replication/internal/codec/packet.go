@@ -19,11 +19,8 @@ import (
 
 const (
 	// FrameBytes is the size of a datagram's prefix, sequence and tick. The flags and the end marker take one more byte.
-	FrameBytes          = 5
-	PacketHeaderBytes   = FrameBytes + 1
-	FragmentHeaderBytes = 4
-	// MaxFragments bounds the datagrams of one packet. A larger one would seldom arrive whole, so it takes the stream.
-	MaxFragments = 8
+	FrameBytes        = 5
+	PacketHeaderBytes = FrameBytes + 1
 )
 
 // After its prefix, a stream packet with no sequence says which kind it is. The lowest bit is first.

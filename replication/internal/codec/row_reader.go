@@ -24,9 +24,12 @@ type RowReader struct {
 	TransferredTail func(resource *state.Component, number uint64) []uint64
 	// UsualWords is the most fixed words that an entity has had, up to 64. New pages are sized by it.
 	UsualWords int
-	edits      layout.EditReader
-	group      group
-	misses     [store.BlockSize]uint64
+	// InPrivate is true while a private section is read, where an entity that is not exact is packed.
+	InPrivate bool
+	edits     layout.EditReader
+	group     group
+	batch     batch
+	misses    [store.BlockSize]uint64
 }
 
 // AddWhole adds a row that has no baseline, unless it fails.
@@ -39,8 +42,8 @@ func (rr *RowReader) AddWhole(p *store.Page, r store.Row) {
 
 // readReshaped gives r a shape, and words at the end of the page.
 func (rr *RowReader) readReshaped(p *store.Page, r *store.Row, base state.Value) {
-	form := layout.Quantized
-	if rr.Reader.Bool() {
+	form, isExact := layout.Quantized, rr.Reader.Bool()
+	if isExact || rr.InPrivate {
 		form = layout.Exact
 	}
 	var set state.Set
@@ -54,6 +57,9 @@ func (rr *RowReader) readReshaped(p *store.Page, r *store.Row, base state.Value)
 	if err != nil {
 		rr.Reader.Fail(err)
 		return
+	}
+	if !isExact {
+		shape = shape.Packed()
 	}
 	from := len(p.Words)
 	rr.UsualWords = min(max(rr.UsualWords, len(shape.Slots)), 64)

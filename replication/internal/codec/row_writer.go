@@ -21,6 +21,7 @@ type RowWriter struct {
 	// Transferred has the tails to code resources against, in place of their baselines'.
 	Transferred []Transferred
 	group       group
+	batch       batch
 	chooser     chooser
 }
 
@@ -36,7 +37,7 @@ func (rw *RowWriter) WriteWhole(w *wire.Writer, v state.Value) { rw.writeReshape
 
 // writeReshaped writes a value's shape and fixed words whole, and its tails against a baseline of any shape, or of none.
 func (rw *RowWriter) writeReshaped(w *wire.Writer, v, base state.Value) {
-	w.Bool(v.Shape.Form == layout.Exact)
+	w.Bool(v.Shape.Form == layout.Exact && !v.Shape.IsPacked)
 	for i := 0; i < rw.Components; i += 64 {
 		w.Bits(v.Shape.SentSet[i/64], min(64, rw.Components-i))
 	}
@@ -59,7 +60,7 @@ func (rw *RowWriter) writeRaw(w *wire.Writer, v state.Value) {
 	}
 }
 
-// WriteEntity writes one entity against a baseline that is age ticks old. The age only matters for a quantised entity.
+// WriteEntity writes one entity against a baseline that is age ticks old.
 func (rw *RowWriter) WriteEntity(w *wire.Writer, now, base state.Value, age int64) {
 	rw.group.gatherEntity(now.Words, base, age)
 	reshaped := uint64(bitset.OneIf(now.Shape != base.Shape))

@@ -70,6 +70,8 @@ type Mirror struct {
 	firstTick      int64
 	applies, undos int
 	private        []*replica
+	// unpacked has the exact words of those that came packed.
+	unpacked []uint64
 	// dirtyBlocks are those that have dirty entities.
 	dirtyBlocks []*replicaBlock
 	// pendingRemovals are the replicas that may have gone. removePending checks each.

@@ -20,10 +20,10 @@ func (m *Mirror) applyPrivate(v store.Version) *Snapshot {
 			m.leavePrivate(r)
 		}
 	}
-	m.private = m.private[:0]
+	m.private, m.unpacked = m.private[:0], m.unpacked[:0]
 	for i := range v.Page.Rows {
 		row := &v.Page.Rows[i]
-		b, value := m.replicasOf(received.EnsureBlock(store.BlockOf(row.ID))), v.Page.Value(row)
+		b, value := m.replicasOf(received.EnsureBlock(store.BlockOf(row.ID))), v.Page.Value(row).Unpacked(&m.unpacked)
 		r := m.ensureReplica(b, row.ID, v.Tick, value)
 		m.detach(b, r.bit())
 		wasWatched := r.sentAt() >= 0 && !r.isPredicted()

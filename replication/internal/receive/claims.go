@@ -27,7 +27,7 @@ type claimLog struct {
 }
 
 // Claim has the next ack say what this client predicts at the tick of a coming snapshot, so that the server need not send
-// it. predicted returns an entity's exact state then, or no value if the player does not own it.
+// it. predicted returns an entity's exact state then, in memory that this may change, or no value if the player does not own it.
 //
 // Internal: games do not need this.
 func (c *Receiver) Claim(tick int64, predicted func(ecs.NetID) state.Value) {
@@ -44,8 +44,10 @@ func (c *Receiver) Claim(tick int64, predicted func(ecs.NetID) state.Value) {
 	}
 	claim, changed := log.take(tick), false
 	for i := range newest.Page.Rows {
-		if row := &newest.Page.Rows[i]; row.Predicted && claim.Add(row.ID, predicted(row.ID), newest.Page.Value(row)) {
-			changed = true
+		if row := &newest.Page.Rows[i]; row.Predicted {
+			now := predicted(row.ID)
+			now.Pack()
+			changed = claim.Add(row.ID, now, newest.Page.Value(row)) || changed
 		}
 	}
 	if !changed {

@@ -4,12 +4,11 @@ import (
 	"errors"
 
 	"github.com/archenet/archenet/ecs"
-	"github.com/archenet/archenet/internal/layout"
 	"github.com/archenet/archenet/replication/internal/codec"
 	"github.com/archenet/archenet/replication/internal/store"
 )
 
-var errPrivateID = errors.New("the private section has a bad, repeated or quantised entity")
+var errPrivateID = errors.New("the private section has a bad or repeated entity")
 
 // readPrivate decodes the private section. The caller must release the result's page.
 func (c *Receiver) readPrivate(tick int64) (now store.Version, baseTick int64) {
@@ -24,17 +23,10 @@ func (c *Receiver) readPrivate(tick int64) (now store.Version, baseTick int64) {
 	if c.hasTransferable {
 		c.parsedResourceLag = int64(min(r.Gamma(), uint64(tick)))
 	}
-	c.parsedClaim = nil
+	c.parsedClaim, c.rows.InPrivate = nil, true
 	if baseRows, _ := base.Page.Size(); baseRows > 0 {
 		c.parsedClaim = c.readConfirmedClaim(tick)
-	}
-	for i := 0; base.Page != nil && i < len(base.Page.Rows) && r.Err() == nil; i++ {
-		if before := &base.Page.Rows[i]; r.Bool() {
-			kept, against := p.CopyRow(base.Page, before), c.parsedClaim.Over(before.ID, base.Page.Value(before), &c.claimedBase)
-			kept.Predicted = before.Predicted
-			copy(p.WordsOf(kept), against.Words)
-			c.rows.ReadEntity(p, kept, against, 0)
-		}
+		c.rows.ReadBatches(p, tick, base, c.parsedClaim)
 	}
 	c.parsedHandovers = c.parsedHandovers[:0]
 	for id := ecs.NetID(0); r.Bool(); {
@@ -50,9 +42,10 @@ func (c *Receiver) readPrivate(tick int64) (now store.Version, baseTick int64) {
 		}
 		c.rows.AddWhole(p, store.Row{ID: id, Predicted: predicted})
 	}
+	c.rows.InPrivate = false
 	p.SortRows()
 	for i := range p.Rows {
-		if i > 0 && p.Rows[i].ID == p.Rows[i-1].ID || p.Rows[i].Shape.Form != layout.Exact {
+		if i > 0 && p.Rows[i].ID == p.Rows[i-1].ID {
 			r.Fail(errPrivateID)
 		}
 	}

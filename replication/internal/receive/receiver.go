@@ -71,7 +71,6 @@ type Receiver struct {
 	parsedEvents      codec.EventSection
 	parsedHandovers   []codec.Handover
 	parsedClaim       *codec.Claim
-	claimedBase       state.Value
 }
 
 // NewReceiver returns a receiver that keeps at most maxBytes of state.
@@ -110,7 +109,10 @@ func (c *Receiver) Datagram(data []byte, expected int64, now time.Time) (tick in
 		return 0, false, err
 	}
 	if !c.acks.datagrams.IsNew(sequence) {
-		c.Stats.StaleChunks++
+		// Parity that was not needed is no fault of the link.
+		if !isFragment {
+			c.Stats.StaleChunks++
+		}
 		return 0, false, nil
 	}
 	if isFragment {

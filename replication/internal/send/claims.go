@@ -1,7 +1,6 @@
 package send
 
 import (
-	"github.com/archenet/archenet/internal/state"
 	"github.com/archenet/archenet/replication/internal/codec"
 	"github.com/archenet/archenet/replication/internal/store"
 	"github.com/archenet/archenet/wire"
@@ -49,13 +48,14 @@ func (s *encoder) confirmedClaim(peer *Peer, now, base *store.Version) *codec.Cl
 }
 
 // listChangedFields gives the meter an entry for each field that has changed, so that one that a claim made free shows as such.
-func (s *Sender) listChangedFields(now, base state.Value) {
-	if now.Shape != base.Shape {
-		return
-	}
-	for i := range now.Shape.Slots {
-		if now.Words[i] != base.Words[i] {
-			s.Meter[now.Shape.Slots[i].Field.Name] += 0 // This adds the key.
+func (s *Sender) listChangedFields(now, base *store.Page) {
+	for i := range base.Rows {
+		before := &base.Rows[i]
+		row := now.Find(before.ID)
+		for at := 0; row != nil && row.Shape == before.Shape && at < len(row.Shape.Slots); at++ {
+			if now.WordsOf(row)[at] != base.WordsOf(before)[at] {
+				s.Meter[row.Shape.Slots[at].Field.Name] += 0 // This adds the key.
+			}
 		}
 	}
 }

@@ -1,7 +1,6 @@
 package send
 
 import (
-	"github.com/archenet/archenet/internal/state"
 	"github.com/archenet/archenet/replication/internal/codec"
 	"github.com/archenet/archenet/replication/internal/interest"
 )
@@ -30,7 +29,7 @@ type encoder struct {
 	stillRanges        []codec.BlockRange
 	claim              codec.Claim
 	claimBytes         []byte
-	claimedBase        state.Value
+	fragmenter         fragmenter
 }
 
 // These are the work for each client, and for each block that is coded.

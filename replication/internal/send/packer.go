@@ -12,8 +12,7 @@ import (
 )
 
 const (
-	// maxLostFragmented is how many fragmented packets may be lost in a row before the next takes the stream.
-	maxLostFragmented = 3
+
 	// maxBlockHeaderBits is room for a block's number and ages, and for the end of the packet.
 	maxBlockHeaderBits = 184
 	// endMarker ends the blocks: a clear flag, and a jump of zero.
@@ -178,10 +177,10 @@ func (p *packer) flushBefore(next int) {
 	if p.olderAge != 0 {
 		packet[codec.FrameBytes] |= 1
 	}
-	onStream := p.onStream || len(packet) > codec.MaxFragments*(limit-codec.FragmentHeaderBytes)
+	onStream := p.onStream || p.isTooLongForDatagrams(sent, packet)
 	sent.fragmented = len(packet) > limit && !p.encoder.OnStream
-	if sent.fragmented && peer.lostFragmented >= maxLostFragmented {
-		onStream, peer.lostFragmented = true, 0
+	if sent.fragmented && peer.loss.inARow >= maxLostFragmented {
+		onStream, peer.loss.inARow = true, 0
 	}
 	if onStream {
 		header := [9]byte{peer.prefix}
@@ -191,25 +190,14 @@ func (p *packer) flushBefore(next int) {
 		peer.putOnStream(sent)
 		return
 	}
-	sent.bytes = len(packet)
-	p.bytes += len(packet)
+	if sent.fragmented {
+		sent.bytes = p.sendFragments(sent, packet)
+	} else {
+		// On the stream it keeps its sequence, so it is acknowledged and timed as a datagram is.
+		sent.bytes, sent.chance = outbox.add(nil, packet, p.encoder.OnStream), 1-peer.loss.share
+	}
+	p.bytes += sent.bytes
 	peer.sequence++
 	sent.mark, sent.isFirst = peer.Congestion.SentDatagram(p.encoder.sentAt, sent.bytes), p.bytes == sent.bytes
 	sent.sequence, peer.datagrams = peer.sequence, append(peer.datagrams, sent)
-	if sent.fragmented {
-		p.sendFragments(packet, limit-codec.FragmentHeaderBytes)
-	} else {
-		// On the stream it keeps its sequence, so it is acknowledged and timed as a datagram is.
-		outbox.add(nil, packet, p.encoder.OnStream)
-	}
-}
-
-// sendFragments cuts a packet into datagrams: the prefix, a set bit and the sequence, the index and count, then bytes.
-func (p *packer) sendFragments(packet []byte, size int) {
-	count := (len(packet) + size - 1) / size
-	for i := range count {
-		header := [codec.FragmentHeaderBytes]byte{packet[0], packet[1] | 1, packet[2], byte(i | count<<4)}
-		p.encoder.outbox.add(header[:], packet[i*size:min(len(packet), (i+1)*size)], false)
-		p.bytes += codec.FragmentHeaderBytes
-	}
 }

@@ -49,13 +49,13 @@ type Peer struct {
 	outlet Outlet
 	prefix byte
 
-	private                  []privateEntity
-	privateBase, lastPrivate store.Version
-	privateOnStream          bool
-	claims                   claimHashes
-	events                   eventQueue
-	handovers                []pendingHandover
-	initialSync              initialSync
+	private                         []privateEntity
+	privateBase, lastPrivate        store.Version
+	privateOnStream, privateWasLong bool
+	claims                          claimHashes
+	events                          eventQueue
+	handovers                       []pendingHandover
+	initialSync                     initialSync
 
 	// blocks is what the client has or is being sent, in order of number. plannedAt is the sender's snapshot as of which it is.
 	blocks          []peerBlock
@@ -80,10 +80,9 @@ type Peer struct {
 	log                 blockLog
 	sequence            int64
 	streamAcked         uint64
-	// lostFragmented counts the fragmented packets that have been lost since one arrived.
-	lostFragmented int
-	streamBytes    int
-	snapshot       int64
+	loss                fragmentLoss
+	streamBytes         int
+	snapshot            int64
 	// ackedSnapshot is the snapshot of the newest acknowledged datagram.
 	ackedSnapshot int64
 	lastAck       time.Time

@@ -111,6 +111,11 @@ func (s *Sender) capturePrivate(peer *Peer) *store.Page {
 		p.Words = s.world.Append(p.Words, entry.entity, shape)
 		p.EndRow(entry.id, shape, from).Predicted = entry.predicted
 	}
+	for i := range p.Rows {
+		value := p.Value(&p.Rows[i])
+		value.Pack()
+		p.Rows[i].Shape = value.Shape
+	}
 	p.SortRows()
 	return p
 }
@@ -133,27 +138,17 @@ func (s *encoder) writePrivate(w *wire.Writer, peer *Peer, now, base *store.Vers
 	if len(peer.resources) > 0 {
 		w.Gamma(uint64(now.Tick - peer.resourcesTick()))
 	}
-	// Switching who predicts an entity drops its row and adds it again, whole.
-	kept := func(a, b *store.Row) bool { return a != nil && b != nil && a.Predicted == b.Predicted }
 	if rows, _ := base.Page.Size(); rows > 0 {
 		claim := s.confirmedClaim(peer, now, base)
 		w.Bool(claim != nil)
-		for i := range base.Page.Rows {
-			before := &base.Page.Rows[i]
-			r := now.Page.Find(before.ID)
-			w.Bool(kept(r, before))
-			if !kept(r, before) {
-				continue
-			}
-			s.rows.WriteEntity(w, now.Page.Value(r), claim.Over(before.ID, base.Page.Value(before), &s.claimedBase), 0)
-			if claim != nil && s.Meter != nil {
-				s.listChangedFields(now.Page.Value(r), base.Page.Value(before))
-			}
+		s.rows.WriteBatches(w, now, base, claim)
+		if claim != nil && s.Meter != nil {
+			s.listChangedFields(now.Page, base.Page)
 		}
 	}
 	previous := ecs.NetID(0)
 	for i := range now.Page.Rows {
-		if r := &now.Page.Rows[i]; !kept(r, base.Page.Find(r.ID)) {
+		if r := &now.Page.Rows[i]; codec.KeptRow(base.Page, r) == nil {
 			w.Bool(true)
 			w.Uvarint(uint64(r.ID - previous))
 			w.Bool(r.Predicted)

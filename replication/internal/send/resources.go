@@ -21,7 +21,7 @@ const (
 	// transfers are sure of as much again.
 	resourceShare = 0.25
 	// They may always take leastResourceBytes of a snapshot. Over mostResourceDatagrams, a section would be lost too often.
-	leastResourceBytes, mostResourceDatagrams = 16, codec.MaxFragments / 2
+	leastResourceBytes, mostResourceDatagrams = 16, fewFragments / 2
 )
 
 // resources is the marked resources at this snapshot. They are loaded once, for all clients.

@@ -17,8 +17,10 @@ type sentPacket struct {
 	lateness                      time.Duration
 	isFirst                       bool
 	acked, fragmented, isStreamed bool
-	bytes                         int
-	private                       store.Version
+	// chance is how likely a packet with a sequence was thought to arrive.
+	chance  float64
+	bytes   int
+	private store.Version
 	// priority is the least that won a place in its snapshot, or zero if all did. It is zero too once it has been given back.
 	priority float32
 	// Its blocks are those from firstBlock to endBlock in the peer's log. A streamed packet has them in streamedBlocks.
@@ -139,11 +141,7 @@ func (p *Peer) expirePackets(now time.Time) {
 			break
 		}
 		p.Congestion.Settle(sent.mark, sent.isFirst, sent.acked)
-		if sent.fragmented && sent.acked {
-			p.lostFragmented = 0
-		} else if sent.fragmented {
-			p.lostFragmented++
-		}
+		p.loss.settle(sent)
 		p.log.expired = sent.endBlock
 		p.recycle(sent)
 		n++
