@@ -19,6 +19,8 @@ type Game[I any] struct {
 	MaxPlayers int
 	// Players is the default of -players. Default: 8, or MaxPlayers if that is fewer.
 	Players int
+	// WindowPlayers is the default of -players for the command with no name. Default: Players.
+	WindowPlayers int
 	// Describe is called after the flags are parsed, so it may depend on the game's own.
 	Describe func() match.Description[I]
 	// Play opens a window, and updates the client until the window closes.
@@ -61,7 +63,7 @@ func (g Game[I]) Commands() []Command {
 		{
 			Summary: "Host a match with bots, and play in it. With no display, watch 10 seconds of bots.",
 			Flags: []FlagGroup{
-				playFlags, g.Flags, matchFlags(1, players, g.MaxPlayers), g.ServerFlags, linkFlags, playerFlags,
+				playFlags, g.Flags, matchFlags(1, cmp.Or(g.WindowPlayers, players), g.MaxPlayers), g.ServerFlags, linkFlags, playerFlags,
 				hostFlags(g.MaxPlayers), recordFlags, listenFlag("listen", "127.0.0.1:0"), jsonFlag,
 			},
 			Run: g.play,

@@ -14,6 +14,8 @@ type Description[I any] struct {
 	NewGame func() *archenet.Game[I]
 	// Settings is stored in a recording as JSON, so that the same Game can be made to play it.
 	Settings any
+	// MaxLocalPlayers is how many players one connection may have, unless the Config says. Default: 1.
+	MaxLocalPlayers int
 	// Open fills the server's world and sets its hooks, before anybody joins.
 	Open func(server *archenet.Server[I], world *ecs.World)
 	// NewBot makes the bot that plays on a client, which has not connected yet. The same seed must make the same choices.
@@ -38,6 +40,11 @@ type Meter struct {
 	Start, Stop func()
 	// Linger has [Visit] wait for the server's answers to the bots' last inputs. [Simulate] always does.
 	Linger bool
+	// LateJoin has [Simulate] let one more client join when the bots have stopped, and before the world is brought to
+	// rest. It is given the payload that this client received until it had the whole world.
+	LateJoin func(bytes int64)
+	// Pending says what the bots still wait for, or returns nil. Until it does, [Simulate]'s match has not converged.
+	Pending func() error
 	// Report is called last, before anybody leaves. It returns a struct that embeds the shared report, or each of its
 	// parts, beside the game's own fields. Their json tags are their keys.
 	Report func(shared Report) any

@@ -63,6 +63,8 @@ type Match[I any] struct {
 	description Description[I]
 	config      Config
 	bots        []*botClient[I]
+	// dial returns a way to the server, over a link.
+	dial func(*transport.Shaper) (transport.Dialer, error)
 	// endRecording is nil unless the match is being recorded.
 	endRecording func() error
 
@@ -84,6 +86,7 @@ type botClient[I any] struct {
 }
 
 func newMatch[I any](description Description[I], config Config, realTime bool) *Match[I] {
+	config.Server.MaxLocalPlayers = cmp.Or(config.Server.MaxLocalPlayers, description.MaxLocalPlayers)
 	m := &Match[I]{Game: description.Game(config), description: description, config: config, start: time.Now()}
 	if realTime {
 		// Several frames to a tick, so that a late frame does not make a late tick.
@@ -180,23 +183,32 @@ func (m *Match[I]) dialKCP(address string) error {
 }
 
 func (m *Match[I]) joinBots(dial func(*transport.Shaper) (transport.Dialer, error)) error {
+	m.dial = dial
 	for number := 1; number <= m.config.Bots; number++ {
-		seed := m.config.Seed<<20 + uint64(number)
-		shaper := transport.NewShaper(m.config.Link, seed)
-		dialer, err := dial(shaper)
+		s, world, err := m.newClient(number)
 		if err != nil {
 			return err
 		}
-		world, config := ecs.NewWorld(), m.config.Client
-		config.Name = fmt.Sprint(cmp.Or(config.Name, "bot"), " ", number)
-		client, err := archenet.NewClient(dialer, m.Game, &world, config)
-		if err != nil {
-			return err
-		}
-		m.bots = append(m.bots, &botClient[I]{Client: client, bot: m.description.NewBot(client, &world, seed), shaper: shaper})
+		s.bot = m.description.NewBot(s.Client, world, m.seed(number))
+		m.bots = append(m.bots, s)
 	}
 	return nil
 }
+
+// newClient makes a client with a link and a world of its own, and no bot yet. Clients are numbered from 1.
+func (m *Match[I]) newClient(number int) (*botClient[I], *ecs.World, error) {
+	shaper := transport.NewShaper(m.config.Link, m.seed(number))
+	dialer, err := m.dial(shaper)
+	if err != nil {
+		return nil, nil, err
+	}
+	world, config := ecs.NewWorld(), m.config.Client
+	config.Name = fmt.Sprint(cmp.Or(config.Name, "bot"), " ", number)
+	client, err := archenet.NewClient(dialer, m.Game, &world, config)
+	return &botClient[I]{Client: client, shaper: shaper}, &world, err
+}
+
+func (m *Match[I]) seed(number int) uint64 { return m.config.Seed<<20 + uint64(number) }
 
 // frame is one tick, or a sixtieth of a second if that is shorter.
 func (m *Match[I]) frame() time.Duration { return min(m.Game.TickLength(), time.Second/60) }

@@ -32,6 +32,9 @@ func Simulate[I any](ctx context.Context, description Description[I], config Con
 
 func (m *Match[I]) simulate(ctx context.Context) (Result, error) {
 	meter := m.meter(m.description.SimMeter)
+	if meter.LateJoin != nil && m.config.Server.MaxPlayers > 0 {
+		m.config.Server.MaxPlayers++ // The bots may take every other place.
+	}
 	serve := m.serveMemory
 	if m.config.KCP {
 		serve = func() error { return m.serveKCP("127.0.0.1:0") }
@@ -60,7 +63,7 @@ func (m *Match[I]) simulate(ctx context.Context) (Result, error) {
 	}
 	after, verdict := m.Server.Stats(), m.Server.Verdict()
 
-	difference, err := m.coolDown(ctx)
+	difference, err := m.coolDown(ctx, meter)
 	if err != nil {
 		return Result{}, err
 	}
@@ -151,12 +154,21 @@ func (m *Match[I]) measure(ctx context.Context, meter Meter, check func() error)
 }
 
 // coolDown brings the match to rest, and returns how a client still differs from the server, or nil.
-func (m *Match[I]) coolDown(ctx context.Context) (difference, err error) {
+func (m *Match[I]) coolDown(ctx context.Context, meter Meter) (difference, err error) {
 	const checkInterval = 100 * time.Millisecond
 	end := m.elapsed + coolDown
 	m.resting = true
 	if err := m.pass(ctx, settle, noCheck); err != nil {
 		return nil, err
+	}
+	if meter.LateJoin != nil {
+		began := m.elapsed
+		bytes, err := m.joinLate(ctx)
+		if err != nil {
+			return nil, err
+		}
+		meter.LateJoin(bytes)
+		end += m.elapsed - began
 	}
 	if m.description.Rest != nil {
 		m.description.Rest(m.World)
@@ -166,6 +178,9 @@ func (m *Match[I]) coolDown(ctx context.Context) (difference, err error) {
 			return nil, err
 		}
 		difference = m.difference()
+		if difference == nil && meter.Pending != nil {
+			difference = meter.Pending()
+		}
 		if difference == nil || m.elapsed+checkInterval > end {
 			return difference, nil
 		}
