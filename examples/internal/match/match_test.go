@@ -2,6 +2,7 @@ package match_test
 
 import (
 	"context"
+	"errors"
 	"testing"
 	"time"
 
@@ -57,4 +58,34 @@ func TestSimulateStopsWhenItsContextEnds(t *testing.T) {
 	defer cancel()
 	_, err := match.Simulate(ctx, walker.Describe(), match.Config{Bots: 1, Duration: time.Hour, Progress: func(time.Duration) { cancel() }})
 	assert.ErrorIs(t, err, context.Canceled)
+}
+
+func TestALateJoinerIsMeasuredBeforeTheRestEvenInAFullMatch(t *testing.T) {
+	var joinBytes int64
+	description := walker.Describe()
+	description.Rest = func(*ecs.World) { assert.Positive(t, joinBytes) }
+	description.SimMeter = func(m *match.Match[walker.Input]) match.Meter {
+		return match.Meter{
+			LateJoin: func(bytes int64) { joinBytes = bytes },
+			Report:   func(match.Report) any { return len(m.Server.Players()) },
+		}
+	}
+	config := match.Config{Bots: 2, Duration: time.Second}
+	config.Server.MaxPlayers = 2
+	r, err := match.Simulate(t.Context(), description, config)
+	require.NoError(t, err)
+	assert.True(t, r.Converged)
+	assert.Equal(t, 2, r.Full, "the late joiner has left")
+}
+
+func TestAMatchWhoseBotsStillWaitDoesNotConverge(t *testing.T) {
+	waiting := errors.New("an answer is missing")
+	description := walker.Describe()
+	description.SimMeter = func(*match.Match[walker.Input]) match.Meter {
+		return match.Meter{Pending: func() error { return waiting }}
+	}
+	r, err := match.Simulate(t.Context(), description, match.Config{Bots: 1, Duration: time.Second})
+	require.NoError(t, err)
+	assert.False(t, r.Converged)
+	assert.ErrorIs(t, r.Difference, waiting)
 }
