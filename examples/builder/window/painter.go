@@ -51,4 +51,7 @@ func (p *painter) write(x, y float32, line string, c color.Color) float32 {
 	return x + p.widthOf(line)
 }
 
-func (p *painter) widthOf(line string) float32 { return float32(text.Advance(line, p.face)) }
+func (p *painter) widthOf(line string) float32 {
+	width, _ := text.Measure(line, p.face, 0)
+	return float32(width)
+}
