@@ -47,6 +47,12 @@ func run(t *testing.T, line string, more ...string) (r report) {
 	return r
 }
 
+func skipIfShort(t *testing.T) {
+	if testing.Short() {
+		t.Skip("a long match on a map of a million tiles takes minutes under the race detector")
+	}
+}
+
 func simOn(name string) string {
 	link := towntest.Links[name]
 	return fmt.Sprintf("sim -latency %v -jitter %v -loss %v -dup %v", link.Latency, link.Jitter, link.Loss, link.Duplicate)
@@ -60,11 +66,9 @@ func assertEveryActionWasAnswered(t *testing.T, r report) {
 }
 
 func TestEveryActionIsAppliedOrRefusedOnEveryLinkAndThroughAnOutage(t *testing.T) {
+	skipIfShort(t)
 	for name := range towntest.Links {
 		for outage, duration := range map[string]string{"0s": "5s", "5s": "12s"} {
-			if testing.Short() && (name != "awful" || outage == "0s") {
-				continue
-			}
 			t.Run(name+" "+outage, func(t *testing.T) {
 				assertEveryActionWasAnswered(t, run(t, simOn(name)+" -duration "+duration+" -outage "+outage))
 			})
@@ -73,15 +77,13 @@ func TestEveryActionIsAppliedOrRefusedOnEveryLinkAndThroughAnOutage(t *testing.T
 }
 
 func TestActionsThatAnOutageHoldsPastTheEndAreStillCounted(t *testing.T) {
+	skipIfShort(t)
 	assertEveryActionWasAnswered(t, run(t, simOn("poor")+" -players 2 -duration 3s -outage 7s"))
 }
 
 func TestFourBotsOnAGoodLinkRaceRunOutOfStockAndKeepWithinTheirBytes(t *testing.T) {
-	duration := " -duration 60s"
-	if testing.Short() {
-		duration = " -duration 20s"
-	}
-	r := run(t, simOn("good")+" -players 4 -explain"+duration)
+	skipIfShort(t)
+	r := run(t, simOn("good")+" -players 4 -duration 60s -explain")
 	assertEveryActionWasAnswered(t, r)
 	assert.Positive(t, r.NoStock)
 	assert.Contains(t, fmt.Sprint(r.Explain), "Map", "a bot lost a tile that it had predicted")
@@ -94,24 +96,20 @@ func TestFourBotsOnAGoodLinkRaceRunOutOfStockAndKeepWithinTheirBytes(t *testing.
 }
 
 func TestTheAuditFindsNothingOnAGoodLink(t *testing.T) {
-	duration := " -duration 8s"
-	if testing.Short() {
-		duration = " -duration 2s -players 2"
-	}
-	assert.Equal(t, []any{}, run(t, simOn("good")+" -audit"+duration).Audit)
+	skipIfShort(t)
+	assert.Equal(t, []any{}, run(t, simOn("good")+" -duration 8s -audit").Audit)
 }
 
 func TestARecordingVerifies(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "match")
-	played := run(t, simOn("poor")+" -duration 6s -record", file)
+	played := run(t, simOn("poor")+" -players 2 -duration 4s -record", file)
+	assertEveryActionWasAnswered(t, played)
 	require.NotEmpty(t, played.StateHash)
 	assert.Equal(t, played.StateHash, run(t, "replay -verify", file).StateHash)
 }
 
 func TestWithNoDisplayBotsFillTheMatchAndReport(t *testing.T) {
-	if testing.Short() {
-		t.Skip("it plays in real time")
-	}
+	skipIfShort(t)
 	t.Setenv("DISPLAY", "")
 	if display.Available() == nil {
 		t.Skip("this system always has a display")

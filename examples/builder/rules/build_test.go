@@ -15,10 +15,19 @@ import (
 	"github.com/archenet/archenet/examples/builder/internal/towntest"
 	"github.com/archenet/archenet/examples/builder/rules"
 	"github.com/archenet/archenet/nettest"
+	"github.com/archenet/archenet/transport"
 )
 
 // meadow is a tile far from the town.
 var meadow = rules.Spot{X: 100, Y: 100}
+
+// links returns the usual links, or the good one alone for a short run.
+func links() map[string]transport.Link {
+	if testing.Short() {
+		return map[string]transport.Link{"good": nettest.Good}
+	}
+	return towntest.Links
+}
 
 // listen returns the list that the reason of each answer is added to, with zero for an accepted action.
 func listen(t *testing.T, c *towntest.Client) *[]rules.Reason {
@@ -48,7 +57,7 @@ func drawnAt(w *ecs.World, at rules.Spot) (kinds []rules.Tile) {
 }
 
 func TestADragOf200TilesShowsWholeOnTheNextFrameWhileOthersEarnAndSpend(t *testing.T) {
-	for name, link := range towntest.Links {
+	for name, link := range links() {
 		t.Run(name, func(t *testing.T) {
 			m := towntest.Start(t, link, 2)
 			ann, bob := m.Clients[0], m.Clients[1]
@@ -93,7 +102,7 @@ func isAboutToDeliver(w *ecs.World, h rules.Hauler) bool {
 }
 
 func TestOfTwoPlayersOnOneTileOneWinsAndTheOtherHearsWhyAndGetsTheStockBack(t *testing.T) {
-	for name, link := range towntest.Links {
+	for name, link := range links() {
 		t.Run(name, func(t *testing.T) {
 			m := towntest.Start(t, link, 2)
 			kinds := []rules.Tile{rules.Quarry, rules.Depot}
