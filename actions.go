@@ -33,7 +33,7 @@ const (
 	// Accepted and Refused are a system's or a hook's answer.
 	Accepted = action.Accepted
 	Refused  = action.Refused
-	// Ignored means that nothing answered: no system did, or the action outlived its level or its local player.
+	// Ignored means that nothing answered: no system did, or the action outlived its local player, or its level and is no ServerAction.
 	Ignored = action.Ignored
 	// Unknown means that the client closed before the answer came. The server may have run the action.
 	Unknown = action.Unknown
@@ -138,8 +138,8 @@ func Answers[A, R any](c *Commands) iter.Seq[Answer[A, R]] {
 	}
 }
 
-// OnAction has the server call handle with each action of type A, between two ticks and with the world unlocked, so it may
-// change the world at once. It panics unless A was marked with [ServerAction], with this R.
+// OnAction has the server call handle with each action of type A, before a tick's systems and with the world unlocked, so it may
+// change the world at once. [Server.Tick] is then the coming one. It panics unless A was marked with [ServerAction], with this R.
 func OnAction[A, R, I any](s *Server[I], handle func(Request[A, R])) {
 	tick := ecs.ActionsOf(s.sim.Commands)
 	kind, hooks := kindOf[A, R](tick), s.sessions.Actions.Hooks

@@ -111,7 +111,9 @@ func (c *Client[I]) makeParts(dialer transport.Dialer) {
 	c.mail = client.NewMail(protocol.WithOwnMessages(g.registry.Messages()), w, c.connection, c.level, config.MaxMailBytes, config.maxReceivedBytes(), config.maxMessageBytes())
 	c.actions = client.NewActions(sim, c.connection, c.level, c.timing, c.mail)
 	c.uplink.Actions, inputs.Actions, c.level.Prediction.Actions = c.actions, c.actions, c.actions.Progress
+	c.level.Prediction.ActionsFit = c.actions.FitBetween
 	c.locals = client.NewLocals(g.format, c.mail)
+	c.locals.Admitted = inputs.Restored
 	c.uplink.Locals, inputs.Locals, c.level.Prediction.OldestLocalPress = c.locals, c.locals, c.locals.OldestPress
 	c.views = &client.Views{
 		Sim: sim, Connection: c.connection, Level: c.level, Timing: c.timing, Mail: c.mail, Actions: c.actions, Changes: changes,

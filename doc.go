@@ -6,8 +6,7 @@
 //   - To play it, see [Dial], [Client.SetInput] and [Client.Update]; then draw each [View].
 //   - To rebuild only what has changed, see [OnChange]. For a loading screen, see [Client.SyncProgress] and [Client.OnSynced].
 //   - To write a shared system, see [Simulated], [Tick], [Commands] and [Ordered].
-//
-// - To give commands that are never lost, see [Action], [Submit], [Actions] and [OnAnswer]; for request and reply, [ServerAction].
+//   - To give commands that are never lost, see [Action], [Submit], [Actions] and [OnAnswer]; for request and reply, [ServerAction].
 //   - To predict a change to what is only watched, see Commands.Touch, [TouchCell] and [TouchResource].
 //   - To have one entity follow another, see [Parent] and [SetRelation].
 //   - To share a client between players, see [Client.AddLocalPlayer]. To pause, see [Server.SetSpeed].
@@ -17,6 +16,7 @@
 //   - To chat, see [Message], [Send], [Broadcast] and [OnMessage].
 //   - To choose who predicts and who sees what, see [Server.Predict], [SeeWithin] and [Server.SeeIf].
 //   - To put a system between the loop's steps, see [Stage], [Game.RunOnServerAt] and [Game.RunOnClientAt].
+//   - To send predicted state small, see [Rounded]; to predict only what is near, [PredictWithin]. For rigid bodies, see package physics/box2d.
 //   - To run in an arche-model scheduler, see [Server.System] and [Client.System], or [Server.Stages] and [Client.Stages].
 //   - To read the history from a system, see [PredictedValue], [ServerValue], [LastCorrection] and [Log].
 //   - To watch the link, see [Client.Stats] and [Server.Stats].

@@ -13,7 +13,7 @@ func Reconcile[T, I any](g *Game[I], options ...Option) {
 	markComponent[T](g, mark.Options{Reconciled: true}, options)
 }
 
-// Replicate marks the component T as sent only. Shared systems may read it, and must not write it.
+// Replicate marks the component T as sent only. Shared systems may read it, and may write it only after Commands.Touch.
 func Replicate[T, I any](g *Game[I], options ...Option) { markComponent[T](g, mark.Options{}, options) }
 
 // ReconcileResource is [Reconcile] for the resource T, which every client predicts. A world that lacks it gets the zero value.

@@ -72,7 +72,7 @@ func (s *Server[I]) Kick(p Player, reason string) {
 }
 
 func (s *Server[I]) admitLocal(first *server.Session[I], request protocol.LocalRequest) (answer server.LocalAnswer) {
-	answer.Name, answer.Poll = s.admissions.AskLocal(admission.Applicant{
+	answer.Name, answer.Cancel, answer.Poll = s.admissions.AskLocal(admission.Applicant{
 		Name: request.Name, Token: request.Token, Spectator: first.Spectator, Address: first.Conn.RemoteAddress(), LocalTo: first.ID,
 	})
 	return answer

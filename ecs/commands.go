@@ -10,6 +10,7 @@ import (
 	"github.com/archenet/archenet/internal/family"
 	"github.com/archenet/archenet/internal/layout"
 	"github.com/archenet/archenet/internal/mark"
+	"github.com/archenet/archenet/internal/touch"
 )
 
 // Spawn is a spawn that a system has asked for.
@@ -52,7 +53,7 @@ type command struct {
 	// stream is the random stream of the system that queued a spawn.
 	stream uint64
 	run    func(e arche.Entity)
-	// actor and unowned are those of a [Spawn].
+	// actor is the player whose action asked for it, if one did. unowned is as in a [Spawn].
 	actor   PlayerID
 	unowned bool
 }
@@ -142,19 +143,24 @@ func (c *Commands) SpawnUnowned(source arche.Entity, build func(e arche.Entity))
 }
 
 func (c *Commands) spawn(source arche.Entity, build func(e arche.Entity), unowned bool) {
-	c.queue = append(c.queue, command{
-		kind: spawnCommand, entity: source, cause: c.nextCause(source, 0), stream: c.stream, run: build, actor: c.actor(), unowned: unowned,
+	c.add(command{
+		kind: spawnCommand, entity: source, cause: c.nextCause(source, 0), stream: c.stream, run: build, unowned: unowned,
 	})
+}
+
+func (c *Commands) add(cmd command) {
+	cmd.actor = c.actor()
+	c.queue = append(c.queue, cmd)
 }
 
 // Remove removes e and its children. A client keeps the handle and its local components until the server agrees.
 func (c *Commands) Remove(e arche.Entity) {
-	c.queue = append(c.queue, command{kind: removeCommand, entity: e})
+	c.add(command{kind: removeCommand, entity: e})
 }
 
 // Teleport declares that e jumped on this tick, so that every view snaps to the new place instead of interpolating.
 func (c *Commands) Teleport(e arche.Entity) {
-	c.queue = append(c.queue, command{kind: teleportCommand, entity: e})
+	c.add(command{kind: teleportCommand, entity: e})
 }
 
 // Freeze adds [Frozen] to e.
@@ -171,7 +177,7 @@ func (c *Commands) Alive(e arche.Entity) bool { return c.directory.Alive(e) }
 // Internal: games do not need this. Use archenet.Add.
 func Add[T any](c *Commands, e arche.Entity, value T) {
 	run := func(e arche.Entity) { Set(c.world, e, value) }
-	c.queue = append(c.queue, command{kind: changeCommand, entity: e, run: run})
+	c.add(command{kind: changeCommand, entity: e, run: run})
 }
 
 // Drop takes the component from e, if it has one.
@@ -179,7 +185,7 @@ func Add[T any](c *Commands, e arche.Entity, value T) {
 // Internal: games do not need this. Use archenet.Drop.
 func Drop[T any](c *Commands, e arche.Entity) {
 	run := func(e arche.Entity) { Unset[T](c.world, e) }
-	c.queue = append(c.queue, command{kind: changeCommand, entity: e, run: run})
+	c.add(command{kind: changeCommand, entity: e, run: run})
 }
 
 // apply carries out the queued commands in order, removals last.
@@ -188,6 +194,9 @@ func (c *Commands) apply() {
 	// A build function may queue more.
 	for i := 0; i < len(c.queue); i++ {
 		cmd := c.queue[i]
+		if critic, listens := c.authority.(touch.Critic); listens && cmd.actor != 0 && cmd.kind != spawnCommand && c.Alive(cmd.entity) && !c.controls(cmd.entity) {
+			critic.Untouched()
+		}
 		switch {
 		case cmd.kind == spawnCommand:
 			c.stream = buildStreams | cmd.stream

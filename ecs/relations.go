@@ -25,7 +25,7 @@ func SetRelation[T any](c *Commands, e, target arche.Entity) error {
 	if err := c.checkRelation(e, id, target); err != nil {
 		return fmt.Errorf("archenet: %s of entity %d cannot point at entity %d: %w", t.Name(), c.directory.ID(e), c.directory.ID(target), err)
 	}
-	c.queue = append(c.queue, command{kind: changeCommand, entity: e, run: func(e arche.Entity) {
+	c.add(command{kind: changeCommand, entity: e, run: func(e arche.Entity) {
 		if target.IsZero() || c.Alive(target) {
 			c.dropOtherRelation(e, id)
 			Relate[T](c.world, e, target)

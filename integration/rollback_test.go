@@ -82,6 +82,7 @@ func predictionSince(c *nettest.Client[runner.Input], before archenet.ClientStat
 		PredictedTicks: now.PredictedTicks - before.PredictedTicks, ResimulatedTicks: now.ResimulatedTicks - before.ResimulatedTicks,
 		Snapshots: now.Snapshots - before.Snapshots, Confirmed: now.Confirmed - before.Confirmed,
 		Mispredictions: now.Mispredictions - before.Mispredictions, LostHistory: now.LostHistory - before.LostHistory,
+		Handovers: now.Handovers - before.Handovers,
 	}
 }
 

@@ -66,6 +66,8 @@ type Config struct {
 	Depth, InputDepth int
 	// Actions, if set, returns the newest action that has been simulated, and the newest that the snapshot has dealt with.
 	Actions func() (simulated, settled uint64)
+	// ActionsFit, if set, reports whether a rollback between two ticks has room for all the actions that have been simulated.
+	ActionsFit func(from, to int64) bool
 	// OldestLocalPress, if set, returns the tick of the oldest press that the snapshot has yet to deal with, of the client's
 	// players other than the first.
 	OldestLocalPress func() int64
@@ -88,7 +90,8 @@ type Predictor struct {
 	blends     []Blender
 	tick       *ecs.Tick
 	resimulate ecs.System
-	// actions and oldestLocalPress are those of the Config.
+	// These are those of the Config.
+	actionsFit       func(from, to int64) bool
 	actions          func() (simulated, settled uint64)
 	oldestLocalPress func() int64
 
@@ -113,6 +116,8 @@ type Predictor struct {
 	// restoredTick is the tick that the last rollback started from. The history before it is out of date.
 	restoredTick      int64
 	depth, inputDepth int64
+	// owesRollbackSince is the tick of the first snapshot whose rollback was put off, or zero.
+	owesRollbackSince int64
 	// isRetimed and latest are set by Retime.
 	isRetimed bool
 	latest    int64
@@ -144,7 +149,7 @@ func NewPredictor(c Config) *Predictor {
 		historyID: arche.ComponentID[History](w.World), blendingID: arche.ComponentID[Blending](w.World),
 		unmatchedSpawns: map[uint32]*trackedEntity{}, lastProvisionalID: ecs.FirstProvisional,
 		ledgerID: arche.ResourceID[drawn.Ledger](w.World),
-		history:  historyBuffer{timeline: w.Timeline}, actions: c.Actions, oldestLocalPress: c.OldestLocalPress,
+		history:  historyBuffer{timeline: w.Timeline}, actions: c.Actions, actionsFit: c.ActionsFit, oldestLocalPress: c.OldestLocalPress,
 		touches: touches{opened: map[thing]bool{}, only: map[*state.Component]*state.Selection{}, expected: map[place]expectation{}},
 		depth:   int64(c.Depth), inputDepth: int64(c.InputDepth),
 	}

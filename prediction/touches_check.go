@@ -68,7 +68,8 @@ func (p *Predictor) expect(c *change) {
 	if !p.isAnswered(c) {
 		// A watched entity's packet can be later or earlier than the one that says which changes the server has made.
 		isOvertaken := p.sentAt(c.thing) > p.events.snapshotTick && p.isAs(c, true)
-		x.isExcused = x.isExcused || c.settledAt != 0 || isOvertaken
+		isUnsentSpawn := p.sentAt(c.thing) < 0
+		x.isExcused = x.isExcused || c.settledAt != 0 || isOvertaken || isUnsentSpawn
 	}
 	p.touches.expected[at] = x
 }
@@ -80,7 +81,7 @@ func (p *Predictor) isAnswered(c *change) bool {
 	return c.settledAt != 0 && p.sentAt(c.thing) >= c.settledAt
 }
 
-// sentAt returns the tick that the server's value of a thing is from. What it no longer sends is known for good.
+// sentAt returns the tick that the server's value of a thing is from. For an entity that it has removed or hidden, that is every tick.
 func (p *Predictor) sentAt(t thing) int64 {
 	if t.component != nil && t.component.Resource {
 		return p.touches.resourcesAt
@@ -114,7 +115,7 @@ func (p *Predictor) isAs(c *change, isMade bool) bool {
 // reportContested tells OnMismatch of each thing that the server's value has contested, by a snapshot's tick.
 func (p *Predictor) reportContested(tick int64) {
 	for _, c := range p.touches.contested {
-		difference := layout.Difference{Field: "(entity)", A: "touched", B: "another outcome"}
+		difference := layout.Difference{Field: "(entity)", A: "this player's change", B: "another change or none"}
 		if c.component != nil {
 			difference.Field = c.component.Name
 		}

@@ -187,3 +187,32 @@ func TestAReceiverRefusesMoreStateThanItsLimit(t *testing.T) {
 	v.apply()
 	assert.Zero(t, v.count())
 }
+
+func TestAnyFragmentsThatAreEnoughGiveThePacket(t *testing.T) {
+	r := newRig(t)
+	v, e := r.join(unlimited), r.spawn(Place{})
+	set(r, e, ecs.Owner{Player: v.id})
+	for i := range 200 {
+		r.send()
+		if i%3 > 0 {
+			v.receive(v.packets...)
+		}
+		v.acknowledge(v.ack())
+	}
+	random := rand.New(rand.NewPCG(1, 1))
+	for size := 1300; size < 8000; size += 331 {
+		set(r, e, Label{noise(size)})
+		r.send()
+		fragments, count := slices.Clone(v.packets), int(v.packets[0].data[4])
+		require.Greater(t, len(fragments), count, "a third of the packets are lost, so there is parity")
+		random.Shuffle(len(fragments), func(i, j int) { fragments[i], fragments[j] = fragments[j], fragments[i] })
+		v.receive(append(fragments[:count-1:count-1], fragments[0])...)
+		require.Error(t, v.difference())
+		v.receive(fragments[count-1])
+		v.requireInSync()
+		v.receive(fragments[count:]...)
+		set(r, e, Label{})
+		r.run(1)
+	}
+	assert.Zero(t, v.receiver.Stats.StaleChunks)
+}

@@ -36,7 +36,7 @@ type Action struct {
 	Number uint64
 	// Kind indexes the game's [Types].
 	Kind int
-	// Player is zero for the connection's first player, until a tick runs the action.
+	// Player is zero for the connection's first player, until the action is in a [Tick].
 	Player uint32
 	// NetTick is the earliest that may run it, and Epoch names the level that it was submitted in.
 	NetTick int64
@@ -114,7 +114,7 @@ type Tick struct {
 	Types Types
 	// Context resolves references.
 	Context *layout.Context
-	// All has one whose Player is zero if it only keeps a place, and no system is to see it.
+	// All may have some whose Player is zero: theirs has left, or may not act. No system sees those, and they are answered in their turn.
 	All []Action
 	// Current is the one whose turn it is in a system's loop, or nil.
 	Current *Action

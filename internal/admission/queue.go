@@ -249,8 +249,8 @@ func (q *Queue) joinInTurn(a *applicant) *protocol.EndError {
 }
 
 // AskLocal asks the hook about one more player on a connection that has been admitted. It returns their name as the match
-// will have it, and a function that reports false until there is an answer.
-func (q *Queue) AskLocal(who Applicant) (name string, poll func() (answered bool, refusal *protocol.EndError)) {
+// will have it, a function that gives the question up, and one that reports false until there is an answer.
+func (q *Queue) AskLocal(who Applicant) (name string, cancel func(), poll func() (answered bool, refusal *protocol.EndError)) {
 	who.Name = plainName(who.Name)
 	var asked *question
 	since, refusal := q.now, q.Match.CheckRoom()
@@ -259,7 +259,12 @@ func (q *Queue) AskLocal(who Applicant) (name string, poll func() (answered bool
 	} else if refusal == nil {
 		asked = q.Hook.ask(who, false, q.Log)
 	}
-	return who.Name, func() (bool, *protocol.EndError) {
+	cancel = func() {
+		if asked != nil {
+			asked.cancel()
+		}
+	}
+	return who.Name, cancel, func() (bool, *protocol.EndError) {
 		answered, err := asked.answer()
 		if err != nil {
 			refusal = protocol.Ended(protocol.ErrRefused, err.Error())

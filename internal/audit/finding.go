@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/archenet/archenet/internal/layout"
+	"github.com/archenet/archenet/internal/mark"
 	"github.com/archenet/archenet/internal/rewind"
 )
 
@@ -70,12 +71,12 @@ func (a *Auditor) report(kind string, about subject, system, problem, advice str
 }
 
 func (a *Auditor) reportUnreconciled(about subject, system string, t *typeInfo, networked bool) {
-	mark := "Reconcile"
+	reconcile, touch := "Reconcile", "Commands.Touch"
 	if t.isResource {
-		mark = "ReconcileResource"
+		reconcile, touch = "ReconcileResource", "TouchResource or TouchCell"
 	}
 	problem := fmt.Sprintf("%s writes %v, which a rollback does not put back", system, about)
-	advice := fmt.Sprintf("mark it with archenet.%s[%s](game), or with archenet.Local[%[2]s](game) if each side keeps its own on purpose", mark, about.typeName)
+	advice := fmt.Sprintf("mark it with archenet.%s[%s](game), or with archenet.Local[%[2]s](game) if each side keeps its own on purpose", reconcile, about.typeName)
 	switch {
 	case t.reflected == reflect.TypeFor[rewind.Rewinder]():
 		about = subject{typeName: "Rewind"}
@@ -83,8 +84,10 @@ func (a *Auditor) reportUnreconciled(about subject, system string, t *typeInfo, 
 	case !networked && !t.isResource:
 		problem += ", as its entity is not networked"
 		advice = fmt.Sprintf("reconcile %s, network the entity and let clients predict it; or declare archenet.Local[%[1]s](game)", about.typeName)
+	case t.marked != nil && t.marked.Audience == mark.Nobody:
+		advice = "write it from a system added with RunOnServer, since no client has it"
 	case t.marked != nil:
-		advice = fmt.Sprintf("mark it with archenet.%s instead, Touch it before the write, or write it from a system added with RunOnServer", mark)
+		advice = fmt.Sprintf("mark it with archenet.%s instead, call %s before the write, or write it from a system added with RunOnServer", reconcile, touch)
 	}
 	a.unreconciledTypes[t.reflected] = true
 	a.report(unreconciled, about, system, problem, advice)
@@ -94,6 +97,17 @@ func (a *Auditor) reportWatched(about subject, system string) {
 	a.report(watchedWrite, about, system,
 		fmt.Sprintf("%s writes %v on an entity that this client only watches, and the write is undone", system, about),
 		"write only to entities with archenet.Simulated, Touch this one first, or have the server grant it with Predict")
+}
+
+func (a *Auditor) reportIgnoredCommand(system string) {
+	a.report(watchedWrite, subject{typeName: "Commands"}, system,
+		system+" gives a command, for an action, about an entity that this client only watches, so the player does not see it at once",
+		"Touch the entity first, or handle the action in a system added with RunOnServer")
+}
+
+func (a *Auditor) reportDirectChange(system string) {
+	a.report(unreconciled, subject{typeName: "archenet.Networked"}, system,
+		system+" makes or removes a networked entity directly, which a rollback does not undo", "use Commands.Spawn and Commands.Remove")
 }
 
 func (a *Auditor) reportUnrepeatable(d divergence) {

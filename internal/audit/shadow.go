@@ -45,7 +45,9 @@ type shadow struct {
 	spawned  []arche.Entity
 	// touched has what this run has touched.
 	touched map[touchedThing]bool
-
+	// finder is set during a base run. networkedGain is how many more entities this run has spawned than removed.
+	finder        *writeFinder
+	networkedGain int
 	// pool is the live entity pool that the shadow's is a copy of. It is nil after a spawn or a removal.
 	pool *arche.EntityDump
 	// scans counts the calls of findMovedTables. The rest is memory that placement.go reuses.
@@ -137,7 +139,7 @@ func (s *shadow) load(isBase bool, wantedResources func(*typeInfo) bool) {
 	s.resetResources()
 	s.bindIDs()
 	s.world.ExpireMemos()
-	s.spawned = s.spawned[:0]
+	s.spawned, s.networkedGain = s.spawned[:0], 0
 	clear(s.touched)
 	actions := ecs.ActionsOf(s.commands)
 	actions.Clear()
@@ -206,7 +208,16 @@ type touchedThing struct {
 	reflected reflect.Type
 }
 
+func (s *shadow) Untouched() {
+	if s.finder != nil && s.auditor.config.Predicted != nil {
+		s.auditor.reportIgnoredCommand(s.finder.running())
+	}
+}
+
 func (s *shadow) Touch(target touch.Target) {
+	if s.finder != nil {
+		s.finder.beforeTouch(target)
+	}
 	s.touched[touchedThing{target.Entity, target.Type}] = true
 }
 
@@ -221,6 +232,9 @@ func (s *shadow) Controls(e arche.Entity) bool {
 
 func (s *shadow) Remove(e arche.Entity) {
 	s.pool = nil
+	if s.world.Has(e, s.world.IDs.Networked) {
+		s.networkedGain--
+	}
 	s.world.RemoveEntity(e)
 }
 
@@ -231,6 +245,6 @@ func (s *shadow) Spawn(spawn ecs.Spawn) {
 	s.pool = nil
 	e := s.world.NewEntity(s.world.IDs.Networked, s.world.IDs.Simulated)
 	ecs.Set(s.world.World, e, ecs.Origin{Cause: spawn.Cause})
-	s.spawned = append(s.spawned, e)
+	s.spawned, s.networkedGain = append(s.spawned, e), s.networkedGain+1
 	spawn.Build(e)
 }

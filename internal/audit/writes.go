@@ -4,11 +4,15 @@ import (
 	"unsafe"
 
 	arche "github.com/mlange-42/arche/ecs"
+
+	"github.com/archenet/archenet/internal/touch"
 )
 
 // baseRun runs the tick on an unchanged copy, and reports the writes that a rollback would not undo.
 func (a *Auditor) baseRun() result {
-	finder := writeFinder{Auditor: a, shadow: a.shadow(liveOrder)}
+	finder := writeFinder{Auditor: a, shadow: a.shadow(liveOrder), system: afterRebuild}
+	finder.shadow.finder = &finder
+	defer func() { finder.shadow.finder = nil }()
 	return finder.shadow.run(runOptions{isBase: true, afterSystem: finder.afterSystem})
 }
 
@@ -19,7 +23,9 @@ type writeFinder struct {
 	shadow *shadow
 	// system is the index of the system that has just run, or afterRebuild.
 	system int
-	seen   map[entityField]bool
+	// uncommanded is how many networked entities there are, without what commands have changed.
+	uncommanded int
+	seen        map[entityField]bool
 }
 
 // entityField is a field of one entity's component or, with the zero entity, of a resource.
@@ -28,9 +34,47 @@ type entityField struct {
 	field  subject
 }
 
+// running names the system that is running, or is about to.
+func (f *writeFinder) running() string { return f.shadow.names[f.system+1] }
+
+// beforeTouch judges what the running system has written to a thing before it first touches it. A client does not predict that.
+func (f *writeFinder) beforeTouch(target touch.Target) {
+	s, e := f.shadow, target.Entity
+	if target.Cell != nil || s.touched[touchedThing{e, target.Type}] || !e.IsZero() && !f.isNetworked(e) {
+		return
+	}
+	f.system++
+	defer func() { f.system-- }()
+	for _, b := range f.resourceBlocks {
+		if b.reflected == target.Type && f.matters(e, b.typeInfo) {
+			f.compare(e, b.typeInfo, b.live, s.addressOf(b))
+		}
+	}
+	for _, c := range f.components {
+		if !e.IsZero() && c.marked != nil && f.matters(e, c) {
+			f.compare(e, c, f.live.GetUnchecked(e, c.id), s.world.GetUnchecked(e, s.ids[c.index]))
+		}
+	}
+}
+
+// findDirectChanges reports a system that has made or removed a networked entity without a command. Only a client can be
+// sure that it is a mistake.
+func (f *writeFinder) findDirectChanges() {
+	s := f.shadow
+	networked := arche.All(s.world.IDs.Networked)
+	count := len(s.world.Matches(&networked)) - s.networkedGain
+	if f.system != afterRebuild && count != f.uncommanded {
+		f.reportDirectChange(s.names[f.system])
+	}
+	f.uncommanded = count
+}
+
 func (f *writeFinder) afterSystem(system int) {
 	f.system = system
 	s := f.shadow
+	if f.config.Predicted != nil {
+		f.findDirectChanges()
+	}
 	for _, b := range f.resourceBlocks {
 		if f.wasWritten(b, true) && f.matters(arche.Entity{}, b.typeInfo) {
 			f.compare(arche.Entity{}, b.typeInfo, b.live, s.addressOf(b))

@@ -22,7 +22,7 @@ import (
 
 const (
 	// packetBytes is about the most memory that the actions of one packet take.
-	packetBytes = 64 << 10
+	packetBytes = 8 << 10
 	// An action is also repeated with the inputs of so many ticks, if that takes at most repeatBytes. The stream would take
 	// a round trip to make up for a lost packet.
 	repeatTicks, repeatBytes = 4, 300
@@ -47,13 +47,16 @@ type Actions struct {
 	pending []action.Action
 	bytes   int
 	bucket  ratelimit.Bucket
-	// These number the newest action that has been submitted, given a tick, written to the present connection, simulated, and
-	// run by the server as of the snapshot.
-	newest, stamped, written, simulated, settled uint64
+	// Each of these is the number of the newest action that has got so far.
+	newest    uint64 // submitted
+	stamped   uint64 // given a tick
+	written   uint64 // written to the present connection
+	simulated uint64 // shown to the client's systems
+	settled   uint64 // run by the server, as of the snapshot
 	// verdicts wait for the state that their actions changed.
 	verdicts []verdict
 
-	// settledAt is the tick of the last snapshot, and wasLate whether that or the one before lacked an action that was due.
+	// settledAt is the tick of the last snapshot. wasLate is what WasLate returns.
 	settledAt int64
 	wasLate   bool
 
@@ -112,7 +115,9 @@ func (as *Actions) admit(a *action.Action) error {
 		return as.connection.Err
 	case as.connection.Hello.Spectator && !t.ServerOnly:
 		return fmt.Errorf("archenet: a spectator cannot submit %s: only a ServerAction is open to them", t.Name)
-	case a.Number-as.oldest() >= action.MaxBacklog || as.bytes+a.Size() > action.MaxBacklogBytes:
+	case a.Number-as.oldest() >= action.MaxBacklog:
+		return fmt.Errorf("archenet: %w: the action of %d actions ago still waits for its answer", transport.ErrBacklog, action.MaxBacklog)
+	case as.bytes+a.Size() > action.MaxBacklogBytes:
 		return fmt.Errorf("archenet: %w: %d actions wait for their answers, with %d bytes", transport.ErrBacklog, len(as.pending), as.bytes)
 	case !as.bucket.Allow(as.timing.now, ratelimit.Rate{PerSecond: action.MaxPerSecond, Burst: action.MaxBacklog}):
 		return fmt.Errorf("archenet: %w: over %d actions a second", transport.ErrLimit, action.MaxPerSecond)
@@ -185,6 +190,25 @@ func (as *Actions) EndTick(*arche.World) { as.tick.Clear() }
 
 // Progress returns the newest action that has been simulated, and the newest that the server has run.
 func (as *Actions) Progress() (simulated, settled uint64) { return as.simulated, as.settled }
+
+// FitBetween reports whether a rollback from one tick to another would run every action that has been simulated. After an outage
+// it may not, since those of different frames may need a tick each.
+func (as *Actions) FitBetween(from, to int64) bool {
+	queue := as.between(as.settled, as.simulated)
+	for tick := from + 1; tick <= to && len(queue) > 0; tick++ {
+		queue = as.skipOthers(queue)
+		queue = queue[as.types.CountDue(queue, tick, as.level.epoch):]
+	}
+	return len(as.skipOthers(queue)) == 0
+}
+
+// skipOthers returns a queue from its first action that is for the systems.
+func (as *Actions) skipOthers(queue []action.Action) []action.Action {
+	for len(queue) > 0 && !as.types.IsForSystems(&queue[0], as.level.epoch) {
+		queue = queue[1:]
+	}
+	return queue
+}
 
 // WasLate reports whether the server ran some action on another tick than the client did, as far as the last snapshot tells.
 func (as *Actions) WasLate() bool { return as.wasLate }

@@ -1,6 +1,9 @@
 package client
 
 import (
+	"errors"
+	"fmt"
+
 	"github.com/archenet/archenet/ecs"
 	"github.com/archenet/archenet/internal/action"
 	"github.com/archenet/archenet/internal/protocol"
@@ -22,14 +25,26 @@ func (as *Actions) send() {
 		as.stamp(&waiting[i], 0)
 	}
 	for unwritten := as.between(as.written, as.stamped); len(unwritten) > 0; {
-		n := countAlike(unwritten, packetBytes)
-		as.packet.Reset()
-		as.packet.Bits(uint64(protocol.Prefix(protocol.KindInput, unwritten[0].Epoch)), 8)
-		as.types.Write(&as.packet, unwritten[:n])
+		n := as.writePacket(unwritten)
 		c.Meter.Sent(as.packet.Bytes())
-		// A failure shows in the connection's Err.
-		_ = c.current.Send(transport.Stream, as.packet.Bytes())
+		// Any other failure ends the connection, and the next one repeats the actions.
+		if err := c.current.Send(transport.Stream, as.packet.Bytes()); errors.Is(err, transport.ErrLimit) {
+			c.Leave(fmt.Errorf("archenet: the connection cannot carry an action: %w", err))
+			return
+		}
 		as.written, unwritten = unwritten[n-1].Number, unwritten[n:]
+	}
+}
+
+// writePacket writes the first actions, and returns how many. Several take at most a datagram's length, which any Limits allow.
+func (as *Actions) writePacket(actions []action.Action) (n int) {
+	for n = countAlike(actions, packetBytes); ; n /= 2 {
+		as.packet.Reset()
+		as.packet.Bits(uint64(protocol.Prefix(protocol.KindInput, actions[0].Epoch)), 8)
+		as.types.Write(&as.packet, actions[:n])
+		if n == 1 || len(as.packet.Bytes()) <= transport.MaxDatagram {
+			return n
+		}
 	}
 }
 

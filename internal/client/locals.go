@@ -26,6 +26,8 @@ type Local[I any] struct {
 type Locals[I any] struct {
 	// Playing have been admitted.
 	Playing []*Local[I]
+	// Admitted is called when one more has been.
+	Admitted func()
 
 	applying []*Local[I]
 	lastSlot uint32
@@ -82,8 +84,9 @@ func (ls *Locals[I]) takeStatus(status protocol.LocalStatus) {
 		case status.Player == 0:
 			ls.end(local, status.Err())
 		case local.Player == 0:
-			ls.end(local, nil)
+			ls.applying = slices.DeleteFunc(ls.applying, func(other *Local[I]) bool { return other == local })
 			local.Player, ls.Playing = status.Player, append(ls.Playing, local)
+			ls.Admitted()
 		}
 	}
 }

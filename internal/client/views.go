@@ -63,7 +63,7 @@ func (v *Views) Refresh(now time.Time) {
 	v.drawnAt = v.drawnAt.Add(elapsed)
 	local := t.localAt(v.drawnAt)
 	v.NetTime = max(v.NetTime, t.Clock.View(local, t.InTicks(v.MaxExtrapolation)))
-	frame.ViewTick = v.Sim.World.Timeline.TimeAt(v.NetTime)
+	frame.ViewTick = max(frame.ViewTick, v.Sim.World.Timeline.TimeAt(v.NetTime))
 	v.Level.Mirror.Interpolate(v.NetTime, t.InTicks(v.MaxExtrapolation))
 	// Between Updates the next tick may fall due, so views run up to one tick past the newest.
 	between := max(0, min(2, t.Clock.Present(local)-float64(ecs.NetTick(v.Sim.Tick))))

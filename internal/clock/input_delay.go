@@ -12,9 +12,9 @@ type inputDelay struct {
 
 // follow moves the delay towards the lead that the present would have without it, by at most step. It returns how far it moved.
 func (d *inputDelay) follow(lead, step float64) (moved float64) {
-	// The goal stays while the lead is within a tick of it, so that jitter does not move it to and fro.
-	if !d.isSet || math.Abs(lead-d.goal) > 1 {
-		d.goal = max(d.least, min(d.most, math.Round(lead)))
+	// The goal is just under the lead, since more would only make input late. It has room, so that jitter does not move it to and fro.
+	if !d.isSet || lead < d.goal || lead > d.goal+2 {
+		d.goal = max(d.least, min(d.most, math.Floor(lead-0.5)))
 	}
 	before := d.ticks
 	if d.isSet {

@@ -11,7 +11,7 @@ import (
 )
 
 // MaxDepth is the most ancestors that count. It also ends a walk round a cycle.
-const MaxDepth = 1024
+const MaxDepth = 256
 
 // Tree is the parents and children of one world. An entity has at most one parent, since arche gives it one relation.
 type Tree struct {
@@ -108,10 +108,15 @@ func (t *Tree) AppendAllChildren(children []arche.Entity) []arche.Entity {
 	return children
 }
 
-// CutCycle takes the living entity e from its parent if it is its own ancestor. It returns the relation's name if so.
-func (t *Tree) CutCycle(e arche.Entity) (name string) {
-	if !slices.Contains(t.Ancestors(e), e) {
-		return ""
+// CutExcess takes the living entity e from its parent if it is its own ancestor. If it has over [MaxDepth] ancestors, it takes
+// the last of those from its parent. It returns the relation's name if it did either.
+func (t *Tree) CutExcess(e arche.Entity) (name string) {
+	ancestors := t.Ancestors(e)
+	if !slices.Contains(ancestors, e) {
+		if len(ancestors) < MaxDepth || !t.world.Alive(t.Parent(ancestors[MaxDepth-1])) {
+			return ""
+		}
+		e = ancestors[MaxDepth-1]
 	}
 	r := t.relationOf(e)
 	defer pin.Before(t.world, e).Release()

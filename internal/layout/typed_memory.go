@@ -60,6 +60,7 @@ func (m *typedMemory) release(p unsafe.Pointer) {
 	m.pool.Put(p)
 }
 
+// HasPointers reports whether the memory of a type holds any.
 func HasPointers(t reflect.Type) bool {
 	switch t.Kind() {
 	case reflect.Array:

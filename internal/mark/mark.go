@@ -172,8 +172,17 @@ func IndexOf[T any](types []*Type, marker string) (int, error) {
 	if at := slices.IndexFunc(types, func(t *Type) bool { return t.Type == wanted }); at >= 0 {
 		return at, nil
 	}
-	return 0, fmt.Errorf("archenet: %v is not marked: call archenet.%s[%[1]v%[3]s](game) before a server or a client is made from the game",
-		wanted, marker, map[string]string{"Action": ", Reason"}[marker])
+	if wanted.Kind() == reflect.Pointer {
+		return 0, fmt.Errorf("archenet: %v is a pointer: pass the value", wanted)
+	}
+	call, hint := fmt.Sprintf("%s[%v]", marker, wanted), ""
+	switch marker {
+	case "Action":
+		call = fmt.Sprintf("Action[%v, Reason]", wanted)
+	case "Message":
+		hint = ", or use Submit if it is an action"
+	}
+	return 0, fmt.Errorf("archenet: %v is not marked: call archenet.%s(game) before a server or a client is made from the game%s", wanted, call, hint)
 }
 
 // Decoder returns T's index, and a function that turns its quantised words into a value. It panics if T is not marked.

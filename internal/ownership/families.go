@@ -10,9 +10,10 @@ import (
 func (t *Table[I]) TendFamilies(*arche.World) {
 	w := t.world
 	t.RemoveOrphans(nil)
+	t.children = w.Family.AppendAllChildren(t.children[:0])
 	for _, e := range t.children {
-		if name := w.Family.CutCycle(e); name != "" && t.sim.Log.IsFirst("cycle of "+name) {
-			t.sim.Log.Error("a cycle of parents is refused, and one entity has lost its parent", "relation", name, "entity", w.Directory.ID(e))
+		if name := w.Family.CutExcess(e); name != "" && t.sim.Log.IsFirst("cycle of "+name) {
+			t.sim.Log.Error("a cycle of parents, or too long a line of them, is refused, and one entity has lost its parent", "relation", name, "entity", w.Directory.ID(e))
 		}
 	}
 	for e := range t.following {
@@ -29,7 +30,7 @@ func (t *Table[I]) TendFamilies(*arche.World) {
 	}
 }
 
-// RemoveOrphans is the system that removes each child whose parent the game has removed at once. It lists the others in children.
+// RemoveOrphans is the system that removes each child whose parent the game has removed at once.
 func (t *Table[I]) RemoveOrphans(*arche.World) {
 	w := t.world
 	for {

@@ -49,7 +49,7 @@ func (c *Clock) SetSpeed(speed float64) {
 func (c *Clock) FollowSpeed() {
 	rate, netTick := c.timeline.Current().Rate(), float64(ecs.NetTick(c.tick))
 	if rate < c.rate {
-		// The time since the running tick fell due is fewer of the slower ticks. Clients take it that their snapshot is that new.
+		// The time since the running tick fell due stays the same in seconds, since clients set their clocks by its snapshot.
 		c.position = netTick + (c.position-netTick)*rate/c.rate
 	}
 	if rate != c.rate {

@@ -29,6 +29,8 @@ type localApplicant struct {
 type LocalAnswer struct {
 	Name string
 	Poll func() (answered bool, refusal *protocol.EndError)
+	// Cancel ends the context of a call that nobody waits for any more.
+	Cancel func()
 }
 
 // Link returns the session that has the player's connection.
@@ -54,7 +56,10 @@ func (ss *Sessions[I]) listenForLocals() {
 }
 
 func (ss *Sessions[I]) takeLocalLeave(s *Session[I], slot uint32) {
-	s.applicants = slices.DeleteFunc(s.applicants, func(a localApplicant) bool { return a.slot == slot })
+	if at := slices.IndexFunc(s.applicants, func(a localApplicant) bool { return a.slot == slot }); at >= 0 {
+		s.applicants[at].Cancel()
+		s.applicants = slices.Delete(s.applicants, at, at+1)
+	}
 	for _, local := range s.Locals {
 		if local.slot == slot && local.End == nil {
 			local.End = protocol.Ended(protocol.ErrLeft, "")

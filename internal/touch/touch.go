@@ -20,3 +20,6 @@ type Target struct {
 
 // Listener is an authority that must know of touches. The server's need not, since it may change anything.
 type Listener interface{ Touch(Target) }
+
+// Critic is an authority that wants to know when an action's command does nothing, for want of a touch.
+type Critic interface{ Untouched() }

@@ -227,3 +227,31 @@ func (s *stopwatch) stop(*ecs.World) {
 }
 
 func (s *stopwatch) mean() float64 { return float64(s.total) / float64(s.laps) }
+
+// BenchmarkClientAmongStacks times a client's frames while its car drives to and fro among the first stacks of a row.
+func BenchmarkClientAmongStacks(b *testing.B) {
+	for _, c := range []struct {
+		name          string
+		stacks        int
+		radius, sight float32
+	}{{"50 crates", 10, 0, 0}, {"1000 by all", 200, 0, 0}, {"1000 within 20 m", 200, 20, 0}, {"1000 within 20 m and seen within 60", 200, 20, 60}} {
+		b.Run(c.name, func(b *testing.B) {
+			var frames stopwatch
+			game := newYardGame(b)
+			game.RunOnClientAt(archenet.Before(archenet.StageReceive), func() archenet.System { return archenet.SystemFunc(frames.start) })
+			game.RunOnClientAt(archenet.After(archenet.StageUpdateViews), func() archenet.System { return archenet.SystemFunc(frames.stop) })
+			y, client := newLongYard(b, game, c.stacks, c.radius)
+			if c.sight > 0 {
+				locate := func(p *Pose) (x, y, z float32) { return p.X, p.Y, 0 }
+				require.NoError(b, archenet.SeeWithin(y.Server, archenet.Sight[Pose]{Radius: c.sight, Locate: locate}))
+			}
+			client.Script = driveToAndFro(2*time.Second, 1)
+			require.NoError(b, y.Run(time.Second))
+			frames = stopwatch{}
+			for b.Loop() {
+				require.NoError(b, y.Run(4*time.Second))
+			}
+			b.ReportMetric(frames.mean(), "ns/client-frame")
+		})
+	}
+}

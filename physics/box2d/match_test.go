@@ -361,3 +361,37 @@ func TestWarmStartsAreLostAlikeOnBothSides(t *testing.T) {
 	assert.NotZero(t, ecs.GetResource[Stats](y.World).LostWarmStarts)
 	assert.NotZero(t, ecs.GetResource[Stats](player.World).LostWarmStarts)
 }
+
+// newLongYard has a car at one end of a row of stacks, and prediction within a radius or else by all.
+func newLongYard(t testing.TB, game *archenet.Game[controls], stacks int, radius float32) (*yard, *nettest.Client[controls]) {
+	match, err := nettest.New(game, nettest.Config{Link: nettest.Good, Seed: 1, Load: func(w *ecs.World) {
+		addLevelBody(w, 1, static(Chain(Vec{-500, 0}, Vec{500, 0})))
+	}})
+	require.NoError(t, err)
+	y := &yard{Match: match, starts: map[ecs.Entity]Pose{}, sides: map[archenet.PlayerID]float32{}}
+	for i := range 5 * stacks {
+		y.crates = append(y.crates, y.spawn(crate(), stackedAt(-12+2.5*float32(i/5), i%5)))
+		if radius > 0 {
+			archenet.Unset[archenet.PredictedByAll](y.World, y.crates[i])
+		}
+	}
+	if radius > 0 {
+		locate := func(p *Pose) (x, y, z float32) { return p.X, p.Y, 0 }
+		require.NoError(t, archenet.PredictWithin(match.Server, archenet.Sight[Pose]{Radius: radius, Locate: locate}))
+	}
+	match.Server.OnJoin(y.addCar)
+	return y, join(t, match, 1)[0]
+}
+
+func TestACarAmong1000CratesPredictsOnlyThoseNearIt(t *testing.T) {
+	skipIfShortUnderRace(t)
+	y, client := newLongYard(t, newYardGame(t), 200, 20)
+	client.SetInput(controls{Throttle: 1})
+	f := y.play(t, 5*time.Second)
+	simulated := generic.NewFilter1[Pose]().With(generic.T[archenet.Simulated]()).Query(client.World)
+	defer simulated.Close()
+	assert.InDelta(t, 50, simulated.Count(), 25)
+	assert.Positive(t, client.Stats().Handovers)
+	assert.Positive(t, y.moved(y.crates))
+	assert.Zero(t, f.mispredicted)
+}

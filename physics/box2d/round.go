@@ -15,8 +15,9 @@ const (
 	halfTurn = 3217 * angleStep
 )
 
-// roundState rounds all that the step wrote to its tags' steps and ranges. The quantised form then loses nothing, so a
-// watched obstacle is exactly where the server has it.
+// roundState rounds all that the step wrote to its tags' steps and ranges. The option Rounded would do most of that after
+// the tick. But later systems should read what is kept, a list of contacts is beyond that option, and an impulse that is cut to its
+// range is no mistake to warn of.
 func (s *stepper) roundState() {
 	extent, speed, impulse := float64(s.config.Extent), float64(s.config.MaxSpeed), float64(s.config.MaxImpulse)
 	for _, b := range s.bodies {

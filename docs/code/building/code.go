@@ -53,7 +53,8 @@ func bulldoze(w *ecs.World) {
 	commands := ecs.GetResource[archenet.Commands](w)
 	for request := range archenet.Actions[Bulldoze, string](commands) {
 		house := archenet.Get[House](w, request.Action.House)
-		if house == nil {
+		// A house that this tick has bulldozed already is still there, but its tile is clear.
+		if house == nil || ecs.GetResource[Map](w).Tiles[house.Tile] == 0 {
 			request.Refuse("it is gone")
 			continue
 		}

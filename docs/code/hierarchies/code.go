@@ -23,3 +23,10 @@ func PickUp(commands *archenet.Commands, request archenet.Request[struct{}, stri
 		request.Refuse(err.Error())
 	}
 }
+
+// Build is part of a loop over actions.
+func Build(w *ecs.World, commands *archenet.Commands) {
+	var tower ecs.Entity
+	commands.Spawn(ecs.Entity{}, func(e ecs.Entity) { tower = e })
+	commands.Spawn(ecs.Entity{}, func(turret ecs.Entity) { archenet.Relate[ChildOf](w, turret, tower) })
+}

@@ -108,11 +108,11 @@ func (s *Sender) Announce(tick int64, emitted []ecs.Emitted) {
 func (s *Sender) queueEvents(peer *Peer, private *store.Page) {
 	q := &peer.events
 	for _, e := range s.events[q.beforeJoin:] {
-		if !peer.has(e.owner) && !peer.has(e.actor) && private.Find(e.Source) == nil && peer.lastPrivate.Page.Find(e.Source) == nil {
+		if !peer.has(e.owner) && private.Find(e.Source) == nil && peer.lastPrivate.Page.Find(e.Source) == nil {
 			if e.Source != 0 && interest.Filters(&s.Interest) && !peer.saw(e.Source) {
 				continue
 			}
-			if e.Cause != 0 {
+			if e.Cause != 0 && !peer.has(e.actor) {
 				e.Cause, e.bits = 0, e.bits-codec.CauseBits
 			}
 		}

@@ -140,7 +140,12 @@ func (ip *Interpolator) Show(t *Track, e arche.Entity) {
 		ip.setViewComponents(e, &mask, arche.Mask{})
 	}
 	if ip.ledger != nil {
-		ip.ledger[e] = drawn.Claim{Tick: at, Newest: t.newest().tick, Ease: t.ease.reason()}
+		claim := drawn.Claim{Tick: at, Newest: t.newest().tick, Ease: t.ease.reason()}
+		if t.wasDrawn && at < float64(t.samples[0].tick) {
+			// It was predicted, and waits where the server first had it until the view time is there.
+			claim.Ease = drawn.Handover
+		}
+		ip.ledger[e] = claim
 	}
 }
 
