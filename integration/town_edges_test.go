@@ -261,3 +261,28 @@ func TestManyActionsFitASmallLimitOnMessages(t *testing.T) {
 	m.eachFrame(2*time.Second, func() { require.NoError(t, ann.Update(m.Now())) })
 	assert.Equal(t, 250, answers)
 }
+
+func TestAWriteDeepInAWatchedEntitysSlicesIsUndone(t *testing.T) {
+	type Shelf struct {
+		Label string
+		Jars  []int16
+	}
+	type Pantry struct{ Shelves []Shelf }
+	g := runner.NewGame()
+	archenet.Replicate[Pantry](g)
+	m := runner.Start(t, g, nettest.Config{}, 1)
+	ann, e := m.Clients[0], m.World.NewEntity()
+	archenet.Set(m.World, e, Pantry{[]Shelf{{"jam", []int16{1, 2}}, {"salt", []int16{3}}}})
+	archenet.Set(m.World, e, archenet.Networked{})
+	for _, write := range []func(*Pantry){
+		func(p *Pantry) { p.Shelves[1].Jars[0]++ },
+		func(p *Pantry) { p.Shelves[0].Label = "ham" },
+		func(p *Pantry) { p.Shelves = p.Shelves[:1] },
+	} {
+		m.Play(2 * time.Second)
+		write(archenet.Get[Pantry](ann.World, m.Copy(ann, e)))
+		require.Error(t, m.Difference())
+		require.NoError(t, m.Step())
+		require.NoError(t, m.Difference())
+	}
+}

@@ -179,3 +179,12 @@ func (v *client) scribble(random *rand.Rand, e arche.Entity) {
 		v.RemoveEntity(e)
 	}
 }
+
+func TestAStillEntityWithAShortStringCostsATickNothing(t *testing.T) {
+	v, all := stillWorld(t, 20)
+	set(v.rig, all[3], Label{"short"})
+	set(v.rig, all[4], Label{noise(5000)})
+	v.play(4)
+	v.settle()
+	assert.Equal(t, 1, v.undo())
+}

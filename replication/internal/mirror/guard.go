@@ -30,6 +30,8 @@ type guard struct {
 	// components are compared. filter leaves out the entities whose memory does not tell the whole of them.
 	components []guardedColumn
 	filter     arche.MaskFilter
+	// withTails are those of the components whose strings and slices are compared too.
+	withTails []*state.Component
 	// placeOf returns where a replica notes its row in this guard. touched is called when that row is given up for it.
 	placeOf func(*replica) *guardedRow
 	touched func(*replica)
@@ -62,6 +64,9 @@ type guardedTable struct {
 	// guarded has a bit for each row that has a copy, and replicas has the replica of each of those.
 	guarded  []uint64
 	replicas []*replica
+	// outside has one for each row, if the table has any of the guard's withTails.
+	withTails []*state.Component
+	outside   []outside
 }
 
 type guardedColumn struct {
@@ -121,6 +126,10 @@ func (g *guard) add(r *replica) bool {
 	if other := t.replicas[row]; other != nil {
 		g.giveUp(other)
 	}
+	if len(t.withTails) > 0 && !t.outside[row].take(w, e, t.withTails) {
+		g.touched(r)
+		return false
+	}
 	for _, c := range t.columns {
 		copy(c.copy[row*c.size:], c.live[row*c.size:][:c.size])
 	}
@@ -149,6 +158,9 @@ func (t *guardedTable) reserve() {
 	}
 	rows := t.rows + t.rows/2
 	t.replicas, t.guarded = grown(t.replicas, rows), grown(t.guarded, rows/chunkRows+1)
+	if len(t.withTails) > 0 {
+		t.outside = grown(t.outside, rows)
+	}
 	for i := range t.columns {
 		c := &t.columns[i]
 		c.copy = grown(c.copy, rows*c.size)
@@ -193,6 +205,11 @@ func (g *guard) compare(t *guardedTable) {
 		differing := guarded >> rows << rows
 		for i := 0; i < len(t.columns) && guarded != differing; i++ {
 			differing |= t.columns[i].differing(first, guarded&^differing)
+		}
+		for rest := guarded &^ differing; rest != 0 && len(t.withTails) > 0; rest &= rest - 1 {
+			if !t.outside[first+bits.TrailingZeros64(rest)].isSame() {
+				differing |= rest & -rest
+			}
 		}
 		for ; differing != 0; differing &= differing - 1 {
 			g.giveUp(t.replicas[first+bits.TrailingZeros64(differing)])

@@ -63,6 +63,11 @@ func (g *guard) tableOf(key tableKey) *guardedTable {
 				t.columns = append(t.columns, c)
 			}
 		}
+		for _, c := range g.withTails {
+			if key.mask.Get(c.ID) {
+				t.withTails = append(t.withTails, c)
+			}
+		}
 		g.byKey[key], g.tables = t, append(g.tables, t)
 	}
 	return t

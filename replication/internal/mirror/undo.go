@@ -10,12 +10,17 @@ import (
 // so on every tick, and to store an entity costs far less than to start guarding it.
 const touchedTicks = 64
 
-// newValueGuard returns the guard of the marked components. A string or a slice lies outside its component's memory.
+// newValueGuard returns the guard of the marked components.  A reference in a slice would have to be resolved on every tick.
 func newValueGuard(w *state.World) *guard {
 	g := newGuard(w, func(r *replica) *guardedRow { return &r.valueRow }, (*replica).noteTouched)
 	for _, c := range w.Components {
-		if !c.Resource {
-			g.cover(c.ID, !c.Layout.HasTail())
+		if c.Resource {
+			continue
+		}
+		hasTail := c.Layout.HasTail()
+		g.cover(c.ID, !hasTail || c.Layout.HasPlainTail() && !c.Layout.HasRefs())
+		if hasTail {
+			g.withTails = append(g.withTails, c)
 		}
 	}
 	return g
