@@ -159,21 +159,22 @@ func TestTheAnswerToALevelChangeComesAfterItsState(t *testing.T) {
 func TestActionsThatAnOutageHeldUpAreNotUndoneWhileTheServerWorksThemOff(t *testing.T) {
 	for name, link := range allLinks {
 		m := startTown(t, newTown(), nettest.Config{Link: link, Seed: 1}, 1)
-		ann, paved := m.Clients[0], 0
+		ann, old, planted := m.Clients[0], m.plant(0), 0
+		m.Play(2 * time.Second)
 		check := func() {
-			require.GreaterOrEqual(t, countPaved(ann.World), paved, name)
-			paved = countPaved(ann.World)
+			require.GreaterOrEqual(t, len(drawnTrees(ann.World)), planted, name)
+			planted = len(drawnTrees(ann.World))
 		}
 		ann.Shaper.SetOutage(true)
 		for tile := range int32(20) {
-			submit(t, ann, Pave{tile})
+			submit(t, ann, Prune{m.Copy(ann, old)})
 			m.eachFrame(40*time.Millisecond, check)
 			submit(t, ann, Plant{float32(tile)})
 			m.eachFrame(40*time.Millisecond, check)
 		}
 		ann.Shaper.SetOutage(false)
 		m.eachFrame(8*time.Second, check)
-		assert.Equal(t, 20, paved)
+		assert.Equal(t, 21, planted)
 		assert.Len(t, m.answers[ann], 40)
 		require.NoError(t, m.Converge(5*time.Second))
 	}
@@ -264,10 +265,12 @@ func TestManyActionsFitASmallLimitOnMessages(t *testing.T) {
 
 func TestAWriteDeepInAWatchedEntitysSlicesIsUndone(t *testing.T) {
 	type Shelf struct {
-		Label string
-		Jars  []int16
+		Label string  `net:"maxlen=8"`
+		Jars  []int16 `net:"maxlen=8"`
 	}
-	type Pantry struct{ Shelves []Shelf }
+	type Pantry struct {
+		Shelves []Shelf `net:"maxlen=8"`
+	}
 	g := runner.NewGame()
 	archenet.Replicate[Pantry](g)
 	m := runner.Start(t, g, nettest.Config{}, 1)

@@ -42,12 +42,11 @@ func (p *Predictor) Reconcile(snapshot *replication.Snapshot) {
 	if !first {
 		p.countOutcome(outcome, hadTouches)
 	}
-	p.touches.contested = nil
 	if !p.allRestorable() {
 		p.untrack(func(t *trackedEntity) bool { return p.shouldUntrack(t, snapshotTick) })
 	}
 	p.history.rolledBack = rollsBack && (outcome != confirmed || p.owesRollbackSince != 0) && !p.putsOffRollback(snapshotTick, present)
-	p.isRetimed = false
+	p.isRetimed, p.touches.contested = false, nil
 	p.storeUnreconciled()
 
 	if first || snapshotTick > present || present-snapshotTick >= p.inputDepth {
@@ -77,23 +76,6 @@ func (p *Predictor) Reconcile(snapshot *replication.Snapshot) {
 	p.cancelEvents(snapshot)
 	p.expireReceivedSpawns(snapshotTick)
 	p.expireReleased(snapshotTick)
-}
-
-// putsOffRollback reports whether a rollback should wait for the server to work off more of the client's actions. It would
-// otherwise undo, in front of the player, those that it has no ticks for.
-func (p *Predictor) putsOffRollback(from, present int64) bool {
-	const longestSeconds = 2
-	since := cmp.Or(p.owesRollbackSince, from)
-	p.owesRollbackSince = 0
-	if p.actionsFit == nil || p.actionsFit(from, present) || from-since >= longestSeconds*int64(p.world.TickRate) {
-		return false
-	}
-	lacksState := func(t *trackedEntity) bool { return t.isNew && t.provisionalID == 0 }
-	if !p.started || p.isRetimed || from > present || present-from >= p.inputDepth || slices.ContainsFunc(p.tracked, lacksState) {
-		return false
-	}
-	p.owesRollbackSince = since
-	return true
 }
 
 // outcome is what a snapshot says of the prediction.

@@ -1,6 +1,11 @@
 package prediction
 
-import arche "github.com/mlange-42/arche/ecs"
+import (
+	"cmp"
+	"slices"
+
+	arche "github.com/mlange-42/arche/ecs"
+)
 
 // rollBack returns to the server's state at a tick, and simulates from there to the present.
 func (p *Predictor) rollBack(from, present int64) {
@@ -75,4 +80,33 @@ func (p *Predictor) undoStructure() {
 			w.Directory.ExpireKeys()
 		}
 	}
+}
+
+// putsOffRollback reports whether a rollback should wait for the server to work off more of the client's actions. It would
+// otherwise undo, in front of the player, those that it has no ticks for.
+func (p *Predictor) putsOffRollback(from, present int64) bool {
+	const longestSeconds = 2
+	since := cmp.Or(p.owesRollbackSince, from)
+	p.owesRollbackSince = 0
+	if p.actionsFit == nil || p.actionsFit(from, present) || from-since >= longestSeconds*int64(p.world.TickRate) || p.mustRestore(from, present) {
+		return false
+	}
+	p.owesRollbackSince = since
+	return true
+}
+
+// mustRestore reports whether the world would not hang together without a rollback to a tick.
+func (p *Predictor) mustRestore(from, present int64) bool {
+	if !p.started || p.isRetimed || from > present || present-from >= p.inputDepth || len(p.touches.contested) > 0 {
+		return true
+	}
+	resources := p.resourceEntity()
+	return slices.ContainsFunc(p.tracked, func(t *trackedEntity) bool {
+		if t.entity == resources && p.hasStateToCompare(t) {
+			// The replicated resources have just been stored, and the reconciled ones may have to match them.
+			predicted, _ := t.stateAt(from)
+			return !p.reconciled.Agree(predicted, t.server)
+		}
+		return t.isNew && t.provisionalID == 0
+	})
 }

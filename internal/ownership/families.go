@@ -13,7 +13,7 @@ func (t *Table[I]) TendFamilies(*arche.World) {
 	t.children = w.Family.AppendAllChildren(t.children[:0])
 	for _, e := range t.children {
 		if name := w.Family.CutExcess(e); name != "" && t.sim.Log.IsFirst("cycle of "+name) {
-			t.sim.Log.Error("a cycle of parents, or too long a line of them, is refused, and one entity has lost its parent", "relation", name, "entity", w.Directory.ID(e))
+			t.sim.Log.Error("a cycle of parents is refused, as is too long a line of them, and one entity has lost its parent", "relation", name, "entity", w.Directory.ID(e))
 		}
 	}
 	for e := range t.following {

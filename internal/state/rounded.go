@@ -1,7 +1,9 @@
 package state
 
 import (
+	"math"
 	"slices"
+	"unsafe"
 
 	arche "github.com/mlange-42/arche/ecs"
 
@@ -17,13 +19,19 @@ type Rounder struct {
 	components []*Component
 	// filters has one for each of components.
 	filters []arche.Mask
-	context layout.Context
-	words   []uint64
+	// context counts clamped values as the world does, and sets wasClamped.
+	context    layout.Context
+	wasClamped bool
+	words      []uint64
 }
 
 // NewRounder returns the rounder of the entities that have a marker.
 func (w *World) NewRounder(marker arche.ID) *Rounder {
-	r := &Rounder{world: w, context: layout.Context{Clamped: w.Context.Clamped}}
+	r := &Rounder{world: w}
+	r.context.Clamped = func(field string) {
+		r.wasClamped = true
+		w.Context.Clamped(field)
+	}
 	for _, c := range w.Components {
 		if c.Rounded {
 			r.components, r.filters = append(r.components, c), append(r.filters, arche.All(marker, c.ID))
@@ -41,11 +49,26 @@ func (r *Rounder) Round() {
 			if c.Resource {
 				p = r.world.resourcePointer(c)
 			}
-			c.Layout.Load(words, p, layout.Quantized, &r.context)
-			c.Layout.Store(p, words, layout.Quantized, nil)
+			r.round(c.Layout, p, words)
 		}
 		r.words = words
 	}
+}
+
+// round rounds the value at p, unless a float of it is NaN. That is a mistake, which a number in its place would hide.
+func (r *Rounder) round(l *layout.Layout, p unsafe.Pointer, words []uint64) {
+	r.wasClamped = false
+	l.Load(words, p, layout.Quantized, &r.context)
+	if r.wasClamped {
+		l.Load(words, p, layout.Exact, nil)
+		for i, f := range l.Fields() {
+			if f.IsFloat() && math.IsNaN(f.Float(words[i], layout.Exact)) {
+				return
+			}
+		}
+		l.Load(words, p, layout.Quantized, nil)
+	}
+	l.Store(p, words, layout.Quantized, nil)
 }
 
 // Packed returns the packed twin of an exact shape, or the shape itself if it has no rounded component.
