@@ -44,6 +44,7 @@ type Meter struct {
 	// rest. It is given the payload that this client received until it had the whole world.
 	LateJoin func(bytes int64)
 	// Pending says what the bots still wait for, or returns nil. Until it does, [Simulate]'s match has not converged.
+	// [Visit] stops its bots and waits for that too, for at most 20 s.
 	Pending func() error
 	// Report is called last, before anybody leaves. It returns a struct that embeds the shared report, or each of its
 	// parts, beside the game's own fields. Their json tags are their keys.

@@ -89,3 +89,35 @@ func TestAMatchWhoseBotsStillWaitDoesNotConverge(t *testing.T) {
 	assert.False(t, r.Converged)
 	assert.ErrorIs(t, r.Difference, waiting)
 }
+
+func TestAVisitWaitsForWhatIsPendingBeforeItReports(t *testing.T) {
+	if testing.Short() {
+		t.Skip("a visit runs in real time")
+	}
+	host, err := match.Listen("127.0.0.1:0", walker.Describe(), match.Config{})
+	require.NoError(t, err)
+	defer host.Close()
+	address := host.Server.Address()
+	serving, stop := context.WithCancel(t.Context())
+	stopped := make(chan error)
+	go func() { stopped <- host.Run(serving) }()
+
+	waits := 5
+	description := walker.Describe()
+	description.VisitMeter = func(*match.Match[walker.Input]) match.Meter {
+		return match.Meter{
+			Pending: func() error {
+				if waits == 0 {
+					return nil
+				}
+				waits--
+				return errors.New("not yet")
+			},
+			Report: func(match.Report) any { return waits },
+		}
+	}
+	r, err := match.Visit(t.Context(), address, description, match.Config{Bots: 1})
+	stop()
+	require.NoError(t, errors.Join(err, <-stopped))
+	assert.Equal(t, 0, r.Full)
+}

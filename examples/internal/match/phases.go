@@ -16,6 +16,8 @@ const (
 	warmUp    = 2 * time.Second
 	// In the cool-down the bots give no input for settle, so that their last presses arrive, and then the world is brought to rest.
 	coolDown, settle = 10 * time.Second, 2 * time.Second
+	// A visit cannot bring the server's world to rest, so it waits longer.
+	visitCoolDown = 20 * time.Second
 )
 
 // Simulate plays a server and its bots through the warm-up, Duration and the cool-down.
@@ -102,6 +104,12 @@ func Visit[I any](ctx context.Context, address string, description Description[I
 		m.resting = true
 		stats := m.bots[0].Stats()
 		err = m.pass(ctx, min(settle, 2*(stats.RoundTrip+stats.InterpolationDelay)), noCheck)
+	}
+	if meter.Pending != nil && err == nil {
+		m.resting = true
+		for end := m.elapsed + visitCoolDown; err == nil && m.elapsed < end && meter.Pending() != nil; {
+			err = m.pass(ctx, m.frame(), m.dropped)
+		}
 	}
 	return meter.result(report), err
 }
