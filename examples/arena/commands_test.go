@@ -6,7 +6,6 @@ import (
 	"net"
 	"net/http"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -20,6 +19,7 @@ import (
 
 	"github.com/archenet/archenet"
 	"github.com/archenet/archenet/examples/arena/rules"
+	"github.com/archenet/archenet/examples/internal/clitest"
 )
 
 var (
@@ -248,21 +248,7 @@ func TestBotsGiveUpOnAServerThatDoesNotAnswer(t *testing.T) {
 
 // GOAMD64=v3 fuses multiplications with additions, so the server rounds differently from the bots.
 func TestBuildsForDifferentProcessorsAgree(t *testing.T) {
-	if os.Getenv("ARENA_TEST_BUILDS") == "" || runtime.GOARCH != "amd64" {
-		t.Skip("this compiles everything twice: set ARENA_TEST_BUILDS=1, on an amd64 processor with FMA")
-	}
-	build := func(level string) string {
-		program := filepath.Join(t.TempDir(), "arena.exe")
-		compile := exec.Command("go", "build", "-o", program, ".")
-		compile.Env = append(os.Environ(), "GOAMD64="+level)
-		output, err := compile.CombinedOutput()
-		require.NoError(t, err, string(output))
-		return program
-	}
-	v1, v3 := build("v1"), build("v3")
-	address := startProgram(t, v3, "server -calm -listen 127.0.0.1:0").readLine("listening on ")
-	report := startProgram(t, v1, "bots -json -calm -duration 20s "+links["good"], address).report()
-	t.Log(report["mispredictions"], "mispredictions in", report["snapshots"], "snapshots")
+	report := clitest.AcrossProcessors(t, "-calm", "-calm -duration 20s "+links["good"])
 	assert.Greater(t, report["snapshots"], 2400.0)
 	assert.Positive(t, report["pulses_sent"])
 	assert.LessOrEqual(t, report["mispredictions"], 0.01*report["snapshots"].(float64))

@@ -45,12 +45,8 @@ type outcome struct {
 
 // start runs a command line, which is split at spaces, and then any further arguments.
 func start(t *testing.T, line string, more ...string) *process {
-	return startProgram(t, os.Args[0], line, more...)
-}
-
-func startProgram(t *testing.T, program, line string, more ...string) *process {
 	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Minute)
-	p := &process{t: t, cmd: exec.CommandContext(ctx, program, append(strings.Fields(line), more...)...)}
+	p := &process{t: t, cmd: exec.CommandContext(ctx, os.Args[0], append(strings.Fields(line), more...)...)}
 	p.cmd.Env = append(os.Environ(), asArena+"=1", "DISPLAY=", "WAYLAND_DISPLAY=", "GORACE=atexit_sleep_ms=0")
 	p.cmd.Stderr = &p.stderr
 	stdout, err := p.cmd.StdoutPipe()
