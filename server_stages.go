@@ -93,11 +93,12 @@ func (s *Server[I]) makeStages() {
 		s.attach(After(StageCapture), SystemFunc(s.sessions.Actions.EndTick))
 	}
 	s.attach(Before(StageApplyInput), SystemFunc(s.ownership.GrantNear))
-	s.attach(Before(StageApplyInput), SystemFunc(s.ownership.Review))
 	if s.sim.World.Family.IsUsed() {
+		s.attach(Before(StageApplyInput), SystemFunc(s.ownership.TendFamilies))
 		s.attach(Before(StageCapture), SystemFunc(s.ownership.TendFamilies))
 		s.attach(Before(StageSend), SystemFunc(s.ownership.RemoveOrphans))
 	}
+	s.attach(Before(StageApplyInput), SystemFunc(s.ownership.Review))
 	s.attach(After(StageApplyInput), s.unlessIdle(SystemFunc(s.recorder.AfterApplyInput)))
 	s.attach(After(StageCapture), s.unlessIdle(SystemFunc(s.recorder.AfterCapture)))
 

@@ -157,3 +157,10 @@ func TestBuildsForDifferentProcessorsConverge(t *testing.T) {
 	assert.Positive(t, r["hits"])
 	assert.Equal(t, true, r["converged"])
 }
+
+func TestTheAuditFindsNothingAsWheelsFollowTheirCarsInAndOutOfTheRadius(t *testing.T) {
+	skipIfShort(t)
+	r := run(t, "sim -audit -players 2 -crates 0 -predict-within 3 -duration 4s")
+	assert.Positive(t, r.Distance)
+	assert.Empty(t, r.Findings)
+}
