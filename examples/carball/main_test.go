@@ -162,5 +162,5 @@ func TestTheAuditFindsNothingAsWheelsFollowTheirCarsInAndOutOfTheRadius(t *testi
 	skipIfShort(t)
 	r := run(t, "sim -audit -players 2 -crates 0 -predict-within 3 -duration 4s")
 	assert.Positive(t, r.Distance)
-	assert.Empty(t, r.Findings)
+	assert.Equal(t, []any{}, r.Audit)
 }
