@@ -70,6 +70,13 @@ func Tags(tags map[string]string) Option { return func(o *mark.Options) { o.Tags
 // Named sets the name that both sides know the type by. Default: its Go name, without the package.
 func Named(name string) Option { return func(o *mark.Options) { o.Name = name } }
 
+// Formerly gives the names that the type had in earlier builds, so that what they stored of it is found. A field has the tag was.
+func Formerly(names ...string) Option { return func(o *mark.Options) { o.FormerNames = names } }
+
+// Default gives the values of the fields that an earlier build has not stored, and that of a resource which it lacked.
+// Default: zero.
+func Default[T any](value T) Option { return func(o *mark.Options) { o.Default = &value } }
+
 // Unreliable sends a message once, in one datagram. It may be lost or overtaken.
 func Unreliable() Option { return func(o *mark.Options) { o.Unreliable = true } }
 

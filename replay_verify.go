@@ -29,7 +29,7 @@ type Verified struct {
 type Divergence = playback.Divergence
 
 // Verify runs a recording's inputs through the game's shared and server systems again, and checks every tick's outcome.
-// The world holds the level, and ends as the match did. A mismatch is a [*Divergence].
+// The world holds the level, and ends as the match did. A mismatch is a [*Divergence]. The game must be the one that was recorded.
 func Verify[I any](file *replay.File, game *Game[I], world *arche.World, config ...ReplayConfig) (Verified, error) {
 	c, err := only(config)
 	if err != nil {
@@ -38,6 +38,9 @@ func Verify[I any](file *replay.File, game *Game[I], world *arche.World, config 
 	recorded, err := recordedGame(file, game)
 	if err != nil {
 		return Verified{}, err
+	}
+	if found := game.differencesFrom(recorded); found != "" {
+		return Verified{}, fmt.Errorf("%w, and only the same game can verify it: %s", replay.ErrOtherGame, found)
 	}
 	s, err := NewServer(game, world, ServerConfig{Seed: recorded.Seed, MaxRewind: recorded.MaxRewind, FirstTick: file.FirstTick()})
 	if err != nil {
@@ -72,7 +75,7 @@ func (s *Server[I]) finishRecordedTick() {
 	s.sender.Send(s.clock.Now)
 }
 
-// recordedGame reads what a file says of its game, and checks that it is this one.
+// recordedGame reads what a file says of its game.
 func recordedGame[I any](file *replay.File, g *Game[I]) (journal.Game, error) {
 	if file == nil || g == nil {
 		return journal.Game{}, errors.New("archenet: the recording or the game is nil")
@@ -87,12 +90,14 @@ func recordedGame[I any](file *replay.File, g *Game[I]) (journal.Game, error) {
 	if recorded.Version > journal.Version {
 		return recorded, fmt.Errorf("%w: its content has version %d, and this build reads up to %d", replay.ErrNewer, recorded.Version, journal.Version)
 	}
+	return recorded, nil
+}
+
+// differencesFrom says how a game differs from a recorded one, or returns "".
+func (g *Game[I]) differencesFrom(recorded journal.Game) string {
 	var schema []protocol.SchemaEntry
 	for _, f := range recorded.Facts {
 		schema = append(schema, protocol.SchemaEntry{Subject: f[0], Value: f[1]})
 	}
-	if found := protocol.Differences(g.recordedSchema(), schema, "this game", "the recording"); found != "" {
-		return recorded, fmt.Errorf("%w: %s", replay.ErrOtherGame, PlainText(found))
-	}
-	return recorded, nil
+	return PlainText(protocol.Differences(g.recordedSchema(), schema, "this game", "the recording"))
 }

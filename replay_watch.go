@@ -1,12 +1,16 @@
 package archenet
 
 import (
+	"errors"
+	"fmt"
+	"slices"
 	"time"
 
 	arche "github.com/mlange-42/arche/ecs"
 
 	"github.com/archenet/archenet/internal/journal"
 	"github.com/archenet/archenet/internal/mark"
+	"github.com/archenet/archenet/internal/migrate"
 	"github.com/archenet/archenet/internal/playback"
 	"github.com/archenet/archenet/replay"
 )
@@ -27,27 +31,61 @@ func (c ReplayConfig) loadLevel(name string) {
 // recorded frame, and views are interpolated toward the next. No system runs, so it works for any game.
 type Playback[I any] struct {
 	gameWorld[I]
-	file   *replay.File
-	player *playback.Player
+	file        *replay.File
+	player      *playback.Player
+	differences []string
 }
 
 // Watch returns a playback at the start of a recording. The world holds the level, and is first filled by
-// [Playback.Seek] or [Playback.Advance], so that hooks can be added before that.
+// [Playback.Seek] or [Playback.Advance], so that hooks can be added before that. The game may have changed since the
+// recording: types and fields are matched by name, and [Playback.Differences] lists the rest.
 func Watch[I any](file *replay.File, game *Game[I], world *arche.World, config ...ReplayConfig) (*Playback[I], error) {
 	c, err := only(config)
 	if err != nil {
 		return nil, err
 	}
-	if _, err := recordedGame(file, game); err != nil {
+	recorded, err := recordedGame(file, game)
+	if err != nil {
 		return nil, err
 	}
 	bound, err := newGameWorld(game, world, onNeither, nil)
 	if err != nil {
 		return nil, err
 	}
+	p := &Playback[I]{gameWorld: bound, file: file}
+	cursor, err := p.openCursor(recorded)
+	if err != nil {
+		return nil, err
+	}
 	bound.sim.Start(nil)
-	return &Playback[I]{gameWorld: bound, file: file, player: playback.NewPlayer(bound.sim, file, bound.journalTypes(), c.loadLevel)}, nil
+	p.player = playback.NewPlayer(bound.sim, file, cursor, bound.journalTypes(), c.loadLevel)
+	return p, nil
 }
+
+// openCursor returns a cursor that gives the recording's entries in this game's types.
+func (p *Playback[I]) openCursor(recorded journal.Game) (*journal.Cursor, error) {
+	if p.game.differencesFrom(recorded) == "" {
+		return journal.NewCursor(p.file, p.journalTypes()), nil
+	}
+	migration, err := migrate.New(recorded.Facts, p.journalTypes())
+	if mismatch := new(migrate.Mismatch); errors.As(err, mismatch) {
+		return nil, fmt.Errorf("%w: %s", replay.ErrOtherGame, PlainText(mismatch.Error()))
+	} else if err != nil {
+		return nil, fmt.Errorf("%w in its description of the game: %s", replay.ErrDamaged, PlainText(err.Error()))
+	}
+	migration.SetNewResources()
+	for _, difference := range migration.Differences {
+		p.differences = append(p.differences, PlainText(difference))
+	}
+	tickRate := migration.Stored.World.TickRate
+	p.sim.Tick.Length, p.sim.Tick.Delta = time.Second/time.Duration(tickRate), 1/float32(tickRate)
+	cursor := journal.NewCursor(p.file, migration.Stored)
+	cursor.Migrate = migration.Entry
+	return cursor, nil
+}
+
+// Differences lists each type and field that is new, gone, renamed or converted since the recording, such as "Ship.Shield is new".
+func (p *Playback[I]) Differences() []string { return slices.Clone(p.differences) }
 
 // OnAppear is as [Client.OnAppear].
 func (p *Playback[I]) OnAppear(appear func(e arche.Entity)) {

@@ -65,7 +65,7 @@ func Mark[T any](r *Registry, options mark.Options) {
 func MarkEvent[E any](r *Registry, options mark.Options) {
 	t, err := describe[E](options)
 	if err == nil && (hasComponentOption(options) || options.Unreliable) {
-		err = fmt.Errorf("%s is an event, which takes only Named, Tags and NeverStale: drop its other options", t.Name)
+		err = fmt.Errorf("%s is an event, which takes only Named, Formerly, Default, Tags and NeverStale: drop its other options", t.Name)
 	}
 	r.insert(&r.events, t, err)
 }
@@ -76,7 +76,7 @@ func MarkEvent[E any](r *Registry, options mark.Options) {
 func MarkMessage[M any](r *Registry, options mark.Options) {
 	t, err := describe[M](options)
 	if err == nil && (hasComponentOption(options) || options.NeverStale) {
-		err = fmt.Errorf("%s is a message, which takes only Named, Tags and Unreliable: drop its other options", t.Name)
+		err = fmt.Errorf("%s is a message, which takes only Named, Formerly, Default, Tags and Unreliable: drop its other options", t.Name)
 	}
 	r.insert(&r.messages, t, err)
 }
@@ -134,6 +134,9 @@ func describe[T any](options mark.Options) (*mark.Type, error) {
 		Address:  func(boxed any) unsafe.Pointer { return unsafe.Pointer(boxed.(*T)) },
 	}
 	t.Name = cmp.Or(options.Name, t.Layout.Name())
+	if _, isT := options.Default.(*T); options.Default != nil && !isT {
+		return nil, fmt.Errorf("%s has a Default of the type %v: give it a %v", t.Name, reflect.TypeOf(options.Default).Elem(), t.Type)
+	}
 	if options.Builtin {
 		t.Name = "archenet." + t.Name
 	}

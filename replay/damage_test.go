@@ -262,6 +262,11 @@ func readEveryWay(t *testing.T, content []byte) {
 	}
 	_, err = archenet.Verify(file, newGame(0), newWorld())
 	check(err)
+	patched, err := archenet.Watch(file, patchedGame(), newWorld())
+	check(err)
+	if err == nil {
+		check(patched.Advance(time.Hour))
+	}
 	p, err := archenet.Watch(file, newGame(0), newWorld())
 	check(err)
 	if err == nil {

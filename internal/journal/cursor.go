@@ -39,6 +39,8 @@ type Entry struct {
 // Cursor reads a recording's entries in order.
 type Cursor struct {
 	Digester *Digester
+	// Migrate, if set, converts each entry, or reports false for one to leave out.
+	Migrate func(*Entry) (isKept bool, err error)
 	// Inputs has what each player held and pressed, for the coming tick.
 	Inputs map[ecs.PlayerID]*inputlog.Applied
 
@@ -82,6 +84,20 @@ func (c *Cursor) damaged(err error) error {
 
 // Next returns the next entry, or io.EOF after the last.
 func (c *Cursor) Next() (Entry, error) {
+	for {
+		entry, err := c.next()
+		if err != nil || c.Migrate == nil {
+			return entry, err
+		}
+		if isKept, err := c.Migrate(&entry); err != nil {
+			return Entry{}, c.damaged(err)
+		} else if isKept {
+			return entry, nil
+		}
+	}
+}
+
+func (c *Cursor) next() (Entry, error) {
 	for c.r.Err() == nil && c.r.BitsLeft() == 0 {
 		if c.tick != c.block.After+int64(c.block.Ticks) {
 			return Entry{}, c.damaged(errors.New("a block lacks some of its ticks"))
@@ -154,7 +170,7 @@ func (c *Cursor) read() (e Entry) {
 		e.Player = r.player()
 		c.playerCount++
 		if c.playerCount > maxPlayers {
-			r.Fail(errTooLarge)
+			r.Fail(ErrTooLarge)
 		}
 	case Leave:
 		e.Player.ID = c.readPlayerID()
@@ -216,8 +232,8 @@ func (c *Cursor) readOutside(e *Entry) {
 	for _, entity := range e.Entities {
 		c.exact.note(entity.ID, entity.Value)
 	}
-	if len(c.exact.values) > maxEntities || c.exact.bytes > maxBytes {
-		c.r.Fail(errTooLarge)
+	if len(c.exact.values) > maxEntities || c.exact.bytes > MaxBytes {
+		c.r.Fail(ErrTooLarge)
 	}
 }
 
@@ -235,7 +251,7 @@ func (c *Cursor) readPrediction() {
 		c.predictionsTick = c.tick + 1
 	}
 	if len(c.predictions) == maxPredictions {
-		c.r.Fail(errTooLarge)
+		c.r.Fail(ErrTooLarge)
 		return
 	}
 	c.predictions[Prediction{c.readPlayerID(), c.readID()}] = true
@@ -248,7 +264,7 @@ func (c *Cursor) readInput() {
 	id := c.readPlayerID()
 	if c.Inputs[id] == nil {
 		if len(c.Inputs) == maxPlayers {
-			c.r.Fail(errTooLarge)
+			c.r.Fail(ErrTooLarge)
 			return
 		}
 		words := make([]uint64, c.types.InputWords)

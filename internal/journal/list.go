@@ -14,10 +14,11 @@ import (
 // A recording may hold this many entities at once, with this many bytes of state in all.
 const (
 	maxEntities = 1 << 20
-	maxBytes    = 512 << 20
+	MaxBytes    = 512 << 20
 )
 
-var errTooLarge = errors.New("it holds more state than a recording may")
+// ErrTooLarge says that a file goes beyond those limits.
+var ErrTooLarge = errors.New("it holds more state than a recording may")
 
 // Entity is one entity's state. In a patch, a value with no shape is a removal.
 type Entity struct {
@@ -85,8 +86,8 @@ func (l List) Patched(patch List) (List, error) {
 			bytes += value.Bytes()
 		}
 	})
-	if len(next) > maxEntities || bytes > maxBytes {
-		return nil, errTooLarge
+	if len(next) > maxEntities || bytes > MaxBytes {
+		return nil, ErrTooLarge
 	}
 	return next, nil
 }

@@ -105,7 +105,7 @@ func (c *Cursor) readPatch(against baselines, form layout.Form) (patch List) {
 			return patch
 		}
 		id += ecs.NetID(step)
-		c.edits.Reset(maxBytes-bytes, errTooLarge)
+		c.edits.Reset(MaxBytes-bytes, ErrTooLarge)
 		var value state.Value
 		switch base := against.Find(id); r.Number(patchDelta) {
 		case patchDelta:
@@ -115,8 +115,8 @@ func (c *Cursor) readPatch(against baselines, form layout.Form) (patch List) {
 		}
 		patch = append(patch, Entity{id, value})
 		bytes += value.Bytes()
-		if len(patch) > 2*maxEntities || bytes > maxBytes {
-			r.Fail(errTooLarge)
+		if len(patch) > 2*maxEntities || bytes > MaxBytes {
+			r.Fail(ErrTooLarge)
 		}
 	}
 }

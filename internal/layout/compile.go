@@ -35,6 +35,7 @@ type compiler struct {
 	taggablePaths map[string]bool
 	// enclosingSlices are the slices and maps being compiled. Pointers are refused, so a type can only contain itself through one.
 	enclosingSlices []reflect.Type
+	renames         []rename
 }
 
 // Compile builds the layout of t. An error names the field, the cause and the fix.
@@ -64,6 +65,7 @@ func Compile(t reflect.Type, options Options) (*Layout, error) {
 			return nil, fmt.Errorf(`%s has with=%s, which names no pulse in %s: give the name or the path of a bool tagged net:"pulse"`, f.Name, f.With, l.name)
 		}
 	}
+	l.shareRenames(c.renames)
 	return l, nil
 }
 
@@ -97,6 +99,9 @@ func (c *compiler) compileTagged(l *Layout, t reflect.Type, at location, tag str
 	own, err := parseTag(tag)
 	if err != nil {
 		return at.errorf("%w", err)
+	}
+	if was := own[keyWas]; was != nil && at.depth > 0 && at.embedding == nil {
+		c.renames = append(c.renames, rename{at.path, strings.Split(was.markUsed().text, "|")})
 	}
 	for k, s := range own {
 		if s != nil {
@@ -287,7 +292,7 @@ func (c *compiler) compileMap(l *Layout, t reflect.Type, at location) error {
 	element := &Layout{name: valueAt.name(), typ: entry}
 
 	// No tag reaches a key, since rounding or clamping could make two keys equal.
-	keyAt := location{root: at.root, path: valueAt.path + ".(key)"}
+	keyAt := location{root: at.root, path: valueAt.path + keySuffix}
 	var err error
 	switch {
 	case key.CanInt():
@@ -332,6 +337,7 @@ func (l *Layout) addTailField(at location, tf tailField) error {
 	tf.name, tf.path, tf.offset = at.name(), at.path, at.offset
 	misplaced := at.tags[keyWith] != nil
 	if tf.kind != stringKind && tf.kind != codecKind {
+		tf.hasStringKeys = tf.kind == mapKind && tf.element.hasStringKey()
 		tf.sizeUp()
 		l.hasLarge = l.hasLarge || tf.isLarge(tf.limit) || tf.element.hasLarge
 		l.hasRefs = l.hasRefs || tf.element.hasRefs

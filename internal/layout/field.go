@@ -109,8 +109,8 @@ func (f *Field) integer(word uint64, form Form) int64 {
 	return int64(word<<unused) >> unused
 }
 
-// describe returns the field's line of [Layout.Describe].
-func (f *Field) describe() string {
+// describeForm returns the start of the field's line of [Layout.Describe]: all that decides what its words stand for.
+func (f *Field) describeForm() string {
 	line := f.Name + " " + [...]string{"bool", "int", "uint", "float", "float", "reference"}[f.Kind]
 	if f.Kind != Bool && f.Kind != Ref {
 		line += strconv.Itoa(f.Bits[Exact])
@@ -124,6 +124,12 @@ func (f *Field) describe() string {
 	if f.Quaternion > 0 {
 		line += fmt.Sprintf(" quat[%d] bits=%d", f.Quaternion-1, f.Bits[Quantized])
 	}
+	return line
+}
+
+// describe returns the field's line of [Layout.Describe].
+func (f *Field) describe() string {
+	line := f.describeForm()
 	if f.Angle > 0 {
 		line += fmt.Sprintf(" angle=%v", f.Angle)
 	}

@@ -59,6 +59,7 @@ type Layout struct {
 	ops               [2][]op
 	tail              []tailField
 	hasRefs, hasLarge bool
+	renames           []rename
 }
 
 // Name returns the type's name without its package.

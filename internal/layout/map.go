@@ -34,7 +34,7 @@ const signBit = 1 << 63
 
 // keyOf returns the key of a packed entry. It is valid for as long as those bytes are.
 func (tf *tailField) keyOf(entry []byte) mapKey {
-	if tf.typ.Key().Kind() == reflect.String {
+	if tf.hasStringKeys {
 		text := entry[8*len(tf.element.fields):]
 		return mapKey{text: unsafe.String(unsafe.SliceData(text[8:]), binary.LittleEndian.Uint64(text))}
 	}
@@ -50,7 +50,7 @@ func (tf *tailField) keyOf(entry []byte) mapKey {
 func (tf *tailField) formatKey(entry []byte) string {
 	key := tf.keyOf(entry)
 	switch {
-	case tf.typ.Key().Kind() == reflect.String:
+	case tf.hasStringKeys:
 		return strconv.Quote(key.text)
 	case tf.element.fields[0].Kind == Int:
 		return strconv.FormatInt(int64(key.number^signBit), 10)

@@ -3,6 +3,7 @@ package layout
 import (
 	"fmt"
 	"math"
+	"regexp"
 	"strconv"
 	"strings"
 )
@@ -28,6 +29,7 @@ const (
 	keyPulse
 	keyWith
 	keyRate
+	keyWas
 	keyCount
 )
 
@@ -43,7 +45,11 @@ var keys = [keyCount]struct{ name, needs string }{
 	keyPulse:     {"pulse", "a bool"},
 	keyWith:      {"with", "a number, bool or reference that is not itself a pulse"},
 	keyRate:      {"rate", "a float with min, max and step"},
+	keyWas:       {"was", "a field of a struct"},
 }
+
+// formerNames matches the value of was.
+var formerNames = regexp.MustCompile(`^[\pL_][\pL\pN_]*(\|[\pL_][\pL\pN_]*)*$`)
 
 // tagItem is one item of a net tag, such as step=0.01.
 type tagItem struct {
@@ -138,6 +144,8 @@ func (s *tagItem) parseValue(k key, hasValue bool) (fix string) {
 		ok, fix = s.text != "", "name a pulse field, as in with=Fire"
 	case keyRate:
 		ok, fix = s.text != "", "name a component's field, as in rate=Velocity.X"
+	case keyWas:
+		ok, fix = formerNames.MatchString(s.text), "give the field's former name, or several, as in was=Life|Hits"
 	}
 	s.number = n
 	if ok {

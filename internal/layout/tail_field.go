@@ -52,6 +52,8 @@ type tailField struct {
 	ropeKind   uint64
 	// plain is true if an element's words depend on nothing but its own memory.
 	plain bool
+	// hasStringKeys is for a map.
+	hasStringKeys bool
 	// gathered holds the *mapEntries of a map.
 	gathered *sync.Pool
 }

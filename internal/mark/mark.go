@@ -37,9 +37,12 @@ func (a Audience) String() string {
 
 // Options is what the game chose when it marked a type.
 type Options struct {
-	Name     string
-	Tags     map[string]string
-	Audience Audience
+	Name string
+	Tags map[string]string
+	// FormerNames and Default are for reading what an earlier build has stored. Default points to a value of the type.
+	FormerNames []string
+	Default     any
+	Audience    Audience
 
 	Builtin, Resource   bool
 	Reconciled, Blended bool
@@ -75,6 +78,14 @@ type Type struct {
 	Relation       bool
 	// Address returns the pointer in an interface that holds a pointer to the type.
 	Address func(boxed any) unsafe.Pointer
+}
+
+// DefaultWords returns the exact words of the type's default, or nil if it has none.
+func (t *Type) DefaultWords() []uint64 {
+	if t.Default == nil {
+		return nil
+	}
+	return t.Layout.Append([]uint64{}, t.Address(t.Default), layout.Exact, nil)
 }
 
 // HasView reports whether entities with this component get a view of it.

@@ -52,11 +52,11 @@ type Player struct {
 	err   error
 }
 
-// NewPlayer returns a player at the start of a recording. It shows nothing until it is moved.
-func NewPlayer(sim *simulation.Simulation, file *replay.File, types journal.Types, loadLevel func(name string)) *Player {
+// NewPlayer returns a player at the start of a recording. It shows nothing until it is moved. The cursor gives entries of the types.
+func NewPlayer(sim *simulation.Simulation, file *replay.File, cursor *journal.Cursor, types journal.Types, loadLevel func(name string)) *Player {
 	p := &Player{
 		At: float64(file.FirstTick()), sim: sim, file: file, loadLevel: loadLevel,
-		cursor: journal.NewCursor(file, types), roster: replication.NewRoster(sim.World), adopted: map[arche.Entity]bool{},
+		cursor: cursor, roster: replication.NewRoster(sim.World), adopted: map[arche.Entity]bool{},
 		EventHooks:   make([][]func([]uint64, prediction.Heard), len(sim.World.Events)),
 		MessageHooks: make([][]func(journal.Player, []uint64), len(types.Messages)),
 	}

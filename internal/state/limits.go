@@ -17,12 +17,14 @@ const (
 	// arche never frees the table that it makes for a set of components, so the sets that a peer has ever named need
 	// a bound too. maxTableBytes is for those beyond the first MaxShapes.
 	maxTableBytes = 1 << 30
+	maxSlots      = 4 << 20
 	// A table takes about tableBytes, and starts with room for tableRows entities.
 	tableBytes, tableRows = 4 << 10, 128
 )
 
 var (
 	errTwoRelations = errors.New("an entity has two relations")
+	errSlots        = fmt.Errorf("the sets of components have over %d fields in all", maxSlots)
 	errShapesInUse  = fmt.Errorf("more than %d different sets of components are in use at once", MaxShapes)
 	errTableBytes   = fmt.Errorf("the sets of components seen so far take over %d MiB, which arche never frees", maxTableBytes>>20)
 )
@@ -32,6 +34,8 @@ type shapeLimits struct {
 	// countAt is the number of known shapes at which those in use are next counted.
 	countAt    int
 	tableBytes int
+	// slots counts those of the shapes of an empty world, whose types come from a file too.
+	slots int
 }
 
 // SentShape is [World.CheckedShape] for a set of indexes into [World.Sent].
@@ -50,18 +54,22 @@ func (w *World) CheckedShape(set Set, form layout.Form) (*Shape, error) {
 	if shape := w.shapes[shapeKey{set, form}]; shape != nil {
 		return shape, nil
 	}
-	relations, rowBytes := 0, 0
+	relations, rowBytes, slots := 0, 0, 1
 	for _, c := range w.Components {
 		if !set.Has(c.Index) {
 			continue
 		}
-		rowBytes += int(c.Type.Type.Size())
+		rowBytes, slots = rowBytes+int(c.Type.Type.Size()), slots+len(c.Fields)
 		if c.Relation {
 			relations++
 		}
 	}
 	if relations > 1 {
 		return nil, errTwoRelations
+	}
+	w.shapeLimits.slots += slots
+	if w.World == nil && w.shapeLimits.slots > maxSlots {
+		return nil, errSlots
 	}
 	if len(w.shapes) >= MaxShapes {
 		if err := w.makeRoomForShape(rowBytes); err != nil {

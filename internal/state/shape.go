@@ -136,6 +136,20 @@ func (v Value) Piece(c *Component) (Piece, bool) {
 	return Piece{}, false
 }
 
+// Join returns the value of a shape, given a piece for each of its parts.
+func Join(shape *Shape, pieces []Piece) Value {
+	var words []uint64
+	for _, piece := range pieces {
+		words = append(words, piece.Fixed...)
+	}
+	for _, piece := range pieces {
+		if piece.Layout.HasTail() {
+			words = append(append(words, uint64(len(piece.Tail))), piece.Tail...)
+		}
+	}
+	return NewValue(shape, words)
+}
+
 // CopyFrom makes v a deep copy of other, reusing v's memory.
 func (v *Value) CopyFrom(other Value) {
 	v.Shape, v.Words = other.Shape, append(v.Words[:0], other.Words...)

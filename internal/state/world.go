@@ -93,27 +93,41 @@ func Bind(w *arche.World, registry *ecs.Registry, tickRate int) (*World, error) 
 	return s, s.resolveRates()
 }
 
-func (w *World) bind(t *mark.Type) {
-	c := &Component{Type: t, Index: len(w.Components), Fields: t.Layout.Fields(), Tolerance: -1}
+// NewEmptyWorld returns a world that has no arche world, and only gives shapes to the values of some types.
+func NewEmptyWorld(components, events []*mark.Type, tickRate int) *World {
+	w := &World{TickRate: tickRate, Events: events, Context: &layout.Context{Ropes: new(rope.Table)}, shapes: map[shapeKey]*Shape{}}
+	for i, t := range components {
+		w.Components = append(w.Components, newComponent(t, i))
+	}
+	return w
+}
+
+func newComponent(t *mark.Type, index int) *Component {
+	c := &Component{Type: t, Index: index, Fields: t.Layout.Fields(), Tolerance: -1}
 	if t.Options.Tolerance != nil {
 		c.Tolerance = *t.Options.Tolerance
 	}
+	if t.Relation {
+		target := layout.Field{Name: t.Name + " target", Kind: layout.Ref, Bits: [2]int{64, 64}, Max: [2]uint64{^uint64(0), ^uint64(0)}}
+		c.Fields = append(c.Fields[:len(c.Fields):len(c.Fields)], target)
+	}
+	c.rates, c.isRate = make([]fieldRef, len(c.Fields)), make([]bool, len(c.Fields))
+	return c
+}
+
+func (w *World) bind(t *mark.Type) {
+	c := newComponent(t, len(w.Components))
 	if t.Resource {
 		c.ID, c.resource = w.IDs.Globals, arche.ResourceTypeID(w.World, t.Type)
 		w.resourcePointer(c)
 	} else {
 		c.ID = arche.TypeID(w.World, t.Type)
 	}
-	if t.Relation {
-		target := layout.Field{Name: t.Name + " target", Kind: layout.Ref, Bits: [2]int{64, 64}, Max: [2]uint64{^uint64(0), ^uint64(0)}}
-		c.Fields = append(c.Fields[:len(c.Fields):len(c.Fields)], target)
-	}
 	if t.HasView() {
 		c.ViewID = arche.TypeID(w.World, t.ViewType)
 		w.Viewed = append(w.Viewed, c)
 		w.viewedComponents = append(w.viewedComponents, newViewedComponent(c, w.IDs.Networked))
 	}
-	c.rates, c.isRate = make([]fieldRef, len(c.Fields)), make([]bool, len(c.Fields))
 	w.Components = append(w.Components, c)
 	w.byType[t.Type] = c
 	if t.Audience != mark.Nobody {
