@@ -33,7 +33,7 @@ func SeeWithin[P, I any](s *Server[I], sight Sight[P]) error {
 
 // PredictWithin has each player predict the networked entities with a P that are near them, and watch the rest. It leaves alone
 // what the game has decided with [Server.Predict], [Server.Unpredict] or [PredictedByAll], and what [Server.SeeIf] hides.
-// A child of a [Parent] goes by its root. Spectators predict nothing.
+// What is predicted is also seen. A child of a [Parent] goes by its root. Spectators predict nothing.
 func PredictWithin[P, I any](s *Server[I], sight Sight[P]) error {
 	if err := sight.complete(); err != nil {
 		return err

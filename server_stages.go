@@ -47,7 +47,13 @@ func (s *Server[I]) start() error {
 		return err
 	}
 	s.makeParts()
-	s.makeStages()
+	rounder := s.sim.World.NewRounder(s.sim.World.IDs.Networked)
+	var round System = SystemFunc(func(*arche.World) { rounder.Round() })
+	if s.game.explain && !rounder.IsIdle() {
+		traced = append(traced, &explain.Traced[I]{System: round, IsForeseen: true})
+		round = traced[len(traced)-1]
+	}
+	s.makeStages(round)
 	if err := s.placeGameSystems(func(system System) System { return trace(system, false) }); err != nil {
 		return err
 	}
@@ -63,11 +69,10 @@ func (s *Server[I]) start() error {
 }
 
 // makeStages is the server's loop.
-func (s *Server[I]) makeStages() {
+func (s *Server[I]) makeStages(round System) {
 	w := s.sim.World.World
 	receive := &server.Receive[I]{Sessions: s.sessions, Admit: s.admissions.Update}
 	s.admissions.Match = receive
-	rounder := s.sim.World.NewRounder(s.sim.World.IDs.Networked)
 	s.stages.Stages = []*pipeline.Stage{
 		newStage(StageReceive, receive),
 		newStage(StageTicks, &pipeline.Loop{
@@ -75,7 +80,7 @@ func (s *Server[I]) makeStages() {
 			Sequence: pipeline.Sequence{
 				newStage(StageApplyInput, inputlog.NewApplySystem(s.steering)),
 				newStage(StageSimulate, s.unlessIdle(SystemFunc(func(*arche.World) { s.sim.Schedule.Update() }))),
-				newStage(StageCapture, pipeline.Sequence{SystemFunc(func(*arche.World) { rounder.Round() }), replication.NewCaptureSystem(w, s.capture, s.sender)}),
+				newStage(StageCapture, pipeline.Sequence{round, replication.NewCaptureSystem(w, s.capture, s.sender)}),
 				newStage(StageSend, &server.Send[I]{Sessions: s.sessions, LastID: s.capture.LastID}),
 			},
 		}),

@@ -118,5 +118,17 @@ func TestPredictionByDistanceLeavesAloneWhatTheGameHasDecided(t *testing.T) {
 
 	m.Server.Focus(m.Server.Players()[1], named)
 	assert.True(t, isPredicted(m, bob, named))
-	assert.False(t, isPredicted(m, bob, refused))
+	assert.True(t, isPredicted(m, bob, refused), "it is still near what he owns")
+
+	archenet.Unset[Buoy](m.World, refused)
+	archenet.Unset[runner.Position](m.World, refused)
+	assert.False(t, isPredicted(m, bob, refused), "it has no place")
+}
+
+func TestAPlayerPredictsWhatIsNearTheirProjectile(t *testing.T) {
+	m, _ := startAmongBuoys(t, nettest.Config{}, 1)
+	target := addBuoy(m, 100)
+	require.False(t, isPredicted(m, m.Clients[0], target))
+	ecs.GetResource[archenet.Commands](m.World).Spawn(m.Body(m.Clients[0]), func(e ecs.Entity) { archenet.Set(m.World, e, runner.Position{X: 95}) })
+	assert.True(t, isPredicted(m, m.Clients[0], target))
 }

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"fmt"
 	"math"
+	"math/rand/v2"
+	"slices"
 	"testing"
 	"time"
 
@@ -131,6 +133,7 @@ func TestTheAuditFindsAStepOnWhichASlowFieldSticks(t *testing.T) {
 		sticks bool
 	}{
 		"slow":                  {func(level float32) float32 { return level + 0.003 }, true},
+		"very slow":             {func(level float32) float32 { return level + 0.0001 }, true},
 		"fast enough":           {func(level float32) float32 { return level + 0.006 }, false},
 		"set between two steps": {func(float32) float32 { return 0.503 }, false},
 		"held at a wall":        {func(level float32) float32 { return min(level+0.1, 0.503) }, false},
@@ -158,15 +161,20 @@ func TestRoundedIsRefusedWhereItCannotWork(t *testing.T) {
 	assert.ErrorContains(t, g.Err(), "Tide has Rounded, which is for state that is rolled back")
 }
 
+// restlessGame has pendulums that are not rounded, and whose every float changes on every tick.
+func restlessGame() *runnerGame {
+	g := runner.NewGame()
+	archenet.Reconcile[Pendulum](g)
+	forEachSimulated(g, func(_ *ecs.World, _ ecs.Entity, p *Pendulum) {
+		p.Speed, p.X, p.Phase = p.Speed-float64(p.X)/60, p.X+float32(p.Speed)/60, p.X*p.X
+		p.Heat, p.Turn = p.X/3, [4]float32{p.X, p.X / 7, p.X / 11, 1}
+	})
+	return g
+}
+
 func TestPredictedStateOfManyDatagramsSurvivesLoss(t *testing.T) {
 	for _, entities := range []int{60, 200, 600} {
-		g := runner.NewGame()
-		archenet.Reconcile[Pendulum](g)
-		forEachSimulated(g, func(_ *ecs.World, _ ecs.Entity, p *Pendulum) {
-			p.Speed, p.X, p.Phase = p.Speed-float64(p.X)/60, p.X+float32(p.Speed)/60, p.X*p.X
-			p.Heat, p.Turn = p.X/3, [4]float32{p.X, p.X / 7, p.X / 11, 1}
-		})
-		m := runner.Start(t, g, nettest.Config{Link: nettest.Awful, Seed: 1}, 1)
+		m := runner.Start(t, restlessGame(), nettest.Config{Link: nettest.Awful, Seed: 1}, 1)
 		addPendulums(m, entities)
 		m.Play(8 * time.Second)
 		s := playStretch(m, 8*time.Second)
@@ -187,4 +195,51 @@ func TestPredictedStateThatStandsStillCostsABitForEach64Entities(t *testing.T) {
 	many := playStretch(m, time.Second)
 	assert.Positive(t, many.Confirmed)
 	assert.InDelta(t, few.bytes+2, many.bytes, 1)
+}
+
+func TestAnOutageLeavesNoLastingParity(t *testing.T) {
+	m := runner.Start(t, restlessGame(), nettest.Config{Link: transport.Link{Latency: 20 * time.Millisecond}}, 1)
+	addPendulums(m, 100)
+	m.Play(3 * time.Second)
+	before := playStretch(m, 3*time.Second).bytes
+	m.Clients[0].Shaper.SetOutage(true)
+	m.Play(time.Second)
+	m.Clients[0].Shaper.SetOutage(false)
+	m.Play(5 * time.Second)
+	assert.InEpsilon(t, before, playStretch(m, 3*time.Second).bytes, 0.1)
+}
+
+func TestRoundingARotationTwiceChangesNothing(t *testing.T) {
+	g := runner.NewGame()
+	archenet.Reconcile[Pendulum](g, archenet.Rounded())
+	m := runner.Start(t, g, nettest.Config{}, 0)
+	random := rand.New(rand.NewPCG(1, 1))
+	for _, e := range addPendulums(m, 3000) {
+		// Two parts nearly tie for the largest.
+		tied := random.Float32()
+		archenet.Get[Pendulum](m.World, e).Turn = [4]float32{1 + tied/100, -1, random.Float32(), tied}
+	}
+	m.Play(50 * time.Millisecond)
+	rounded := m.Server.StateHash()
+	require.NoError(t, m.Step())
+	assert.Equal(t, rounded, m.Server.StateHash())
+}
+
+func TestRoundingIsNotTakenForAChangeByTheServer(t *testing.T) {
+	g := runner.NewGame(archenet.Explain())
+	archenet.Reconcile[Tide](g, archenet.Rounded())
+	forEachSimulated(g, func(w *ecs.World, e ecs.Entity, tide *Tide) {
+		tide.Level = archenet.Get[runner.Position](w, e).X / 1000
+	})
+	m := runner.Start(t, g, nettest.Config{Link: nettest.Good, Seed: 1}, 2)
+	for _, e := range m.Bodies {
+		archenet.Set(m.World, e, Tide{})
+		archenet.Set(m.World, e, archenet.PredictedByAll{})
+	}
+	m.Play(time.Second)
+	var causes []archenet.Cause
+	m.Clients[0].OnMisprediction(func(wrong archenet.Misprediction) { causes = append(causes, wrong.Cause) })
+	m.Clients[1].Script = runner.Wander(1)
+	m.Play(3 * time.Second)
+	assert.Equal(t, []archenet.Cause{archenet.CauseOtherInput}, slices.Compact(causes))
 }

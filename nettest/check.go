@@ -52,7 +52,7 @@ type Scenario[I any] struct {
 
 // Report is what a match's tools have to say, summed over the server and its clients.
 type Report struct {
-	// Mispredictions includes the snapshots that were outside the history.
+	// Mispredictions includes the snapshots that were outside the history. [Check] leaves out those that another player's input explains.
 	Snapshots, Mispredictions int64
 	Findings                  []archenet.Finding
 	Summary                   archenet.Summary

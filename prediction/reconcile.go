@@ -45,7 +45,11 @@ func (p *Predictor) Reconcile(snapshot *replication.Snapshot) {
 	if !p.allRestorable() {
 		p.untrack(func(t *trackedEntity) bool { return p.shouldUntrack(t, snapshotTick) })
 	}
-	p.history.rolledBack = rollsBack && (outcome != confirmed || p.owesRollbackSince != 0) && !p.putsOffRollback(snapshotTick, present)
+	p.history.rolledBack = false
+	if rollsBack && (outcome != confirmed || p.owesRollbackSince != 0) {
+		p.owesRollbackSince = p.putOffRollback(snapshotTick, present)
+		p.history.rolledBack = p.owesRollbackSince == 0
+	}
 	p.isRetimed, p.touches.contested = false, nil
 	p.storeUnreconciled()
 

@@ -82,17 +82,15 @@ func (p *Predictor) undoStructure() {
 	}
 }
 
-// putsOffRollback reports whether a rollback should wait for the server to work off more of the client's actions. It would
-// otherwise undo, in front of the player, those that it has no ticks for.
-func (p *Predictor) putsOffRollback(from, present int64) bool {
+// putOffRollback returns since which tick a rollback waits, or zero if it is to happen now. It waits for the server to work off more
+// of the client's actions, since it would otherwise undo, in front of the player, those that it has no ticks for.
+func (p *Predictor) putOffRollback(from, present int64) (since int64) {
 	const longestSeconds = 2
-	since := cmp.Or(p.owesRollbackSince, from)
-	p.owesRollbackSince = 0
+	since = cmp.Or(p.owesRollbackSince, from)
 	if p.actionsFit == nil || p.actionsFit(from, present) || from-since >= longestSeconds*int64(p.world.TickRate) || p.mustRestore(from, present) {
-		return false
+		return 0
 	}
-	p.owesRollbackSince = since
-	return true
+	return since
 }
 
 // mustRestore reports whether the world would not hang together without a rollback to a tick.

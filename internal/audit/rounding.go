@@ -66,7 +66,7 @@ func (a *Auditor) checkRounding() {
 // creeps reports whether a field with these exact words, now and after one and two ticks, moves on at under half a step a tick.
 // Far less than that is a value that has all but settled.
 func creeps(f *layout.Field, now, next, afterNext uint64) bool {
-	const leastSteps = 1.0 / 32
+	const leastSteps = 1.0 / 256
 	if f.Step == 0 {
 		return false
 	}

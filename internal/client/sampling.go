@@ -36,13 +36,13 @@ func (s *Sampling[I]) AfterTicks(*arche.World) {
 func (s *Sampling[I]) sample(tick int64) {
 	s.lastTick, s.Ticks.hasInput = tick, true
 	// A tick that is too late repeats the input before it, as the server will.
-	log := (*inputlog.Sampler[I]).Repeat
+	enter := (*inputlog.Sampler[I]).Repeat
 	if !s.Ticks.isTooLate(tick) {
-		log = (*inputlog.Sampler[I]).Sample
+		enter = (*inputlog.Sampler[I]).Sample
 		s.Actions.stampWaiting(tick)
 	}
-	log(s.Sampler, tick)
+	enter(s.Sampler, tick)
 	for _, local := range s.Locals.Playing {
-		log(local.Sampler, tick)
+		enter(local.Sampler, tick)
 	}
 }

@@ -148,6 +148,8 @@ type Traced[I any] struct {
 	Tracer *Tracer[I]
 	// InSimulate is whether the stage "simulate" runs it, among the shared systems.
 	InSimulate bool
+	// IsForeseen is true for one of archenet's own that clients run too. Its changes are blamed on nothing.
+	IsForeseen bool
 }
 
 // SystemName is that of the system inside.
@@ -161,6 +163,10 @@ func (s *Traced[I]) Update(w *arche.World) {
 		t.scan(t.blame(""))
 	}
 	s.System.Update(w)
+	if s.IsForeseen {
+		t.scan(func(ecs.NetID) {})
+		return
+	}
 	blame := t.blame(s.SystemName())
 	t.scan(blame)
 	if !s.InSimulate {

@@ -182,37 +182,6 @@ func (l *Layout) storeSlow(p unsafe.Pointer, fixed []uint64, i int, o *op, c *Co
 	}
 }
 
-// Quantize converts fixed words from the Exact form to the Quantized one, if [Layout.Dequantize] would give them back. If not,
-// it changes nothing and returns false.
-func (l *Layout) Quantize(words []uint64) bool {
-	for i, o := range l.ops[Quantized] {
-		var isExact bool
-		switch f := &l.fields[i]; o.code {
-		case opQuantize32, opQuantize64:
-			word, _ := o.quantizer.quantizeOutOfRange(f.Float(words[i], Exact))
-			isExact = f.Word(o.quantizer.value(word)) == words[i]
-			if isExact {
-				words[i] = word
-			}
-		case opRanged:
-			word, clamped := f.quantizeRanged(words[i])
-			isExact = !clamped
-			if isExact {
-				words[i] = word
-			}
-		case opQuaternion:
-			isExact = quantizeQuaternion(words[i:i+4], l.fields[i+1].Max[Quantized])
-		default:
-			continue
-		}
-		if !isExact {
-			l.dequantize(words, words, i)
-			return false
-		}
-	}
-	return true
-}
-
 // Dequantize converts fixed words from the Quantized form to the Exact one, as a Store and then a Load would.
 // exact and quantized may be the same slice.
 func (l *Layout) Dequantize(exact, quantized []uint64) { l.dequantize(exact, quantized, len(l.fields)) }

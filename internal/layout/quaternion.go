@@ -63,6 +63,12 @@ func packQuaternion(words []uint64, value [4]float32, largestWord uint64) (clamp
 			largest = i
 		}
 	}
+	q.pack(words, largest, length, largestWord)
+	return clamped
+}
+
+// pack writes the words of a quaternion of some length, with one of its parts left out as the largest.
+func (q quaternion) pack(words []uint64, largest int, length float64, largestWord uint64) {
 	half := float64(largestWord / 2)
 	scale := math.Copysign(half*math.Sqrt2/length, q[largest])
 	words[0], words = uint64(largest), words[1:]
@@ -71,7 +77,6 @@ func packQuaternion(words []uint64, value [4]float32, largestWord uint64) (clamp
 			words[0], words = uint64(half+min(max(math.RoundToEven(v*scale), -half), half)), words[1:]
 		}
 	}
-	return clamped
 }
 
 // unpackQuaternion undoes packQuaternion. It returns a unit quaternion for any words in range, even if no rotation gives them.
@@ -86,17 +91,4 @@ func unpackQuaternion(words []uint64, largestWord uint64) [4]float32 {
 	}
 	q[largest] = math.Sqrt(max(0, 1-q.dot(q)))
 	return q.normalized()
-}
-
-// quantizeQuaternion turns four Exact words into Quantized ones, and reports true, if they stand for the same bits.
-func quantizeQuaternion(words []uint64, largestWord uint64) bool {
-	var packed, back [4]uint64
-	q := exactQuaternion(words)
-	packQuaternion(packed[:], [4]float32{float32(q[0]), float32(q[1]), float32(q[2]), float32(q[3])}, largestWord)
-	putExactQuaternion(back[:], unpackQuaternion(packed[:], largestWord))
-	if back != [4]uint64(words) {
-		return false
-	}
-	copy(words, packed[:])
-	return true
 }

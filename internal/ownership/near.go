@@ -34,6 +34,8 @@ func (t *Table[I]) GrantNear(*arche.World) {
 	for e, players := range t.nearby {
 		if !w.Alive(e) || len(players) == 0 || t.following[e] {
 			delete(t.nearby, e)
+		} else if mask := w.Mask(e); !mask.Contains(&t.Near.Placed) {
+			t.grantTo(e, nil)
 		}
 	}
 	for _, e := range w.Matches(&t.Near.Placed) {
@@ -46,7 +48,7 @@ func (t *Table[I]) GrantNear(*arche.World) {
 	}
 }
 
-// findFoci lists, in order of x, the same places that players see from.
+// findFoci lists, in order of x, the places of what each player owns, and of their focus.
 func (t *Table[I]) findFoci() {
 	w := t.world
 	t.foci = t.foci[:0]
@@ -61,8 +63,7 @@ func (t *Table[I]) findFoci() {
 		}
 	}
 	for _, e := range w.Matches(&t.owned) {
-		session := t.sessions.Find(w.OwnerOf(e))
-		if session != nil && !w.Alive(session.Focus()) && w.CanBeFocus(e) {
+		if session := t.sessions.Find(w.OwnerOf(e)); session != nil {
 			add(session.ID, e)
 		}
 	}
@@ -94,7 +95,7 @@ func (t *Table[I]) playersNear(e arche.Entity, mask *arche.Mask) []ecs.PlayerID 
 }
 
 func (t *Table[I]) mayBeGuest(player ecs.PlayerID, e arche.Entity, mask *arche.Mask) bool {
-	if t.world.OwnerOf(e) == player || slices.Contains(t.excluded[e], player) || t.isHidden(player, e) {
+	if t.world.OwnerOf(e) == player || slices.Contains(t.refused[e], player) || t.isHidden(player, e) {
 		return false
 	}
 	if mask.ContainsAny(&t.ownerOnly) || t.blendMistake(mask) != noBlendMistake {

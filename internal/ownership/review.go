@@ -1,6 +1,7 @@
 package ownership
 
 import (
+	"maps"
 	"slices"
 
 	arche "github.com/mlange-42/arche/ecs"
@@ -13,10 +14,11 @@ import (
 func (t *Table[I]) Review(*arche.World) {
 	w := t.world
 	for e := range t.excluded {
-		if !t.isGrantedByRule(e) {
+		if !ecs.Has[PredictedByAll](w.World, e) {
 			delete(t.excluded, e)
 		}
 	}
+	maps.DeleteFunc(t.refused, func(e arche.Entity, players []ecs.PlayerID) bool { return !w.Alive(e) || len(players) == 0 })
 	t.resumeGrants()
 	for _, e := range w.Matches(&t.predictedByAll) {
 		if !t.following[e] {

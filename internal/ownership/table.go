@@ -51,8 +51,8 @@ type Table[I any] struct {
 	// that no guest may be sent.
 	blended, rolledBack, ownerOnly arche.Mask
 
-	// excluded has the players who have been left out of an entity's PredictedByAll, or of Near.
-	excluded playerLists
+	// excluded has the players who have been left out of an entity's PredictedByAll, and refused those whom Near must leave out.
+	excluded, refused playerLists
 	// suspended has the players who would predict an entity, but for its components.
 	suspended playerLists
 	// nearby has the players who predict an entity only because it is near them. foci is scratch.
@@ -84,7 +84,7 @@ func NewTable[I any](sim *simulation.Simulation, capture *replication.Capture, s
 	w := sim.World
 	t := &Table[I]{
 		sim: sim, world: w, capture: capture, sessions: sessions, steering: steering, excluded: playerLists{}, suspended: playerLists{},
-		nearby: playerLists{}, following: map[arche.Entity]bool{},
+		nearby: playerLists{}, refused: playerLists{}, following: map[arche.Entity]bool{},
 		predictors: arche.ComponentID[replication.Predictors](w.World), guess: arche.ComponentID[inputlog.Guess](w.World),
 		owned: arche.All(w.IDs.Owner), predictedByAll: arche.All(arche.ComponentID[PredictedByAll](w.World)),
 	}
@@ -109,6 +109,7 @@ func (t *Table[I]) Own(player ecs.PlayerID, e arche.Entity) {
 	}
 	t.announceGrant(player, e)
 	t.excluded.remove(e, player)
+	t.refused.remove(e, player)
 	if predictors := t.predictorsOf(e); predictors != nil {
 		predictors.OwnerWatches = false
 	}
@@ -141,6 +142,7 @@ func (t *Table[I]) Predict(player ecs.PlayerID, e arche.Entity) error {
 		return fmt.Errorf("archenet: %w", t.refusalOfGuests(&mask))
 	}
 	t.excluded.remove(e, player)
+	t.refused.remove(e, player)
 	t.nearby.remove(e, player)
 	t.capture.Register(e)
 	t.grant(player, e)
@@ -151,17 +153,13 @@ func (t *Table[I]) Predict(player ecs.PlayerID, e arche.Entity) error {
 func (t *Table[I]) Unpredict(player ecs.PlayerID, e arche.Entity) {
 	t.revoke(player, e)
 	t.suspended.remove(e, player)
-	if t.isGrantedByRule(e) {
+	t.refused.add(e, player)
+	if ecs.Has[PredictedByAll](t.world.World, e) {
 		t.excluded.add(e, player)
 	}
 }
 
-// isGrantedByRule reports whether a grant of e that has been taken away could come back by itself.
-func (t *Table[I]) isGrantedByRule(e arche.Entity) bool {
-	return t.Near != nil && t.world.Alive(e) || ecs.Has[PredictedByAll](t.world.World, e)
-}
-
-// isHidden reports whether the game's rule hides e, or one of its ancestors, from a player. To predict it would show it.
+// isHidden reports whether the game's rule of sight hides e, or one of its ancestors, from a player. To predict it would show it.
 func (t *Table[I]) isHidden(player ecs.PlayerID, e arche.Entity) bool {
 	if t.Interest.Rule == nil {
 		return false
@@ -204,6 +202,7 @@ func (t *Table[I]) Release(player ecs.PlayerID) {
 	for _, e := range w.Matches(&t.granted) {
 		t.revoke(player, e)
 		t.excluded.remove(e, player)
+		t.refused.remove(e, player)
 		t.suspended.remove(e, player)
 	}
 	// Their input log is large, and no entity points to it any more.

@@ -1,9 +1,7 @@
 package state
 
 import (
-	"math"
 	"slices"
-	"unsafe"
 
 	arche "github.com/mlange-42/arche/ecs"
 
@@ -19,19 +17,13 @@ type Rounder struct {
 	components []*Component
 	// filters has one for each of components.
 	filters []arche.Mask
-	// context counts clamped values as the world does, and sets wasClamped.
-	context    layout.Context
-	wasClamped bool
-	words      []uint64
+	context layout.Context
+	words   []uint64
 }
 
 // NewRounder returns the rounder of the entities that have a marker.
 func (w *World) NewRounder(marker arche.ID) *Rounder {
-	r := &Rounder{world: w}
-	r.context.Clamped = func(field string) {
-		r.wasClamped = true
-		w.Context.Clamped(field)
-	}
+	r := &Rounder{world: w, context: layout.Context{Clamped: w.Context.Clamped}}
 	for _, c := range w.Components {
 		if c.Rounded {
 			r.components, r.filters = append(r.components, c), append(r.filters, arche.All(marker, c.ID))
@@ -39,6 +31,9 @@ func (w *World) NewRounder(marker arche.ID) *Rounder {
 	}
 	return r
 }
+
+// IsIdle reports whether the game has nothing to round.
+func (r *Rounder) IsIdle() bool { return len(r.components) == 0 }
 
 // Round moves each fixed field to the nearest value that its tag allows.
 func (r *Rounder) Round() {
@@ -49,26 +44,10 @@ func (r *Rounder) Round() {
 			if c.Resource {
 				p = r.world.resourcePointer(c)
 			}
-			r.round(c.Layout, p, words)
+			c.Layout.Round(p, words, &r.context)
 		}
 		r.words = words
 	}
-}
-
-// round rounds the value at p, unless a float of it is NaN. That is a mistake, which a number in its place would hide.
-func (r *Rounder) round(l *layout.Layout, p unsafe.Pointer, words []uint64) {
-	r.wasClamped = false
-	l.Load(words, p, layout.Quantized, &r.context)
-	if r.wasClamped {
-		l.Load(words, p, layout.Exact, nil)
-		for i, f := range l.Fields() {
-			if f.IsFloat() && math.IsNaN(f.Float(words[i], layout.Exact)) {
-				return
-			}
-		}
-		l.Load(words, p, layout.Quantized, nil)
-	}
-	l.Store(p, words, layout.Quantized, nil)
 }
 
 // Packed returns the packed twin of an exact shape, or the shape itself if it has no rounded component.

@@ -242,11 +242,6 @@ func (w *World) OwnerOf(e arche.Entity) ecs.PlayerID {
 	return 0
 }
 
-// CanBeFocus reports whether the owner of the living entity e sees from it. They do not from a spawn that takes no input, such as a projectile.
-func (w *World) CanBeFocus(e arche.Entity) bool {
-	return !w.HasUnchecked(e, w.IDs.Origin) || w.HasUnchecked(e, w.IDs.Press)
-}
-
 // TeleportsOf returns the teleport count of the living entity e.
 func (w *World) TeleportsOf(e arche.Entity) uint8 {
 	if teleports := (*ecs.Teleports)(w.GetUnchecked(e, w.IDs.Teleports)); teleports != nil {

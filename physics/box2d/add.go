@@ -12,11 +12,11 @@ import (
 	"github.com/archenet/archenet"
 )
 
-// Config describes a game's physics. The server and every client must use the same one, apart from OnError.
+// Config describes a game's physics. The server and every client must use the same one, apart from OnError, or the client is refused.
 type Config struct {
 	// Gravity is in metres a second squared. Default: none, as for a view from above.
 	Gravity Vec
-	// Extent is how far a moving body may be from the origin on each axis, from 1 to 16,384. Default: 512.
+	// Extent is how far a networked body may be from the origin on each axis, from 1 to 16,384. Default: 512.
 	Extent int
 	// MaxSpeed bounds each field of a [Velocity], from 1 to 16,384. Default: 120.
 	MaxSpeed int
@@ -46,10 +46,15 @@ func Add[I any](game *archenet.Game[I], config Config) error {
 		return err
 	}
 	markComponents(game, config)
+	// No such message is sent. Its name puts the rest of the config among the facts that the two sides compare.
+	archenet.Message[settings](game, archenet.Named(fmt.Sprintf("box2d.Config(Gravity=%v,%v VelocityIterations=%d PositionIterations=%d)",
+		config.Gravity.X, config.Gravity.Y, config.VelocityIterations, config.PositionIterations)))
 	archenet.Local[Stats](game)
 	game.Simulate(func() archenet.System { return &stepper{config: config} })
 	return nil
 }
+
+type settings struct{}
 
 func (c Config) withDefaults() Config {
 	// A speed or an impulse under 128 fits in 16 bits, which makes each change of one a bit shorter.

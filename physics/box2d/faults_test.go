@@ -1,11 +1,14 @@
 package box2d
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"reflect"
 	"slices"
+	"strings"
 	"testing"
+	"time"
 
 	"github.com/mlange-42/arche/ecs"
 	"github.com/stretchr/testify/assert"
@@ -107,20 +110,20 @@ func TestALevelsBodyNeedsAKey(t *testing.T) {
 
 func TestAFaultyJointIsNamedOnceAndLeftOut(t *testing.T) {
 	for want, spoil := range map[string]func(*scene, *Joint){
-		"its Joint.A is dead":              func(s *scene, j *Joint) { archenet.Remove(s.World, j.A) },
-		"its Joint.B is dead, is not seen": func(_ *scene, j *Joint) { j.B = ecs.Entity{} },
-		"Joint.A and Joint.B are":          func(_ *scene, j *Joint) { j.A = j.B },
-		"Joint.Kind is 5":                  func(_ *scene, j *Joint) { j.Kind = 5 },
-		"Joint.AnchorA, AnchorB or Axis":   func(_ *scene, j *Joint) { j.AnchorB.X = nan },
-		"Joint.Angle, Limit or":            func(_ *scene, j *Joint) { j.Motor.Speed = nan },
-		"Joint.Length, Motor.MaxForce or":  func(_ *scene, j *Joint) { j.Motor.MaxForce = -1 },
-		"Joint.Axis is zero":               func(_ *scene, j *Joint) { j.Kind = Wheel },
-		"Joint.Length is under":            func(_ *scene, j *Joint) { j.Kind = Distance },
-		"Joint.Limit is enabled":           func(_ *scene, j *Joint) { j.Kind, j.Limit.Enabled = Weld, true },
-		"Joint.Motor is on":                func(_ *scene, j *Joint) { j.Kind, j.Motor.MaxForce = Weld, 1 },
-		"Joint.Spring is set":              func(_ *scene, j *Joint) { j.Spring.Hertz = 1 },
-		"Joint.Limit has Lower above":      func(_ *scene, j *Joint) { j.Limit = Limit{true, 1, 0} },
-		"Joint.Limit spans a whole turn":   func(_ *scene, j *Joint) { j.Limit = Limit{true, -4, 4} },
+		"its Joint.A is unset or dead":              func(s *scene, j *Joint) { archenet.Remove(s.World, j.A) },
+		"its Joint.B is unset or dead, is not seen": func(_ *scene, j *Joint) { j.B = ecs.Entity{} },
+		"Joint.A and Joint.B are":                   func(_ *scene, j *Joint) { j.A = j.B },
+		"Joint.Kind is 5":                           func(_ *scene, j *Joint) { j.Kind = 5 },
+		"Joint.AnchorA, AnchorB or Axis":            func(_ *scene, j *Joint) { j.AnchorB.X = nan },
+		"Joint.Angle, Limit or":                     func(_ *scene, j *Joint) { j.Motor.Speed = nan },
+		"Joint.Length, Motor.MaxForce or":           func(_ *scene, j *Joint) { j.Motor.MaxForce = -1 },
+		"Joint.Axis is zero":                        func(_ *scene, j *Joint) { j.Kind = Wheel },
+		"Joint.Length is under":                     func(_ *scene, j *Joint) { j.Kind = Distance },
+		"Joint.Limit is enabled":                    func(_ *scene, j *Joint) { j.Kind, j.Limit.Enabled = Weld, true },
+		"Joint.Motor is on":                         func(_ *scene, j *Joint) { j.Kind, j.Motor.MaxForce = Weld, 1 },
+		"Joint.Spring is set":                       func(_ *scene, j *Joint) { j.Spring.Hertz = 1 },
+		"Joint.Limit has Lower above":               func(_ *scene, j *Joint) { j.Limit = Limit{true, 1, 0} },
+		"Joint.Limit spans a whole turn":            func(_ *scene, j *Joint) { j.Limit = Limit{true, -4, 4} },
 	} {
 		s := newScene(t, earth)
 		post, box := s.add(static(), Pose{}), s.add(crate(), Pose{})
@@ -236,4 +239,34 @@ func TestNoStateThatAServerCanSendPanics(t *testing.T) {
 			require.NoError(t, err)
 		}
 	})
+}
+
+func TestABodyTooFarAKeyUsedTwiceAndALocalJointAreNamed(t *testing.T) {
+	var told []string
+	game := archenet.NewGame[struct{}]()
+	require.NoError(t, Add(game, Config{OnError: func(_ ecs.Entity, err error) { told = append(told, err.Error()) }}))
+	match, err := nettest.New(game, nettest.Config{})
+	require.NoError(t, err)
+	w := match.World
+	addLevelBody(w, 1, static(Box(1, 1)))
+	addLevelBody(w, 1, static(Box(1, 1)))
+	spawn(w, static(Box(1, 1)), Pose{X: 600})
+	endless := spawn(w, crate(), Pose{X: float32(math.Inf(1))})
+	archenet.Set(w, w.NewEntity(), Joint{Kind: Weld, A: spawn(w, crate(), Pose{X: 5}), B: spawn(w, crate(), Pose{X: 7})})
+	require.NoError(t, match.Run(time.Second))
+	assert.Len(t, told, 4)
+	for _, want := range []string{"the same archenet.Key", "beyond Config.Extent", "its Pose is NaN, infinite", "only this side would obey"} {
+		assert.Contains(t, strings.Join(told, "\n"), want)
+	}
+	assert.True(t, math.IsInf(float64(archenet.Get[Pose](w, endless).X), 1), "it stays out of the step until it is mended")
+}
+
+func TestAClientWithAnotherGravityIsRefused(t *testing.T) {
+	onEarth, onMoon := archenet.NewGame[struct{}](), archenet.NewGame[struct{}]()
+	require.NoError(t, errors.Join(Add(onEarth, Config{Gravity: earth}), Add(onMoon, Config{Gravity: Vec{Y: -1.6}})))
+	match, err := nettest.New(onEarth, nettest.Config{})
+	require.NoError(t, err)
+	_, err = match.JoinWith(onMoon)
+	require.NoError(t, err)
+	assert.ErrorContains(t, match.Start(), "Gravity=0,-1.6")
 }

@@ -20,7 +20,7 @@ func TestAWatcherGetsTheServersExactPoseAndVelocity(t *testing.T) {
 	require.NoError(t, err)
 	var bodies []ecs.Entity
 	for i, angle := range []float32{0.1, math.Pi, -math.Pi, 3.1418, -3.1425, 100, -1e-9} {
-		e := spawn(match.World, static(), Pose{X: 16000 + angle, Y: 3000 * float32(i), Angle: angle})
+		e := spawn(match.World, static(), Pose{X: 16000 + angle, Y: 2500 * float32(i), Angle: angle})
 		archenet.Set(match.World, e, Velocity{X: angle, Y: 1000})
 		archenet.Unset[archenet.PredictedByAll](match.World, e)
 		bodies = append(bodies, e)

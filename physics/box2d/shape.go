@@ -32,7 +32,8 @@ type Shape struct {
 	Points []Vec `net:"maxlen=4096"`
 	// Density is in kilograms a square metre.
 	Density float32
-	// A contact has the geometric mean of its shapes' Friction, and the greater of their Restitution: 1 bounces for ever.
+	// A contact has the geometric mean of its shapes' Friction, and the greater of their Restitution: 1 loses no speed.
+	// A contact under 1 m/s does not bounce.
 	Friction, Restitution float32
 	// Sensor makes the shape report contacts, and push nothing.
 	Sensor bool

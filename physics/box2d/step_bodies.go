@@ -213,6 +213,10 @@ func (s *stepper) loadBody(b *body) error {
 		return errNoPose
 	case !b.pose.isBounded():
 		return errBadPose
+	case w.HasUnchecked(e, ids.networked) && max(b.pose.X, -b.pose.X, b.pose.Y, -b.pose.Y) > float32(s.config.Extent):
+		return errFarPose
+	case s.hasKeyOfLastBody(e):
+		return errSameKey
 	case b.role != Static && b.velocity == nil:
 		return errNoVelocity
 	case b.role != Static && !bounded(b.velocity.X, b.velocity.Y, b.velocity.Spin):
@@ -223,6 +227,16 @@ func (s *stepper) loadBody(b *body) error {
 	}
 	b.returnToStart()
 	return nil
+}
+
+// hasKeyOfLastBody reports whether e has the key of the body before it. Level bodies come in the order of their keys.
+func (s *stepper) hasKeyOfLastBody(e ecs.Entity) bool {
+	key := (*archenet.Key)(s.world.GetUnchecked(e, s.ids.key))
+	if key == nil || len(s.bodies) == 0 {
+		return false
+	}
+	last := (*archenet.Key)(s.world.GetUnchecked(s.bodies[len(s.bodies)-1].entity, s.ids.key))
+	return last != nil && *last == *key
 }
 
 func (b *body) place(step uint64) {

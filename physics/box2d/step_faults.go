@@ -12,6 +12,9 @@ import (
 
 var (
 	errUnnamed      = errors.New("it has a Body, but contacts cannot name it: add archenet.Networked, or an archenet.Key if each side loads it")
+	errSameKey      = errors.New("another body has the same archenet.Key: load the level once, and give each its own")
+	errFarPose      = errors.New("its Pose is beyond Config.Extent, and is moved to the edge: use metres, or raise the extent")
+	errLocalJoint   = errors.New("it has a Joint, which only this side would obey: add archenet.Networked, or put the joint on one of its bodies")
 	errNoPose       = errors.New("it has a Body, but no Pose: add one")
 	errNoVelocity   = errors.New("it has a Body that is not Static, but no Velocity: add one")
 	errBadPose      = errors.New("its Pose " + notBounded)

@@ -48,7 +48,11 @@ func (s *stepper) loadJoints(entities []ecs.Entity) {
 		if !isSimulated && (a == nil || !a.simulated) && (b == nil || !b.simulated) {
 			continue
 		}
-		if err := checkJoint(definition, a, b); err != nil {
+		err := checkJoint(definition, a, b)
+		if !s.world.HasUnchecked(e, s.ids.networked) && !s.world.HasUnchecked(e, s.ids.key) {
+			err = errLocalJoint
+		}
+		if err != nil {
 			s.report(e, err)
 			continue
 		}
@@ -69,7 +73,7 @@ func (s *stepper) loadJoints(entities []ecs.Entity) {
 }
 
 func checkJoint(definition *Joint, a, b *body) error {
-	const missing = "its Joint.%s is dead, is not seen by this side, or has no usable Body: " +
+	const missing = "its Joint.%s is unset or dead, is not seen by this side, or has no usable Body: " +
 		"remove a joint with its bodies, and show both to whoever predicts either"
 	switch {
 	case a == nil:

@@ -10,7 +10,7 @@ import (
 // so on every tick, and to store an entity costs far less than to start guarding it.
 const touchedTicks = 64
 
-// newValueGuard returns the guard of the marked components.  A reference in a slice would have to be resolved on every tick.
+// newValueGuard returns the guard of the marked components.
 func newValueGuard(w *state.World) *guard {
 	g := newGuard(w, func(r *replica) *guardedRow { return &r.valueRow }, (*replica).noteTouched)
 	for _, c := range w.Components {
@@ -18,7 +18,8 @@ func newValueGuard(w *state.World) *guard {
 			continue
 		}
 		hasTail := c.Layout.HasTail()
-		g.cover(c.ID, !hasTail || c.Layout.HasPlainTail() && !c.Layout.HasRefs())
+		// A reference in a slice has to be resolved on every tick, and a large array is not worth a copy.
+		g.cover(c.ID, !hasTail || c.Layout.HasPlainTail() && !c.Layout.HasRefs() && c.Type.Type.Size() <= mostOutsideBytes)
 		if hasTail {
 			g.withTails = append(g.withTails, c)
 		}

@@ -1,9 +1,6 @@
 package send
 
 import (
-	"math"
-
-	"github.com/archenet/archenet/replication/internal/bitset"
 	"github.com/archenet/archenet/replication/internal/codec"
 	"github.com/archenet/archenet/replication/internal/store"
 )
@@ -13,40 +10,7 @@ const (
 	fewFragments = 8
 	// maxLostFragmented is how many fragmented packets may be lost in a row before the next takes the stream.
 	maxLostFragmented = 3
-	// wantedDelivery is the share of fragmented packets that parity is to get through.
-	wantedDelivery = 0.95
-	// lossMemory is over about how many packets the share of lost datagrams is taken.
-	lossMemory = 64
 )
-
-// fragmentLoss is what a peer's acks say of the loss of its datagrams.
-type fragmentLoss struct {
-	share float64
-	// inARow counts the fragmented packets that have been lost since one arrived.
-	inARow int
-}
-
-// settle takes the fate of a packet. An ack does not say how many fragments were lost, so the share moves by how much better or
-// worse the packet did than was expected.
-func (l *fragmentLoss) settle(sent *sentPacket) {
-	l.share = max(0, min(0.75, l.share+(sent.chance-float64(bitset.OneIf(sent.acked)))/lossMemory))
-	if sent.fragmented && sent.acked {
-		l.inARow = 0
-	} else if sent.fragmented {
-		l.inARow++
-	}
-}
-
-// parityFor returns how many fragments of parity should follow so many others, up to a limit, and the packet's chance then.
-func (l *fragmentLoss) parityFor(count, most int) (parity int, chance float64) {
-	// exactly is the chance that the last fragment is the one that completes the packet.
-	exactly := math.Pow(1-l.share, float64(count))
-	for chance = exactly; chance < wantedDelivery && parity < most; chance += exactly {
-		parity++
-		exactly *= l.share * float64(count+parity-1) / float64(parity)
-	}
-	return parity, chance
-}
 
 // fragmenter is an encoder's scratch for cutting packets.
 type fragmenter struct {
@@ -85,9 +49,9 @@ func (p *packer) spareBytes(packet []byte) int {
 	return int(p.peer.Congestion.Rate()*p.encoder.interval) - p.bytes - len(packet)
 }
 
-// isTooLongForDatagrams reports whether a packet should take the stream. A private section does not if the last was long too
+// weighLength notes how long a packet is, and reports whether it should take the stream for that. A private section does not if the last was long too
 // and the rate allows it, since the stream would carry only one in each round trip.
-func (p *packer) isTooLongForDatagrams(sent *sentPacket, packet []byte) bool {
+func (p *packer) weighLength(sent *sentPacket, packet []byte) (needsStream bool) {
 	count := p.encoder.fragmentsOf(len(packet))
 	isLong, isUsual := count > fewFragments, false
 	if sent.private.Serial != 0 {

@@ -12,7 +12,6 @@ import (
 )
 
 const (
-
 	// maxBlockHeaderBits is room for a block's number and ages, and for the end of the packet.
 	maxBlockHeaderBits = 184
 	// endMarker ends the blocks: a clear flag, and a jump of zero.
@@ -177,7 +176,7 @@ func (p *packer) flushBefore(next int) {
 	if p.olderAge != 0 {
 		packet[codec.FrameBytes] |= 1
 	}
-	onStream := p.onStream || p.isTooLongForDatagrams(sent, packet)
+	onStream := p.onStream || p.weighLength(sent, packet)
 	sent.fragmented = len(packet) > limit && !p.encoder.OnStream
 	if sent.fragmented && peer.loss.inARow >= maxLostFragmented {
 		onStream, peer.loss.inARow = true, 0

@@ -8,7 +8,7 @@
 //   - private.go writes the private section, with handovers.go. claims.go leaves out what the client has predicted.
 //   - events.go queues the events, and event_packets.go puts them in that section or in packets of their own.
 //   - encode_block.go codes each block or reuses another client's bits, and budget.go holds back what does not fit.
-//   - packer.go fills packets, fragments.go cuts long ones, and still.go ends each by saying which blocks are still.
+//   - packer.go fills packets, fragments.go cuts long ones with parity.go, and still.go ends each by saying which blocks are still.
 //
 // Last, the caller's goroutine delivers the packets, and the parts of any large change to a resource (resources.go,
 // transfers.go). sent_packet.go remembers each until ack.go hears of it.

@@ -31,8 +31,8 @@ func (s *Sender) addFoci(peer *Peer, player LocalPlayer) {
 		return
 	}
 	for _, entry := range peer.private {
-
-		if entry.owned && w.OwnerOf(entry.entity) == player.ID && w.CanBeFocus(entry.entity) {
+		// A spawn that takes no input, such as a projectile, is not a focus.
+		if entry.owned && w.OwnerOf(entry.entity) == player.ID && (!w.HasUnchecked(entry.entity, w.IDs.Origin) || w.HasUnchecked(entry.entity, w.IDs.Press)) {
 			peer.foci = s.tracker.AppendFocus(peer.foci, entry.entity)
 		}
 	}
