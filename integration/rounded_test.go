@@ -243,3 +243,33 @@ func TestRoundingIsNotTakenForAChangeByTheServer(t *testing.T) {
 	m.Play(3 * time.Second)
 	assert.Equal(t, []archenet.Cause{archenet.CauseOtherInput}, slices.Compact(causes))
 }
+
+// FuzzPackedAndFragmentedSnapshots starts from snapshots of rounded state, in one datagram and in two.
+func FuzzPackedAndFragmentedSnapshots(f *testing.F) {
+	start := func(t testing.TB, pendulums uint8) (*tappedMatch, *tappedClient) {
+		g := runner.NewGame()
+		archenet.Reconcile[Pendulum](g, archenet.Rounded())
+		forEachSimulated(g, func(_ *ecs.World, _ ecs.Entity, p *Pendulum) { p.X, p.Heat = p.X+0.01, p.Heat*1.01 })
+		m := newTappedMatchOf(t, g, nettest.Config{})
+		ann := m.connect(archenet.ClientConfig{Name: "ann"})
+		m.Play(300 * time.Millisecond)
+		addPendulums(m.Match, int(pendulums))
+		return m, ann
+	}
+	for _, pendulums := range []uint8{3, 70} {
+		m, ann := start(f, pendulums)
+		tap := ann.down[0]
+		tap.sent = [2][][]byte{}
+		m.Play(200 * time.Millisecond)
+		for i := range 4 {
+			f.Add(pendulums, tap.sent[transport.Datagram][i], tap.sent[transport.Datagram][i+1])
+		}
+	}
+	f.Fuzz(func(t *testing.T, pendulums uint8, first, second []byte) {
+		m, ann := start(t, pendulums)
+		injectPair(m, ann.down[0], 3*uint8(transport.Datagram), first, second)
+		if err := ann.Err(); err != nil {
+			require.ErrorIs(t, err, archenet.ErrProtocol)
+		}
+	})
+}
