@@ -247,7 +247,7 @@ func TestRoundingIsNotTakenForAChangeByTheServer(t *testing.T) {
 // FuzzPackedAndFragmentedSnapshots starts from snapshots of rounded state, in one datagram and in two.
 func FuzzPackedAndFragmentedSnapshots(f *testing.F) {
 	start := func(t testing.TB, pendulums uint8) (*tappedMatch, *tappedClient) {
-		g := runner.NewGame()
+		g := newMessagingGame()
 		archenet.Reconcile[Pendulum](g, archenet.Rounded())
 		forEachSimulated(g, func(_ *ecs.World, _ ecs.Entity, p *Pendulum) { p.X, p.Heat = p.X+0.01, p.Heat*1.01 })
 		m := newTappedMatchOf(t, g, nettest.Config{})
