@@ -21,7 +21,7 @@
 //   - To read the history from a system, see [PredictedValue], [ServerValue], [LastCorrection] and [Log].
 //   - To watch the link, see [Client.Stats] and [Server.Stats].
 //   - To learn why a prediction failed, see [Audit], [Explain] and [Client.OnMisprediction].
-//   - To record a match, see [Server.Record], [Watch] and [Verify].
+//   - To record a match, see [Server.Record], [Watch] and [Verify]; for a kill-cam, [Server.KeepClips].
 //   - To test a whole match on virtual time, see package nettest.
 //
 // Some types here are aliases. For their fields and methods, see the packages that they name: go doc ./ecs Commands.

@@ -39,6 +39,9 @@ func Verify[I any](file *replay.File, game *Game[I], world *arche.World, config 
 	if err != nil {
 		return Verified{}, err
 	}
+	if recorded.IsPublic {
+		return Verified{}, errors.New("archenet: a public recording or a clip has no inputs and no exact state, so it can only be watched")
+	}
 	if found := game.differencesFrom(recorded); found != "" {
 		return Verified{}, fmt.Errorf("%w, and only the same game can verify it: %s", replay.ErrOtherGame, found)
 	}

@@ -158,7 +158,7 @@ func (s *Server[I]) shutDown() (err error) {
 	// Whatever the game's hooks do, the port and the world are freed.
 	defer s.sim.Release(s.stages.All())
 	defer func() { err = s.admissions.CloseListeners() }()
-	s.sim.RunWhileClosing(s.recorder.Finish)
+	s.sim.RunWhileClosing(s.recorder.Close)
 	end := protocol.Ended(ErrShutdown, "")
 	s.admissions.RefuseAll(end)
 	s.sessions.Close(end)

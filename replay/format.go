@@ -20,7 +20,7 @@ var (
 	ErrDamaged      = errors.New("the recording is damaged")
 	// ErrNoTicks means that it ends before its first whole block.
 	ErrNoTicks = errors.New("the recording was cut before its first whole block")
-	// ErrOtherGame means that the game's version or marked types are not those that were recorded.
+	// ErrOtherGame means that the game is not the one that was recorded or, for watching, not a later build of it.
 	ErrOtherGame = errors.New("the recording is of another game")
 )
 

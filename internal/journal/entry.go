@@ -74,6 +74,8 @@ type Game struct {
 	Facts [][2]string
 	// Version is that of the rules by which the match was simulated.
 	Version uint64
+	// IsPublic is that of the recorder's [Options].
+	IsPublic bool
 }
 
 // Version is the [Game.Version] of new recordings. In version 1, all server-only systems drew the same random numbers,
@@ -91,6 +93,9 @@ func (g Game) Encode() []byte {
 		w.Text(fact[1])
 	}
 	w.Number(g.Version)
+	if g.IsPublic {
+		w.Number(1)
+	}
 	return w.Bytes()
 }
 
@@ -111,6 +116,7 @@ func DecodeGame(content []byte) (Game, error) {
 	if r.BitsLeft() > 0 {
 		g.Version = r.Any()
 	}
+	g.IsPublic = r.BitsLeft() > 0 && r.Any() == 1
 	return g, r.Err()
 }
 

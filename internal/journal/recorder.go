@@ -13,11 +13,20 @@ import (
 )
 
 const (
-	// keySeconds is the time between key blocks, and so the most that a seek decodes.
-	keySeconds = 10
+
 	// fullBlockBytes is the size at which a block ends, even if it covers less than a second.
 	fullBlockBytes = 4 << 20
 )
+
+// Options says what a [Recorder] writes.
+type Options struct {
+	// FrameEvery is the ticks from one frame for watching to the next.
+	FrameEvery int
+	// KeySeconds is the time between key blocks, and so the most that a seek decodes.
+	KeySeconds int
+	// IsPublic leaves out all that a spectator is not sent, and so all that verifying needs.
+	IsPublic bool
+}
 
 // Recorder turns a server's ticks into blocks of about a second.
 type Recorder struct {
@@ -25,8 +34,8 @@ type Recorder struct {
 	capture        *replication.Capture
 	frameSelection *state.Selection
 	// emit takes a block, whose content is valid during the call.
-	emit       func(replay.Block)
-	frameEvery int64
+	emit    func(replay.Block)
+	options Options
 
 	level      string
 	players    []Player
@@ -48,17 +57,24 @@ type Recorder struct {
 	digests               blockDigests
 }
 
-// NewRecorder starts from the world as it is after tick, and writes a frame every frameEvery ticks.
-func NewRecorder(types Types, capture *replication.Capture, tick int64, level string, players []Player, frameEvery int, emit func(replay.Block)) *Recorder {
+// NewRecorder starts from the world as it is after tick.
+func NewRecorder(types Types, capture *replication.Capture, tick int64, level string, players []Player, options Options, emit func(replay.Block)) *Recorder {
 	r := &Recorder{
-		types: types, capture: capture, frameSelection: types.frameSelection(), emit: emit, frameEvery: int64(frameEvery),
+		types: types, capture: capture, frameSelection: types.frameSelection(), emit: emit, options: options,
 		level: level, players: players, heldInputs: map[ecs.PlayerID][]uint64{}, predictions: map[Prediction]bool{},
 		blockAfter: tick, tick: tick, frameTick: tick, digester: NewDigester(types.World), lastID: capture.LastID(),
 	}
-	r.exact.Load(types.World.Everything, capture.Entities())
+	r.loadExact()
 	r.frame.Load(r.frameSelection, capture.Entities())
 	r.writeKeyframe()
 	return r
+}
+
+// loadExact leaves the exact state of a public recording empty, so that not even its digests tell of a secret.
+func (r *Recorder) loadExact() {
+	if !r.options.IsPublic {
+		r.exact.Load(r.types.World.Everything, r.capture.Entities())
+	}
 }
 
 func (r *Recorder) beginEntry(t Tag) *Writer {
@@ -93,6 +109,9 @@ func (r *Recorder) Leave(id ecs.PlayerID, reason string) {
 	delete(r.heldInputs, id)
 	w := r.beginEntry(Leave)
 	w.Number(uint64(id))
+	if r.options.IsPublic {
+		reason = ""
+	}
 	w.Text(reason)
 }
 
@@ -164,7 +183,7 @@ func (r *Recorder) BeginTick() {
 func (r *Recorder) EndTick(emitted []ecs.Emitted) {
 	world := r.types.World
 	// The game's own codecs run in Load. If one panics, the block must not have half an entry, so load first.
-	r.exact.Load(world.Everything, r.capture.Entities())
+	r.loadExact()
 	r.tick++
 	r.beginEntry(Tick)
 	clear(r.predictions)
@@ -178,13 +197,14 @@ func (r *Recorder) EndTick(emitted []ecs.Emitted) {
 			w.messageOrEvent(world.Events, e.Kind, e.Words)
 		}
 	}
-	full := r.tick-r.blockAfter >= int64(world.TickRate) || r.entries.BitLen() > 8*fullBlockBytes
-	if full || r.tick-r.frameTick >= r.frameEvery {
+	isKeyDue := r.tick-r.keyframeTick >= int64(r.options.KeySeconds*world.TickRate)
+	full := isKeyDue || r.tick-r.blockAfter >= int64(world.TickRate) || r.entries.BitLen() > 8*fullBlockBytes
+	if full || r.tick-r.frameTick >= int64(r.options.FrameEvery) {
 		r.writeFrame()
 	}
 	if full {
 		r.flush()
-		if r.tick-r.keyframeTick >= keySeconds*int64(world.TickRate) {
+		if isKeyDue {
 			r.writeKeyframe()
 		}
 	}
@@ -206,8 +226,8 @@ func (r *Recorder) flush() {
 	r.blockAfter, r.isKey = r.tick, false
 }
 
-// Finish emits the last block. If worldIntact is set, the block ends with a frame of the last tick.
-func (r *Recorder) Finish(worldIntact bool) {
+// Flush emits the open block. If worldIntact is set, the block ends with a frame of the last tick.
+func (r *Recorder) Flush(worldIntact bool) {
 	if worldIntact && r.frameTick < r.tick {
 		r.writeFrame()
 	}

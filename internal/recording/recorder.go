@@ -11,8 +11,12 @@ import (
 	"github.com/archenet/archenet/internal/journal"
 	"github.com/archenet/archenet/internal/server"
 	"github.com/archenet/archenet/internal/simulation"
+	"github.com/archenet/archenet/replay"
 	"github.com/archenet/archenet/replication"
 )
+
+// A recording has a key block every keySeconds. A clip must start with one, so it has more.
+const keySeconds, clipKeySeconds = 10, 1
 
 // Config describes one recording.
 type Config struct {
@@ -33,6 +37,9 @@ type Recorder[I any] struct {
 	// Both are nil while nothing is being recorded.
 	recording *Recording
 	journal   *journal.Recorder
+	// isWhole is true while one is made that is not public.
+	isWhole bool
+	clips   *Clips
 }
 
 // NewRecorder adds its hooks to the sessions. Call it before the game adds its own, which may act on what is recorded.
@@ -40,18 +47,18 @@ func NewRecorder[I any](sim *simulation.Simulation, capture *replication.Capture
 	r := &Recorder[I]{sim: sim, capture: capture, sessions: sessions, types: types}
 	hooks := &sessions.Hooks
 	hooks.Join = append(hooks.Join, func(p server.Player) {
-		if r.IsRecording() {
-			r.journal.Join(journal.Player(p))
+		for j := range r.journals {
+			j.Join(journal.Player(p))
 		}
 	})
 	hooks.Leave = append(hooks.Leave, func(p server.Player, why error) {
-		if r.IsRecording() {
-			r.journal.Leave(p.ID, why.Error())
+		for j := range r.journals {
+			j.Leave(p.ID, why.Error())
 		}
 	})
 	for kind := range types.Messages {
 		hooks.Messages[kind] = append(hooks.Messages[kind], func(from server.Player, words []uint64) {
-			if r.IsRecording() {
+			if r.isWhole {
 				r.journal.Message(from.ID, kind, words)
 			}
 		})
@@ -62,16 +69,43 @@ func NewRecorder[I any](sim *simulation.Simulation, capture *replication.Capture
 // IsRecording reports whether a recording has been started and not finished.
 func (r *Recorder[I]) IsRecording() bool { return r.recording != nil }
 
-// Start begins a recording with the world as it is.
-func (r *Recorder[I]) Start(out io.Writer, config Config) *Recording {
+// IsKeepingClips reports whether clips have been started and not closed.
+func (r *Recorder[I]) IsKeepingClips() bool { return r.clips != nil && r.clips.journal != nil }
+
+// journals walks that of the recording and that of the clips, as far as there are any.
+func (r *Recorder[I]) journals(yield func(*journal.Recorder) bool) {
+	if r.IsRecording() && !yield(r.journal) {
+		return
+	}
+	if r.IsKeepingClips() {
+		yield(r.clips.journal)
+	}
+}
+
+// newJournal starts with the world as it is.
+func (r *Recorder[I]) newJournal(config Config, keySeconds int, emit func(replay.Block)) *journal.Recorder {
 	var players []journal.Player
 	for _, s := range r.sessions.All {
 		players = append(players, journal.Player(s.Player))
 	}
 	r.capture.Prepare()
+	options := journal.Options{FrameEvery: config.FrameEvery, KeySeconds: keySeconds, IsPublic: config.Game.IsPublic}
+	return journal.NewRecorder(r.types, r.capture, r.sim.Tick.Number, r.sessions.Level.Name, players, options, emit)
+}
+
+// KeepClips starts to keep so many ticks of a public recording.
+func (r *Recorder[I]) KeepClips(ticks int64, config Config) *Clips {
+	config.Game.IsPublic = true
+	r.clips = &Clips{settings: bytes.Clone(config.Settings), game: config.Game.Encode(), keptTicks: ticks}
+	r.clips.journal = r.newJournal(config, clipKeySeconds, r.clips.add)
+	return r.clips
+}
+
+// Start begins a recording.
+func (r *Recorder[I]) Start(out io.Writer, config Config) *Recording {
 	recording := newRecording(out, bytes.Clone(config.Settings), config.Game.Encode(), config.Inline)
-	r.journal = journal.NewRecorder(r.types, r.capture, r.sim.Tick.Number, r.sessions.Level.Name, players, config.FrameEvery, recording.add)
-	r.recording = recording
+	r.journal = r.newJournal(config, keySeconds, recording.add)
+	r.recording, r.isWhole = recording, !config.Game.IsPublic
 	if r.sim.World.Timeline.Changes > 0 {
 		r.ChangeSpeed()
 	}
@@ -85,7 +119,7 @@ func (r *Recorder[I]) Start(out io.Writer, config Config) *Recording {
 
 // AfterApplyInput is the system that notes the tick's inputs and actions, and whatever has changed since the last capture.
 func (r *Recorder[I]) AfterApplyInput(*arche.World) {
-	if !r.IsRecording() {
+	if !r.isWhole {
 		return
 	}
 	for _, s := range r.sessions.All {
@@ -100,17 +134,19 @@ func (r *Recorder[I]) AfterApplyInput(*arche.World) {
 
 // Predicted notes that lag compensation has found a player to predict a living entity.
 func (r *Recorder[I]) Predicted(player ecs.PlayerID, e arche.Entity) {
-	if r.IsRecording() {
+	if r.isWhole {
 		r.journal.Predicted(journal.Prediction{Player: player, ID: r.sim.World.Directory.ID(e)})
 	}
 }
 
 // AfterCapture is the system that notes the tick's outcome.
 func (r *Recorder[I]) AfterCapture(w *arche.World) {
+	for j := range r.journals {
+		j.EndTick(arche.GetResource[replication.Captured](w).Events)
+	}
 	if !r.IsRecording() {
 		return
 	}
-	r.journal.EndTick(arche.GetResource[replication.Captured](w).Events)
 	if err := r.recording.Err(); err != nil {
 		r.sim.Log.Error("the recording has stopped, and the match goes on", "error", err.Error())
 		r.Finish()
@@ -119,14 +155,14 @@ func (r *Recorder[I]) AfterCapture(w *arche.World) {
 
 // ChangeLevel notes a change of level.
 func (r *Recorder[I]) ChangeLevel(name string) {
-	if r.IsRecording() {
-		r.journal.Level(name)
+	for j := range r.journals {
+		j.Level(name)
 	}
 }
 
 // ChangeSpeed notes the match's present speed.
 func (r *Recorder[I]) ChangeSpeed() {
-	if r.IsRecording() {
+	if r.isWhole {
 		r.journal.Speed(r.sim.World.Timeline.Current())
 	}
 }
@@ -137,8 +173,16 @@ func (r *Recorder[I]) Finish() {
 		return
 	}
 	recording, entries := r.recording, r.journal
-	r.recording, r.journal = nil, nil
+	r.recording, r.journal, r.isWhole = nil, nil, false
 	defer recording.seal()
 	worldIsWhole := !r.sim.WasReset() && !r.sim.Panicked
-	entries.Finish(worldIsWhole)
+	entries.Flush(worldIsWhole)
+}
+
+// Close ends the recording and the clips.
+func (r *Recorder[I]) Close() {
+	if r.IsKeepingClips() {
+		r.clips.Close()
+	}
+	r.Finish()
 }
