@@ -5,6 +5,7 @@ go 1.25.0
 require (
 	github.com/ByteArena/box2d v1.0.2
 	github.com/coder/websocket v1.8.15
+	github.com/golang-jwt/jwt/v5 v5.3.1
 	github.com/klauspost/reedsolomon v1.12.0
 	github.com/mlange-42/arche v0.15.3
 	github.com/mlange-42/arche-model v0.10.0
