@@ -5,7 +5,10 @@ import (
 	"net/netip"
 	"time"
 
+	"github.com/archenet/archenet/internal/remote"
+	"github.com/archenet/archenet/transport/internal/gate"
 	"github.com/archenet/archenet/transport/internal/handshake"
+	"github.com/archenet/archenet/transport/internal/peer"
 	"github.com/archenet/archenet/transport/internal/socket"
 )
 
@@ -22,10 +25,31 @@ type pendingHandshake struct {
 type pendingHandshakes struct {
 	byID      map[uint64]*pendingHandshake
 	perSubnet map[netip.Prefix]int
+	byAddress *gate.Handshakes
 }
 
-func newPendingHandshakes() pendingHandshakes {
-	return pendingHandshakes{map[uint64]*pendingHandshake{}, map[netip.Prefix]int{}}
+func newPendingHandshakes(limits peer.Limits) pendingHandshakes {
+	return pendingHandshakes{map[uint64]*pendingHandshake{}, map[netip.Prefix]int{}, gate.NewHandshakes(limits)}
+}
+
+// reserve finds a place for one more handshake, of which there may be limit, or returns the reason to drop it.
+func (s pendingHandshakes) reserve(from netip.AddrPort, limit int) (peer.DropReason, bool) {
+	isFull := len(s.byID) >= limit
+	var evicted *pendingHandshake
+	if isFull {
+		evicted = s.toEvictFor(from)
+	}
+	if isFull && evicted == nil {
+		return peer.HandshakeLimit, false
+	}
+	if !s.byAddress.Begin(time.Now(), from.Addr()) {
+		return peer.AddressLimit, false
+	}
+	if isFull {
+		evicted.cancel()
+		s.remove(evicted)
+	}
+	return 0, true
 }
 
 func (s pendingHandshakes) add(h *pendingHandshake) {
@@ -35,16 +59,17 @@ func (s pendingHandshakes) add(h *pendingHandshake) {
 
 func (s pendingHandshakes) remove(h *pendingHandshake) {
 	delete(s.byID, h.id)
+	s.byAddress.End(h.path.Remote.Addr())
 	s.perSubnet[subnet(h.path.Remote)]--
 	if s.perSubnet[subnet(h.path.Remote)] == 0 {
 		delete(s.perSubnet, subnet(h.path.Remote))
 	}
 }
 
-// evictFor makes room for a newcomer, and reports whether it could. It cancels the oldest handshake of the subnet
+// toEvictFor returns the handshake that must make way for a newcomer, or nil. That is the oldest of the subnet
 // that has the most, if that is at least two more than the newcomer's subnet has.
 // So one host that returns its cookies and then stalls cannot keep everybody else out.
-func (s pendingHandshakes) evictFor(from netip.AddrPort) bool {
+func (s pendingHandshakes) toEvictFor(from netip.AddrPort) *pendingHandshake {
 	var busiest netip.Prefix
 	most := s.perSubnet[subnet(from)] + 1
 	for other, count := range s.perSubnet {
@@ -53,7 +78,7 @@ func (s pendingHandshakes) evictFor(from netip.AddrPort) bool {
 		}
 	}
 	if !busiest.IsValid() {
-		return false
+		return nil
 	}
 	var oldest *pendingHandshake
 	for _, h := range s.byID {
@@ -61,13 +86,7 @@ func (s pendingHandshakes) evictFor(from netip.AddrPort) bool {
 			oldest = h
 		}
 	}
-	oldest.cancel()
-	s.remove(oldest)
-	return true
+	return oldest
 }
 
-// subnet is what one subscriber usually holds: an IPv4 address, or an IPv6 /64.
-func subnet(address netip.AddrPort) netip.Prefix {
-	prefix, _ := address.Addr().Prefix(min(address.Addr().BitLen(), 64)) // the length always suits the family
-	return prefix
-}
+func subnet(address netip.AddrPort) netip.Prefix { return remote.Network(address.Addr()) }

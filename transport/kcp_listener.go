@@ -63,7 +63,7 @@ func ListenKCP(address string, config KCPConfig) (*KCPListener, error) {
 		address: joinAddress(udp.LocalAddr().(*net.UDPAddr).AddrPort(), public, fingerprint),
 		limits:  peer.Limits(config.Limits), serverLimits: peer.Limits(config.Limits).For(peer.Server),
 		tls: tlsConfig, cookies: seal.NewCookies(time.Now()), pacer: handshake.NewPacer(),
-		conns: map[uint64]*kcpConn{}, handshakes: newPendingHandshakes(),
+		conns: map[uint64]*kcpConn{}, handshakes: newPendingHandshakes(peer.Limits(config.Limits)),
 	}
 	l.close = sync.OnceValue(l.shutDown)
 	l.mu.Lock() // the first packet may come before the socket is stored
@@ -180,9 +180,10 @@ func (l *KCPListener) continueHandshake(p *packet.Packet, from socket.Path) (pee
 		return peer.Replayed, false
 	case h != nil && h.path.Remote != from.Remote, h == nil && !l.cookies.Valid(time.Now(), p.ID, from.Remote, p.Cookie):
 		return peer.BadCookie, false
-	case h == nil && len(l.handshakes.byID)+l.waiting.Len() >= l.serverLimits.Handshakes && !l.handshakes.evictFor(from.Remote):
-		return peer.HandshakeLimit, false
 	case h == nil:
+		if reason, ok := l.handshakes.reserve(from.Remote, l.serverLimits.Handshakes-l.waiting.Len()); !ok {
+			return reason, false
+		}
 		h = l.startHandshake(p.ID, p.Cookie, from)
 	}
 	return peer.ReceiveQueue, h.pipe.Input(p.Body)

@@ -74,3 +74,20 @@ func TestHandshakesThatWaitForTheirTurnStillTimeOut(t *testing.T) {
 		assert.EqualValues(t, 200, l.Stats().Drops["handshake_failed"])
 	})
 }
+
+func TestAnAddressOverItsShareOfHandshakesWaitsForItsOwnToEnd(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l, _ := offlineListener(t, Limits{HandshakesPerAddress: 3})
+		defer l.Close()
+		for id := range uint64(10) {
+			returnCookie(l, id, host(1), []byte{22})
+		}
+		returnCookie(l, 10, host(2), []byte{22})
+		assert.Equal(t, 4, l.Stats().Handshakes)
+		assert.EqualValues(t, 7, l.Stats().Drops["address_limit"])
+
+		time.Sleep(11 * time.Second)
+		returnCookie(l, 11, host(1), []byte{22})
+		assert.Equal(t, 1, l.Stats().Handshakes)
+	})
+}

@@ -32,4 +32,8 @@ type Limits struct {
 	// ReceiveQueue is how many datagrams wait for Receive before the oldest is dropped.
 	// Default: 256 on a server, 1,024 on a client.
 	ReceiveQueue int
+
+	// HandshakesPerAddress is how many handshakes one IPv4 address or IPv6 /64 may have under way, and may begin in a
+	// second. Default: half of Handshakes but at least 128, with no limit for loopback.
+	HandshakesPerAddress int
 }

@@ -21,6 +21,6 @@ type Stats = peer.Stats
 //   - Drops (map[string]uint64) counts by reason. Every reason is always present, and its name suits a metric's label.
 //
 // The reasons for dropping a packet are malformed, unknown_connection, forged, replayed, bad_cookie, version,
-// handshake_limit, packet_rate, byte_rate, receive_queue and send_queue. Those for dropping a connection are
+// handshake_limit, address_limit, packet_rate, byte_rate, receive_queue and send_queue. Those for dropping a connection are
 // handshake_failed, origin, flood, message_size, stream_backlog and timeout.
 type ListenerStats = peer.ListenerStats

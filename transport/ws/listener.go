@@ -3,14 +3,16 @@ package ws
 import (
 	"context"
 	"encoding/binary"
-	"fmt"
 	"maps"
 	"net/http"
-	"path"
+	"net/netip"
 	"slices"
 	"sync"
+	"time"
 
+	"github.com/archenet/archenet/internal/remote"
 	"github.com/archenet/archenet/transport"
+	"github.com/archenet/archenet/transport/internal/gate"
 	"github.com/archenet/archenet/transport/internal/pasted"
 	"github.com/archenet/archenet/transport/internal/peer"
 )
@@ -19,6 +21,8 @@ import (
 type Listener struct {
 	config   Config
 	limits   peer.Limits
+	origins  gate.Origins
+	proxies  remote.Proxies
 	counters peer.Counters
 
 	closing  context.Context
@@ -27,22 +31,30 @@ type Listener struct {
 
 	mu         sync.Mutex
 	handshakes int
+	byAddress  *gate.Handshakes
 	waiting    peer.Queue[*conn]
 	open       map[*conn]struct{}
 }
 
-// NewListener returns a listener to mount on an http.Server. It panics if an origin is not a valid pattern,
-// and under GODEBUG=fips140=only before Go 1.26.
+// NewListener returns a listener to mount on an http.Server. It panics if an origin is not a valid pattern, if a proxy
+// is not an address, and under GODEBUG=fips140=only before Go 1.26.
 func NewListener(config Config) *Listener {
 	if err := checkUpgradeAllowed(); err != nil {
 		panic("ws: " + err.Error())
 	}
-	for _, origin := range config.Origins {
-		if _, err := path.Match(origin, ""); err != nil {
-			panic(fmt.Sprintf(`ws: Config.Origins has %q, which is not a pattern for path.Match: write it like "*.example.com"`, origin))
-		}
+	origins, err := gate.ParseOrigins(config.Origins)
+	if err != nil {
+		panic("ws: Config.Origins " + err.Error())
 	}
-	l := &Listener{config: config, limits: peer.Limits(config.Limits).For(peer.Server), open: map[*conn]struct{}{}}
+	proxies, err := remote.ParseProxies(config.Proxies)
+	if err != nil {
+		panic("ws: Config.Proxies: " + err.Error())
+	}
+	limits := peer.Limits(config.Limits)
+	l := &Listener{
+		config: config, limits: limits.For(peer.Server), origins: origins, proxies: proxies,
+		byAddress: gate.NewHandshakes(limits), open: map[*conn]struct{}{},
+	}
 	l.closing, l.close = context.WithCancel(context.Background())
 	return l
 }
@@ -83,7 +95,8 @@ func (l *Listener) Close() error {
 
 // ServeHTTP upgrades a request to a WebSocket, and returns when that connection has ended.
 func (l *Listener) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	if status := l.beginHandshake(); status != http.StatusOK {
+	address := l.proxies.Address(r)
+	if status := l.beginHandshake(remote.Host(address)); status != http.StatusOK {
 		http.Error(w, http.StatusText(status), status)
 		return
 	}
@@ -91,7 +104,7 @@ func (l *Listener) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	s := l.awaitHello(w, r)
 	ctx, hangUp := context.WithCancel(context.Background())
 	defer hangUp()
-	c := newConn(peer.New(peer.Limits(l.config.Limits), peer.Server, &l.counters, r.RemoteAddr), r.RemoteAddr, hangUp)
+	c := newConn(peer.New(peer.Limits(l.config.Limits), peer.Server, &l.counters, address), address, hangUp)
 	if !l.finishHandshake(c, s != nil) {
 		if s != nil {
 			s.close()
@@ -106,7 +119,7 @@ func (l *Listener) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 // beginHandshake counts a new handshake, or returns the HTTP status that refuses it.
-func (l *Listener) beginHandshake() (status int) {
+func (l *Listener) beginHandshake(from netip.Addr) (status int) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	switch {
@@ -114,6 +127,9 @@ func (l *Listener) beginHandshake() (status int) {
 		return http.StatusServiceUnavailable
 	case l.handshakes+l.waiting.Len() >= l.limits.Handshakes:
 		l.counters.Drop(peer.HandshakeLimit)
+		return http.StatusTooManyRequests
+	case !l.byAddress.Begin(time.Now(), from):
+		l.counters.Drop(peer.AddressLimit)
 		return http.StatusTooManyRequests
 	}
 	l.handshakes++
@@ -156,6 +172,7 @@ func (l *Listener) finishHandshake(c *conn, succeeded bool) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.handshakes--
+	l.byAddress.End(remote.Host(c.remote))
 	if !succeeded || l.closing.Err() != nil {
 		return false
 	}

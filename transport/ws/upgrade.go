@@ -30,11 +30,13 @@ func (l *Listener) upgrade(w http.ResponseWriter, r *http.Request) *websocket.Co
 	if hijacker := findHijacker(answer); hijacker != nil {
 		w = throttlingWriter{statusWriter: answer, hijacker: hijacker, listener: l}
 	}
+	// The library refuses any other origin for us, after it has checked that the request is an upgrade.
+	options := websocket.AcceptOptions{InsecureSkipVerify: l.origins.Allow(r.Header.Get("Origin"), l.proxies.Host(r))}
 	var upgraded *websocket.Conn
 	var err error
 	// The upgrade echoes a SHA-1 that protects nothing, and GODEBUG=fips140=only would panic at it.
 	fips.Exempt(func() {
-		upgraded, err = websocket.Accept(w, r, &websocket.AcceptOptions{OriginPatterns: l.config.Origins})
+		upgraded, err = websocket.Accept(w, r, &options)
 	})
 	switch {
 	case err == nil:

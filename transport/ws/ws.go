@@ -3,6 +3,7 @@
 //   - To serve, mount a [Listener] on an http.Server, which also brings TLS.
 //   - To join, natively or from js/wasm, see [Dialer].
 //   - To let in a page from another site, see [Config.Origins].
+//   - To serve behind a reverse proxy, see [Config.Proxies].
 //
 // TCP delivers everything late rather than some of it on time. So while the socket is behind,
 // datagrams are skipped instead of queued.
@@ -23,6 +24,11 @@ type Config struct {
 	// path.Match: "*.example.com", or "https://example.com" to fix the scheme. A client that sends no
 	// origin is not a page, and is let in. Default: none.
 	Origins []string
+
+	// Proxies are the reverse proxies in front of a listener: addresses, networks such as "10.0.0.0/8", or "unix" for
+	// a Unix socket. From them and nobody else, X-Forwarded-For gives a player's address, and X-Forwarded-Host the
+	// listener's own site. Each must set X-Forwarded-For or append to it. Default: none.
+	Proxies []string
 
 	// URL is what a listener's Address returns, since a handler cannot know where it is mounted.
 	URL string

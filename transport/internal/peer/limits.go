@@ -12,6 +12,7 @@ type Limits struct {
 	PacketsPerSecond, BytesPerSecond        int
 	Handshakes                              int
 	MaxMessage, StreamBacklog, ReceiveQueue int
+	HandshakesPerAddress                    int
 }
 
 // Role is which end of a connection this is.
@@ -46,6 +47,8 @@ func (l Limits) For(role Role) Limits {
 		MaxMessage:       min(positiveOr(l.MaxMessage, own.MaxMessage), largest),
 		StreamBacklog:    positiveOr(l.StreamBacklog, min(positiveOr(l.MaxMessage, others.MaxMessage), largest)+4*mebibyte),
 		ReceiveQueue:     positiveOr(l.ReceiveQueue, own.ReceiveQueue),
+
+		HandshakesPerAddress: positiveOr(l.HandshakesPerAddress, max(128, l.Handshakes/2)),
 	}
 }
 

@@ -45,6 +45,7 @@ const (
 	MessageSize
 	StreamBacklog
 	Timeout
+	AddressLimit
 )
 
 var reasonNames = [...]string{
@@ -52,7 +53,7 @@ var reasonNames = [...]string{
 	BadCookie: "bad_cookie", WrongVersion: "version", HandshakeLimit: "handshake_limit",
 	PacketRate: "packet_rate", ByteRate: "byte_rate", ReceiveQueue: "receive_queue", SendQueue: "send_queue",
 	HandshakeFailed: "handshake_failed", Origin: "origin", Flood: "flood", MessageSize: "message_size",
-	StreamBacklog: "stream_backlog", Timeout: "timeout",
+	StreamBacklog: "stream_backlog", Timeout: "timeout", AddressLimit: "address_limit",
 }
 
 // Counters are what a listener's statistics are made from. Any goroutine may use them.
