@@ -1,0 +1,59 @@
+package rooms
+
+import (
+	"cmp"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/archenet/archenet"
+)
+
+// Config holds a host's settings. The zero value suits most games.
+type Config struct {
+	// Server is what each room's [Room.Config] starts as. The host uses its Logger, AdmitTimeout and MaxApplicants too.
+	// A client whose room is not open must pass its hooks before the room is opened, and is not asked about again.
+	// All rooms share the hooks, so they are called from many goroutines at once.
+	Server archenet.ServerConfig
+
+	// MaxRooms bounds the rooms, with those that have hung and not returned. Default: 256.
+	MaxRooms int
+	// MaxRoomsPerAddress bounds the open rooms that clients at one IPv4 address, or in one IPv6 /64, have opened.
+	// Loopback is not counted. Default: 64.
+	MaxRoomsPerAddress int
+	// ReservedOnly lets no client open a room: only [Host.Reserve] does.
+	ReservedOnly bool
+
+	// EmptyTimeout is how long a room lasts with no player. One who is away and may resume still counts. Default: 30 s.
+	EmptyTimeout time.Duration
+	// HangTimeout is how long a room may take to open, to run one update or to close, before it is abandoned. Default: 10 s.
+	HangTimeout time.Duration
+}
+
+func (c Config) withDefaults() (Config, error) {
+	for _, field := range []struct {
+		name  string
+		value int64
+	}{
+		{"MaxRooms", int64(c.MaxRooms)}, {"MaxRoomsPerAddress", int64(c.MaxRoomsPerAddress)},
+		{"EmptyTimeout", int64(c.EmptyTimeout)}, {"HangTimeout", int64(c.HangTimeout)},
+		{"Server.MaxPlayers", int64(c.Server.MaxPlayers)}, {"Server.MaxApplicants", int64(c.Server.MaxApplicants)},
+		{"Server.AdmitTimeout", int64(c.Server.AdmitTimeout)},
+	} {
+		if field.value < 0 {
+			return c, fmt.Errorf("rooms: Config.%s is negative: leave it zero for the default", field.name)
+		}
+	}
+	c.MaxRooms = cmp.Or(c.MaxRooms, 256)
+	c.MaxRoomsPerAddress = cmp.Or(c.MaxRoomsPerAddress, 64)
+	c.EmptyTimeout = cmp.Or(c.EmptyTimeout, 30*time.Second)
+	c.HangTimeout = cmp.Or(c.HangTimeout, 10*time.Second)
+	c.Server.Logger = cmp.Or(c.Server.Logger, slog.New(slog.DiscardHandler))
+	c.Server.MaxPlayers = cmp.Or(c.Server.MaxPlayers, defaultMaxPlayers)
+	c.Server.MaxApplicants = cmp.Or(c.Server.MaxApplicants, 512)
+	c.Server.AdmitTimeout = cmp.Or(c.Server.AdmitTimeout, 20*time.Second)
+	return c, nil
+}
+
+// defaultMaxPlayers is the default of [archenet.ServerConfig].
+const defaultMaxPlayers = 1024

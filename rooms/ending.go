@@ -1,0 +1,51 @@
+package rooms
+
+import (
+	"errors"
+
+	"github.com/archenet/archenet"
+	"github.com/archenet/archenet/internal/protocol"
+)
+
+// ending is why a room ends.
+type ending struct {
+	// label is its key in [Stats.Ends].
+	label string
+	// goodbye is what its players are told. It never has the text of a panic, which may hold the game's secrets.
+	goodbye *archenet.EndError
+	// err is nil for an ordinary end.
+	err error
+}
+
+var endLabels = []string{"empty", "closed", "shutdown", "failed", "panicked", "hung"}
+
+var (
+	endedEmpty = &ending{label: "empty", goodbye: protocol.Ended(archenet.ErrShutdown, "the room was empty")}
+	shutDown   = &ending{label: "shutdown", goodbye: protocol.Ended(archenet.ErrShutdown, "")}
+	hung       = &ending{"hung", protocol.Ended(archenet.ErrShutdown, "the room stopped responding"), errors.New("rooms: the room hung, and was abandoned")}
+)
+
+func panicked(cause string) *ending {
+	return &ending{"panicked", protocol.Ended(archenet.ErrShutdown, "the room crashed"), errors.New("rooms: the room panicked: " + cause)}
+}
+
+func failedToOpen(err error) *ending {
+	return &ending{"failed", refusalOf(err, "the room could not be opened"), err}
+}
+
+// stoppedWith is the end of a room whose server's Update has returned err.
+func stoppedWith(err error) *ending {
+	if errors.Is(err, archenet.ErrShutdown) {
+		return &ending{label: "closed", goodbye: shutDown.goodbye}
+	}
+	return &ending{"failed", protocol.Ended(archenet.ErrShutdown, "the room failed"), err}
+}
+
+// refusalOf returns the end that the game's code chose, or else a refusal with the reason given.
+func refusalOf(err error, reason string) *archenet.EndError {
+	var chosen *archenet.EndError
+	if errors.As(err, &chosen) && chosen.Cause != nil {
+		return protocol.Ended(chosen.Cause, chosen.Reason)
+	}
+	return protocol.Ended(archenet.ErrRefused, reason)
+}

@@ -1,0 +1,108 @@
+package rooms
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"sync/atomic"
+
+	"github.com/archenet/archenet"
+	"github.com/archenet/archenet/internal/protocol"
+)
+
+// gate asks the game's hooks about a client whose room is not open, so that only one who may join can open it.
+type gate struct {
+	// running counts the calls that have not returned, whether or not anybody still waits for them.
+	running atomic.Int64
+}
+
+// question is one client's turn at the gate.
+type question struct {
+	answers chan answer
+	cancel  context.CancelFunc
+}
+
+type answer struct {
+	pass *pass
+	err  error
+}
+
+// pass is the hooks' yes. The room's server is given it in place of a second call, since a hook may use up a token.
+type pass struct {
+	who archenet.Applicant
+}
+
+func (g *gate) ask(h *Host, who archenet.Applicant) *question {
+	hooks := &h.config.Server
+	ctx, cancel := context.WithTimeout(context.Background(), hooks.AdmitTimeout)
+	q := &question{answers: make(chan answer, 1), cancel: cancel}
+	call := func() {
+		result := answer{err: errors.New("admission failed")}
+		defer func() {
+			// The token is a stranger's, and must not be able to stop the process.
+			if cause := recover(); cause != nil {
+				h.log.Error("the admission hook panicked", "panic", protocol.PlainText(fmt.Sprint(cause)), "stack", string(debug.Stack()))
+			}
+			g.running.Add(-1)
+			q.answers <- result
+		}()
+		result = askHooks(ctx, hooks, who)
+	}
+	g.running.Add(1)
+	if h.isVirtual {
+		call()
+	} else {
+		go call()
+	}
+	return q
+}
+
+func askHooks(ctx context.Context, hooks *archenet.ServerConfig, who archenet.Applicant) answer {
+	if hooks.Admit != nil {
+		if err := hooks.Admit(ctx, who); err != nil {
+			return answer{err: err}
+		}
+	}
+	return answer{pass: &pass{who: who}}
+}
+
+// wrapHooks has the host's hooks, in a room's Config, see the room's own name and skip a client who has a pass.
+func (r *Room) wrapHooks() {
+	if admit := r.Config.Admit; admit != nil {
+		r.Config.Admit = func(ctx context.Context, who archenet.Applicant) error {
+			if r.listener.passOf(who) != nil {
+				return nil
+			}
+			return admit(ctx, who)
+		}
+	}
+}
+
+// passOf returns the pass of the open connection that an applicant came on, or nil.
+func (l *listener) passOf(who archenet.Applicant) *pass {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, c := range l.conns {
+		if c.pass != nil && isSameApplicant(c.pass.who, who) && c.Err() == nil {
+			return c.pass
+		}
+	}
+	return nil
+}
+
+func isSameApplicant(a, b archenet.Applicant) bool {
+	return a.Address == b.Address && a.Name == b.Name && a.Spectator == b.Spectator && a.LocalTo == b.LocalTo && bytes.Equal(a.Token, b.Token)
+}
+
+func accountOf(archenet.Player) string { return "" }
+
+// plainName is a name as a server shows it to its hooks.
+func plainName(name string) string {
+	runes := []rune(protocol.PlainText(name))
+	for len(string(runes)) > 64 {
+		runes = runes[:len(runes)-1]
+	}
+	return string(runes)
+}

@@ -1,0 +1,272 @@
+package rooms
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/archenet/archenet"
+	"github.com/archenet/archenet/internal/protocol"
+	"github.com/archenet/archenet/internal/remote"
+	"github.com/archenet/archenet/transport"
+)
+
+const (
+	// helloGrace is how long a silent connection keeps its place while others wait for one.
+	helloGrace = 2 * time.Second
+	// helloBytesPerPass keeps a crowd's hellos from holding up the host's loop. The rest wait for the next pass.
+	helloBytesPerPass = 256 << 10
+)
+
+// router takes each connection from a listener to the room that its hello names. Only the host's loop uses it.
+type router struct {
+	host     *Host
+	arrivals []*arrival
+	gate     gate
+	// helloBytes is how much this pass has parsed.
+	helloBytes int
+}
+
+// arrival is a connection that no room has yet.
+type arrival struct {
+	conn transport.Conn
+	// since is when it connected, and then when it said hello.
+	since time.Time
+	// isSilent is whether its hello was over helloGrace late when it was last looked for.
+	isSilent bool
+
+	// hello is nil until it has come, and then who and isResume are set too.
+	hello    []byte
+	who      archenet.Applicant
+	isResume bool
+	// question is set while the game's hooks are asked, and pass once they have said yes.
+	question *question
+	pass     *pass
+	// room is the one that it waits for.
+	room *Room
+	done bool
+}
+
+func (a *arrival) sayGoodbye(end *archenet.EndError) {
+	a.done = true
+	protocol.SayGoodbye(a.conn, end)
+	if a.question != nil {
+		a.question.cancel()
+	}
+}
+
+func (rt *router) update() {
+	rt.helloBytes = 0
+	for _, listener := range rt.host.allListeners() {
+		rt.acceptFrom(listener)
+	}
+	for _, a := range rt.arrivals {
+		if refusal := rt.advance(a); refusal != nil {
+			rt.turnAway(a, refusal)
+		}
+		if a.done {
+			a.waitFor(nil)
+		}
+	}
+	rt.arrivals = slices.DeleteFunc(rt.arrivals, func(a *arrival) bool { return a.done })
+}
+
+// acceptFrom leaves connections in the listener while there is no place for them.
+func (rt *router) acceptFrom(listener transport.Listener) {
+	for {
+		silent := -1
+		if len(rt.arrivals) >= rt.host.config.Server.MaxApplicants {
+			silent = slices.IndexFunc(rt.arrivals, func(a *arrival) bool { return a.isSilent })
+			if silent < 0 {
+				return
+			}
+		}
+		conn, ok := listener.Accept()
+		if !ok {
+			return
+		}
+		if silent >= 0 {
+			rt.turnAway(rt.arrivals[silent], rt.tooManyApplicants())
+			rt.arrivals = slices.Delete(rt.arrivals, silent, silent+1)
+		}
+		rt.arrivals = append(rt.arrivals, &arrival{conn: conn, since: rt.host.now})
+	}
+}
+
+func (rt *router) tooManyApplicants() *archenet.EndError {
+	return protocol.Ended(archenet.ErrFull, fmt.Sprintf("those who are joining are over MaxApplicants, %d", rt.host.config.Server.MaxApplicants))
+}
+
+func (rt *router) turnAway(a *arrival, end *archenet.EndError) {
+	h := rt.host
+	a.sayGoodbye(end)
+	h.log.Warn("a client was refused", "address", a.conn.RemoteAddress(), "room", Default, "name", a.who.Name, "reason", end.Error())
+	if a.isResume {
+		return // the player's end was counted with their room
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.counts.past.Server.Ends[protocol.EndLabel(end)]++
+}
+
+func (rt *router) refuseAll(end *archenet.EndError) {
+	for _, a := range rt.arrivals {
+		a.sayGoodbye(end)
+	}
+	rt.arrivals = nil
+}
+
+// advance takes a connection as far as it can go. It returns the refusal, if there is one.
+func (rt *router) advance(a *arrival) *archenet.EndError {
+	now, timeout := rt.host.now, rt.host.config.Server.AdmitTimeout
+	a.conn.Update(now)
+	if a.conn.Err() != nil {
+		a.sayGoodbye(protocol.Ended(archenet.ErrLeft, ""))
+		return nil
+	}
+	if now.Sub(a.since) > timeout {
+		return protocol.Ended(archenet.ErrRefused, fmt.Sprintf("admission took more than %v", timeout))
+	}
+	if refusal := rt.readHello(a); refusal != nil || a.hello == nil {
+		return refusal
+	}
+	if a.room == nil {
+		if refusal := rt.findRoom(a); refusal != nil || a.room == nil {
+			return refusal
+		}
+	}
+	return rt.enter(a)
+}
+
+func (rt *router) readHello(a *arrival) *archenet.EndError {
+	for a.hello == nil && rt.helloBytes < helloBytesPerPass {
+		lane, packet, ok := a.conn.Receive()
+		a.isSilent = !ok && rt.host.now.Sub(a.since) > helloGrace
+		if !ok {
+			break
+		}
+		if lane != transport.Stream {
+			continue
+		}
+		rt.helloBytes += len(packet)
+		hello, refusal := parseHello(packet)
+		if refusal != nil {
+			return refusal
+		}
+		a.hello, a.since, a.isResume = bytes.Clone(packet), rt.host.now, hello.Match != protocol.Secret{}
+		a.who = archenet.Applicant{
+			Name: plainName(hello.Name), Token: hello.Token, Spectator: hello.Spectator, Address: a.conn.RemoteAddress(),
+		}
+	}
+	return nil
+}
+
+// parseHello returns a hello whose Room is a good name, or the refusal.
+func parseHello(packet []byte) (protocol.Hello, *archenet.EndError) {
+	if kind, _, err := protocol.SplitPrefix(packet, 0); err != nil || kind != protocol.KindHello {
+		return protocol.Hello{}, protocol.Ended(archenet.ErrProtocol, "the first message is not a hello")
+	}
+	hello, err := protocol.HelloCodec.Decode(packet)
+	var otherVersion *archenet.EndError
+	switch {
+	case errors.As(err, &otherVersion):
+		return hello, otherVersion
+	case err != nil:
+		return hello, protocol.Ended(archenet.ErrProtocol, "a bad hello: "+err.Error())
+	}
+	_, err = nameAskedFor("")
+	if err != nil {
+		return hello, protocol.Ended(archenet.ErrRefused, err.Error())
+	}
+	return hello, nil
+}
+
+// findRoom has a connection wait for its room. If there is none, it asks the game's hooks, and then opens it.
+func (rt *router) findRoom(a *arrival) *archenet.EndError {
+	if a.question == nil {
+		if needsPass, refusal := rt.claimRoom(a); !needsPass {
+			return refusal
+		}
+		// A call that outlasts its client still counts, or leaving and coming back would start any number.
+		if rt.gate.running.Load() >= int64(rt.host.config.Server.MaxApplicants) {
+			return rt.tooManyApplicants()
+		}
+		a.question = rt.gate.ask(rt.host, a.who)
+	}
+	select {
+	case answer := <-a.question.answers:
+		a.question.cancel()
+		a.question, a.pass = nil, answer.pass
+		if answer.err != nil {
+			return refusalOf(answer.err, answer.err.Error())
+		}
+		_, refusal := rt.claimRoom(a)
+		return refusal
+	default:
+		return nil
+	}
+}
+
+// claimRoom has a connection wait for the room that it named, which is opened if the connection has a pass.
+func (rt *router) claimRoom(a *arrival) (needsPass bool, refusal *archenet.EndError) {
+	h := rt.host
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	r := h.byName[Default]
+	switch {
+	case r.isLive():
+		a.waitFor(r)
+		return false, nil
+	case r != nil:
+		return false, nil // its name will be free when it has closed
+	case a.isResume:
+		return false, protocol.Ended(archenet.ErrServerRestarted, "the room has ended")
+	case h.config.ReservedOnly:
+		return false, protocol.Ended(archenet.ErrRefused, ErrNoRoom.Error())
+	}
+	opener := networkOf(a.who.Address)
+	err := h.checkSpace(opener)
+	if err != nil {
+		return false, protocol.Ended(archenet.ErrFull, err.Error())
+	}
+	if a.pass == nil {
+		return true, nil
+	}
+	a.waitFor(h.addRoom(Default, opener))
+	return false, nil
+}
+
+// waitFor keeps a room from ending for being empty. Nil lets it go.
+func (a *arrival) waitFor(r *Room) {
+	if a.room != nil {
+		a.room.watch.waiting--
+	}
+	a.room = r
+	if r != nil {
+		r.watch.waiting++
+	}
+}
+
+// enter hands a connection to its room, once that has opened.
+func (rt *router) enter(a *arrival) *archenet.EndError {
+	rt.host.mu.Lock()
+	isOpen, ending := a.room.isOpen, a.room.ending
+	rt.host.mu.Unlock()
+	if ending != nil {
+		return ending.goodbye
+	}
+	a.done = isOpen && a.room.listener.offer(a.conn, a.hello, a.pass)
+	return nil
+}
+
+// networkOf returns what an address counts as for MaxRoomsPerAddress. It is not valid if the address is not counted.
+func networkOf(address string) netip.Prefix {
+	network := remote.Network(remote.Host(address))
+	if remote.IsLoopback(network) {
+		return netip.Prefix{}
+	}
+	return network
+}
