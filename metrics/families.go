@@ -15,19 +15,35 @@ type (
 	values = map[string]float64
 )
 
-// family is the series that share a name.
-type family struct {
+// family is the series that share a name. They are read from statistics of type S.
+type family[S any] struct {
 	description *prometheus.Desc
 	kind        prometheus.ValueType
-	read        func(*sample) values
+	read        func(*S) values
+}
+
+type families[S any] []family[S]
+
+func (fs families[S]) describe(descriptions chan<- *prometheus.Desc) {
+	for _, f := range fs {
+		descriptions <- f.description
+	}
+}
+
+func (fs families[S]) collect(stats *S, metrics chan<- prometheus.Metric) {
+	for _, f := range fs {
+		for label, value := range f.read(stats) {
+			metrics <- f.metric(label, value)
+		}
+	}
 }
 
 // No label holds a player's name, ID or address, so the number of series is fixed.
-var families = []family{
+var serverFamilies = families[sample]{
 	unlabelled("ticks_total", "Ticks run.", func(s *sample) int64 { return s.Ticks }),
 	unlabelled("skipped_ticks_total", "Ticks lost because the server was not updated in time.", func(s *sample) int64 { return s.SkippedTicks }),
 	labelled("players", "state", "Players in the match.", playersByState),
-	labelled("player_ends_total", "reason", "Players who left, were dropped or were refused.", playerEnds),
+	labelled("player_ends_total", "reason", "Players who left, were dropped or were refused.", func(s *sample) values { return byReason(s.Ends) }),
 	labelled("round_trip_seconds", "stat", "Round trip, over the connected players.",
 		overPlayers(func(p archenet.PlayerStats) float64 { return p.RoundTrip.Seconds() })),
 	labelled("loss_ratio", "stat", "Recent share of a player's packets that were lost on the way here, over the connected players.",
@@ -45,24 +61,24 @@ var families = []family{
 	unlabelled("missing_inputs_total", "Ticks that ran without a player's input.", func(s *sample) int64 { return s.MissingInputs }),
 }
 
-func unlabelled(name, help string, read func(*sample) int64) family {
-	return newFamily(name, help, nil, func(s *sample) values { return values{"": float64(read(s))} })
+func unlabelled[S any](name, help string, read func(*S) int64) family[S] {
+	return newFamily(name, help, nil, func(s *S) values { return values{"": float64(read(s))} })
 }
 
-func labelled(name, label, help string, read func(*sample) values) family {
+func labelled[S any](name, label, help string, read func(*S) values) family[S] {
 	return newFamily(name, help, []string{label}, read)
 }
 
 // newFamily follows Prometheus' convention that counters, and nothing else, end in _total.
-func newFamily(name, help string, labels []string, read func(*sample) values) family {
+func newFamily[S any](name, help string, labels []string, read func(*S) values) family[S] {
 	kind := prometheus.GaugeValue
 	if strings.HasSuffix(name, "_total") {
 		kind = prometheus.CounterValue
 	}
-	return family{prometheus.NewDesc("archenet_"+name, help, labels, nil), kind, read}
+	return family[S]{prometheus.NewDesc("archenet_"+name, help, labels, nil), kind, read}
 }
 
-func (f family) metric(label string, value float64) prometheus.Metric {
+func (f family[S]) metric(label string, value float64) prometheus.Metric {
 	if label == "" {
 		return prometheus.MustNewConstMetric(f.description, f.kind, value)
 	}
@@ -84,9 +100,9 @@ func playersByState(s *sample) values {
 	return counts
 }
 
-func playerEnds(s *sample) values {
+func byReason(ends map[string]int64) values {
 	counts := values{}
-	for reason, count := range s.Ends {
+	for reason, count := range ends {
 		counts[reason] = float64(count)
 	}
 	return counts
