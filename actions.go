@@ -35,7 +35,7 @@ const (
 	Refused  = action.Refused
 	// Ignored means that nothing answered: no system did, or the action outlived its local player, or its level and is no ServerAction.
 	Ignored = action.Ignored
-	// Unknown means that the client closed before the answer came. The server may have run the action.
+	// Unknown means that the client closed, or the match went back, before the answer came. The server may have run the action.
 	Unknown = action.Unknown
 )
 
@@ -183,9 +183,9 @@ func kindForSystems[A, R any](tick *action.Tick) int {
 }
 
 func requestOf[A, R any](tick *action.Tick, a *action.Action) Request[A, R] {
-	return Request[A, R]{action.Value[A](tick, a), PlayerID(a.Player), ActionID(a.Number), a}
+	return Request[A, R]{action.Value[A](tick, a), PlayerID(a.Player), ActionID(a.ID()), a}
 }
 
 func answerOf[A, R any](tick *action.Tick, a *action.Action, reply R) Answer[A, R] {
-	return Answer[A, R]{action.Value[A](tick, a), PlayerID(a.Player), ActionID(a.Number), a.Status, reply}
+	return Answer[A, R]{action.Value[A](tick, a), PlayerID(a.Player), ActionID(a.ID()), a.Status, reply}
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/archenet/archenet/internal/client"
 	"github.com/archenet/archenet/internal/explain"
 	"github.com/archenet/archenet/internal/judge"
+	"github.com/archenet/archenet/internal/protocol"
 	"github.com/archenet/archenet/transport"
 )
 
@@ -20,6 +21,8 @@ type Client[I any] struct {
 	config ClientConfig
 	state  State
 	hooks  clientHooks
+	// announcedToken is the resume token that the hooks were last given.
+	announcedToken protocol.Secret
 
 	connection *client.Connection
 	level      *client.Level
@@ -166,6 +169,7 @@ func (c *Client[I]) shutDown() error {
 
 // updateState is the system that follows the stage "update views".
 func (c *Client[I]) updateState(*arche.World) {
+	c.announceResumeToken()
 	isLoaded := c.level.IsLoaded()
 	switch {
 	case c.Err() != nil || !c.connection.IsAdmitted():
@@ -174,6 +178,7 @@ func (c *Client[I]) updateState(*arche.World) {
 	case isLoaded && c.level.Predictor.Started() && c.timing.Clock.Ready():
 		c.setState(Playing)
 		c.announceSync()
+	case c.state == Reconnecting && isLoaded && c.level.IsResyncing():
 	case c.state != Playing || !isLoaded:
 		c.setState(Loading)
 	}

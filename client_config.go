@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/archenet/archenet/internal/mailbox"
+	"github.com/archenet/archenet/internal/protocol"
 	"github.com/archenet/archenet/transport"
 )
 
@@ -21,6 +22,11 @@ type ClientConfig struct {
 	Token []byte
 	// Spectator asks only to watch.
 	Spectator bool
+	// Room names the match, at a server that has several. It has at most 64 bytes.
+	Room string
+	// ResumeToken is an earlier client's [Client.ResumeToken], whose place this one then takes. If that place is gone, it joins as a
+	// new player.
+	ResumeToken string
 	// NoResume ends the client when its link times out. Default: it reconnects and plays on.
 	NoResume bool
 
@@ -56,7 +62,6 @@ type ClientConfig struct {
 const maxTokenBytes = 8192
 
 func (c ClientConfig) withDefaults(tickRate int) (ClientConfig, error) {
-
 	if err := firstNegative("ClientConfig", map[string]int64{
 		"HistoryDepth": int64(c.HistoryDepth), "InputDelay": int64(c.InputDelay), "MaxTicksPerFrame": int64(c.MaxTicksPerFrame),
 		"MaxInputDelay": int64(c.MaxInputDelay), "MaxGuess": int64(c.MaxGuess), "MaxStateBytes": int64(c.MaxStateBytes), "MaxMailBytes": int64(c.MaxMailBytes),
@@ -65,6 +70,9 @@ func (c ClientConfig) withDefaults(tickRate int) (ClientConfig, error) {
 	}
 	if len(c.Token) > maxTokenBytes {
 		return c, fmt.Errorf("archenet: ClientConfig.Token has %d bytes: keep it to %d", len(c.Token), maxTokenBytes)
+	}
+	if len(c.Room) > protocol.MaxRoomBytes {
+		return c, fmt.Errorf("archenet: ClientConfig.Room has %d bytes: keep it to %d", len(c.Room), protocol.MaxRoomBytes)
 	}
 	if c.InputDelay > tickRate/2 {
 		return c, fmt.Errorf("archenet: ClientConfig.InputDelay is %d ticks: keep it to %d, half a second", c.InputDelay, tickRate/2)
@@ -104,7 +112,7 @@ const (
 	Loading
 	// Playing clients predict and draw. A large world may still be on its way: see [Client.OnSynced].
 	Playing
-	// Reconnecting clients have heard nothing for a few seconds, and are trying a new connection.
+	// Reconnecting clients have heard nothing for a few seconds, or wait for a hand-over, and are trying a new connection.
 	Reconnecting
 	// Closed clients are done. [Client.Err] says why.
 	Closed

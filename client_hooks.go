@@ -10,7 +10,8 @@ import (
 type clientHooks struct {
 	appear, disappear []func(arche.Entity)
 	state             []func(State)
-	synced            []func()
+	synced, wentBack  []func()
+	resumeToken       []func(string)
 	reconcile         *client.ReconcileHooks
 	// events has the hooks of each kind of event.
 	events [][]func([]uint64, Heard)

@@ -44,10 +44,12 @@ func (c *Client[I]) start(dialer transport.Dialer) error {
 func (c *Client[I]) makeStages() {
 	predict, ticks := prediction.NewStages(), c.uplink.Ticks
 	sampling := &client.Sampling[I]{Sampler: c.sampler, Locals: c.locals, Actions: c.actions, Ticks: ticks}
+	receive := client.NewReceive(c.sim, c.connection, c.level, c.timing, c.mail, c.uplink)
+	receive.ServerBuild, receive.WentBack = c.serverBuild, c.goBack
 	simulate := newStage(StageSimulate, predict.Simulate)
 	recordHistory := newStage(StageRecordHistory, predict.RecordHistory)
 	c.stages.Stages = []*pipeline.Stage{
-		newStage(StageReceive, client.NewReceive(c.sim, c.connection, c.level, c.timing, c.mail, c.uplink)),
+		newStage(StageReceive, receive),
 		newStage(StageReconcile, predict.Reconcile),
 		newStage(StageTicks, &pipeline.Loop{
 			BeginTick: ticks.BeginTick,
@@ -68,7 +70,6 @@ func (c *Client[I]) makeStages() {
 	c.attach(After(StageTicks), SystemFunc(sampling.AfterTicks))
 	c.attach(After(StageSampleInput), SystemFunc(func(*arche.World) { c.level.Prediction.Inputs.Steer(ecs.NetTick(c.sim.Tick)) }))
 	if len(c.game.registry.Actions()) > 0 {
-
 		c.attach(Before(StageSimulate), SystemFunc(c.actions.BeginTick))
 		c.attach(After(StageSimulate), SystemFunc(c.actions.EndTick))
 	}
@@ -80,10 +81,12 @@ func (c *Client[I]) makeParts(dialer transport.Dialer) {
 	inputDepth := config.inputDepth(g.tickRate)
 	c.connection = &client.Connection{
 		Dialer: dialer, NoResume: config.NoResume, Log: sim.Log,
-		Hello: protocol.Hello{Name: config.Name, Token: config.Token, Spectator: config.Spectator, Schema: g.sentSchema()},
+		Hello: protocol.Hello{
+			Name: config.Name, Token: config.Token, Spectator: config.Spectator, Room: config.Room, Schema: g.sentSchema(),
+			ResumeToken: parseResumeToken(config.ResumeToken, sim.Log.Logger),
+		},
 	}
-	c.timing = client.NewTiming(g.tickRate, g.snapshotInterval(), config.InputDelay)
-	c.timing.Clock.LetInputDelayGrow(config.MaxInputDelay)
+	c.timing = client.NewTiming(g.tickRate, g.snapshotInterval(), config.InputDelay, config.MaxInputDelay)
 	c.sampler = inputlog.NewSampler(g.format, w, inputDepth+config.MaxInputDelay+1)
 	simulation.PutResource(w.World, c.sampler)
 	inputs := client.NewInputs(w, c.sampler, c.steering, c.connection, c.timing, config.MaxGuess)
@@ -105,7 +108,7 @@ func (c *Client[I]) makeParts(dialer transport.Dialer) {
 	c.hooks.events = make([][]func([]uint64, Heard), len(w.Events))
 	c.hooks.reconcile = &client.ReconcileHooks{Sim: sim, Level: c.level}
 
-	ticks := &client.Ticks{Sim: sim, Level: c.level, Timing: c.timing, MaxPerFrame: int64(config.MaxTicksPerFrame)}
+	ticks := &client.Ticks{Sim: sim, Level: c.level, Timing: c.timing, Connection: c.connection, MaxPerFrame: int64(config.MaxTicksPerFrame)}
 	c.uplink = client.NewUplink(c.sampler, c.connection, ticks)
 	c.lag = &client.Lag[I]{Uplink: c.uplink, HasFixedHistory: config.HistoryDepth != 0, MaxInputDelay: config.MaxInputDelay}
 	c.mail = client.NewMail(protocol.WithOwnMessages(g.registry.Messages()), w, c.connection, c.level, config.MaxMailBytes, config.maxReceivedBytes(), config.maxMessageBytes())

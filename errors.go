@@ -31,6 +31,8 @@ var (
 	ErrServerRestarted = protocol.ErrServerRestarted
 	// ErrResumeExpired means that the player did not get back before their place was given up.
 	ErrResumeExpired = protocol.ErrResumeExpired
+	// ErrTakenOver means that another client has taken the player's place, with their account or their resume token.
+	ErrTakenOver = protocol.ErrTakenOver
 	// ErrWorldReset means that the game reset the world under a live server or client.
 	ErrWorldReset = simulation.ErrWorldReset
 )

@@ -20,6 +20,7 @@ import (
 type Server[I any] struct {
 	endpoint[I]
 	config ServerConfig
+	schema []protocol.SchemaEntry
 	err    error
 
 	clock      *server.Clock
@@ -91,7 +92,6 @@ func (s *Server[I]) beginFrame(now time.Time) {
 // Accept lets players in through another listener, such as a WebSocket's. The server closes it.
 func (s *Server[I]) Accept(listener transport.Listener) {
 	s.admissions.Listeners = append(s.admissions.Listeners, listener)
-
 }
 
 // Address is what clients dial to reach the first listener: for KCP, host:port#fingerprint.

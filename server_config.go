@@ -26,6 +26,9 @@ type ServerConfig struct {
 	// Admit decides who may join. Its error's text is the reason given. It runs on a goroutine of its own,
 	// so it must not touch the world. Default: everyone may.
 	Admit func(ctx context.Context, applicant Applicant) error
+	// SignIn is like Admit, and follows it. It also says who the applicant is. In either, an [*EndError] whose cause is
+	// [ErrFull], [ErrShutdown] or [ErrMismatch] keeps that cause, and any other error becomes [ErrRefused].
+	SignIn func(ctx context.Context, applicant Applicant) (Admission, error)
 	// AdmitTimeout is how long a client has to say hello, and then how long Admit has to answer. Default: 20 s.
 	AdmitTimeout time.Duration
 	// AdmitInline runs Admit inside Update, so that a match on virtual time is repeatable.
@@ -38,6 +41,9 @@ type ServerConfig struct {
 	// KeepEntities leaves a leaver's entities in the world, with no owner. Default: they are removed.
 	// [OutlivesOwner] and [LeavesWithOwner] decide it for one entity.
 	KeepEntities bool
+	// MixedBuilds lets in clients whose game differs from the server's in messages, in events, and in state that is only
+	// replicated. Each side reads what it knows, by name, and skips the rest. Default: the games must be the same.
+	MixedBuilds bool
 
 	// Budget is the most payload that each client is sent, in bytes a second. Default: 1,000,000.
 	Budget int
@@ -129,4 +135,6 @@ type Applicant struct {
 	Address string
 	// LocalTo is the player whose connection they would share, or zero for a connection's first player.
 	LocalTo PlayerID
+	// Room is their [ClientConfig.Room].
+	Room string
 }

@@ -1,6 +1,8 @@
 package archenet
 
 import (
+	"time"
+
 	"github.com/archenet/archenet/internal/admission"
 	"github.com/archenet/archenet/internal/protocol"
 	"github.com/archenet/archenet/internal/server"
@@ -12,6 +14,8 @@ type Player struct {
 	Name string
 	// Spectator players asked only to watch. They cannot own entities.
 	Spectator bool
+	// Account is what [ServerConfig.SignIn] gave them, or empty.
+	Account string
 }
 
 // OnJoin has join called when a player is admitted. Their entities may be made at once.
@@ -24,12 +28,12 @@ func (s *Server[I]) OnReady(ready func(Player)) {
 	addPlayerHook(&s.sessions.Hooks.Ready, ready)
 }
 
-// OnAway has away called when a player's link times out and their entities begin to wait.
+// OnAway has away called when a player's link times out or is given up, and their entities begin to wait.
 func (s *Server[I]) OnAway(away func(Player)) {
 	addPlayerHook(&s.sessions.Hooks.Away, away)
 }
 
-// OnBack has back called when a player who was away resumes.
+// OnBack has back called when a player who was away resumes, or has their place taken over.
 func (s *Server[I]) OnBack(back func(Player)) {
 	addPlayerHook(&s.sessions.Hooks.Back, back)
 }
@@ -71,11 +75,30 @@ func (s *Server[I]) Kick(p Player, reason string) {
 	}
 }
 
-func (s *Server[I]) admitLocal(first *server.Session[I], request protocol.LocalRequest) (answer server.LocalAnswer) {
-	answer.Name, answer.Cancel, answer.Poll = s.admissions.AskLocal(admission.Applicant{
-		Name: request.Name, Token: request.Token, Spectator: first.Spectator, Address: first.Conn.RemoteAddress(), LocalTo: first.ID,
+// AddressOf is where a player connects from, or last did. It is empty once they have left.
+func (s *Server[I]) AddressOf(p Player) string {
+	session := s.sessions.Find(p.ID)
+	switch {
+	case session == nil:
+		return ""
+	case session.Link().Conn != nil:
+		return session.Link().Conn.RemoteAddress()
+	}
+	return session.Link().Address
+}
+
+// IdleFor is how long it is since a player's input changed, or they pressed something or sent a message or an action.
+func (s *Server[I]) IdleFor(p Player) time.Duration {
+	if session := s.sessions.Find(p.ID); session != nil && !session.ActiveAt.IsZero() {
+		return s.clock.Now.Sub(session.ActiveAt)
+	}
+	return 0
+}
+
+func (s *Server[I]) admitLocal(first *server.Session[I], request protocol.LocalRequest) *admission.Local {
+	return s.admissions.AskLocal(admission.Applicant{
+		Name: request.Name, Token: request.Token, Spectator: first.Spectator, Address: first.Conn.RemoteAddress(), LocalTo: first.ID, Room: first.Room,
 	})
-	return answer
 }
 
 // sharesConnection reports whether two players are the same, or on one connection.

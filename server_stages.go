@@ -1,7 +1,6 @@
 package archenet
 
 import (
-	"context"
 	"slices"
 	"time"
 
@@ -123,7 +122,7 @@ func (s *Server[I]) makeParts() {
 	sim, w, g, c := s.sim, s.sim.World, s.game, &s.config
 	sim.Tick.Number = c.FirstTick
 	s.clock = server.NewClock(sim.Tick, w.Timeline)
-	s.counts.ends = map[string]int64{}
+	s.counts.ends, s.schema = map[string]int64{}, g.sentSchema()
 
 	s.capture = replication.NewCapture(w, s.captureDepth())
 	s.sender = replication.NewSender(s.capture, time.Duration(g.snapshotInterval())*sim.Tick.Length, transport.MaxDatagram)
@@ -134,7 +133,7 @@ func (s *Server[I]) makeParts() {
 	s.sessions = server.NewSessions(server.Config{
 		MaxPlayers: c.MaxPlayers, MaxLocalPlayers: c.MaxLocalPlayers,
 		Budget: c.Budget, ResumeWindow: c.ResumeWindow, Seed: c.Seed, SnapshotInterval: g.snapshotInterval(),
-		Messages:       protocol.WithOwnMessages(g.registry.Messages()),
+		Messages: protocol.WithOwnMessages(g.registry.Messages()), Schema: s.schema,
 		MaxMessageRate: c.MaxMessageRate, MaxMailBytes: c.MaxMailBytes, MaxMessageBytes: c.maxMessageBytes(),
 	}, sim, s.clock, s.sender, g.format)
 	s.sessions.Level = protocol.Level{Name: c.Level, Tick: c.FirstTick}
@@ -143,7 +142,7 @@ func (s *Server[I]) makeParts() {
 
 	s.ownership = ownership.NewTable(sim, s.capture, s.sessions, s.steering)
 	s.ownership.KeepEntities, s.ownership.Interest = c.KeepEntities, &s.sender.Interest
-	s.sessions.ReleaseEntities = s.ownership.Release
+	s.sessions.ReleaseEntities, s.sessions.Reclaim = s.ownership.Release, s.ownership.Reclaim
 	ecs.Attach(sim.Commands, ownership.Authority[I]{Table: s.ownership}, c.Seed)
 	simulation.PutResource(w.World, &rewind.Rewinder{
 		World: w, Capture: s.capture, Tick: sim.Tick, SnapshotInterval: int64(g.snapshotInterval()),
@@ -152,13 +151,13 @@ func (s *Server[I]) makeParts() {
 	})
 
 	s.admissions = &admission.Queue{
-		MatchSecret: s.sessions.Match, Schema: g.sentSchema(), Log: sim.Log.Logger,
+		MatchSecret: s.sessions.Match, Compare: s.compareGames, Log: sim.Log.Logger,
 		MaxApplicants: c.MaxApplicants, MaxJoins: admission.JoinsPerUpdate(g.tickRate),
-		Hook:    admission.Hook{Timeout: c.AdmitTimeout, Inline: c.AdmitInline},
+		Hook:    admission.Hook{GivesAccounts: c.SignIn != nil, Timeout: c.AdmitTimeout, Inline: c.AdmitInline},
 		Refused: func(end *EndError) { s.counts.ends[protocol.EndLabel(end)]++ },
 	}
-	if c.Admit != nil {
-		s.admissions.Hook.Admit = func(ctx context.Context, who admission.Applicant) error { return c.Admit(ctx, Applicant(who)) }
+	if c.Admit != nil || c.SignIn != nil {
+		s.admissions.Hook.Admit = c.admit
 	}
 
 	// One entity carries the marked resources.

@@ -60,7 +60,7 @@ type ServerStats struct {
 	CappedRewinds int64
 	Players       []PlayerStats
 	// Ends counts the players who left or were refused, by cause: left, shutdown, mismatch, refused, full,
-	// kicked, protocol, restarted, expired, timeout, backlog, limit or other.
+	// kicked, protocol, restarted, expired, timeout, backlog, limit, taken over or other.
 	Ends map[string]int64
 	// Clamped counts the values that did not fit their range, by field.
 	Clamped map[string]int64

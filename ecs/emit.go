@@ -2,6 +2,7 @@ package ecs
 
 import (
 	"fmt"
+	"hash/crc32"
 	"reflect"
 	"unsafe"
 
@@ -27,7 +28,9 @@ type Emitted struct {
 }
 
 type eventType struct {
-	kind    int
+	kind int
+	// name is a hash of the type's name, which unlike its kind is the same in every build.
+	name    uint64
 	layout  *layout.Layout
 	context *layout.Context
 	// scratch keeps the emitted value from escaping to the heap.
@@ -38,7 +41,7 @@ func eventTypes(registry *Registry, directory *Directory) map[reflect.Type]*even
 	context := &layout.Context{ToWord: func(p unsafe.Pointer) uint64 { return directory.Word(*(*arche.Entity)(p)) }}
 	types := map[reflect.Type]*eventType{}
 	for i, t := range registry.Events() {
-		types[t.Type] = &eventType{kind: i, layout: t.Layout, context: context, scratch: reflect.New(t.Type).UnsafePointer()}
+		types[t.Type] = &eventType{kind: i, name: 1<<32 | uint64(crc32.ChecksumIEEE([]byte(t.Name))), layout: t.Layout, context: context, scratch: reflect.New(t.Type).UnsafePointer()}
 	}
 	return types
 }
@@ -62,7 +65,7 @@ func Emit[E any](c *Commands, source arche.Entity, event E) {
 		Owner:    owner.Player,
 		Actor:    c.actor(),
 		Kind:     t.kind,
-		Cause:    c.nextCause(source, uint64(t.kind)+1),
+		Cause:    c.nextCause(source, t.name),
 		Source:   source,
 		SourceID: c.directory.ID(source),
 		Words:    c.emittedWords[start:],

@@ -213,3 +213,12 @@ func (b *Buffer[I]) Settled() uint32 {
 	}
 	return b.newestPress
 }
+
+// Restart forgets what a client has sent, for one that counts its presses on from a number.
+//
+// Internal: games do not need this.
+func (b *Buffer[I]) Restart(presses uint32) {
+	b.started, b.presses, b.newestPress = false, b.presses[:0], presses
+	copy(b.held, b.format.neutral)
+	clear(b.arrivals)
+}

@@ -246,6 +246,14 @@ func (s *Sampler[I]) OldestUnsettled() int64 {
 	return s.presses[0].tick
 }
 
+// CountFrom drops the presses that have a tick, and numbers the next ones on from those that the server has dealt with.
+//
+// Internal: games do not need this.
+func (s *Sampler[I]) CountFrom(presses uint32) {
+	s.presses = s.presses[:0]
+	s.newestPress, s.settledPress, s.simulatedPress, s.acked.Press = presses, presses, presses, presses
+}
+
 // Presses is the number of presses made.
 func (s *Sampler[I]) Presses() uint32 { return s.newestPress }
 

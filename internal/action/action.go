@@ -32,7 +32,7 @@ func (s Status) String() string { return [...]string{"ignored", "accepted", "ref
 
 // Action is one that a player has submitted.
 type Action struct {
-	// Number counts a connection's actions from 1.
+	// Number counts a player's actions from 1. See [NumberAfterTakeover].
 	Number uint64
 	// Kind indexes the game's [Types].
 	Kind int
@@ -47,6 +47,16 @@ type Action struct {
 	Status  Status
 	Verdict unsafe.Pointer
 }
+
+// idBits is how much of a number a game sees.
+const idBits = 32
+
+// ID is what the game knows the action by.
+func (a *Action) ID() uint64 { return a.Number % (1 << idBits) }
+
+// NumberAfterTakeover returns the number that a new client counts on from, when the last one got to newest. Spawns are matched by
+// their actions' numbers, so none may come twice. The IDs start from 1 again, so that a client knows them before its welcome.
+func NumberAfterTakeover(newest uint64) uint64 { return (newest + 1<<idBits - 1) >> idBits << idBits }
 
 // Size is the memory that the action counts for in a backlog.
 func (a *Action) Size() int { return 8 * len(a.Words) }

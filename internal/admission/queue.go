@@ -3,12 +3,14 @@
 package admission
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
 	"time"
 
+	"github.com/archenet/archenet/internal/migrate"
 	"github.com/archenet/archenet/internal/protocol"
 	"github.com/archenet/archenet/transport"
 )
@@ -18,9 +20,7 @@ const (
 	helloGrace = 2 * time.Second
 	// helloBytesPerUpdate keeps a crowd's hellos from holding up the tick. The rest wait for the next Update.
 	helloBytesPerUpdate = 256 << 10
-	// spareSchemaEntries is how much larger a client's game may be and still have its differences listed.
-	spareSchemaEntries = 1024
-	maxNameBytes       = 64
+	maxNameBytes        = 64
 )
 
 // JoinsPerUpdate returns how many players one Update may let in, at a tick rate. A join costs far more than a tick of
@@ -34,17 +34,32 @@ func JoinsPerUpdate(tickRate int) int {
 type Match interface {
 	// CheckRoom returns the refusal of one more player, or nil.
 	CheckRoom() *protocol.EndError
-	Join(conn transport.Conn, name string, isSpectator bool)
-	// Resume gives the connection to the player who sent the hello, or returns the refusal.
-	Resume(conn transport.Conn, hello protocol.Hello) *protocol.EndError
+	// Join gives an admitted connection the place that its account has, or else a new one. It returns the refusal, or nil.
+	Join(arrival Arrival) *protocol.EndError
+	// Return gives a connection the place that its hello has a secret of, or returns the refusal. It reports false if
+	// the client is to be admitted as a new player instead.
+	Return(arrival Arrival) (isSettled bool, refusal *protocol.EndError)
+}
+
+// Arrival is a connection whose hello has come, and whose game can play with the server's.
+type Arrival struct {
+	Conn  transport.Conn
+	Hello protocol.Hello
+	// Build is nil unless the client's game differs from the server's.
+	Build *migrate.Build
+	// IsHost is true for a client in the server's own process.
+	IsHost bool
+	// Grant is zero until the hook has answered.
+	Grant
 }
 
 // Queue is the connections that have yet to be admitted.
 type Queue struct {
 	Match       Match
 	MatchSecret protocol.Secret
-	Schema      []protocol.SchemaEntry
-	Hook        Hook
+	// Compare returns an error unless a client with this game may play, and its build if that is not the server's.
+	Compare func([]protocol.SchemaEntry) (*migrate.Build, error)
+	Hook    Hook
 	// MaxApplicants bounds the queue, and also the calls of the hook that are running.
 	MaxApplicants int
 	// MaxJoins bounds the new players of one Update. The others wait, in the order that they came.
@@ -65,14 +80,12 @@ type Queue struct {
 
 // applicant is a connection that has no session yet.
 type applicant struct {
-	conn    transport.Conn
-	trusted bool
+	Arrival
 	// since is when it connected, and then when it said hello.
 	since time.Time
 	// isSilent is whether its hello was over helloGrace late when it was last looked for.
 	isSilent bool
-	// who and question are set once the hello has come.
-	who      Applicant
+	// question is set once the hello has come.
 	question *question
 	// isApproved is whether the hook has said yes, so that the applicant waits only for its turn.
 	isApproved bool
@@ -82,7 +95,7 @@ type applicant struct {
 
 func (a *applicant) refuse(end *protocol.EndError) {
 	a.done = true
-	protocol.SayGoodbye(a.conn, end)
+	protocol.SayGoodbye(a.Conn, end)
 	if a.question != nil {
 		a.question.cancel()
 	}
@@ -105,8 +118,13 @@ func (q *Queue) Update(now time.Time) {
 	q.applicants = slices.DeleteFunc(q.applicants, func(a *applicant) bool { return a.done })
 }
 
-// RefuseAll says goodbye to every applicant.
+// RefuseAll says goodbye to every applicant, and to the connections that wait to be one.
 func (q *Queue) RefuseAll(end *protocol.EndError) {
+	for _, listener := range q.Listeners {
+		for conn, ok := listener.Accept(); ok; conn, ok = listener.Accept() {
+			protocol.SayGoodbye(conn, end)
+		}
+	}
 	for _, a := range q.applicants {
 		if !a.done {
 			a.refuse(end)
@@ -140,7 +158,7 @@ func (q *Queue) acceptFrom(listener transport.Listener) {
 			q.turnAway(q.applicants[silent], q.tooManyApplicants())
 			q.applicants = slices.Delete(q.applicants, silent, silent+1)
 		}
-		q.applicants = append(q.applicants, &applicant{conn: conn, since: q.now, trusted: q.Trusted != nil && listener == q.Trusted})
+		q.applicants = append(q.applicants, &applicant{Arrival: Arrival{Conn: conn, IsHost: q.Trusted != nil && listener == q.Trusted}, since: q.now})
 	}
 }
 
@@ -151,18 +169,18 @@ func (q *Queue) tooManyApplicants() *protocol.EndError {
 func (q *Queue) turnAway(a *applicant, end *protocol.EndError) {
 	a.refuse(end)
 	q.Refused(end)
-	q.Log.Warn("a client was refused", "address", a.conn.RemoteAddress(), "name", a.who.Name, "reason", end.Error())
+	q.Log.Warn("a client was refused", "address", a.Conn.RemoteAddress(), "name", a.Hello.Name, "reason", end.Error())
 }
 
 // advance reads an applicant's hello and the hook's answer, if they have come. It returns the refusal, if there is one.
 func (q *Queue) advance(a *applicant) *protocol.EndError {
-	a.conn.Update(q.now)
-	if a.conn.Err() != nil {
+	a.Conn.Update(q.now)
+	if a.Conn.Err() != nil {
 		a.refuse(protocol.Ended(protocol.ErrLeft, ""))
 		return nil
 	}
 	for a.question == nil && q.helloBytes < helloBytesPerUpdate {
-		lane, packet, ok := a.conn.Receive()
+		lane, packet, ok := a.Conn.Receive()
 		a.isSilent = !ok && q.now.Sub(a.since) > helloGrace
 		if !ok {
 			break
@@ -175,11 +193,11 @@ func (q *Queue) advance(a *applicant) *protocol.EndError {
 			return refusal
 		}
 	}
-	answered, err := a.question.answer()
-	if err != nil {
-		return protocol.Ended(protocol.ErrRefused, err.Error())
+	if grant, isAnswered, refusal := a.question.poll(); refusal != nil {
+		return refusal
+	} else if isAnswered {
+		a.Grant, a.isApproved = grant, true
 	}
-	a.isApproved = a.isApproved || answered
 	if a.isApproved {
 		return q.joinInTurn(a)
 	}
@@ -201,80 +219,95 @@ func (q *Queue) takeHello(a *applicant, packet []byte) *protocol.EndError {
 		return otherVersion
 	case err != nil:
 		return protocol.Ended(protocol.ErrProtocol, "a bad hello: "+err.Error())
-	case hello.Match == protocol.Secret{}:
-		return q.takeNewPlayer(a, hello)
-	case hello.Match != q.MatchSecret:
+	case !hello.Match.IsZero() && hello.Match != q.MatchSecret:
 		return protocol.Ended(protocol.ErrServerRestarted, "")
+	case hello.Actions > protocol.MaxActionNumber:
+		return protocol.Ended(protocol.ErrProtocol, "a bad hello: its count of actions is out of range")
 	}
-	a.done = true
-	// A refused resume is not counted here, since the player's end is counted with their session.
-	if refusal := q.Match.Resume(a.conn, hello); refusal != nil {
-		a.refuse(refusal)
+	hello.Name = plainName(hello.Name)
+	a.Hello = hello
+	a.Build, err = q.Compare(hello.Schema)
+	if err != nil {
+		return protocol.Ended(protocol.ErrMismatch, err.Error())
 	}
-	return nil
+	a.Hello.Schema, a.done = nil, true
+	if isSettled, refusal := q.Match.Return(a.Arrival); isSettled {
+		// A refusal is not counted here, since the player's end is counted with their session.
+		if refusal != nil {
+			a.refuse(refusal)
+		}
+		return nil
+	}
+	a.done = false
+	who := Applicant{Name: hello.Name, Token: hello.Token, Spectator: hello.Spectator, Address: a.Conn.RemoteAddress(), Room: protocol.PlainText(hello.Room)}
+	var refusal *protocol.EndError
+	a.since = q.now
+	a.question, refusal = q.ask(who, a.IsHost)
+	return refusal
 }
 
-func (q *Queue) takeNewPlayer(a *applicant, hello protocol.Hello) *protocol.EndError {
-	a.who = Applicant{Name: plainName(hello.Name), Token: hello.Token, Spectator: hello.Spectator, Address: a.conn.RemoteAddress()}
-	if len(hello.Schema) > len(q.Schema)+spareSchemaEntries {
-		return protocol.Ended(protocol.ErrMismatch, fmt.Sprintf("the client's game has %d facts, and the server's %d", len(hello.Schema), len(q.Schema)))
-	}
-	if differences := protocol.Differences(q.Schema, hello.Schema, "the server", "the client"); differences != "" {
-		return protocol.Ended(protocol.ErrMismatch, differences)
-	}
-	if refusal := q.Match.CheckRoom(); refusal != nil {
-		return refusal
+// ask calls the hook, unless there is no room for the applicant or for the call.
+func (q *Queue) ask(who Applicant, isHost bool) (*question, *protocol.EndError) {
+	if refusal := q.Match.CheckRoom(); refusal != nil && !q.Hook.GivesAccounts && !isHost {
+		return nil, refusal
 	}
 	// A call that outlasts its applicant still counts, or leaving and coming back would start any number.
 	if q.Hook.running.Load() >= int64(q.MaxApplicants) {
-		return q.tooManyApplicants()
+		return nil, q.tooManyApplicants()
 	}
-	a.since, a.question = q.now, q.Hook.ask(a.who, a.trusted, q.Log)
-	return nil
+	return q.Hook.ask(who, isHost, q.Log), nil
 }
 
 // joinInTurn lets an approved applicant in, unless this Update has had its joins. A host does not wait.
 func (q *Queue) joinInTurn(a *applicant) *protocol.EndError {
-	// Others may have joined since the hello.
-	if refusal := q.Match.CheckRoom(); refusal != nil {
-		return refusal
-	}
-	if q.joins >= q.MaxJoins && !a.trusted {
+	if q.joins >= q.MaxJoins && !a.IsHost {
 		return nil
 	}
-	q.joins++
 	a.done = true
-	q.Match.Join(a.conn, a.who.Name, a.who.Spectator)
-	return nil
+	refusal := q.Match.Join(a.Arrival)
+	if refusal == nil {
+		q.joins++
+	}
+	return refusal
 }
 
-// AskLocal asks the hook about one more player on a connection that has been admitted. It returns their name as the match
-// will have it, a function that gives the question up, and one that reports false until there is an answer.
-func (q *Queue) AskLocal(who Applicant) (name string, cancel func(), poll func() (answered bool, refusal *protocol.EndError)) {
+// Local is one more player on a connection that has been admitted, who waits for the hook.
+type Local struct {
+	// Name is as the match will have it.
+	Name string
+
+	queue    *Queue
+	since    time.Time
+	question *question
+	refusal  *protocol.EndError
+}
+
+// AskLocal asks the hook about a local player.
+func (q *Queue) AskLocal(who Applicant) *Local {
 	who.Name = plainName(who.Name)
-	var asked *question
-	since, refusal := q.now, q.Match.CheckRoom()
-	if refusal == nil && q.Hook.running.Load() >= int64(q.MaxApplicants) {
-		refusal = q.tooManyApplicants()
-	} else if refusal == nil {
-		asked = q.Hook.ask(who, false, q.Log)
+	l := &Local{Name: who.Name, queue: q, since: q.now}
+	l.question, l.refusal = q.ask(who, false)
+	return l
+}
+
+// Poll reports false until there is an answer.
+func (l *Local) Poll() (grant Grant, isAnswered bool, refusal *protocol.EndError) {
+	q := l.queue
+	grant, isAnswered, refusal = l.question.poll()
+	refusal = cmp.Or(refusal, l.refusal)
+	if !isAnswered && refusal == nil && q.now.Sub(l.since) > q.Hook.Timeout {
+		refusal = q.tooSlow()
 	}
-	cancel = func() {
-		if asked != nil {
-			asked.cancel()
-		}
+	if refusal != nil {
+		q.Refused(refusal)
 	}
-	return who.Name, cancel, func() (bool, *protocol.EndError) {
-		answered, err := asked.answer()
-		if err != nil {
-			refusal = protocol.Ended(protocol.ErrRefused, err.Error())
-		} else if !answered && refusal == nil && q.now.Sub(since) > q.Hook.Timeout {
-			refusal = q.tooSlow()
-		}
-		if refusal != nil {
-			q.Refused(refusal)
-		}
-		return answered || refusal != nil, refusal
+	return grant, isAnswered || refusal != nil, refusal
+}
+
+// Cancel ends the context of a call that nobody waits for any more.
+func (l *Local) Cancel() {
+	if l.question != nil {
+		l.question.cancel()
 	}
 }
 

@@ -89,7 +89,7 @@ func NewActions(sim *simulation.Simulation, connection *Connection, level *Level
 	return as
 }
 
-// Submit queues an action of one of the connection's players, and returns its number. The first player is zero.
+// Submit queues an action of one of the connection's players, and returns its ID. The first player is zero.
 func Submit[A any](as *Actions, player ecs.PlayerID, value A) (uint64, error) {
 	kind, err := mark.IndexOf[A](as.types, "Action")
 	if err != nil {
@@ -101,7 +101,7 @@ func Submit[A any](as *Actions, player ecs.PlayerID, value A) (uint64, error) {
 		return 0, err
 	}
 	as.pending, as.newest, as.bytes = append(as.pending, a), a.Number, as.bytes+a.Size()
-	return a.Number, nil
+	return a.ID(), nil
 }
 
 // admit returns why an action cannot be submitted, or counts it against the rate.

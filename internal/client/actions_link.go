@@ -14,6 +14,28 @@ import (
 // reconnect has the next connection repeat what the old one may have lost.
 func (as *Actions) reconnect() { as.written = 0 }
 
+// renumber puts the actions that were submitted before the first welcome after those of the place's earlier clients.
+func (as *Actions) renumber(after uint64) {
+	for i := range as.pending {
+		as.pending[i].Number += after
+	}
+	as.newest += after
+	as.countFrom(after)
+}
+
+func (as *Actions) countFrom(number uint64) {
+	as.stamped, as.written, as.simulated, as.settled = number, number, number, number
+}
+
+// goBack ends the actions up to a number as unknown. The later ones came after the server was lost, and are for the next.
+func (as *Actions) goBack(through uint64) {
+	as.verdicts, as.newest = nil, max(as.newest, through)
+	as.countFrom(through)
+	for len(as.pending) > 0 && as.pending[0].Number <= through {
+		as.deliver(0, action.Unknown, nil)
+	}
+}
+
 // send writes the actions that have a tick to the stream. One for the server alone needs none.
 func (as *Actions) send() {
 	c := as.connection

@@ -17,6 +17,8 @@ const (
 	// troubleAfter is the silence after which a client tries a new connection beside its old one.
 	troubleAfter = 3 * time.Second
 	retryAfter   = time.Second
+	// A client that was told to wait for another process tries more often.
+	retryWhileWaiting = 250 * time.Millisecond
 	// welcomeTimeout bounds the wait on a server that keeps the link alive and never answers a hello.
 	welcomeTimeout = time.Minute
 	// maxPacketsPerFrame ends an Update whose server sends faster than it can read. The rest wait for the next.
@@ -25,8 +27,10 @@ const (
 
 // handler takes what comes over a [Connection].
 type handler interface {
-	// takeWelcome is called for the first connection, and again for each one that resumes the stay.
-	takeWelcome(welcome protocol.Welcome, isFirst bool) error
+	// takeWelcome is called for the first connection, and again for each one that resumes the stay. last is zero the first time.
+	takeWelcome(welcome, last protocol.Welcome) error
+	// newestAction is the number of the last that was submitted.
+	newestAction() uint64
 	// takePacket returns an error for a bad packet. It reports whether the frame has had enough.
 	takePacket(lane transport.Lane, packet []byte) (enough bool, err error)
 }
@@ -58,6 +62,8 @@ type Connection struct {
 	lostAt  time.Time
 	// lastTrouble is when the server was last silent.
 	lastTrouble time.Time
+	// isWaiting is true from the news of a hand-over until the next welcome.
+	isWaiting bool
 }
 
 // IsAdmitted reports whether a welcome has ever come.
@@ -73,7 +79,8 @@ func (c *Connection) Dial() {
 	c.attempt, c.attemptSince = c.Dialer.Dial(), time.Time{}
 	hello := c.Hello
 	if c.IsAdmitted() {
-		hello = protocol.Hello{Match: c.Welcome.Match, Resume: c.Welcome.Resume, Probe: c.NoResume}
+		hello.Match, hello.Resume, hello.Run, hello.Probe = c.Welcome.Match, c.Welcome.Resume, c.Welcome.Run, c.NoResume && !c.isWaiting
+		hello.ResumeToken, hello.Actions = protocol.Secret{}, c.handler.newestAction()
 	}
 	if err := c.attempt.Send(transport.Stream, protocol.HelloCodec.Encode(hello)); errors.Is(err, transport.ErrLimit) {
 		c.helloErr = fmt.Errorf("archenet: the hello, with its token and the game's description, cannot be sent: %w", err)
@@ -88,6 +95,7 @@ func (c *Connection) AwaitWelcome(ctx context.Context, address string) {
 		select {
 		case c.now = <-poll.C:
 			c.updateAttempt()
+			c.redial()
 		case <-ctx.Done():
 			c.Leave(fmt.Errorf("joining %s, whose server must be running Update: %w", address, context.Cause(ctx)))
 		}
@@ -104,6 +112,9 @@ func (c *Connection) eachConn(visit func(transport.Conn)) {
 
 // Leave ends the stay for a reason of the client's own, unless it has ended. The server hears an ordinary goodbye.
 func (c *Connection) Leave(reason error) { c.end(reason, protocol.Ended(protocol.ErrLeft, "")) }
+
+// Suspend ends the client, and has the server keep its place.
+func (c *Connection) Suspend() { c.end(protocol.ErrLeft, protocol.Ended(protocol.ErrSuspended, "")) }
 
 // blameServer ends the stay, and tells the server what it did wrong.
 func (c *Connection) blameServer(fault error) {
@@ -142,19 +153,37 @@ func (c *Connection) update(now time.Time) {
 	if c.current != nil && c.current != old {
 		c.readCurrent()
 	}
-	if c.Err != nil || !c.IsAdmitted() {
+	c.redial()
+}
+
+// redial starts an attempt if one is needed and due, or gives up.
+func (c *Connection) redial() {
+	if c.Err != nil || !c.IsAdmitted() && !c.isWaiting || !c.IsTroubled() {
 		return
 	}
-	if c.IsTroubled() {
-		c.lastTrouble = now
-	}
+	c.lastTrouble = c.now
 	// The server began to wait when it timed us out, which was about when we did.
-	window := time.Duration(c.Welcome.ResumeMillis) * time.Millisecond
-	if c.current == nil && now.Sub(c.lostAt) > window+troubleAfter {
+	window := time.Duration(c.Welcome.ResumeMillis)*time.Millisecond + troubleAfter
+	if c.isWaiting {
+		window += protocol.RestartGrace
+	}
+	if c.current == nil && c.now.Sub(c.lostAt) > window {
 		c.Leave(fmt.Errorf("%w: %w", protocol.ErrResumeExpired, c.lostErr))
-	} else if c.attempt == nil && c.IsTroubled() && !now.Before(c.nextAttempt) {
+	} else if c.attempt == nil && !c.now.Before(c.nextAttempt) {
 		c.Dial()
 	}
+}
+
+// awaitHandOver lets go of a server that is about to exit.
+func (c *Connection) awaitHandOver(news error) {
+	if c.current != nil {
+		protocol.SayGoodbye(c.current, protocol.Ended(protocol.ErrReplaced, ""))
+	}
+	if !c.isWaiting {
+		c.Log.Info("the server is handing the match over")
+		c.isWaiting, c.lostErr, c.lostAt = true, news, c.now
+	}
+	c.current, c.nextAttempt = nil, c.now.Add(retryWhileWaiting)
 }
 
 func (c *Connection) readCurrent() {
@@ -165,9 +194,12 @@ func (c *Connection) readCurrent() {
 		return
 	}
 	canResume := !c.NoResume && c.Welcome.ResumeMillis > 0
-	if errors.Is(err, protocol.ErrReplaced) || errors.Is(err, transport.ErrTimeout) && canResume {
+	switch {
+	case errors.Is(err, protocol.ErrHandingOver):
+		c.awaitHandOver(err)
+	case errors.Is(err, protocol.ErrReplaced) || errors.Is(err, transport.ErrTimeout) && canResume:
 		c.current, c.lostErr, c.lostAt = nil, err, c.now
-	} else {
+	default:
 		c.Leave(err)
 	}
 }
@@ -239,15 +271,33 @@ func (c *Connection) failAttempt(err error) {
 		return slices.ContainsFunc(causes, func(cause error) bool { return errors.Is(err, cause) })
 	}
 	switch {
-	case !c.IsAdmitted(), protocol.IsFault(err), is(protocol.ErrServerRestarted, protocol.ErrResumeExpired, protocol.ErrShutdown, protocol.ErrKicked):
+	case is(protocol.ErrHandingOver), c.isWaiting && is(protocol.ErrShutdown, transport.ErrNoAnswer, transport.ErrTimeout):
+		// The old process may yet answer as it closes.
+		c.awaitHandOver(err)
+		c.dropAttempt()
+	case !c.IsAdmitted(), protocol.IsFault(err),
+		is(protocol.ErrServerRestarted, protocol.ErrResumeExpired, protocol.ErrShutdown, protocol.ErrKicked, protocol.ErrRefused, protocol.ErrTakenOver):
 		c.Leave(err)
 	case is(transport.ErrFingerprint, transport.ErrVersion, protocol.ErrMismatch):
-		c.Leave(protocol.Ended(protocol.ErrServerRestarted, err.Error()))
+		c.Leave(otherServer{protocol.Ended(protocol.ErrServerRestarted, err.Error()), err})
 	default:
-		protocol.SayGoodbye(c.attempt, protocol.Ended(protocol.ErrLeft, ""))
-		c.attempt, c.nextAttempt = nil, c.now.Add(retryAfter)
+		c.nextAttempt = c.now.Add(retryAfter)
+		c.dropAttempt()
 	}
 }
+
+func (c *Connection) dropAttempt() {
+	protocol.SayGoodbye(c.attempt, protocol.Ended(protocol.ErrLeft, ""))
+	c.attempt = nil
+}
+
+// otherServer is the end of a client whose server is back as one that it cannot play with. It also matches the reason for that.
+type otherServer struct {
+	*protocol.EndError
+	reason error
+}
+
+func (e otherServer) Unwrap() []error { return []error{e.EndError, e.reason} }
 
 func (c *Connection) takeWelcome(packet []byte) error {
 	if kind, _, err := protocol.SplitPrefix(packet, 0); err != nil || kind != protocol.KindWelcome {
@@ -257,14 +307,16 @@ func (c *Connection) takeWelcome(packet []byte) error {
 	if err != nil {
 		return err
 	}
-	isFirst := !c.IsAdmitted()
-	isOurs := isFirst || welcome.Player == c.Welcome.Player && welcome.Match == c.Welcome.Match
-	if !isOurs || welcome.Player == 0 || welcome.Match == (protocol.Secret{}) {
+	last := c.Welcome
+	isOurs := !c.IsAdmitted() || welcome.Match == last.Match && (welcome.Player == last.Player || welcome.WentBack)
+	if !isOurs || welcome.Player == 0 || welcome.Match.IsZero() {
 		return errors.New("it is for another player or match")
 	}
 	if c.current != nil {
 		protocol.SayGoodbye(c.current, protocol.Ended(protocol.ErrReplaced, ""))
 	}
+	welcome.Resume, welcome.ResumeToken = cmp.Or(welcome.Resume, last.Resume), cmp.Or(welcome.ResumeToken, last.ResumeToken)
 	c.current, c.attempt, c.Welcome, c.lostErr = c.attempt, nil, welcome, nil
-	return c.handler.takeWelcome(welcome, isFirst)
+	c.isWaiting, c.nextAttempt = false, time.Time{}
+	return c.handler.takeWelcome(welcome, last)
 }

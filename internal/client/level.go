@@ -3,6 +3,7 @@ package client
 import (
 	"github.com/archenet/archenet/internal/protocol"
 	"github.com/archenet/archenet/internal/simulation"
+	"github.com/archenet/archenet/internal/state"
 	"github.com/archenet/archenet/prediction"
 	"github.com/archenet/archenet/replication"
 )
@@ -26,6 +27,11 @@ type Level struct {
 	Predictor *prediction.Predictor
 	Sync      InitialSync
 
+	// foreign is nil unless the server is of another build.
+	foreign state.Foreign
+	// isResyncing is true from a hand-over until the new process has sent the whole world.
+	isResyncing bool
+
 	name   string
 	epoch  uint32
 	loaded bool
@@ -41,6 +47,7 @@ type Level struct {
 func (l *Level) Start(seed uint64) {
 	config := l.Prediction
 	receiver := replication.NewReceiver(config.World, l.MaxStateBytes)
+	receiver.Restart(l.foreign)
 	config.Mirror, config.Seed = replication.NewMirror(receiver, config.Roster), seed
 	predictor := prediction.NewPredictor(config)
 	if l.Predictor != nil {
@@ -52,8 +59,25 @@ func (l *Level) Start(seed uint64) {
 		config.Mirror.Recovered = l.Mirror.Recovered
 	}
 	l.Receiver, l.Mirror, l.Predictor, l.loaded = receiver, config.Mirror, predictor, false
-	l.Sync = InitialSync{}
+	l.Sync, l.isResyncing = InitialSync{}, false
 	simulation.PutResource(config.World.World, predictor)
+}
+
+// resync keeps the world for a server that knows nothing of what this client has been sent.
+func (l *Level) resync() {
+	l.Receiver.Restart(l.foreign)
+	l.isResyncing, l.heardEarlier, l.heard, l.missedEarlier = true, 0, 0, l.Predictor.Stats.MissedEvents
+}
+
+// IsResyncing reports whether the world is still in part what the last process sent.
+func (l *Level) IsResyncing() bool { return l.isResyncing }
+
+// takeFeedback follows the world's arrival, from the feedback of a tick's snapshot.
+func (l *Level) takeFeedback(feedback protocol.Feedback, tick int64) {
+	l.Sync.takeFeedback(feedback, tick)
+	if l.isResyncing && !feedback.Syncing {
+		l.isResyncing = !l.Receiver.DropUnsent(tick)
+	}
 }
 
 // Clear takes the server's entities out of the world.

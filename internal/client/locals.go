@@ -19,7 +19,7 @@ type Local[I any] struct {
 	Err     error
 	Sampler *inputlog.Sampler[I]
 
-	slot uint32
+	request protocol.LocalRequest
 }
 
 // Locals is a client's players other than the first.
@@ -51,11 +51,12 @@ func (ls *Locals[I]) Add(name string, token []byte, depth int) (*Local[I], error
 	if most := min(protocol.MaxLocalPlayers, (8*transport.MaxDatagram-ackBits)/(2*ls.format.Bits()+headerBits)); players > most {
 		return nil, fmt.Errorf("archenet: %w: a connection has room for %d players with an input of %d bits", transport.ErrLimit, most, ls.format.Bits())
 	}
-	if err := Send(ls.mail, protocol.LocalRequest{Slot: ls.lastSlot + 1, Name: name, Token: token}); err != nil {
+	request := protocol.LocalRequest{Slot: ls.lastSlot + 1, Name: name, Token: slices.Clone(token)}
+	if err := Send(ls.mail, request); err != nil {
 		return nil, err
 	}
 	ls.lastSlot++
-	local := &Local[I]{Sampler: inputlog.NewSampler(ls.format, ls.mail.world, depth), slot: ls.lastSlot}
+	local := &Local[I]{Sampler: inputlog.NewSampler(ls.format, ls.mail.world, depth), request: request}
 	ls.applying = append(ls.applying, local)
 	return local, nil
 }
@@ -66,10 +67,30 @@ func (ls *Locals[I]) Leave(local *Local[I]) {
 		return
 	}
 	ls.end(local, protocol.ErrLeft)
-	if err := Send(ls.mail, protocol.LocalRequest{Slot: local.slot, Leave: true}); err != nil {
-		// The player would otherwise keep their place for good.
+	ls.mustSend(protocol.LocalRequest{Slot: local.request.Slot, Leave: true})
+}
+
+// mustSend ends the client if it fails, since a player would otherwise wait, or keep their place, for good.
+func (ls *Locals[I]) mustSend(request protocol.LocalRequest) {
+	if err := Send(ls.mail, request); err != nil {
 		ls.mail.connection.Leave(err)
 	}
+}
+
+// askAgain repeats the requests that have no answer, to a process that may not have had them.
+func (ls *Locals[I]) askAgain() {
+	for _, local := range ls.applying {
+		ls.mustSend(local.request)
+	}
+}
+
+// goBack has every player apply again. Those whom the server's save has get their places back.
+func (ls *Locals[I]) goBack() {
+	for _, local := range ls.Playing {
+		local.Player = 0
+	}
+	ls.applying, ls.Playing = slices.Concat(ls.Playing, ls.applying), nil
+	ls.askAgain()
 }
 
 func (ls *Locals[I]) end(local *Local[I], err error) {
@@ -78,16 +99,20 @@ func (ls *Locals[I]) end(local *Local[I], err error) {
 }
 
 func (ls *Locals[I]) takeStatus(status protocol.LocalStatus) {
-	for _, local := range slices.Concat(ls.applying, ls.Playing) {
-		switch {
-		case local.slot != status.Slot:
-		case status.Player == 0:
-			ls.end(local, status.Err())
-		case local.Player == 0:
-			ls.applying = slices.DeleteFunc(ls.applying, func(other *Local[I]) bool { return other == local })
-			local.Player, ls.Playing = status.Player, append(ls.Playing, local)
-			ls.Admitted()
-		}
+	all := slices.Concat(ls.applying, ls.Playing)
+	switch at := slices.IndexFunc(all, func(local *Local[I]) bool { return local.request.Slot == status.Slot }); {
+	case at < 0 && status.Player != 0:
+		// The player has left, at a time that the server may have lost.
+		ls.mustSend(protocol.LocalRequest{Slot: status.Slot, Leave: true})
+	case at < 0:
+	case status.Player == 0:
+		ls.end(all[at], status.Err())
+	case all[at].Player == 0:
+		local := all[at]
+		ls.applying = slices.Delete(ls.applying, at, at+1)
+		local.Player, ls.Playing = status.Player, append(ls.Playing, local)
+		local.Sampler.CountFrom(status.Presses)
+		ls.Admitted()
 	}
 }
 

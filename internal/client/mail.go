@@ -63,6 +63,13 @@ func (m *Mail) reconnect(welcome protocol.Welcome) error {
 	return m.outbox.Confirm(welcome.Receipt)
 }
 
+// startAfresh drops all that is on its way, and counts from the start.
+func (m *Mail) startAfresh() {
+	m.inbox = mailbox.Inbox{Types: m.types, Sender: m.inbox.Sender}
+	m.outbox = mailbox.Outbox{Types: m.types, MaxBytes: m.outbox.MaxBytes, MaxMessageBytes: m.outbox.MaxMessageBytes}
+	m.queue = mailbox.Queue{Types: m.types, MaxBytes: m.queue.MaxBytes}
+}
+
 // flush sends a receipt if one is due, and the messages that there is now room or credit for.
 func (m *Mail) flush() {
 	c := m.connection

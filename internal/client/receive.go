@@ -9,6 +9,7 @@ import (
 	arche "github.com/mlange-42/arche/ecs"
 
 	"github.com/archenet/archenet/internal/clock"
+	"github.com/archenet/archenet/internal/migrate"
 	"github.com/archenet/archenet/internal/pipeline"
 	"github.com/archenet/archenet/internal/protocol"
 	"github.com/archenet/archenet/internal/resource"
@@ -21,6 +22,11 @@ import (
 // newest snapshot. What must be reconciled goes into the resource [replication.Received].
 type Receive[I any] struct {
 	pipeline.Stateless
+	// ServerBuild returns how to read a server with another description of the game, or why that cannot be done.
+	ServerBuild func([]protocol.SchemaEntry) (*migrate.Build, error)
+	// WentBack is called when the match has gone back to a save, once the world has been cleared.
+	WentBack func()
+
 	sim        *simulation.Simulation
 	connection *Connection
 	level      *Level
@@ -96,7 +102,9 @@ func (r *Receive[I]) loadLevel() bool {
 func (r *Receive[I]) sendReady() {
 	if conn := r.connection.current; conn != nil {
 		r.lastReady, r.lastReadyAt = r.level.ready(), r.timing.now
-		protocol.ReadyCodec.Send(conn, r.lastReady)
+		ready := r.lastReady
+		ready.Inputs = uint64(r.uplink.sequence)
+		protocol.ReadyCodec.Send(conn, ready)
 	}
 }
 
@@ -105,21 +113,6 @@ func (r *Receive[I]) reportMissedEvents() {
 	if r.level.ready() != r.lastReady && r.timing.now.Sub(r.lastReadyAt) >= time.Second {
 		r.sendReady()
 	}
-}
-
-func (r *Receive[I]) takeWelcome(welcome protocol.Welcome, isFirst bool) error {
-	if err := r.mail.reconnect(welcome); err != nil {
-		return err
-	}
-	r.uplink.Actions.reconnect()
-	if isFirst || welcome.Level.Epoch != r.level.epoch {
-		return r.startLevel(welcome.Level)
-	}
-	r.level.Receiver.Reconnect()
-	if r.level.loaded {
-		r.sendReady()
-	}
-	return r.learnTick(welcome.Level.Tick)
 }
 
 func (r *Receive[I]) startLevel(next protocol.Level) error {
@@ -218,7 +211,7 @@ func (r *Receive[I]) takeFeedback(snapshot *replication.Snapshot) {
 	t.Clock.Heard(snapshot.Tick)
 	if feedback, err := protocol.ReadFeedback(snapshot.Note, r.sim.World.TickRate); err == nil {
 		r.uplink.takeFeedback(feedback, snapshot.Tick)
-		r.level.Sync.takeFeedback(feedback, snapshot.Tick)
+		r.level.takeFeedback(feedback, snapshot.Tick)
 		r.takeSpeed(feedback, snapshot.Tick)
 	} else {
 		r.connection.Meter.BadPackets++
@@ -238,11 +231,11 @@ func (r *Receive[I]) takeFeedback(snapshot *replication.Snapshot) {
 // takeSpeed follows a change of the match's speed, which came with the snapshot of a tick.
 func (r *Receive[I]) takeSpeed(feedback protocol.Feedback, tick int64) {
 	speeds, t, next := r.sim.World.Timeline, r.timing, feedback.Speed
-	if !feedback.HasSpeed || next == speeds.Current() || next.NetTick > tick {
+	if !feedback.HasSpeed || next == speeds.Current() && next.Rate() == t.rate || next.NetTick > tick {
 		return
 	}
 	latest := int64(math.MaxInt64)
-	if next.Rate() != speeds.Current().Rate() {
+	if next.Rate() != t.rate {
 		r.firstReady = t.local - (t.local-r.firstReady)*next.Rate()/t.rate
 		t.setRate(next.Rate(), tick)
 		// A slower match needs a shorter lead. To wait for it instead would hold the player still.

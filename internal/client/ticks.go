@@ -13,9 +13,10 @@ import (
 // Ticks decides how many new network ticks a frame simulates. As a system, it runs just before the stage "ticks".
 type Ticks struct {
 	pipeline.Stateless
-	Sim    *simulation.Simulation
-	Level  *Level
-	Timing *Timing
+	Sim        *simulation.Simulation
+	Level      *Level
+	Timing     *Timing
+	Connection *Connection
 	// MaxPerFrame caps the ticks of one frame.
 	MaxPerFrame int64
 
@@ -44,7 +45,8 @@ func (t *Ticks) Update(*arche.World) {
 func (t *Ticks) countDue() int64 {
 	clock, predictor := t.Timing.Clock, t.Level.Predictor
 	t.isUpToDate = false
-	if !t.Level.loaded || !predictor.Started() || !clock.Ready() {
+	// The match stands still while it is handed over.
+	if !t.Level.loaded || !predictor.Started() || !clock.Ready() || t.Connection.isWaiting {
 		return 0
 	}
 	due := int64(math.Floor(clock.Present(t.Timing.local))) - ecs.NetTick(t.Sim.Tick)

@@ -15,6 +15,8 @@ type Timing struct {
 	// SnapshotTick is that of the newest snapshot to be reconciled against.
 	SnapshotTick int64
 
+	// unmeasured is the clock as it was before the first frame.
+	unmeasured clock.Clock
 	// tickLength is the real time that a network tick takes, at rate times the tick rate.
 	tickLength time.Duration
 	rate       float64
@@ -31,10 +33,11 @@ type Timing struct {
 }
 
 // NewTiming returns the timing of a client that has yet to run a frame.
-func NewTiming(tickRate, snapshotInterval, inputDelay int) *Timing {
-	tickLength := time.Second / time.Duration(tickRate)
+func NewTiming(tickRate, snapshotInterval, inputDelay, maxInputDelay int) *Timing {
+	tickLength, c := time.Second/time.Duration(tickRate), clock.New(tickRate, snapshotInterval, inputDelay)
+	c.LetInputDelayGrow(maxInputDelay)
 	return &Timing{
-		Clock:      clock.New(tickRate, snapshotInterval, inputDelay),
+		Clock: c, unmeasured: *c,
 		tickLength: tickLength, rate: 1, usualLength: tickLength, interval: int64(snapshotInterval),
 	}
 }
@@ -54,6 +57,13 @@ func (t *Timing) setRate(rate float64, tick int64) {
 	t.Clock.Rescale(t.local, tick, rate/t.rate)
 	t.origin, t.originLocal = t.now, t.local
 	t.rate, t.tickLength = rate, time.Duration(float64(t.usualLength)/rate)
+}
+
+// restart forgets all that has been measured.
+func (t *Timing) restart() {
+	*t.Clock = t.unmeasured
+	t.origin, t.originLocal = t.now, t.local
+	t.rate, t.tickLength = 1, t.usualLength
 }
 
 // InTicks converts a duration to ticks.

@@ -50,6 +50,9 @@ func (v *Views) Update(*arche.World) {
 	v.Level.Mirror.RemoveDeparted()
 }
 
+// GoBack lets the view time start again from an earlier tick.
+func (v *Views) GoBack() { v.NetTime, v.Times, v.Sim.Frame.ViewTick = 0, drawn.Times{}, 0 }
+
 // Refresh moves every view on to now.
 func (v *Views) Refresh(now time.Time) {
 	t, frame := v.Timing, v.Sim.Frame

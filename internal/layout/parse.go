@@ -156,6 +156,7 @@ func (l *Layout) addParsedField(at location, kind string, facts map[string]strin
 	if !isSound {
 		return errFact
 	}
+	f.Rate = facts["rate"]
 	l.addFixed(f, at, rawOp(scalar.width), quantized)
 	l.hasRefs = l.hasRefs || f.Kind == Ref
 	return nil

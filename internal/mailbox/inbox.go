@@ -14,9 +14,19 @@ import (
 // receiptInterval is the least time between two receipts.
 const receiptInterval = time.Second / 4
 
+// Build is another build of the game.
+type Build interface {
+	// Messages are its types.
+	Messages() Types
+	// Message converts one of its messages, or reports false if this build lacks the type.
+	Message(theirs Message) (ours Message, isKnown bool, err error)
+}
+
 // Inbox opens messages, and tells their sender which have come.
 type Inbox struct {
 	Types Types
+	// Sender is nil unless the other side is of another build.
+	Sender Build
 	// Rate is the limit on the sender in messages a second, or zero for none.
 	Rate int
 
@@ -27,13 +37,17 @@ type Inbox struct {
 	lastReceiptAt time.Time
 }
 
-// Open decodes a message. It reports false for one that has come before. One from another level refers to nothing.
+// Open decodes a message. It reports false for one that has come before, or whose type this build lacks. One from another level refers to nothing.
 func (in *Inbox) Open(lane transport.Lane, packet []byte, isThisLevel bool) (m Message, isNew bool, err error) {
-	m, number, err := in.Types.decode(lane, packet)
+	sent := in.Types
+	if in.Sender != nil {
+		sent = in.Sender.Messages()
+	}
+	m, number, err := sent.decode(lane, packet)
 	if err != nil {
 		return m, false, err
 	}
-	if in.Types.IsReliable(&m) {
+	if sent.IsReliable(&m) {
 		if number > in.received+1 {
 			return m, false, errors.New("a reliable message is missing")
 		}
@@ -41,6 +55,12 @@ func (in *Inbox) Open(lane transport.Lane, packet []byte, isThisLevel bool) (m M
 			return m, false, nil
 		}
 		in.received++
+	}
+	if in.Sender != nil {
+		m, isNew, err = in.Sender.Message(m)
+		if !isNew {
+			return m, false, err
+		}
 	}
 	if !isThisLevel {
 		m = in.Types.Translated(m, func(uint64) uint64 { return 0 })

@@ -12,7 +12,9 @@ import (
 
 	"github.com/archenet/archenet/internal/journal"
 	"github.com/archenet/archenet/internal/layout"
+	"github.com/archenet/archenet/internal/mailbox"
 	"github.com/archenet/archenet/internal/mark"
+	"github.com/archenet/archenet/internal/protocol"
 	"github.com/archenet/archenet/internal/state"
 )
 
@@ -27,9 +29,11 @@ type Migration struct {
 	Differences []string
 
 	present                      journal.Types
+	storedMessages               mailbox.Types
 	components, events, messages []conversion
 	// lastStored is the list that Entities was last given, and lastResult what it returned.
 	lastStored, lastResult journal.List
+	pieces                 []state.Piece
 }
 
 // conversion says what becomes of one stored type. Its Converter is nil if the type is gone.
@@ -39,6 +43,8 @@ type conversion struct {
 	// index is that of to in its list, and fallback has the exact words of its default, or is nil.
 	index    int
 	fallback []uint64
+	// isSame is true if the words need no converting.
+	isSame bool
 }
 
 // New returns the migration from a game with these facts.
@@ -55,19 +61,9 @@ func New(facts [][2]string, present journal.Types) (*Migration, error) {
 		}
 	}
 	slices.SortStableFunc(events, func(a, b *mark.Type) int { return strings.Compare(a.Name, b.Name) })
-	m := &Migration{present: present, Stored: journal.Types{
-		World:    state.NewEmptyWorld(stored.types["component"], events, stored.tickRate),
-		Messages: stored.types["message"], Actions: stored.types["action"], InputWords: stored.inputWords,
-	}}
-	var components []*mark.Type
-	for _, c := range present.World.Components {
-		components = append(components, c.Type)
-	}
-	var errs [3]error
-	m.components, errs[0] = m.match("component", stored.types["component"], components)
-	m.events, errs[1] = m.match("event", events, present.World.Events)
-	m.messages, errs[2] = m.match("message", m.Stored.Messages, present.Messages)
-	if err := cmp.Or(errs[:]...); err != nil {
+	stored.types["event"] = events
+	m, err := newMigration(stored, present)
+	if err != nil {
 		return nil, Mismatch{err}
 	}
 	isOwn := func(t *mark.Type) bool { return t != nil && !t.Builtin }
@@ -75,6 +71,25 @@ func New(facts [][2]string, present journal.Types) (*Migration, error) {
 		return nil, Mismatch{errors.New("it has none of this game's components")}
 	}
 	return m, nil
+}
+
+func newMigration(stored storedGame, present journal.Types) (*Migration, error) {
+	m := &Migration{present: present, storedMessages: protocol.WithOwnMessages(stored.types["message"]), Stored: journal.Types{
+		World:    state.NewEmptyWorld(stored.types["component"], stored.types["event"], stored.tickRate),
+		Messages: stored.types["message"], Actions: stored.types["action"], InputWords: stored.inputWords,
+	}}
+	var errs [3]error
+	m.components, errs[0] = m.match("component", stored.types["component"], componentsOf(present.World))
+	m.events, errs[1] = m.match("event", stored.types["event"], present.World.Events)
+	m.messages, errs[2] = m.match("message", m.storedMessages, protocol.WithOwnMessages(present.Messages))
+	return m, cmp.Or(errs[:]...)
+}
+
+func componentsOf(w *state.World) (types []*mark.Type) {
+	for _, c := range w.Components {
+		types = append(types, c.Type)
+	}
+	return types
 }
 
 // match returns the conversion of each stored type of a kind, and notes the differences.
@@ -95,19 +110,20 @@ func (m *Migration) match(kind string, stored, present []*mark.Type) ([]conversi
 		if from.Name != to.Name {
 			note(to, " was %s", from.Name)
 		}
-		// The answers to actions are never stored, and the guess of an input is in no frame.
-		if to.Builtin && (to.Audience != mark.Everyone || kind == "message") {
-			continue
-		}
 		if from.Resource != to.Resource {
 			return nil, fmt.Errorf("%s was stored as a resource or as a component, and is now the other: give it a new name", to.Name)
 		}
 		converter, err := layout.NewConverter(from.Layout, to.Layout)
-		if err != nil {
+		if err != nil && to.Builtin && kind == "message" {
+			// The answer to an action is in no recording, and a client that waits for one has the stored action too.
+			continue
+		} else if err != nil {
 			return nil, err
 		}
-		conversions[source] = conversion{converter, to, i, to.DefaultWords()}
-		m.Differences = append(m.Differences, converter.Differences...)
+		conversions[source] = conversion{converter, to, i, to.DefaultWords(), from == to}
+		if !to.Builtin {
+			m.Differences = append(m.Differences, converter.Differences...)
+		}
 	}
 	for i, from := range stored {
 		if conversions[i].Converter == nil {
@@ -140,26 +156,42 @@ func (m *Migration) Entry(e *journal.Entry) (isKept bool, err error) {
 	case journal.Frame:
 		e.Entities, err = m.Entities(e.Entities)
 	case journal.Event:
-		return m.events[e.Kind].convertMessage(e)
+		e.Kind, e.Words, isKept, err = m.events[e.Kind].convertMessage(e.Words)
+		return isKept, err
 	case journal.Message:
-		return m.messages[e.Kind].convertMessage(e)
+		e.Kind, e.Words, isKept, err = m.messages[e.Kind].convertMessage(e.Words)
+		return isKept, err
 	}
 	return true, err
 }
 
+// Messages are the other build's types, with archenet's own.
+func (m *Migration) Messages() mailbox.Types { return m.storedMessages }
+
+// Message converts one of the other build's messages, or reports false if this one lacks the type.
+func (m *Migration) Message(theirs mailbox.Message) (ours mailbox.Message, isKnown bool, err error) {
+	ours = theirs
+	ours.Kind, ours.Words, isKnown, err = m.messages[theirs.Kind].convertMessage(theirs.Words)
+	return ours, isKnown, err
+}
+
 // convertMessage converts the quantised value of a message or an event.
-func (c *conversion) convertMessage(e *journal.Entry) (isKept bool, err error) {
-	if c.Converter == nil {
-		return false, nil
+func (c *conversion) convertMessage(words []uint64) (kind int, converted []uint64, isKept bool, err error) {
+	if c.Converter == nil || c.isSame {
+		return c.index, words, c.isSame, nil
 	}
-	exact := c.Convert(nil, e.Words, layout.Quantized, c.fallback, journal.MaxBytes/8)
+	exact := c.Convert(nil, words, layout.Quantized, c.fallback, journal.MaxBytes/8)
 	if len(exact) > journal.MaxBytes/8 {
-		return false, journal.ErrTooLarge
+		return 0, nil, false, journal.ErrTooLarge
 	}
+	return c.index, c.quantized(exact), true, nil
+}
+
+// quantized returns the quantised form of a converted value.
+func (c *conversion) quantized(exact []uint64) []uint64 {
 	value := reflect.New(c.to.Type).UnsafePointer()
 	c.to.Layout.StoreAll(value, exact, layout.Exact, nil)
-	e.Kind, e.Words = c.index, c.to.Layout.Append(nil, value, layout.Quantized, nil)
-	return true, nil
+	return c.to.Layout.Append(make([]uint64, 0, len(exact)), value, layout.Quantized, nil)
 }
 
 // Entities converts a list of stored entities to exact values. Those that are as in the last list are not converted again.
@@ -169,7 +201,7 @@ func (m *Migration) Entities(stored journal.List) (journal.List, error) {
 		value := m.lastResult.Find(e.ID)
 		if last := m.lastStored.Find(e.ID); last.Shape != e.Shape || !slices.Equal(last.Words, e.Words) {
 			var err error
-			value, err = m.entity(e.Value, room)
+			value, err = m.entity(e.Value, layout.Exact, room)
 			if err != nil {
 				return nil, err
 			}
@@ -183,35 +215,50 @@ func (m *Migration) Entities(stored journal.List) (journal.List, error) {
 	return result, nil
 }
 
-// entity converts one entity, into at most so many words.
-func (m *Migration) entity(stored state.Value, room int) (state.Value, error) {
-	stored.Flatten()
+// entity converts one entity to a form, in at most so many words.
+func (m *Migration) entity(stored state.Value, form layout.Form, room int) (state.Value, error) {
 	w := m.present.World
 	var set state.Set
-	var pieces []state.Piece
+	m.pieces = m.pieces[:0]
 	for piece := range stored.Pieces() {
 		c := &m.components[piece.Index]
 		if c.Converter == nil {
 			continue
 		}
-		storedFields, fields := len(piece.Layout.Fields()), len(c.to.Layout.Fields())
-		words := c.Convert(nil, slices.Concat(piece.Fixed[:storedFields], piece.Tail), stored.Shape.Form, c.fallback, room)
-		room -= len(words)
+		converted := state.Piece{Component: w.Components[c.index], Fixed: piece.Fixed, Tail: piece.Tail}
+		if !c.isSame {
+			converted.Fixed, converted.Tail = c.convertPiece(piece, stored.Shape, form, room)
+		}
+		room -= len(converted.Fixed) + len(converted.Tail)
 		if room < 0 {
 			return state.Value{}, journal.ErrTooLarge
 		}
-		converted := state.Piece{Component: w.Components[c.index], Fixed: words[:fields:fields], Tail: words[fields:]}
-		if c.to.Relation {
-			// The target follows the fields, and is none if the stored type was no relation.
-			converted.Fixed = append(append(converted.Fixed, piece.Fixed[storedFields:]...), 0)[:fields+1]
-		}
 		set.Add(c.index)
-		pieces = append(pieces, converted)
+		m.pieces = append(m.pieces, converted)
 	}
-	shape, err := w.CheckedShape(set, layout.Exact)
+	shape, err := w.CheckedShape(set, form)
 	if err != nil {
 		return state.Value{}, err
 	}
-	slices.SortFunc(pieces, func(a, b state.Piece) int { return a.Index - b.Index })
-	return state.Join(shape, pieces), nil
+	if stored.Shape.IsPacked {
+		shape = shape.Packed()
+	}
+	slices.SortFunc(m.pieces, func(a, b state.Piece) int { return a.Index - b.Index })
+	return state.Join(shape, m.pieces), nil
+}
+
+// convertPiece converts one component of a value that has a shape. If that takes over room words, so does the result.
+func (c *conversion) convertPiece(piece state.Piece, shape *state.Shape, form layout.Form, room int) (fixed, tail []uint64) {
+	storedFields, fields := len(piece.Layout.Fields()), len(c.to.Layout.Fields())
+	flat := piece.Layout.Flatten(slices.Clone(piece.Fixed[:storedFields]), piece.Tail, shape.Form, shape.Ropes)
+	words := c.Convert(nil, flat, shape.Form, c.fallback, room)
+	if form == layout.Quantized && len(words) <= room {
+		words = c.quantized(words)
+	}
+	fixed, tail = words[:fields:fields], words[fields:]
+	if c.to.Relation {
+		// The target follows the fields, and is none if the stored type was no relation.
+		fixed = append(append(fixed, piece.Fixed[storedFields:]...), 0)[:fields+1]
+	}
+	return fixed, tail
 }

@@ -133,6 +133,13 @@ func (t *Table[I]) Owned(player ecs.PlayerID) []arche.Entity {
 	return slices.DeleteFunc(ordered.Entities(t.world.World, &t.owned), func(e arche.Entity) bool { return t.world.OwnerOf(e) != player })
 }
 
+// Reclaim has a player steer the entities that have waited for them.
+func (t *Table[I]) Reclaim(player ecs.PlayerID) {
+	for _, e := range t.Owned(player) {
+		t.steering.FollowOne(e, t.sessions.LogOf)
+	}
+}
+
 // Predict lets a player predict e.
 func (t *Table[I]) Predict(player ecs.PlayerID, e arche.Entity) error {
 	if t.sessions.Find(player) == nil {

@@ -2,8 +2,9 @@ package protocol
 
 import (
 	"crypto/rand"
-	"crypto/subtle"
+	"crypto/sha256"
 	"fmt"
+	"time"
 
 	"github.com/archenet/archenet/ecs"
 	"github.com/archenet/archenet/transport"
@@ -19,8 +20,21 @@ func NewSecret() (s Secret) {
 	return s
 }
 
-// Equals compares two secrets in constant time.
-func (s Secret) Equals(other Secret) bool { return subtle.ConstantTimeCompare(s[:], other[:]) == 1 }
+// IsZero reports whether there is no secret.
+func (s Secret) IsZero() bool { return s == Secret{} }
+
+// Hash is all that a server keeps of a player's secret. No secret has the zero hash.
+type Hash [sha256.Size]byte
+
+// Hash returns the secret's hash.
+func (s Secret) Hash() Hash { return sha256.Sum256(s[:]) }
+
+// RestartGrace is how long a restored match waits for a player before they count as away. A client that was told to wait does so
+// for this long beyond the resume window.
+const RestartGrace = 10 * time.Second
+
+// MaxRoomBytes bounds the name of a room.
+const MaxRoomBytes = 64
 
 // Hello is a client's first message on a connection. The protocol's version comes before it, as 16 bits.
 type Hello struct {
@@ -30,20 +44,36 @@ type Hello struct {
 	// Match and Resume are zero for a new player. With Probe, the client only asks whether the match still runs.
 	Match, Resume Secret
 	Probe         bool
-	Schema        []SchemaEntry `net:"maxlen=16384"`
+	// Run is that of the client's last welcome, and Actions the number of its newest action. Both are zero for a new player.
+	Run, Actions uint64
+	// ResumeToken, unless it is zero, asks for the place that an earlier client had.
+	ResumeToken Secret
+	Room        string        `net:"maxlen=64"`
+	Schema      []SchemaEntry `net:"maxlen=16384"`
 }
 
 // Welcome admits a player, or takes one back.
 type Welcome struct {
-	Player        ecs.PlayerID
-	Match, Resume Secret
-	Seed          uint64
+	Player ecs.PlayerID
+	Match  Secret
+	// Resume and ResumeToken are zero for a client that has them already.
+	Resume, ResumeToken Secret
+	// Run is random for each process that runs the match.
+	Run uint64
+	// WentBack says that the match has been restored to a time before what the client has seen.
+	WentBack bool
+	// Presses and Actions are the numbers that the player's count on from, in a first welcome or if WentBack.
+	Presses uint32
+	Actions uint64
+	Seed    uint64
 	// ResumeMillis is how long the player's place is kept after their link times out.
 	ResumeMillis int64 `net:"min=0,max=86400000"`
 	// MessageRate is the server's MaxMessageRate.
 	MessageRate uint64
 	Receipt     Receipt
 	Level       Level
+	// Schema is the server's, if it differs from the client's.
+	Schema []SchemaEntry `net:"maxlen=16384"`
 }
 
 // Level tells a client to drop the server's entities, load a level, and say when it is ready.
@@ -59,6 +89,8 @@ type Ready struct {
 	Epoch uint32
 	// HeardEarlier counts the server's events that were heard in earlier levels, and Missed those of this level that never will be.
 	HeardEarlier, Missed uint64
+	// Inputs numbers the newest input packet that was sent before. Its acks, and those before it, were of other snapshots.
+	Inputs uint64
 }
 
 // Receipt says how many reliable messages have come, so that they need not be kept for a resume.

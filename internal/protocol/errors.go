@@ -21,6 +21,7 @@ var (
 	ErrProtocol        = errors.New("the protocol was broken")
 	ErrServerRestarted = errors.New("the server has restarted")
 	ErrResumeExpired   = errors.New("the player's place has been given up")
+	ErrTakenOver       = errors.New("the player's place was taken over from another connection")
 )
 
 // These close one of a player's connections, and the player stays in the match.
@@ -29,12 +30,17 @@ var (
 	ErrReplaced = errors.New("the connection was replaced")
 	// ErrStillRunning answers a client that only asked whether the match still runs.
 	ErrStillRunning = errors.New("the match is still running")
+	// ErrHandingOver tells a client to wait for the process that will carry the match on.
+	ErrHandingOver = errors.New("the server is handing the match over")
+	// ErrSuspended tells a server that the client goes, and that its resume token may come back.
+	ErrSuspended = errors.New("the client was suspended")
 )
 
 // goodbyeCauses gives each goodbye code its meaning. The order is part of the protocol.
 var goodbyeCauses = [...]error{
 	ErrLeft, ErrShutdown, ErrMismatch, ErrRefused, ErrFull, ErrKicked, ErrProtocol,
 	ErrServerRestarted, ErrResumeExpired, ErrReplaced, ErrStillRunning, transport.ErrBacklog, transport.ErrLimit,
+	ErrTakenOver, ErrHandingOver, ErrSuspended,
 }
 
 // EndError says why a player's stay ended.
@@ -57,6 +63,18 @@ func (e *EndError) Unwrap() error { return e.Cause }
 
 // Ended returns an end whose reason is safe to print.
 func Ended(cause error, reason string) *EndError { return &EndError{cause, PlainText(reason)} }
+
+// Refusal turns the error of one of the game's hooks into the end that a client is told.
+func Refusal(err error) *EndError {
+	var end *EndError
+	if errors.As(err, &end) && (end.Cause == ErrFull || end.Cause == ErrRefused || end.Cause == ErrShutdown || end.Cause == ErrMismatch) {
+		return Ended(end.Cause, end.Reason)
+	}
+	return Ended(ErrRefused, err.Error())
+}
+
+// code returns the end's cause as the code of a goodbye, or zero if it has none.
+func (e *EndError) code() uint8 { return uint8(max(0, slices.Index(goodbyeCauses[:], e.Cause))) }
 
 // SayGoodbye closes a connection, and tells the other side why.
 func SayGoodbye(conn transport.Conn, end *EndError) {
@@ -114,7 +132,7 @@ var endLabels = []struct {
 }{
 	{ErrLeft, "left"}, {ErrShutdown, "shutdown"}, {ErrMismatch, "mismatch"}, {ErrRefused, "refused"}, {ErrFull, "full"},
 	{ErrKicked, "kicked"}, {ErrProtocol, "protocol"}, {ErrServerRestarted, "restarted"}, {ErrResumeExpired, "expired"},
-	{transport.ErrTimeout, "timeout"}, {transport.ErrBacklog, "backlog"}, {transport.ErrLimit, "limit"},
+	{transport.ErrTimeout, "timeout"}, {transport.ErrBacklog, "backlog"}, {transport.ErrLimit, "limit"}, {ErrTakenOver, "taken over"},
 }
 
 // EndLabel is the word under which an end is counted in statistics.

@@ -20,6 +20,8 @@ type LocalRequest struct {
 type LocalStatus struct {
 	Slot   uint32
 	Player ecs.PlayerID
+	// Presses is the number that the player's count on from.
+	Presses uint32
 	// Code and Reason are as in a goodbye.
 	Code   uint8
 	Reason string
@@ -28,7 +30,7 @@ type LocalStatus struct {
 // EndOfLocal returns the status of a local player whose stay has ended.
 func EndOfLocal(slot uint32, err error) LocalStatus {
 	end := FaultOf(err)
-	return LocalStatus{Slot: slot, Code: uint8(max(0, slices.Index(goodbyeCauses[:], end.Cause))), Reason: end.Reason}
+	return LocalStatus{Slot: slot, Code: end.code(), Reason: end.Reason}
 }
 
 // Err returns why the player's stay has ended.
@@ -39,12 +41,16 @@ func (s LocalStatus) Err() error {
 	return Ended(goodbyeCauses[s.Code], s.Reason)
 }
 
+// Withdrawn keeps the number of a reliable message whose type is gone from the build that the match was handed over to.
+type Withdrawn struct{}
+
 var ownMessages = func() []*mark.Type {
 	r := ecs.NewRegistry()
 	ecs.MarkMessage[LocalRequest](r, mark.Options{Builtin: true})
 	ecs.MarkMessage[LocalStatus](r, mark.Options{Builtin: true})
+	ecs.MarkMessage[Withdrawn](r, mark.Options{Builtin: true})
 	return r.Messages()
 }()
 
-// WithOwnMessages returns a game's messages, followed by the two above. As messages they are never lost or doubled by a resume.
+// WithOwnMessages returns a game's messages, followed by the three above. As messages they are never lost or doubled by a resume.
 func WithOwnMessages(game []*mark.Type) []*mark.Type { return slices.Concat(game, ownMessages) }

@@ -15,6 +15,8 @@ const Version = 2
 const (
 	// MaxTick is the highest tick that a client accepts. Beyond it, a float64 no longer holds a tick's fraction.
 	MaxTick = 1 << 46
+	// MaxActionNumber is the highest that a client may say it has counted to.
+	MaxActionNumber = 1 << 61
 	// MaxTickRate is the most ticks that a game may have in a second.
 	MaxTickRate = 1000
 )

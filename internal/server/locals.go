@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/archenet/archenet/internal/admission"
 	"github.com/archenet/archenet/internal/mailbox"
 	"github.com/archenet/archenet/internal/mark"
 	"github.com/archenet/archenet/internal/protocol"
@@ -22,27 +23,11 @@ var localJoinRate = ratelimit.Rate{PerSecond: 2, Burst: 4 * protocol.MaxLocalPla
 // localApplicant is a local player who waits for the admission hook.
 type localApplicant struct {
 	slot uint32
-	LocalAnswer
-}
-
-// LocalAnswer is the admission hook's, about somebody of this name. Poll reports false until it has come.
-type LocalAnswer struct {
-	Name string
-	Poll func() (answered bool, refusal *protocol.EndError)
-	// Cancel ends the context of a call that nobody waits for any more.
-	Cancel func()
+	*admission.Local
 }
 
 // Link returns the session that has the player's connection.
 func (s *Session[I]) Link() *Session[I] { return cmp.Or(s.first, s) }
-
-// callForEach calls hooks with each player on s's connection.
-func (s *Session[I]) callForEach(hooks []func(Player)) {
-	callEach(hooks, s.Player)
-	for _, local := range s.Locals {
-		callEach(hooks, local.Player)
-	}
-}
 
 func (ss *Sessions[I]) listenForLocals() {
 	kind, decode := mark.Decoder[protocol.LocalRequest](ss.config.Messages, "Message", nil)
@@ -68,6 +53,12 @@ func (ss *Sessions[I]) takeLocalLeave(s *Session[I], slot uint32) {
 }
 
 func (ss *Sessions[I]) takeLocalRequest(s *Session[I], request protocol.LocalRequest) {
+	// A client asks again after a restart of the server, which may have lost the request.
+	isKnown := slices.ContainsFunc(s.applicants, func(a localApplicant) bool { return a.slot == request.Slot }) ||
+		slices.ContainsFunc(s.Locals, func(local *Session[I]) bool { return local.slot == request.Slot })
+	if isKnown {
+		return
+	}
 	staying := 1 + len(s.applicants)
 	for _, local := range s.Locals {
 		if local.End == nil {
@@ -91,37 +82,76 @@ func (ss *Sessions[I]) takeLocalRequest(s *Session[I], request protocol.LocalReq
 func (ss *Sessions[I]) admitLocals(s *Session[I]) {
 	for len(s.applicants) > 0 && s.End == nil {
 		a := s.applicants[0]
-		answered, refusal := a.Poll()
-		if !answered {
+		grant, isAnswered, refusal := a.Poll()
+		if !isAnswered {
 			return
 		}
 		s.applicants = slices.Delete(s.applicants, 0, 1)
-		refusal = cmp.Or(refusal, ss.CheckRoom())
+		if refusal == nil {
+			refusal = ss.joinLocal(s, a, grant)
+		}
 		if refusal != nil {
 			ss.tellOfLocal(s, protocol.EndOfLocal(a.slot, refusal))
-		} else {
-			ss.joinLocal(s, a)
 		}
 	}
 }
 
-func (ss *Sessions[I]) joinLocal(first *Session[I], a localApplicant) {
-	s := ss.add(a.Name, first.Spectator)
-	s.first, s.slot, first.Locals = first, a.slot, append(first.Locals, s)
-	ss.tellOfLocal(first, protocol.LocalStatus{Slot: a.slot, Player: s.ID})
+// joinLocal gives a local player the place that their account has, or else a new one. It returns the refusal, or nil.
+func (ss *Sessions[I]) joinLocal(first *Session[I], a localApplicant, grant admission.Grant) *protocol.EndError {
+	if s := ss.findAccount(grant.Account); s != nil {
+		return ss.takeOverAsLocal(s, first, a.slot, grant)
+	}
+	if refusal := ss.CheckRoom(); refusal != nil {
+		return refusal
+	}
+	if refusal := grant.Confirmed(); refusal != nil {
+		return refusal
+	}
+	s := ss.addNew(Player{Name: a.Name, Spectator: first.Spectator, Account: grant.Account}, false)
+	s.Profile = grant.Profile
+	ss.attachLocal(s, first, a.slot)
 	ss.sim.Log.Info("a local player joined", "player", s.Name, "id", s.ID, "beside", first.ID)
 	callEach(ss.Hooks.Join, s.Player)
-	if first.Peer != nil {
-		callEach(ss.Hooks.Ready, s.Player)
+	ss.announceReady(first)
+	return nil
+}
+
+func (ss *Sessions[I]) takeOverAsLocal(s, first *Session[I], slot uint32, grant admission.Grant) *protocol.EndError {
+	if s.Link() == first || s.Spectator != first.Spectator {
+		return protocol.Ended(protocol.ErrRefused, "the account is on this connection already, or in the match in another role")
+	}
+	if refusal := ss.vacate(s, Return{s.Player, first.Address, ByAccount}, grant); refusal != nil {
+		return refusal
+	}
+	ss.attachLocal(s, first, slot)
+	ss.announceTakeover(s)
+	ss.announceReady(first)
+	return nil
+}
+
+func (ss *Sessions[I]) attachLocal(s, first *Session[I], slot uint32) {
+	s.first, s.slot, first.Locals = first, slot, append(first.Locals, s)
+	ss.tellOfAdmitted(s)
+}
+
+// detachLocal takes a player off their connection, if they shared it, and tells its client why.
+func (ss *Sessions[I]) detachLocal(s *Session[I], why error) {
+	if first := s.first; first != nil {
+		s.first, first.Locals = nil, slices.DeleteFunc(first.Locals, func(local *Session[I]) bool { return local == s })
+		s.Address = first.Address
+		ss.tellOfLocal(first, protocol.EndOfLocal(s.slot, why))
 	}
 }
 
-// forgetLocal takes a leaver off their connection, if they shared it.
-func (ss *Sessions[I]) forgetLocal(s *Session[I]) {
-	if first := s.first; first != nil {
-		first.Locals = slices.DeleteFunc(first.Locals, func(local *Session[I]) bool { return local == s })
-		ss.tellOfLocal(first, protocol.EndOfLocal(s.slot, s.End))
+func (s *Session[I]) cancelApplicants() {
+	for _, a := range s.applicants {
+		a.Cancel()
 	}
+	s.applicants = nil
+}
+
+func (ss *Sessions[I]) tellOfAdmitted(local *Session[I]) {
+	ss.tellOfLocal(local.first, protocol.LocalStatus{Slot: local.slot, Player: local.ID, Presses: local.Inputs.Settled()})
 }
 
 func (ss *Sessions[I]) tellOfLocal(s *Session[I], status protocol.LocalStatus) {

@@ -34,18 +34,34 @@ func (r *Receive[I]) Update(*arche.World) {
 	now := r.clock.Now
 	r.Admit(now)
 	for _, s := range r.All {
+		s.noteActivity(now)
 		if s.first != nil {
 			continue
 		}
 		if s.Conn != nil {
 			r.receiveFrom(s)
 			r.admitLocals(s)
-		} else if s.End == nil && now.Sub(s.awaySince) > r.config.ResumeWindow {
-			s.End = fmt.Errorf("%w: %w", protocol.ErrResumeExpired, transport.ErrTimeout)
+		} else if s.End == nil {
+			r.waitFor(s)
 		}
 		r.reportLag(s)
 	}
 	r.RemoveLeavers()
+}
+
+// waitFor gives up the place of a player with no connection, once it has been kept for long enough.
+func (r *Receive[I]) waitFor(s *Session[I]) {
+	now := r.clock.Now
+	if s.awaySince.IsZero() {
+		// The match has just been restored.
+		s.awaySince, s.ActiveAt = now, now
+	}
+	switch waited := now.Sub(s.awaySince); {
+	case !s.isAway && waited > protocol.RestartGrace:
+		r.markAway(s)
+	case s.isAway && waited > r.config.ResumeWindow:
+		s.End = fmt.Errorf("%w: %w", protocol.ErrResumeExpired, transport.ErrTimeout)
+	}
 }
 
 func (r *Receive[I]) receiveFrom(s *Session[I]) {
@@ -66,10 +82,8 @@ func (r *Receive[I]) receiveFrom(s *Session[I]) {
 	case s.End != nil:
 	case connErr == nil:
 		s.inbox.SendReceipt(s.Conn, now)
-	case errors.Is(connErr, transport.ErrTimeout) && r.config.ResumeWindow > 0:
-		s.Conn, s.awaySince = nil, now
-		r.sim.Log.Info("a player is away", "player", s.Name, "id", s.ID)
-		s.callForEach(r.Hooks.Away)
+	case (errors.Is(connErr, transport.ErrTimeout) || errors.Is(connErr, protocol.ErrSuspended)) && r.config.ResumeWindow > 0:
+		r.markAway(s)
 	default:
 		s.End = connErr
 		// Whatever code a client's goodbye claims, all that it can say is that it is going, or that we are at fault.
@@ -103,6 +117,9 @@ func (r *Receive[I]) takeDatagram(s *Session[I], kind protocol.Kind, packet []by
 	switch {
 	case kind == protocol.KindInput && s.Peer != nil:
 		return r.takeInput(s, packet)
+	case kind == protocol.KindInput && r.isRestored && s.uplink.seen.Newest() == 0:
+		// The client has yet to hear that this is another process.
+		return nil
 	case kind == protocol.KindMessage:
 		return r.takeMessage(s, transport.Datagram, packet, true)
 	}
@@ -110,6 +127,8 @@ func (r *Receive[I]) takeDatagram(s *Session[I], kind protocol.Kind, packet []by
 }
 
 func (r *Receive[I]) takeFromStream(s *Session[I], kind protocol.Kind, isThisLevel bool, packet []byte) error {
+	// Only a client that has had its welcome writes to the stream, and so it has its new token.
+	s.keys.usedToken = protocol.Hash{}
 	if kind == protocol.KindInput && len(r.Actions.types) > 0 {
 		return r.takeActions(s, packet, isThisLevel)
 	}
@@ -137,6 +156,7 @@ func (r *Receive[I]) takeFromStream(s *Session[I], kind protocol.Kind, isThisLev
 func (r *Receive[I]) takeMessage(s *Session[I], lane transport.Lane, packet []byte, isThisLevel bool) error {
 	message, isNew, err := s.inbox.Open(lane, packet, isThisLevel)
 	if isNew {
+		s.ActiveAt = r.clock.Now
 		for _, receive := range r.Hooks.Messages[message.Kind] {
 			receive(s.Player, message.Words)
 		}
@@ -154,9 +174,20 @@ func (r *Receive[I]) takeReady(s *Session[I], packet []byte) error {
 		return nil
 	}
 	s.missedEvents.take(ready, 0)
+	s.uplink.skipTo(int64(min(ready.Inputs, protocol.MaxTick)))
 	r.startSnapshots(s)
-	s.callForEach(r.Hooks.Ready)
+	r.announceReady(s)
 	return nil
+}
+
+// announceReady tells the game of a connection's players, once in each level, when its client has loaded that.
+func (ss *Sessions[I]) announceReady(s *Session[I]) {
+	for _, player := range append([]*Session[I]{s}, s.Locals...) {
+		if s.Peer != nil && player.readyFor != ss.Level.Epoch+1 {
+			player.readyFor = ss.Level.Epoch + 1
+			callEach(ss.Hooks.Ready, player.Player)
+		}
+	}
 }
 
 func (r *Receive[I]) takeActions(s *Session[I], packet []byte, isThisLevel bool) error {
@@ -205,6 +236,9 @@ func (r *Receive[I]) takeInput(s *Session[I], packet []byte) error {
 	reader.Reset(packet[1:])
 	// After a silence the number can be far ahead, but it is never far behind.
 	sequence := serial.Nearest(reader.Bits(bits), bits, s.uplink.seen.Newest()+1<<(bits-2))
+	if reader.Err() == nil && sequence <= s.uplink.obsolete {
+		return nil
+	}
 	if s.Peer.ParseAck(reader) != nil || s.Inputs.Parse(reader) != nil || r.parseSections(s, reader) != nil {
 		return reader.Err()
 	}

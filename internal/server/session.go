@@ -7,6 +7,7 @@ import (
 
 	"github.com/archenet/archenet/ecs"
 	"github.com/archenet/archenet/inputlog"
+	"github.com/archenet/archenet/internal/admission"
 	"github.com/archenet/archenet/internal/clock"
 	"github.com/archenet/archenet/internal/congestion"
 	"github.com/archenet/archenet/internal/mailbox"
@@ -22,6 +23,7 @@ type Player struct {
 	ID        ecs.PlayerID
 	Name      string
 	Spectator bool
+	Account   string
 }
 
 // Session is a player's place in the match. It outlives their connections.
@@ -40,8 +42,22 @@ type Session[I any] struct {
 	InputDigest    uint16
 	HasInputDigest bool
 
-	resumeSecret protocol.Secret
-	awaySince    time.Time
+	Profile admission.Profile
+	// Address is where the player last connected from, Room the one that they asked for, and ActiveAt when they last did anything.
+	Address  string
+	Room     string
+	ActiveAt time.Time
+
+	keys     keys
+	isHost   bool
+	activity activity
+	// awaySince is when Conn became nil. isAway is whether the game has been told of that.
+	awaySince time.Time
+	isAway    bool
+	// readyFor is one more than the epoch of the last level for which the game was told that the player is ready.
+	readyFor uint32
+	// wentBackFrom is the run whose client the counts have been started afresh for.
+	wentBackFrom uint64
 
 	inbox   mailbox.Inbox
 	outbox  mailbox.Outbox
@@ -74,7 +90,9 @@ type Session[I any] struct {
 // uplink is what the server knows of one player's input packets.
 type uplink struct {
 	seen serial.Window
-	loss clock.Loss
+	// obsolete numbers the newest packet that was sent before the client was ready for these snapshots.
+	obsolete int64
+	loss     clock.Loss
 	// echo numbers the packet that came last, at the time arrived, if one has since the last snapshot.
 	hasEcho bool
 	echo    int64
@@ -83,6 +101,12 @@ type uplink struct {
 
 // maxReordering is how far behind the newest an input packet may be and still be taken.
 const maxReordering = 63
+
+// skipTo ignores the packets up to a number. A client that was handed over has sent many that this process has not seen.
+func (u *uplink) skipTo(sequence int64) {
+	u.obsolete = sequence
+	u.seen.Add(sequence)
+}
 
 // note takes a packet's number, and reports whether it is new, and whether it is the newest.
 func (u *uplink) note(sequence int64, arrived float64) (isNew, isNewest bool) {

@@ -3,17 +3,19 @@ package server
 import (
 	"cmp"
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"time"
 
 	"github.com/archenet/archenet/ecs"
 	"github.com/archenet/archenet/inputlog"
+	"github.com/archenet/archenet/internal/admission"
+	"github.com/archenet/archenet/internal/congestion"
 	"github.com/archenet/archenet/internal/mailbox"
 	"github.com/archenet/archenet/internal/protocol"
 	"github.com/archenet/archenet/internal/ratelimit"
 	"github.com/archenet/archenet/internal/simulation"
 	"github.com/archenet/archenet/replication"
-	"github.com/archenet/archenet/transport"
 )
 
 // Config is the part of a server's settings that sessions need.
@@ -25,11 +27,15 @@ type Config struct {
 	// SnapshotInterval is the ticks from one snapshot to the next.
 	SnapshotInterval int
 	Messages         mailbox.Types
+	// Schema is sent to the clients of other builds.
+	Schema []protocol.SchemaEntry
 }
 
 // Hooks are called as players come and go.
 type Hooks struct {
 	Join, Ready, Away, Back []func(Player)
+	TakeOver                []func(Player)
+	Return                  []func(Return) error
 	Leave                   []func(Player, error)
 	Lag                     []func(p Player, overLimit bool)
 	// Messages has the hooks of each kind of message.
@@ -47,7 +53,7 @@ type Sessions[I any] struct {
 	// All is in the order of joining. It includes those who are away, and those who are about to leave.
 	All   []*Session[I]
 	Hooks Hooks
-	// Match tells this run of the server from any other at its address.
+	// Match tells this match from any other at its address. A restored match keeps it.
 	Match   protocol.Secret
 	Level   protocol.Level
 	Post    *Post[I]
@@ -56,7 +62,9 @@ type Sessions[I any] struct {
 	ReleaseEntities func(ecs.PlayerID)
 	Left            func(*Session[I])
 	// AdmitLocal asks the game about one more player on a connection.
-	AdmitLocal func(first *Session[I], request protocol.LocalRequest) LocalAnswer
+	AdmitLocal func(first *Session[I], request protocol.LocalRequest) *admission.Local
+	// Reclaim is called for a player whose entities have waited for them in a loaded world, before the hooks.
+	Reclaim func(ecs.PlayerID)
 
 	config  Config
 	sim     *simulation.Simulation
@@ -67,12 +75,17 @@ type Sessions[I any] struct {
 	byID    map[ecs.PlayerID]*Session[I]
 	lastID  ecs.PlayerID
 	dropped droppedPlayers
+	// runs are the processes that have run the match without a break, of which this one is the last.
+	runs       []uint64
+	isRestored bool
+	// absent are the players of a loaded world who have yet to join.
+	absent []absentPlayer
 }
 
 // NewSessions returns an empty match, and adds the resource [inputlog.Buffers] to its world.
 func NewSessions[I any](config Config, sim *simulation.Simulation, clock *Clock, sender *replication.Sender, format *inputlog.Format[I]) *Sessions[I] {
 	ss := &Sessions[I]{
-		Match: protocol.NewSecret(), config: config, sim: sim, clock: clock, sender: sender, format: format,
+		Match: protocol.NewSecret(), runs: []uint64{rand.Uint64()}, config: config, sim: sim, clock: clock, sender: sender, format: format,
 		buffers: inputlog.Buffers[I]{}, byID: map[ecs.PlayerID]*Session[I]{},
 	}
 	ss.Hooks.Messages = make([][]func(Player, []uint64), len(config.Messages))
@@ -97,42 +110,46 @@ func (ss *Sessions[I]) CheckRoom() *protocol.EndError {
 	return nil
 }
 
-// Join gives an admitted connection a new session.
-func (ss *Sessions[I]) Join(conn transport.Conn, name string, isSpectator bool) {
-	s := ss.add(name, isSpectator)
-	s.Conn = conn
-	ss.welcome(s)
-	ss.sim.Log.Info("a player joined", "player", s.Name, "id", s.ID, "address", conn.RemoteAddress())
-	callEach(ss.Hooks.Join, s.Player)
-}
-
-// add gives a new player a place in the match.
-func (ss *Sessions[I]) add(name string, isSpectator bool) *Session[I] {
-	c := &ss.config
-	ss.lastID++
+// add gives a player a place in the match.
+func (ss *Sessions[I]) add(p Player) *Session[I] {
 	s := &Session[I]{
-		Player:       Player{ID: ss.lastID, Name: name, Spectator: isSpectator},
-		Inputs:       inputlog.NewBuffer(ss.format, ss.sim.World, ecs.NetTick(ss.sim.Tick)),
-		resumeSecret: protocol.NewSecret(), budget: c.Budget,
-		inbox:  mailbox.Inbox{Types: c.Messages, Rate: c.MaxMessageRate},
-		outbox: mailbox.Outbox{Types: c.Messages, MaxBytes: c.MaxMailBytes, MaxMessageBytes: c.MaxMessageBytes},
-		queue:  mailbox.Queue{Types: c.Messages, MaxBytes: c.MaxMailBytes},
+		Player: p, Inputs: inputlog.NewBuffer(ss.format, ss.sim.World, ecs.NetTick(ss.sim.Tick)),
+		budget: ss.config.Budget, ActiveAt: ss.clock.Now,
 	}
+	ss.startAfresh(s, 0)
 	ss.All = append(ss.All, s)
 	ss.byID[s.ID], ss.buffers[s.ID] = s, s.Inputs
 	return s
 }
 
-func (ss *Sessions[I]) welcome(s *Session[I]) {
-	level := ss.Level
-	level.Tick = ecs.NetTick(ss.sim.Tick)
+// startAfresh forgets all that has passed between the server and a player's client. Their actions count on from a number.
+func (ss *Sessions[I]) startAfresh(s *Session[I], actions uint64) {
+	c := &ss.config
+	ss.stopSnapshots(s)
+	s.cancelApplicants()
+	s.inbox = mailbox.Inbox{Types: c.Messages, Rate: c.MaxMessageRate}
+	s.outbox = mailbox.Outbox{Types: c.Messages, MaxBytes: c.MaxMailBytes, MaxMessageBytes: c.MaxMessageBytes}
+	s.queue = mailbox.Queue{Types: c.Messages, MaxBytes: c.MaxMailBytes}
+	s.actions = actionQueue{received: actions}
+	s.uplink, s.congestion, s.lag = uplink{}, congestion.Controller{}, lagMeter{isReported: s.lag.isReported}
+	s.missedEvents.sentEarlier = 0
+	s.Inputs.Restart(s.Inputs.Settled())
+}
+
+// welcome moves a player to a new connection. The caller gives the part of the welcome that depends on how they came.
+func (ss *Sessions[I]) welcome(s *Session[I], a admission.Arrival, w protocol.Welcome) {
+	s.Conn, s.Address, s.Room, s.inbox.Sender = a.Conn, a.Conn.RemoteAddress(), protocol.PlainText(a.Hello.Room), nil
+	if a.Build != nil {
+		s.inbox.Sender, w.Schema = a.Build, ss.config.Schema
+	}
 	s.outbox.Reconnect(0)
 	s.actions.repeated = ratelimit.Bucket{}
-	protocol.WelcomeCodec.Send(s.Conn, protocol.Welcome{
-		Player: s.ID, Match: ss.Match, Resume: s.resumeSecret, Seed: ss.config.Seed, Level: level,
-		ResumeMillis: ss.config.ResumeWindow.Milliseconds(),
-		MessageRate:  uint64(ss.config.MaxMessageRate), Receipt: s.inbox.NextReceipt(ss.clock.Now),
-	})
+	w.Player, w.Match, w.Run, w.Seed = s.ID, ss.Match, ss.runs[len(ss.runs)-1], ss.config.Seed
+	w.Presses, w.Actions = s.Inputs.Settled(), s.actions.received
+	w.ResumeMillis, w.MessageRate = ss.config.ResumeWindow.Milliseconds(), uint64(ss.config.MaxMessageRate)
+	w.Receipt, w.Level = s.inbox.NextReceipt(ss.clock.Now), ss.Level
+	w.Level.Tick = ecs.NetTick(ss.sim.Tick)
+	protocol.WelcomeCodec.Send(s.Conn, w)
 }
 
 // ChangeLevel stops every player's snapshots, and tells them to load another level.
@@ -198,10 +215,9 @@ func (ss *Sessions[I]) RemoveLeavers() {
 
 func (ss *Sessions[I]) remove(s *Session[I]) {
 	ss.sim.Log.Info("a player left", "player", s.Name, "id", s.ID, "reason", s.End.Error())
-	ss.forgetLocal(s)
-	if s.first == nil {
-		ss.dropped.remember(s.resumeSecret, s.End)
-	}
+	s.cancelApplicants()
+	ss.detachLocal(s, s.End)
+	ss.dropped.remember(s.keys.resume, s.End)
 	// The session goes even if a hook panics.
 	defer func() {
 		ss.stopSnapshots(s)

@@ -93,15 +93,6 @@ func Bind(w *arche.World, registry *ecs.Registry, tickRate int) (*World, error) 
 	return s, s.resolveRates()
 }
 
-// NewEmptyWorld returns a world that has no arche world, and only gives shapes to the values of some types.
-func NewEmptyWorld(components, events []*mark.Type, tickRate int) *World {
-	w := &World{TickRate: tickRate, Events: events, Context: &layout.Context{Ropes: new(rope.Table)}, shapes: map[shapeKey]*Shape{}}
-	for i, t := range components {
-		w.Components = append(w.Components, newComponent(t, i))
-	}
-	return w
-}
-
 func newComponent(t *mark.Type, index int) *Component {
 	c := &Component{Type: t, Index: index, Fields: t.Layout.Fields(), Tolerance: -1}
 	if t.Options.Tolerance != nil {

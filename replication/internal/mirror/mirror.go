@@ -124,11 +124,11 @@ func (m *Mirror) Apply() (changed bool, snapshot *Snapshot) {
 			m.applied, m.firstTick = true, newest.Tick
 		}
 		m.views.NoteSnapshot(newest.Tick)
-		snapshot = m.applyPrivate(*newest)
+		snapshot = m.applyPrivate(newest.Converted())
 	}
 	for i := range s.Arrived {
 		if a := &s.Arrived[i]; !a.IsPrivate {
-			m.applyBlock(a.Block, a.Version)
+			m.applyBlock(a.Block, a.Converted())
 		}
 	}
 	s.ClearArrived()

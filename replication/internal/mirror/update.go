@@ -14,7 +14,7 @@ func (m *Mirror) applyPrivate(v store.Version) *Snapshot {
 	received, s := m.received, &m.snapshot
 	s.Tick, s.Note, s.Handovers, s.Predicted = v.Tick, received.Note, received.Handovers, s.Predicted[:0]
 	s.ResourceLag = received.ResourceLag
-	s.EventLag, s.MissedEvents = received.Events.Take(&s.Events, v.Tick)
+	s.EventLag, s.MissedEvents = received.TakeEvents(&s.Events, v.Tick)
 	for _, r := range m.private {
 		if now := v.Page.Find(r.id); now == nil || now.Predicted != r.isPredicted() {
 			m.leavePrivate(r)

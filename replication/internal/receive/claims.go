@@ -33,7 +33,7 @@ type claimLog struct {
 func (c *Receiver) Claim(tick int64, predicted func(ecs.NetID) state.Value) {
 	log, newest := &c.claims, c.received.Private.Newest()
 	// The server may hold the hash of a tick's first claim, so a tick is never claimed twice.
-	if newest.Page == nil || tick <= max(newest.Tick, log.newestTick) || log.unsent == codec.MaxClaimsInAck {
+	if newest.Page == nil || newest.Page.Converted != nil || newest.Tick <= c.received.restartTick || tick <= max(newest.Tick, log.newestTick) || log.unsent == codec.MaxClaimsInAck {
 		return
 	}
 	// A snapshot that has been overtaken is still of use, for its blocks and as a baseline.

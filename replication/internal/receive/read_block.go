@@ -116,6 +116,9 @@ func (c *Receiver) readUnknown(p *store.Page, id ecs.NetID, kept versions, tick 
 
 func (c *Receiver) finishPage(p *store.Page) {
 	p.CountBytes()
+	if c.received.foreign != nil && c.reader.Err() == nil {
+		c.convert(p)
+	}
 	if c.received.pages.Bytes > c.rows.MaxBytes {
 		c.reader.Fail(codec.ErrTooLarge)
 	}

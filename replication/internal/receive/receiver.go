@@ -49,6 +49,7 @@ type ReceiverStats struct {
 type Receiver struct {
 	Stats ReceiverStats
 
+	// world has the server's types.
 	world      *state.World
 	received   State
 	acks       ackState
@@ -75,10 +76,10 @@ type Receiver struct {
 
 // NewReceiver returns a receiver that keeps at most maxBytes of state.
 func NewReceiver(world *state.World, maxBytes int) *Receiver {
-	c := &Receiver{world: world, received: State{World: world}, transfers: map[*state.Component]*resourceTransfers{}}
-	c.rows = codec.RowReader{World: world, Reader: &c.reader, MaxBytes: maxBytes, TransferredTail: c.transferredTail}
+	c := &Receiver{received: State{World: world}}
+	c.rows = codec.RowReader{Reader: &c.reader, MaxBytes: maxBytes, TransferredTail: c.transferredTail}
 	c.received.spareLists.Prepare = func(list *versions) { *list = make(versions, 0, store.KeptVersions/2) }
-	c.hasTransferable = slices.ContainsFunc(world.Sent, codec.IsTransferable)
+	c.Restart(nil)
 	world.ShapesInUse = c.shapesInUse
 	return c
 }

@@ -26,7 +26,11 @@ type State struct {
 	Handovers   []codec.Handover
 
 	// newestTick is the highest tick of any packet so far.
-	newestTick  int64
+	newestTick int64
+	// restartTick is what that was when another process last took the server's place.
+	restartTick int64
+	// foreign is nil unless the server is of another build.
+	foreign     state.Foreign
 	pages       store.PagePool
 	spareBlocks store.Pool[Block]
 	spareLists  store.Pool[versions]

@@ -19,7 +19,7 @@ func (s *State) keepStill(still codec.BlockRange, tick int64, maxArrivals int) {
 			return
 		}
 		newest := b.Versions.Newest()
-		if newest.Serial == 0 || b.KnownAt() >= tick {
+		if newest.Serial == 0 || newest.Tick <= s.restartTick || b.KnownAt() >= tick {
 			continue
 		}
 		b.stillAt = tick

@@ -33,6 +33,8 @@ type Page struct {
 	HasTails, HasGaps bool
 	// EventsEnd is the number of the first event after a private section. Only a client sets it.
 	EventsEnd int64
+	// Converted has the same rows in a client's own types, if its server is of another build. The page has a reference to it.
+	Converted *Page
 
 	// kept has the large collections that the rows name.
 	kept layout.Kept

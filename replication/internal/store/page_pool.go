@@ -119,8 +119,9 @@ func (p *Page) Release() {
 func (p *Page) recycle() {
 	p.Pool.Bytes -= p.counted
 	p.rowOwner.Release()
+	p.Converted.Release()
 	p.kept.Reset()
-	p.counted, p.Rows, p.Words, p.rowOwner = 0, nil, nil, nil
+	p.counted, p.Rows, p.Words, p.rowOwner, p.Converted = 0, nil, nil, nil, nil
 	p.Pool.classes[p.class].Put(p)
 }
 

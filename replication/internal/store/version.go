@@ -22,3 +22,11 @@ func (v *Version) Replace(next Version) {
 	v.Page.Release()
 	*v = next
 }
+
+// Converted returns the version as a client's world takes it: with its page in the client's own types.
+func (v Version) Converted() Version {
+	if v.Page != nil && v.Page.Converted != nil {
+		v.Page = v.Page.Converted
+	}
+	return v
+}
