@@ -2,7 +2,7 @@
 // ticket, the client sends it as its ClientConfig.Token, and the server checks it with a public key and no network call.
 //
 //   - To issue one, call [Sign].
-//   - To ask for one at a server, see [Checker].
+//   - To ask for one at a server, see [NewChecker] and [Checker.SignIn].
 //   - To read keys from files, see [LoadPrivateKey] and [LoadPublicKeys]. To rotate them, see [Checker.SetKeys].
 //
 // A ticket is a JSON Web Token signed with EdDSA, so a backend in any language can issue it. docs/access.md lists its claims.
@@ -39,7 +39,7 @@ type Ticket struct {
 	// ID is different for every ticket. Default: a random one.
 	ID string
 	// Data is any JSON of the game's own, such as a team. The player can read it, but cannot change it.
-	Data json.RawMessage
+	Data json.RawMessage `json:",omitempty"`
 }
 
 // claims is a ticket's payload.
