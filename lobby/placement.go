@@ -1,0 +1,156 @@
+package lobby
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+)
+
+// maxFullRooms is how many listed rooms a caller finds full before the list is no longer trusted for them.
+// Every lobby sees the same free places, and may give each of them away.
+const maxFullRooms = 3
+
+// opening is a call of Open, and those who wait for a place in its room.
+type opening struct {
+	*call
+	avoid   []string
+	callers int
+	// first is the place of the caller who started it.
+	first Place
+}
+
+// placeByCode finds a room by its name. A code that is not known may be newer than the list, so it looks for as long
+// as patience. It gives a place in a full room too: the caller may have one there already, and only the server knows.
+func (d *directory) placeByCode(ctx context.Context, code string, patience time.Duration) (Place, error) {
+	for giveUp := time.Now().Add(patience); ; {
+		if err := d.refresh(ctx); err != nil {
+			return Place{}, err
+		}
+		if place, ok := d.findCode(code); ok {
+			return place, nil
+		}
+		if !time.Now().Before(giveUp) || sleep(ctx, listLifetime) != nil {
+			return Place{}, errUnknownCode
+		}
+	}
+}
+
+func (d *directory) findCode(code string) (Place, bool) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for _, name := range []string{code, asCode(code)} {
+		if room := d.rooms[name]; room != nil {
+			return room.expect(time.Now()), true
+		}
+	}
+	return Place{}, false
+}
+
+// place puts a caller in the fullest public room that has space, or else in a new one. Callers who come together wait
+// for the same new room, so that a crowd fills its rooms.
+func (d *directory) place(ctx context.Context, asked joinRequest, openings allowance) (Place, error) {
+	for {
+		if err := d.refresh(ctx); err != nil {
+			return Place{}, err
+		}
+		place, awaited, isFirst, err := d.findOrOpen(asked, openings)
+		if awaited == nil {
+			return place, err
+		}
+		if awaited.wait(ctx) != nil {
+			if isFirst && ctx.Err() == nil {
+				openings.giveBack()
+			}
+			return Place{}, errNoServer
+		}
+		if isFirst {
+			return awaited.first, nil
+		}
+	}
+}
+
+// findOrOpen returns a place, or else an opening to wait for and whether this caller has started it.
+func (d *directory) findOrOpen(asked joinRequest, openings allowance) (_ Place, _ *opening, isFirst bool, _ error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	now, avoid := time.Now(), d.serversToAvoid(asked.Failed)
+	d.openings = slices.DeleteFunc(d.openings, func(o *opening) bool { return o.isStale(now) || !o.ended.IsZero() && o.err == nil })
+	if !asked.Private {
+		if room := d.fullestWithSpace(now, asked.Failed); room != nil {
+			return room.expect(now), nil, false, nil
+		}
+		for _, o := range d.openings {
+			// One that has just failed answers for all, so that a full fleet is not asked again by every caller.
+			if slices.Equal(o.avoid, avoid) && (o.callers < d.roomSize || d.roomSize == 0 || o.err != nil) {
+				o.callers++
+				return Place{}, o, false, nil
+			}
+		}
+	}
+	if err := openings.take(); err != nil {
+		return Place{}, nil, false, err
+	}
+	return Place{}, d.open(asked.Private, avoid), true, nil
+}
+
+func (d *directory) fullestWithSpace(now time.Time, failed []failure) (best *knownRoom) {
+	mostPlayers := -1
+	for _, room := range d.rooms {
+		counted := room.at(now)
+		if counted.Free <= 0 || counted.Players <= mostPlayers || !room.isPublic() {
+			continue
+		}
+		rulesOut := func(f failure) bool { return f.Room == room.Name || !f.Full && f.Server == room.server.ID }
+		if slices.ContainsFunc(failed, rulesOut) || len(failed) >= maxFullRooms && room.opened.IsZero() {
+			continue
+		}
+		best, mostPlayers = room, counted.Players
+	}
+	return best
+}
+
+// serversToAvoid returns those that could not be reached, and those that had no space for a room which they do not list.
+func (d *directory) serversToAvoid(failed []failure) (avoid []string) {
+	for _, f := range failed {
+		room := d.rooms[f.Room]
+		if isListed := room != nil && room.opened.IsZero(); !f.Full || !isListed {
+			avoid = append(avoid, f.Server)
+		}
+	}
+	slices.Sort(avoid)
+	return slices.Compact(avoid)
+}
+
+// open starts to open a room. The directory must be locked.
+func (d *directory) open(isPrivate bool, avoid []string) *opening {
+	o := &opening{avoid: avoid, callers: 1}
+	o.call = d.start("open a room", func(ctx context.Context) error {
+		name := newCode(isPrivate)
+		server, err := d.servers.Open(ctx, name, avoid)
+		if err != nil {
+			return err
+		}
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		now := time.Now()
+		// A list may have brought the room already.
+		room := cmp.Or(d.rooms[name], &knownRoom{Room: Room{Name: name, Free: server.RoomSize}, server: server, opened: now})
+		d.rooms[name], d.roomSize = room, server.RoomSize
+		o.first = room.expect(now)
+		return nil
+	})
+	if !isPrivate {
+		d.openings = append(d.openings, o)
+	}
+	return o
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
