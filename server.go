@@ -20,8 +20,10 @@ import (
 type Server[I any] struct {
 	endpoint[I]
 	config ServerConfig
-	schema []protocol.SchemaEntry
 	err    error
+	// schema describes the game to clients, and facts to files.
+	schema []protocol.SchemaEntry
+	facts  [][2]string
 
 	clock      *server.Clock
 	admissions *admission.Queue
@@ -36,6 +38,12 @@ type Server[I any] struct {
 	hosts *transport.Memory
 	// judge is nil until a client's frames are to be judged.
 	judge *judge.Judge
+
+	// saves counts those that have been taken. differences are from the one that was restored.
+	saves         uint64
+	savedFiles    savedFiles
+	differences   []string
+	isHandingOver bool
 }
 
 // Listen serves a game over KCP on a UDP address such as ":7777". Port 0 picks a free one.
@@ -70,8 +78,19 @@ func NewServer[I any](game *Game[I], world *arche.World, config ...ServerConfig)
 	}
 	s := &Server[I]{endpoint: endpoint[I]{gameWorld: bound}, config: c}
 	s.lifecycle = s
-	if err := s.start(); err != nil {
+	saved, err := s.decodeSave()
+	if err == nil {
+		err = s.start()
+	}
+	if err != nil {
 		s.sim.Release()
+		return nil, err
+	}
+	if saved != nil {
+		err = s.restore(saved)
+	}
+	if err != nil {
+		s.sim.Release(s.stages.All())
 		return nil, err
 	}
 	return s, nil
@@ -85,6 +104,7 @@ func (s *Server[I]) Update(now time.Time) error {
 }
 
 func (s *Server[I]) beginFrame(now time.Time) {
+	s.noteRestore()
 	s.sim.Frame.Now = now
 	s.clock.Advance(now)
 }
@@ -160,6 +180,10 @@ func (s *Server[I]) shutDown() (err error) {
 	defer func() { err = s.admissions.CloseListeners() }()
 	s.sim.RunWhileClosing(s.recorder.Close)
 	end := protocol.Ended(ErrShutdown, "")
+	if s.isHandingOver {
+		end = protocol.Ended(protocol.ErrHandingOver, "")
+		s.sessions.HandOver()
+	}
 	s.admissions.RefuseAll(end)
 	s.sessions.Close(end)
 	return nil

@@ -14,6 +14,7 @@ func (s *Server[I]) StateHash() string { return s.sim.World.Hash(s.capture.Entit
 
 // Compare returns the first difference between the server's world and that of one of its clients in this process,
 // views included, or nil. A client is ahead of the server and draws behind it, so they only match once the world is still.
+// With [ServerConfig.MixedBuilds], it compares the types that are the same in both.
 func (s *Server[I]) Compare(c *Client[I]) error {
 	session := s.sessions.Find(c.Player())
 	if session == nil || session.Peer == nil || c.State() != Playing {

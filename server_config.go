@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
+	"errors"
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
@@ -64,6 +65,9 @@ type ServerConfig struct {
 	Seed uint64
 	// FirstTick is the number that ticks count on from.
 	FirstTick int64
+	// Restore carries a saved match on, with its players, who come back by themselves. Load starts a new match in a saved world,
+	// where entities wait for their owners' accounts. Either replaces the world's networked entities, and Level, Seed and FirstTick.
+	Restore, Load *Save
 
 	// The rest is for [Listen]'s socket. See [transport.KCPConfig].
 	Identity   *transport.Identity
@@ -81,6 +85,9 @@ func (c ServerConfig) withDefaults() (ServerConfig, error) {
 		"MaxMessageRate": int64(c.MaxMessageRate), "MaxLocalPlayers": int64(c.MaxLocalPlayers),
 	}); err != nil {
 		return c, err
+	}
+	if c.Restore != nil && c.Load != nil {
+		return c, errors.New("archenet: ServerConfig has both Restore and Load: give Restore to carry a match on, or Load for a new one")
 	}
 	if c.FirstTick >= protocol.MaxTick/2 {
 		return c, fmt.Errorf("archenet: ServerConfig.FirstTick is %d: keep it under 2^45", c.FirstTick)

@@ -57,11 +57,18 @@ func (s *Server[I]) recordingConfig(config []RecordConfig) (recording.Config, er
 	if c.FrameRate < 0 || len(c.Settings) > maxSettings || s.config.MaxRewind > journal.MaxRewind {
 		return recording.Config{}, fmt.Errorf("archenet: to record, FrameRate must not be negative, Settings over %d bytes, or MaxRewind over %v", maxSettings, journal.MaxRewind)
 	}
-	game := journal.Game{Seed: s.config.Seed, MaxRewind: s.config.MaxRewind, Version: journal.Version, IsPublic: c.Public}
-	for _, entry := range s.game.recordedSchema() {
-		game.Facts = append(game.Facts, [2]string{entry.Subject, entry.Value})
-	}
+	game := journal.Game{Seed: s.config.Seed, MaxRewind: s.config.MaxRewind, Facts: s.storedFacts(), Version: journal.Version, IsPublic: c.Public}
 	return recording.Config{Settings: c.Settings, Game: game, FrameEvery: max(1, s.game.tickRate/cmp.Or(c.FrameRate, 10)), Inline: c.Inline}, nil
+}
+
+// storedFacts describe the game in a recording or a save.
+func (s *Server[I]) storedFacts() [][2]string {
+	if s.facts == nil {
+		for _, entry := range s.game.recordedSchema() {
+			s.facts = append(s.facts, [2]string{entry.Subject, entry.Value})
+		}
+	}
+	return s.facts
 }
 
 // Clips keeps the last few seconds of a match, as for a kill-cam. Use it from the server's goroutine.

@@ -159,8 +159,12 @@ func (s *Server[I]) makeParts() {
 	if c.Admit != nil || c.SignIn != nil {
 		s.admissions.Hook.Admit = c.admit
 	}
+	s.carryResources()
+}
 
-	// One entity carries the marked resources.
+// carryResources makes the entity that carries the marked resources, if there is none.
+func (s *Server[I]) carryResources() {
+	w := s.sim.World
 	if globals := arche.All(w.IDs.Globals); w.HasResources() && len(w.Matches(&globals)) == 0 {
 		s.capture.Register(w.NewEntity(w.IDs.Globals))
 	}

@@ -42,13 +42,15 @@ type Match[I any] struct {
 	// World is the server's.
 	World   *ecs.World
 	Clients []*Client[I]
-	// Network is what the server listens on, for tests that dial it themselves.
+	// Network is what the server listens on, for tests that dial it themselves. [Match.Restart] replaces it, the server and the world.
 	Network *transport.Memory
 
 	game    *archenet.Game[I]
 	config  Config
 	elapsed time.Duration
 	joins   uint64
+	// isDown is true from Stop until Restart.
+	isDown bool
 }
 
 // Client is one player in a match.
@@ -107,7 +109,7 @@ func (m *Match[I]) JoinWith(game *archenet.Game[I], config ...archenet.ClientCon
 	m.joins++
 	c := &Client[I]{World: m.newWorld(), Shaper: transport.NewShaper(m.config.Link, m.config.Seed<<20+m.joins), now: m.Now()}
 	var err error
-	c.Client, err = archenet.NewClient(m.Network.Dialer(c.Shaper), game, c.World, config...)
+	c.Client, err = archenet.NewClient(dialer[I]{m, c.Shaper}, game, c.World, config...)
 	if err != nil {
 		return nil, err
 	}
@@ -131,7 +133,10 @@ func (c *Client[I]) Now() time.Time { return c.now }
 // A client that has closed keeps its own in Err.
 func (m *Match[I]) Step() error {
 	m.elapsed += m.config.Frame
-	err := m.Server.Update(m.Now())
+	var err error
+	if !m.isDown {
+		err = m.Server.Update(m.Now())
+	}
 	for _, c := range m.Clients {
 		c.now = c.now.Add(time.Duration(float64(m.config.Frame) * (1 + c.Drift)))
 		if c.Stalled {

@@ -92,6 +92,11 @@ func (ts Types) VerdictKind(kind int, messages []*mark.Type) int {
 	return slices.IndexFunc(messages, func(t *mark.Type) bool { return t.Type == ts[kind].Verdict })
 }
 
+// IsVerdict reports whether a type of message answers one of the actions.
+func (ts Types) IsVerdict(message *mark.Type) bool {
+	return slices.ContainsFunc(ts, func(t *mark.Type) bool { return t.Verdict == message.Type })
+}
+
 // IsForSystems is false for an action that takes no place in a tick: one for the server alone, or from an earlier level.
 func (ts Types) IsForSystems(a *Action, epoch uint32) bool {
 	return !ts[a.Kind].ServerOnly && a.Epoch == epoch

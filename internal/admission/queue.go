@@ -224,7 +224,7 @@ func (q *Queue) takeHello(a *applicant, packet []byte) *protocol.EndError {
 	case hello.Actions > protocol.MaxActionNumber:
 		return protocol.Ended(protocol.ErrProtocol, "a bad hello: its count of actions is out of range")
 	}
-	hello.Name = plainName(hello.Name)
+	hello.Name = PlainName(hello.Name)
 	a.Hello = hello
 	a.Build, err = q.Compare(hello.Schema)
 	if err != nil {
@@ -284,7 +284,7 @@ type Local struct {
 
 // AskLocal asks the hook about a local player.
 func (q *Queue) AskLocal(who Applicant) *Local {
-	who.Name = plainName(who.Name)
+	who.Name = PlainName(who.Name)
 	l := &Local{Name: who.Name, queue: q, since: q.now}
 	l.question, l.refusal = q.ask(who, false)
 	return l
@@ -315,8 +315,8 @@ func (q *Queue) tooSlow() *protocol.EndError {
 	return protocol.Ended(protocol.ErrRefused, fmt.Sprintf("admission took more than %v", q.Hook.Timeout))
 }
 
-// plainName is PlainText, cut again to a name's length, since a replacement is longer than what it replaces.
-func plainName(name string) string {
+// PlainName is PlainText, cut again to a name's length, since a replacement is longer than what it replaces.
+func PlainName(name string) string {
 	runes := []rune(protocol.PlainText(name))
 	for len(string(runes)) > maxNameBytes {
 		runes = runes[:len(runes)-1]

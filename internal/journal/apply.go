@@ -46,3 +46,16 @@ func (a Applier) create(value state.Value) arche.Entity {
 	}
 	return w.NewEntity(w.IDs.Networked)
 }
+
+// DropNetworked removes the networked entities. Those with a key stay, as the level's own.
+func DropNetworked(w *state.World) {
+	networked := arche.All(w.IDs.Networked)
+	for _, e := range w.Matches(&networked) {
+		w.Directory.Forget(w.Directory.ID(e))
+		if w.Has(e, w.IDs.Key) {
+			w.Toggle(e, w.IDs.Networked, false)
+		} else {
+			w.RemoveEntity(e)
+		}
+	}
+}

@@ -18,7 +18,7 @@ const (
 )
 
 // ErrTooLarge says that a file goes beyond those limits.
-var ErrTooLarge = errors.New("it holds more state than a recording may")
+var ErrTooLarge = errors.New("it holds more state than a recording or a save may")
 
 // Entity is one entity's state. In a patch, a value with no shape is a removal.
 type Entity struct {

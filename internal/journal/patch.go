@@ -183,3 +183,25 @@ func (c *Cursor) readTail(dst []uint64, l *layout.Layout, before []uint64, shape
 	}
 	return dst
 }
+
+// EncodeEntities returns exact entities as a keyframe holds them.
+func EncodeEntities(world *state.World, entities List) ([]byte, error) {
+	// What cannot be read back must not be written.
+	if _, err := List(nil).Patched(entities); err != nil {
+		return nil, err
+	}
+	var w Writer
+	w.patch(world, nil, entities, List(nil))
+	return w.Bytes(), nil
+}
+
+// DecodeEntities reads what [EncodeEntities] wrote.
+func DecodeEntities(world *state.World, content []byte) (List, error) {
+	c := Cursor{version: Version, types: Types{World: world}}
+	c.r.Reset(content)
+	entities := c.readPatched(nil, layout.Exact)
+	if c.r.BitsLeft() > 0 {
+		c.r.Fail(errors.New("bytes after its last entity"))
+	}
+	return entities, c.r.Err()
+}

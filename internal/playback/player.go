@@ -63,7 +63,7 @@ func NewPlayer(sim *simulation.Simulation, file *replay.File, cursor *journal.Cu
 	p.applier = journal.Applier{World: sim.World, Bind: p.bind, Remove: p.remove}
 	p.roster.Appear = func(e arche.Entity) { sim.CallWhileAlive(p.AppearHooks, e) }
 	p.roster.Disappear = func(e arche.Entity) { sim.CallWhileAlive(p.DisappearHooks, e) }
-	dropNetworked(sim.World)
+	journal.DropNetworked(sim.World)
 	return p
 }
 

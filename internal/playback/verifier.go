@@ -111,7 +111,7 @@ func (v *Verifier[I]) addAction(entry journal.Entry) error {
 func (v *Verifier[I]) start(keyframe journal.Entry) {
 	v.started = true
 	v.LoadLevel(keyframe.Text)
-	dropNetworked(v.Sim.World)
+	journal.DropNetworked(v.Sim.World)
 	v.restore(keyframe)
 }
 
@@ -137,19 +137,6 @@ func (v *Verifier[I]) beginTick() error {
 	ecs.SetNetTick(tick, to)
 	speeds.Repeats = to == from
 	return nil
-}
-
-// dropNetworked removes the networked entities. Those with a key stay, as the level's own.
-func dropNetworked(w *state.World) {
-	networked := arche.All(w.IDs.Networked)
-	for _, e := range w.Matches(&networked) {
-		w.Directory.Forget(w.Directory.ID(e))
-		if w.Has(e, w.IDs.Key) {
-			w.Toggle(e, w.IDs.Networked, false)
-		} else {
-			w.RemoveEntity(e)
-		}
-	}
 }
 
 func (v *Verifier[I]) restore(entry journal.Entry) {

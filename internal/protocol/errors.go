@@ -73,8 +73,16 @@ func Refusal(err error) *EndError {
 	return Ended(ErrRefused, err.Error())
 }
 
-// code returns the end's cause as the code of a goodbye, or zero if it has none.
-func (e *EndError) code() uint8 { return uint8(max(0, slices.Index(goodbyeCauses[:], e.Cause))) }
+// CodeOf returns an end's cause as the code of a goodbye, or zero if it has none.
+func CodeOf(end *EndError) uint8 { return uint8(max(0, slices.Index(goodbyeCauses[:], end.Cause))) }
+
+// EndOf undoes [CodeOf].
+func EndOf(code uint8, reason string) *EndError {
+	if int(code) >= len(goodbyeCauses) {
+		return Ended(ErrProtocol, reason)
+	}
+	return Ended(goodbyeCauses[code], reason)
+}
 
 // SayGoodbye closes a connection, and tells the other side why.
 func SayGoodbye(conn transport.Conn, end *EndError) {

@@ -30,16 +30,11 @@ type LocalStatus struct {
 // EndOfLocal returns the status of a local player whose stay has ended.
 func EndOfLocal(slot uint32, err error) LocalStatus {
 	end := FaultOf(err)
-	return LocalStatus{Slot: slot, Code: end.code(), Reason: end.Reason}
+	return LocalStatus{Slot: slot, Code: CodeOf(end), Reason: end.Reason}
 }
 
 // Err returns why the player's stay has ended.
-func (s LocalStatus) Err() error {
-	if int(s.Code) >= len(goodbyeCauses) {
-		return Ended(ErrProtocol, s.Reason)
-	}
-	return Ended(goodbyeCauses[s.Code], s.Reason)
-}
+func (s LocalStatus) Err() error { return EndOf(s.Code, s.Reason) }
 
 // Withdrawn keeps the number of a reliable message whose type is gone from the build that the match was handed over to.
 type Withdrawn struct{}

@@ -45,8 +45,11 @@ func SplitPrefix(packet []byte, epoch uint32) (kind Kind, isThisLevel bool, err 
 	if len(packet) == 0 {
 		return 0, false, errors.New("an empty packet")
 	}
-	return Kind(packet[0] & 7), uint32(packet[0]>>3) == epoch&epochMask, nil
+	return Kind(packet[0] & 7), EpochOf(packet) == epoch&epochMask, nil
 }
+
+// EpochOf returns the low bits of the epoch of a packet that is not empty.
+func EpochOf(packet []byte) uint32 { return uint32(packet[0] >> 3) }
 
 // HasSequence reports whether a snapshot packet from the stream has a datagram's header, and is to be read as one.
 func HasSequence(packet []byte) bool { return len(packet) > 1 && packet[1]&1 == 0 }

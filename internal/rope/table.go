@@ -52,6 +52,9 @@ func (t *Table) sweep() {
 	t.sweepAt = 2*len(t.entries) + 64
 }
 
+// Clone returns a table that finds the same ropes, and that later calls of Intern leave alone.
+func (t *Table) Clone() *Table { return &Table{entries: maps.Clone(t.entries)} }
+
 // Find returns the rope with a name that Intern gave.
 func (t *Table) Find(name uint64) *Rope {
 	r := t.entries[name].rope.Value()

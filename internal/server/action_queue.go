@@ -26,6 +26,8 @@ type actionQueue struct {
 	groups   []verdictGroup
 	// changedLevel is true if one of the actions did, and the client has yet to load the level.
 	changedLevel bool
+	// awaitsSight is true from a hand-over until the player's next snapshot. Only that says which entities their actions may name.
+	awaitsSight bool
 	// bytes is the size of the actions that are in any of those.
 	bytes int
 	// fresh limits the new actions, and repeated those that come again on the stream of one connection.

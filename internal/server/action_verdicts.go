@@ -38,12 +38,12 @@ func (as *Actions[I]) answer(s *Session[I], a *action.Action) {
 func (as *Actions[I]) sendVerdicts(s *Session[I]) {
 	q := &s.actions
 	if s.Peer == nil {
-		if !q.changedLevel {
+		if !q.changedLevel && !q.awaitsSight {
 			as.flushVerdicts(s)
 		}
 		return
 	}
-	q.changedLevel = false
+	q.changedLevel, q.awaitsSight = false, q.awaitsSight && s.Peer.Away
 	ungrouped := len(q.verdicts)
 	for _, g := range q.groups {
 		ungrouped -= g.count

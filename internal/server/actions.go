@@ -78,7 +78,7 @@ func (as *Actions[I]) takeOutsideTicks(q *actionQueue) (taken []action.Action) {
 	// With under a tick a second they pass those that wait for one, since they may ask for the pause to end.
 	w := as.sim.World
 	mayPass, isBlocked := w.Timeline.Current().Speed*float64(w.TickRate) < 1, false
-	if len(q.waiting) == 0 || !mayPass && as.types.IsForSystems(&q.waiting[0], as.sessions.Level.Epoch) {
+	if len(q.waiting) == 0 || q.awaitsSight || !mayPass && as.types.IsForSystems(&q.waiting[0], as.sessions.Level.Epoch) {
 		return nil
 	}
 	q.waiting = slices.DeleteFunc(q.waiting, func(a action.Action) bool {
@@ -112,6 +112,9 @@ func (as *Actions[I]) BeginTick(*arche.World) {
 	for i := range all {
 		s := all[(int(as.sim.Tick.Number%int64(len(all)))+i)%len(all)]
 		q := &s.actions
+		if q.awaitsSight {
+			continue
+		}
 		n := as.types.CountDue(q.waiting, ecs.NetTick(as.sim.Tick), as.sessions.Level.Epoch)
 		for _, a := range q.waiting[:n] {
 			if !as.resolve(s, &a) {

@@ -3,9 +3,6 @@ package server
 import (
 	"cmp"
 	"math"
-	"unsafe"
-
-	arche "github.com/mlange-42/arche/ecs"
 
 	"github.com/archenet/archenet/ecs"
 	"github.com/archenet/archenet/internal/layout"
@@ -128,7 +125,7 @@ func (p *Post[I]) referenceFor(s *Session[I], handle uint64) uint64 {
 	if s.Peer == nil || p.sim.WasReset() {
 		return 0
 	}
-	directory, e := p.sim.World.Directory, *(*arche.Entity)(unsafe.Pointer(&handle))
+	directory, e := p.sim.World.Directory, entityOf(handle)
 	switch id := directory.ID(e); {
 	case id == 0:
 		return directory.Word(e)

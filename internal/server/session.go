@@ -63,6 +63,8 @@ type Session[I any] struct {
 	outbox  mailbox.Outbox
 	queue   mailbox.Queue
 	actions actionQueue
+	// restoredMail is for the queue, once the entities that it names have been restored.
+	restoredMail []mailbox.Message
 
 	// These outlive Peer, which each level makes anew.
 	congestion     congestion.Controller

@@ -53,18 +53,23 @@ func (c Copy) isSent(component *Component) bool {
 	return true
 }
 
-// Compare returns the first way in which a copy differs from the server's entity e, or nil.
+// Compare returns the first way in which a copy differs from the server's entity e, or nil. It leaves out the types that
+// differ between their builds.
 func (w *World) Compare(e arche.Entity, copied Copy) error {
-	for i, onServer := range w.Sent {
-		onClient := copied.World.Sent[i]
+	for _, onServer := range w.Sent {
+		at := slices.IndexFunc(copied.World.Sent, func(c *Component) bool { return c.Name == onServer.Name })
+		if at < 0 {
+			continue
+		}
+		onClient := copied.World.Sent[at]
 		wanted, has := w.Has(e, onServer.ID) && copied.isSent(onServer), copied.World.Has(copied.Entity, onClient.ID)
 		if wanted != has {
 			return fmt.Errorf("%s is on the client: %v, but should be: %v", onServer.Name, has, wanted)
 		}
-		if !has {
+		if !has || onClient.Layout != onServer.Layout && !slices.Equal(onClient.Describe(""), onServer.Describe("")) {
 			continue
 		}
-		if err := w.compareAt(e, onServer, copied, copied.World.Pointer(copied.Entity, onClient)); err != nil {
+		if err := w.compareAt(e, onServer, onClient, copied, copied.World.Pointer(copied.Entity, onClient)); err != nil {
 			return err
 		}
 		if onServer.Relation {
@@ -80,7 +85,7 @@ func (w *World) Compare(e arche.Entity, copied Copy) error {
 		if view == nil {
 			return fmt.Errorf("%s has no view on the client", onServer.Name)
 		}
-		if err := w.compareAt(e, onServer, copied, view); err != nil {
+		if err := w.compareAt(e, onServer, onClient, copied, view); err != nil {
 			return fmt.Errorf("the view of %w", err)
 		}
 	}
@@ -88,7 +93,7 @@ func (w *World) Compare(e arche.Entity, copied Copy) error {
 }
 
 // compareAt accepts a value within tolerance or, for a watcher, one that quantises as the server's does.
-func (w *World) compareAt(e arche.Entity, c *Component, copied Copy, clientValue unsafe.Pointer) error {
+func (w *World) compareAt(e arche.Entity, c, onClient *Component, copied Copy, clientValue unsafe.Pointer) error {
 	// The server's references are encoded as the client would resolve them. Neither context counts clamped values.
 	clientDirectory := copied.World.Directory
 	serverContext := &layout.Context{ToWord: func(p unsafe.Pointer) uint64 {
@@ -96,7 +101,7 @@ func (w *World) compareAt(e arche.Entity, c *Component, copied Copy, clientValue
 	}}
 	clientContext := &layout.Context{ToWord: copied.World.Context.ToWord}
 	encodeBoth := func(form layout.Form) (server, client []uint64) {
-		return c.Layout.Append(nil, w.Pointer(e, c), form, serverContext), c.Layout.Append(nil, clientValue, form, clientContext)
+		return c.Layout.Append(nil, w.Pointer(e, c), form, serverContext), onClient.Layout.Append(nil, clientValue, form, clientContext)
 	}
 	if server, client := encodeBoth(layout.Quantized); !copied.Predicted && slices.Equal(server, client) {
 		return nil

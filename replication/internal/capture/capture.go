@@ -120,10 +120,7 @@ func (c *Capture) Update(tick int64) {
 		c.started, c.first = true, tick
 	}
 	c.captured.Tick = tick
-	if c.checkMembers() != c.countNetworked() {
-		c.registerUnnumbered()
-		c.checkMembers()
-	}
+	c.NumberAll()
 	for _, b := range c.captured.Blocks {
 		c.record(b)
 	}
@@ -134,6 +131,16 @@ func (c *Capture) Update(tick int64) {
 		c.histories.Replenish()
 		c.captured.Pages.Replenish(false)
 		c.captured.Blocks = store.Refit(c.captured.Blocks, 0)
+	}
+}
+
+// NumberAll gives every networked entity an ID of its own.
+//
+// Internal: games do not need this.
+func (c *Capture) NumberAll() {
+	if c.checkMembers() != c.countNetworked() {
+		c.registerUnnumbered()
+		c.checkMembers()
 	}
 }
 
