@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"strings"
 	"time"
-	"unicode/utf8"
 
 	"github.com/mlange-42/arche/ecs"
 
@@ -17,17 +16,19 @@ import (
 // MaxPlayers is the most that the arena is built for.
 const MaxPlayers = 32
 
-// A player may say chatBurst lines at once, and then one every chatInterval. The rest is dropped.
+// A player may say chatBurst lines at once, and then one every chatInterval. Each line beyond that is dropped,
+// and its writer is told tooFast.
 const (
 	chatBurst    = 5
 	chatInterval = time.Second
+	tooFast      = "Your line was not sent, as it came too fast. Wait a second, and say it again."
 )
 
 // Open sets the hooks of a server that runs rules.NewGame(settings) in world.
 func Open(server *archenet.Server[rules.Input], world *ecs.World, settings rules.Settings) {
 	// spoken is the match time up to which each player has used their allowance of chat.
 	spoken := map[archenet.PlayerID]time.Duration{}
-	// Broadcast only fails once the server has closed, and Update reports that.
+	// Sending only fails once the server has closed, and Update reports that.
 	announce := func(line rules.Chat) { _ = archenet.Broadcast(server, line) }
 
 	server.OnJoin(func(p archenet.Player) {
@@ -49,21 +50,22 @@ func Open(server *archenet.Server[rules.Input], world *ecs.World, settings rules
 		}
 	})
 	archenet.OnPlayerMessage(server, func(from archenet.Player, say rules.Say) {
+		text := rules.ChatLimit.Cut(archenet.PlainText(strings.TrimSpace(say.Text)))
+		if text == "" {
+			return
+		}
 		now := time.Duration(server.Tick())*ecs.GetResource[archenet.Tick](world).Length + chatBurst*chatInterval
 		next := max(spoken[from.ID], now-chatBurst*chatInterval) + chatInterval
-		if text := strings.TrimSpace(say.Text); text != "" && next <= now {
-			spoken[from.ID] = next
-			announce(rules.Chat{From: nameOf(from), Text: archenet.PlainText(text)})
+		if next > now {
+			_ = archenet.SendTo(server, rules.Chat{Text: tooFast}, from)
+			return
 		}
+		spoken[from.ID] = next
+		announce(rules.Chat{From: nameOf(from), Text: text, Spectator: from.Spectator})
 	})
 }
 
 // nameOf is a player's name, cut to fit [rules.Name].
 func nameOf(p archenet.Player) string {
-	name := strings.TrimSpace(p.Name)
-	for len(name) > rules.MaxNameBytes {
-		_, size := utf8.DecodeLastRuneInString(name)
-		name = name[:len(name)-size]
-	}
-	return cmp.Or(name, fmt.Sprint("player ", p.ID))
+	return cmp.Or(rules.NameLimit.Cut(strings.TrimSpace(p.Name)), fmt.Sprint("player ", p.ID))
 }

@@ -45,12 +45,9 @@ type Fighter struct {
 	Score, Falls int32
 }
 
-// MaxNameBytes is the longest [Name].
-const MaxNameBytes = 20
-
-// Name is what a player is called. It has no control characters.
+// Name is what a player is called. It is within [NameLimit], and has no control characters.
 type Name struct {
-	Text string `net:"maxlen=20"`
+	Text string `net:"maxlen=64"`
 }
 
 // Flail is a body that a player drags on a spring.
@@ -90,13 +87,15 @@ const (
 	ByBeam
 )
 
-// Say is the message with which a player chats.
+// Say is the message with which a player chats. The server cuts it to [ChatLimit].
 type Say struct {
-	Text string `net:"maxlen=120"`
+	Text string `net:"maxlen=480"`
 }
 
 // Chat is a line that the server passes on to everyone. From is empty in the server's own notices.
 type Chat struct {
 	From string `net:"maxlen=64"`
-	Text string `net:"maxlen=360"`
+	Text string `net:"maxlen=480"`
+	// Spectator says that From only watches. Show it, since they may have taken a player's name.
+	Spectator bool
 }

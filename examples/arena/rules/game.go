@@ -4,6 +4,7 @@
 //   - To steer a player, see [Input]. To draw one, see [Position], [Fighter] and the events [Burst], [Beam] and [Hit].
 //   - To draw the level, see [Obstacles] and [Current].
 //   - To put a player in a server's world, see [Spawn].
+//   - For how long a name or a line of chat may be, see [TextLimit].
 package rules
 
 import (
@@ -36,6 +37,9 @@ type Settings struct {
 
 	// Calm lets nothing pass between players. NoRewind judges beams by the present. Only a server heeds these.
 	Calm, NoRewind bool
+
+	// shortText is set in the settings of an old recording. See [Settings.UnmarshalJSON].
+	shortText bool
 }
 
 // NewGame describes the game. The server and every client build the same one.
@@ -65,15 +69,15 @@ func NewGame(s Settings) *archenet.Game[Input] {
 	archenet.Reconcile[Bolt](g, predicted()...)
 	archenet.Reconcile[Halted](g, predicted()...)
 	archenet.Replicate[Fighter](g)
-	archenet.Replicate[Name](g)
+	archenet.Replicate[Name](g, s.tagsIfShortText(shortName))
 	archenet.Replicate[Flail](g)
 	archenet.Recorded[LastBlow](g)
 
 	archenet.Event[Burst](g)
 	archenet.Event[Beam](g)
 	archenet.Event[Hit](g)
-	archenet.Message[Say](g)
-	archenet.Message[Chat](g)
+	archenet.Message[Say](g, s.tagsIfShortText(shortSay))
+	archenet.Message[Chat](g, s.tagsIfShortText(shortChat))
 
 	if s.Model == Blend {
 		archenet.Blend(g, archenet.Blending[Position, Input]{Advance: advance}, archenet.Interpolate())
