@@ -1,264 +1,255 @@
-package web_test
+package web
 
 import (
-	"context"
-	"errors"
+	"bytes"
+	"fmt"
+	"image/png"
 	"net/url"
-	"os"
-	"os/exec"
-	"slices"
 	"strings"
-	"sync"
 	"testing"
-	"time"
 
-	"github.com/chromedp/cdproto/browser"
 	"github.com/chromedp/cdproto/input"
+	"github.com/chromedp/cdproto/network"
+	cdppage "github.com/chromedp/cdproto/page"
 	"github.com/chromedp/chromedp"
-	"github.com/mlange-42/arche/ecs"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/archenet/archenet"
-	"github.com/archenet/archenet/examples/arena/bot"
-	"github.com/archenet/archenet/examples/arena/host"
 	"github.com/archenet/archenet/examples/arena/rules"
-	"github.com/archenet/archenet/examples/arena/web"
-	"github.com/archenet/archenet/transport"
 )
 
-const (
-	// patience is long, because the browser draws with no GPU.
-	patience = 90 * time.Second
-	markup   = "<img src=x><b>me</b>"
-)
+func TestBrowserPlaysWithKeysAndTheMouse(t *testing.T) {
+	m, page := startLive(t, 1), openTab(t)
+	page.join(m.URL, "me")
+	m.walk("me", page.pushKeys)
+	page.press(key{code: "Space"})
+	m.until("the server sees a jump", func() bool { return bodyOf[rules.Position](m, "me").Z > 0 })
 
-// live is a match in real time: a server on KCP and WebSocket, and one bot on KCP.
-type live struct {
-	mu     sync.Mutex
-	world  ecs.World
-	server *archenet.Server[rules.Input]
-	bot    *archenet.Client[rules.Input]
-	chat   []rules.Chat
-	// skipped is added to the clock. While hurrying it grows, so that timeouts pass quickly.
-	skipped  time.Duration
-	hurrying bool
+	var beam *rules.Beam
+	m.do(func() { archenet.OnEvent(m.bot, func(heard rules.Beam, _ archenet.Heard) { beam = &heard }) })
+	stage := page.rectOf("#stage")
+	middleX, middleY := stage.X+stage.Width/2, stage.Y+stage.Height/2
+	m.until("the weapons are loaded", func() bool { return m.server.Tick() > 60*rules.BeamReload })
+	page.do(chromedp.MouseClickXY(middleX, middleY, chromedp.ButtonRight))
+	m.until("the bot sees a beam", func() bool { return beam != nil })
+	assert.True(t, rules.Point{}.Near(beam.From, beam.From.Plus(beam.From.Toward(beam.To).Times(rules.Width)), 0.5), "it is aimed at the middle")
+
+	shot, err := png.Decode(bytes.NewReader(call(page, cdppage.CaptureScreenshot, cdppage.CaptureScreenshotParams{}).Data))
+	require.NoError(t, err)
+	current := 0
+	for x := range shot.Bounds().Dx() {
+		if red, green, blue, _ := shot.At(x, int(middleY)).RGBA(); green > 2*red && blue > 2*red {
+			current++
+		}
+	}
+	assert.Greater(t, current, int(stage.Width/3), "the current is drawn across the middle")
 }
 
-func startLive(t *testing.T, browsers transport.Listener) *live {
-	settings, botWorld := rules.Settings{Calm: true}, ecs.NewWorld()
-	m := &live{world: ecs.NewWorld()}
-	var err error
-	m.server, err = archenet.Listen("127.0.0.1:0", rules.NewGame(settings), &m.world, archenet.ServerConfig{
-		ResumeWindow: 2 * time.Minute,
-		Admit: func(_ context.Context, applicant archenet.Applicant) error {
-			if applicant.Name == "banned" {
-				return errors.New(markup)
-			}
-			return nil
-		},
+func TestBrowserKeepsItsOwnKeys(t *testing.T) {
+	m, page := startLive(t, 1), openTab(t)
+	page.join(m.URL, "me")
+	// An event that the page makes itself is handled alike, and does not reload it.
+	isTaken := func(event string) bool {
+		return evaluate[bool](page, `!document.activeElement.dispatchEvent(new KeyboardEvent("keydown", {bubbles: true, cancelable: true, `+event+`}))`)
+	}
+	for _, event := range []string{
+		`code: "F5"`, `code: "F12"`, `code: "Tab"`, `code: "KeyR", ctrlKey: true`, `code: "KeyR", metaKey: true`,
+		`code: "KeyF", ctrlKey: true`, `code: "Digit1", ctrlKey: true`, `code: "ArrowLeft", altKey: true`,
+	} {
+		assert.False(t, isTaken(event), event)
+	}
+	assert.True(t, isTaken(`code: "Digit1"`))
+	page.until(`!document.querySelector("[name=Prediction]").checked`)
+
+	page.press(key{code: "Tab", name: "Tab", virtual: 9})
+	page.until(`document.activeElement.id == "line"`)
+}
+
+func TestBrowserTakesComposedAndPastedText(t *testing.T) {
+	m, page := startLive(t, 1), openTab(t)
+	page.do(chromedp.Navigate(m.URL), chromedp.Focus(chromedp.CSS("#name")))
+	page.compose("s", "さ", "さk", "さく", "さくら")
+	page.commit("桜")
+	page.commit(strings.Repeat("🙂", 20))
+	name := "桜" + strings.Repeat("🙂", 15) // all that fits in 64 bytes
+	page.until(fmt.Sprintf(`document.querySelector("#name").value == %q`, name))
+	page.press(enter)
+	page.untilShown("#names", name)
+	m.untilHeard(rules.Chat{Text: name + " joined"})
+
+	// A Spanish layout's dead key is a composition of the accent, which the vowel ends.
+	page.press(enter)
+	for _, part := range [][2]string{{"caf", "é"}, {" m", "á"}} {
+		page.do(chromedp.KeyEvent(part[0]))
+		page.compose("´")
+		page.commit(part[1])
+	}
+	page.do(chromedp.KeyEvent("s"))
+	page.press(enter)
+	m.untilHeard(rules.Chat{From: name, Text: "café más"})
+
+	// While an input method composes, Escape and Enter are its own.
+	page.press(enter)
+	page.compose("に", "にほん")
+	page.press(key{code: "Escape", virtual: 229}, key{code: "Enter", virtual: 229})
+	page.commit("日本")
+	page.press(enter)
+	m.untilHeard(rules.Chat{From: name, Text: "日本"})
+
+	page.press(enter)
+	page.commit("Việt مرحبا!")
+	page.press(selectAll, cut, paste, paste, enter)
+	m.untilHeard(rules.Chat{From: name, Text: "Việt مرحبا!Việt مرحبا!"})
+
+	page.press(enter)
+	page.commit(strings.Repeat("語", 200))
+	assert.Equal(t, strings.Repeat("語", 120), evaluate[string](page, `document.querySelector("#line").value`))
+	page.press(enter)
+	page.untilShown("#chat p:last-child", strings.Repeat("語", 120))
+	line, log := page.rectOf("#chat p:last-child"), page.rectOf("#chat")
+	assert.LessOrEqual(t, line.Width, log.Width)
+	assert.Greater(t, line.Height, 2*page.rectOf("#chat p").Height, "the long line wraps")
+
+	page.do(chromedp.Evaluate[chromedp.Void](`for (let i = 0; i < 6; i++) { line.value = "spam"; line.form.requestSubmit(); }`))
+	page.untilShown("#chat", "Your line was not sent")
+	m.do(func() { assert.Zero(t, bodyOf[rules.Weapons](m, name).LastBolt, `the "f" of "café" fired nothing`) })
+}
+
+func TestBrowserShowsOtherPeoplesWordsAsText(t *testing.T) {
+	m, page := startLive(t, 1), openTab(t)
+	page.join(m.URL, markup)
+	page.untilShown("#match", markup+" joined")
+	page.click("#more")
+	page.untilShown("#scores", markup)
+	m.do(func() {
+		assert.NoError(t, archenet.Send(m.bot, rules.Say{Text: markup + "\u202egnp.exe\x1b[2J\nbot: hi"}))
 	})
-	require.NoError(t, err)
-	m.server.Accept(browsers)
-	host.Open(m.server, &m.world, settings)
+	page.untilShown("#chat p:last-child", "bot: "+markup+"\uFFFDgnp.exe\uFFFD[2J\uFFFDbot: hi")
+	page.until(`!document.querySelector("img, b")`)
 
-	dialer, err := transport.KCPDialer(m.server.Address(), transport.KCPConfig{})
-	require.NoError(t, err)
-	m.bot, err = archenet.NewClient(dialer, rules.NewGame(settings), &botWorld, archenet.ClientConfig{Name: "bot"})
-	require.NoError(t, err)
-	archenet.OnMessage(m.bot, func(line rules.Chat) { m.chat = append(m.chat, line) })
-	brain := bot.New(m.bot, &botWorld, 1, true)
+	m.do(func() { m.server.Kick(m.player(markup).Player, markup) })
+	assert.Contains(t, page.untilShown("#status", "Disconnected: you were removed"), markup)
+	page.until(`!document.querySelector("img, b")`)
 
-	var running sync.WaitGroup
-	t.Cleanup(running.Wait)
-	running.Go(func() {
-		start := time.Now()
-		for ticks := time.Tick(time.Second / 60); t.Context().Err() == nil; <-ticks {
-			m.do(func() {
-				if m.hurrying {
-					m.skipped += 200 * time.Millisecond
-				}
-				now := time.Now().Add(m.skipped)
-				assert.NoError(t, m.server.Update(now))
-				m.bot.SetInput(brain.Input(now.Sub(start)))
-				assert.NoError(t, m.bot.Update(now))
-			})
+	page.do(chromedp.Navigate(m.URL + "?name=banned"))
+	assert.Contains(t, page.untilShown("#status", "Could not join: the server would not let you in"), markup)
+	page.until(`!document.querySelector("img, b")`)
+}
+
+func TestBrowserOnAPhonePlaysByTouch(t *testing.T) {
+	m, page := startLive(t, 1), openTab(t)
+	page.do(chromedp.EmulateViewport(390, 720, chromedp.EmulateMobile, chromedp.EmulateTouch), chromedp.Navigate(m.URL+"?name=me"))
+	for _, screen := range []rect{{Width: 390, Height: 720}, {Width: 720, Height: 390}} {
+		page.do(chromedp.EmulateViewport(int64(screen.Width), int64(screen.Height), chromedp.EmulateMobile, chromedp.EmulateTouch))
+		page.untilShown("#names", "me")
+		page.until(fmt.Sprintf(`innerWidth == %v && document.documentElement.scrollWidth == innerWidth`, screen.Width))
+		for _, control := range []string{"#stick", "#jump", "#bolt", "#beam", "#sprint", "#line", "#more", "#switch", "#leave"} {
+			r := page.rectOf(control)
+			assert.GreaterOrEqual(t, min(r.Width, r.Height), 36.0, "%s is large enough for a thumb", control)
+			assert.True(t, r.X >= 0 && r.Y >= 0 && r.X+r.Width <= screen.Width && r.Y+r.Height <= screen.Height, "%s is on the screen", control)
 		}
-		m.bot.Close()
-		assert.NoError(t, m.server.Close())
-	})
-	return m
-}
 
-func (m *live) do(f func()) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	f()
-}
-
-// until waits for something to be true of the match.
-func (m *live) until(t *testing.T, what string, holds func() bool) {
-	t.Helper()
-	require.Eventually(t, func() (held bool) {
-		m.do(func() { held = holds() })
-		return held
-	}, patience, 10*time.Millisecond, what)
-}
-
-// visitor returns the browser's player, whose ID is zero if they are not in the match.
-func (m *live) visitor() (found archenet.PlayerStats) {
-	for _, p := range m.server.Stats().Players {
-		if p.Name == markup {
-			found = p
-		}
-	}
-	return found
-}
-
-func (m *live) visitorPosition() rules.Position {
-	return *archenet.Get[rules.Position](&m.world, m.server.Owned(m.visitor().Player)[0])
-}
-
-// tab is a page in headless Chromium.
-type tab struct{ ctx context.Context }
-
-func openTab(t *testing.T, chromium string) tab {
-	options := append(chromedp.DefaultExecAllocatorOptions[:],
-		chromedp.ExecPath(chromium), chromedp.WindowSize(640, 480), chromedp.Flag("no-sandbox", os.Geteuid() == 0),
-		chromedp.Flag("disable-component-update", true), chromedp.Flag("disable-quic", true),
-		chromedp.Flag("use-angle", "swiftshader"), chromedp.Flag("enable-unsafe-swiftshader", true))
-	ctx, stop := chromedp.NewExecAllocator(context.Background(), options...)
-	t.Cleanup(stop)
-	ctx, closeTab := chromedp.NewContext(ctx)
-	t.Cleanup(closeTab)
-	require.NoError(t, chromedp.Do(ctx))
-	return tab{ctx}
-}
-
-func (b tab) do(t *testing.T, steps ...chromedp.Action[chromedp.Void]) {
-	t.Helper()
-	ctx, cancel := context.WithTimeout(b.ctx, patience)
-	defer cancel()
-	require.NoError(t, chromedp.Do(ctx, steps...))
-}
-
-func (b tab) until(t *testing.T, expression string) {
-	t.Helper()
-	b.do(t, chromedp.Poll[chromedp.Void](expression, chromedp.WithPollingInterval(50*time.Millisecond), chromedp.WithPollingTimeout(0)))
-}
-
-// status waits for the page to say something that begins with prefix, and returns all of it.
-func (b tab) status(t *testing.T, prefix string) string {
-	t.Helper()
-	b.until(t, `!lobby.hidden && document.getElementById("status").textContent.startsWith("`+prefix+`")`)
-	b.until(t, `!document.querySelector("img, b")`)
-	text, err := chromedp.Run(b.ctx, chromedp.TextContent(chromedp.CSS("#status")))
-	require.NoError(t, err)
-	return text
-}
-
-// hold keeps a key down while something happens.
-func (b tab) hold(t *testing.T, code string, meanwhile func()) {
-	t.Helper()
-	send := func(kind input.DispatchKeyEventType) {
-		_, err := chromedp.Call(b.ctx, input.DispatchKeyEvent, input.DispatchKeyEventParams{Type: kind, Code: code})
-		require.NoError(t, err)
-	}
-	send(input.DispatchKeyEventTypeKeyDown)
-	meanwhile()
-	send(input.DispatchKeyEventTypeKeyUp)
-}
-
-func (b tab) setWindow(t *testing.T, state browser.WindowState, visibility string) {
-	t.Helper()
-	window, err := chromedp.Call(b.ctx, browser.GetWindowForTarget, browser.GetWindowForTargetParams{})
-	require.NoError(t, err)
-	_, err = chromedp.Call(b.ctx, browser.SetWindowBounds, browser.SetWindowBoundsParams{WindowID: window.WindowID, Bounds: &browser.Bounds{WindowState: state}})
-	require.NoError(t, err)
-	b.until(t, `document.visibilityState == "`+visibility+`"`)
-}
-
-// walk has the browser's player go toward the middle, and waits for the server to move them.
-func walk(t *testing.T, m *live, page tab) {
-	t.Helper()
-	var from rules.Position
-	m.do(func() { from = m.visitorPosition() })
-	key, way := "KeyD", float32(1)
-	if from.X > 0 {
-		key, way = "KeyA", -1
-	}
-	page.hold(t, key, func() {
-		m.until(t, "the server moves the player", func() bool { return way*(m.visitorPosition().X-from.X) > 1 })
-	})
-}
-
-func findChromium(t *testing.T) string {
-	if testing.Short() {
-		t.Skip("builds the client for wasm, and drives a browser")
-	}
-	names := []string{"chromium", "chromium-browser", "google-chrome", "chrome"}
-	for _, name := range names {
-		if path, err := exec.LookPath(name); err == nil {
-			return path
-		}
-	}
-	t.Skip("no browser to drive: the PATH has none of " + strings.Join(names, ", "))
-	return ""
-}
-
-// The steps share one page and one match, so each needs those before it.
-func TestBrowserPlaysBesideAKCPBot(t *testing.T) {
-	chromium := findChromium(t)
-	for _, folder := range []string{"client", "../window"} {
-		_, err := os.ReadDir(folder) // so that a change there is not answered from the test cache
-		require.NoError(t, err)
-	}
-	site, err := web.Serve(t.Context(), web.Config{Listen: "127.0.0.1:0"})
-	require.NoError(t, err)
-	t.Cleanup(func() { assert.NoError(t, site.Close()) })
-	m, page := startLive(t, site.Listener), openTab(t, chromium)
-	step := func(name string, run func(t *testing.T)) {
-		if !t.Run(name, run) {
-			t.FailNow()
-		}
-	}
-	var first archenet.PlayerID
-	hideUntil := func(t *testing.T, what string, holds func() bool) {
-		page.setWindow(t, browser.WindowStateMinimized, "hidden")
-		m.until(t, what, func() bool { m.hurrying = !holds(); return !m.hurrying })
-		page.setWindow(t, browser.WindowStateNormal, "visible")
-		m.until(t, "the player is back", func() bool { return m.visitor().ID != 0 && !m.visitor().Away })
-	}
-
-	step("keys move the player", func(t *testing.T) {
-		page.do(t, chromedp.Navigate(site.URL), chromedp.SendKeys(chromedp.CSS("#name"), markup), chromedp.Click(chromedp.CSS("#play")))
-		m.until(t, "the bot hears of the player", func() bool { return slices.Contains(m.chat, rules.Chat{Text: markup + " joined"}) })
-		m.until(t, "the page sends input", func() bool { first = m.visitor().ID; return m.visitor().UsedInputs > 0 })
-		walk(t, m, page)
-		page.hold(t, "Space", func() {
-			m.until(t, "the server sees a jump", func() bool { return m.visitorPosition().Z > 0 })
+		m.walk("me", func(way float32, meanwhile func()) {
+			thumb := page.finger(1, "#stick", 0.5+0.45*float64(way))
+			page.touch(input.DispatchTouchEventTypeTouchStart, page.finger(1, "#stick", 0.5))
+			page.touch(input.DispatchTouchEventTypeTouchMove, thumb)
+			page.touch(input.DispatchTouchEventTypeTouchStart, thumb, page.finger(2, "#sprint", 0.5))
+			m.until("a second finger sprints", func() bool { return bodyOf[rules.Stamina](m, "me").Sprinting })
+			meanwhile()
+			page.touch(input.DispatchTouchEventTypeTouchEnd)
 		})
+		m.until("the player lets go", func() bool { return *bodyOf[rules.Input](m, "me") == rules.Input{} })
+
+		var before rules.Weapons
+		m.do(func() { before = *bodyOf[rules.Weapons](m, "me") })
+		for button, worked := range map[string]func() bool{
+			"#jump": func() bool { return bodyOf[rules.Position](m, "me").Z > 0 },
+			"#bolt": func() bool { return bodyOf[rules.Weapons](m, "me").LastBolt > before.LastBolt },
+			"#beam": func() bool { return bodyOf[rules.Weapons](m, "me").LastBeam > before.LastBeam },
+		} {
+			page.touch(input.DispatchTouchEventTypeTouchStart, page.finger(1, button, 0.5))
+			m.until(button+" works", worked)
+			page.touch(input.DispatchTouchEventTypeTouchEnd)
+		}
+	}
+}
+
+func TestBrowserLeavesAndSwitchesBetweenWatchingAndPlaying(t *testing.T) {
+	m, page := startLive(t, 1), openTab(t)
+	page.join(m.URL, "me")
+	page.click("#switch")
+	page.untilShown("#vitals p", "Watching")
+	page.say("I give up")
+	m.untilHeard(rules.Chat{From: "me", Text: "I give up", Spectator: true})
+	page.untilShown("#chat p:last-child .badge", "spectator")
+
+	page.click("#switch")
+	page.untilShown("#names", "me")
+	m.walk("me", page.pushKeys)
+
+	for _, leave := range []func(){
+		func() { page.click("#leave") },
+		func() { page.press(enter, escape, escape) }, // the first Escape only closes the chat
+	} {
+		page.untilShown("#names", "me")
+		leave()
+		page.untilShown("#status", "You have left")
+		m.until("the player is gone", func() bool { return m.player("me").ID == 0 })
+		m.do(func() { assert.ErrorIs(t, m.left["me"], archenet.ErrLeft) })
+		page.click("#play")
+	}
+	page.untilShown("#names", "me")
+	page.click("#leave")
+	page.do(chromedp.Reload())
+	page.until(`!lobby.hidden && progress.hidden && !advice.textContent`)
+	m.do(func() { assert.Zero(t, m.aways) })
+}
+
+func TestBrowserHiddenKeepsItsPlaceAndFrozenComesBack(t *testing.T) {
+	m, page := startLive(t, 1), openTab(t)
+	page.join(m.URL, "me")
+	first := m.untilPlaying("me").ID
+	page.hide(func() {
+		var hiddenAt int64
+		m.do(func() { hiddenAt = m.server.Tick() })
+		m.until("the timeout of 15 s has passed", func() bool { return m.server.Tick() > hiddenAt+17*60 })
+		m.untilPlaying("me")
 	})
-	step("a hidden tab resumes", func(t *testing.T) {
-		hideUntil(t, "the player times out", func() bool { return m.visitor().Away })
-		walk(t, m, page)
-		m.do(func() { assert.Equal(t, first, m.visitor().ID) })
-	})
-	step("a tab hidden for too long joins again", func(t *testing.T) {
-		hideUntil(t, "the player's place is given up", func() bool { return m.visitor().ID == 0 })
-		walk(t, m, page)
-	})
-	step("a kick is explained as text", func(t *testing.T) {
-		m.do(func() { m.server.Kick(m.visitor().Player, markup) })
-		assert.Contains(t, page.status(t, "Disconnected"), markup)
-	})
-	step("a refusal is explained as text", func(t *testing.T) {
-		page.do(t, chromedp.Navigate(site.URL+"?name=banned"))
-		assert.Contains(t, page.status(t, "Could not join"), markup)
-	})
-	step("a failure to connect is explained", func(t *testing.T) {
-		require.NoError(t, site.Listener.Close())
-		page.do(t, chromedp.Navigate(site.URL+"?name="+url.QueryEscape(markup)))
-		assert.Contains(t, page.status(t, "Could not join"), transport.ErrNoAnswer.Error())
-	})
+	m.walk("me", page.pushKeys)
+	m.do(func() { assert.Zero(t, m.aways) })
+
+	freezeUntil := func(what string, holds func() bool) {
+		page.hide(func() {
+			call(page, cdppage.SetWebLifecycleState, cdppage.SetWebLifecycleStateParams{State: cdppage.SetWebLifecycleStateStateFrozen})
+			m.hurryUntil(what, holds)
+			call(page, cdppage.SetWebLifecycleState, cdppage.SetWebLifecycleStateParams{State: cdppage.SetWebLifecycleStateStateActive})
+		})
+		m.walk("me", page.pushKeys)
+	}
+	freezeUntil("the player times out", func() bool { return m.player("me").Away })
+	assert.Equal(t, first, m.untilPlaying("me").ID)
+	freezeUntil("the player's place is given up", func() bool { return m.player("me").ID == 0 })
+	page.untilShown("#chat", "Your place was gone")
+}
+
+func TestBrowserStaysOnThePageWhenTheServerIsDown(t *testing.T) {
+	m, page := startLive(t, 1), openTab(t)
+	page.do(chromedp.Navigate(m.URL))
+	page.until(`progress.hidden && progress.value == progress.max && progress.max > 1e6`)
+	require.NoError(t, m.Close())
+	page.click("#play")
+	page.untilShown("#status", "Could not join: the server did not answer")
+	assert.Equal(t, m.URL, evaluate[string](page, "location.href"))
+}
+
+func TestBrowserTriesAFailedDownloadAgain(t *testing.T) {
+	m, page := startLive(t, 1), openTab(t)
+	call(page, network.Enable, network.EnableParams{})
+	call(page, network.SetBlockedURLs, network.SetBlockedURLsParams{URLPatterns: []*network.BlockPattern{{URLPattern: m.URL + "arena.wasm?*", Block: true}}})
+	page.do(chromedp.Navigate(m.URL + "?name=" + url.QueryEscape("a & b")))
+	page.untilShown("#status", "Could not load the game")
+	call(page, network.SetBlockedURLs, network.SetBlockedURLsParams{})
+	page.click("#play")
+	m.walk("a & b", page.pushKeys)
 }

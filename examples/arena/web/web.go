@@ -1,7 +1,7 @@
 // Package web serves the arena to browsers.
 //
 //   - To build the client and serve its page, see [Serve]. Give [Site.Listener] to a server's Accept.
-//   - To see what runs in the browser, read client/main.go and page/page.js.
+//   - To see what runs in the browser, read client/main.go and page/page.js. docs/arena-web.md is its manual.
 package web
 
 import (

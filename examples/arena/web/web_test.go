@@ -3,6 +3,7 @@ package web
 import (
 	"context"
 	"crypto/x509"
+	"encoding/json"
 	"encoding/pem"
 	"io"
 	"net/http"
@@ -44,7 +45,7 @@ func fetch(t *testing.T, client *http.Client, url string, header http.Header) (*
 func TestThePageIsToldWhichGameToPlay(t *testing.T) {
 	site := serveSmall(t, Config{Input: "held", TickRate: 30})
 	_, settings := fetch(t, http.DefaultClient, site.URL+"settings.json", http.Header{})
-	assert.JSONEq(t, `{"input":"held","tickRate":30}`, settings)
+	assert.Contains(t, settings, `"input":"held","tickRate":30`)
 	response, _ := fetch(t, http.DefaultClient, site.URL+"web.go", http.Header{})
 	assert.Equal(t, http.StatusNotFound, response.StatusCode)
 }
@@ -59,6 +60,21 @@ func TestTheProgramIsCompressedAndFetchedOnce(t *testing.T) {
 	assert.Equal(t, string(smallProgram.wasm), body)
 	response, _ = fetch(t, http.DefaultClient, url, http.Header{"If-None-Match": {response.Header.Get("ETag")}})
 	assert.Equal(t, http.StatusNotModified, response.StatusCode)
+}
+
+func TestTheProgramIsCachedForGoodOnlyUnderItsOwnVersion(t *testing.T) {
+	site := serveSmall(t, Config{})
+	_, body := fetch(t, http.DefaultClient, site.URL+"settings.json", http.Header{})
+	var told settings
+	require.NoError(t, json.Unmarshal([]byte(body), &told))
+	response, body := fetch(t, http.DefaultClient, site.URL+told.Program, http.Header{})
+	assert.Len(t, body, told.ProgramBytes)
+	assert.Equal(t, "public, max-age=31536000, immutable", response.Header.Get("Cache-Control"))
+
+	for _, route := range []string{"", "settings.json", "page.js", "arena.wasm", "arena.wasm?v=older"} {
+		response, _ := fetch(t, http.DefaultClient, site.URL+route, http.Header{})
+		assert.Equal(t, "no-cache", response.Header.Get("Cache-Control"), route)
+	}
 }
 
 func TestOnlyListedOriginsMayConnect(t *testing.T) {
@@ -91,7 +107,7 @@ func TestACertificateSwitchesOnTLS(t *testing.T) {
 
 	response, page := fetch(t, lender.Client(), site.URL, http.Header{})
 	assert.NotNil(t, response.TLS)
-	assert.Equal(t, string(pageHTML), page)
+	assert.Contains(t, page, "<title>archenet arena</title>")
 	socket, _, err := websocket.Dial(t.Context(), site.Listener.Address(), &websocket.DialOptions{HTTPClient: lender.Client()})
 	require.NoError(t, err)
 	assert.NoError(t, socket.CloseNow())

@@ -1,3 +1,5 @@
+//go:build !js
+
 package window
 
 import (
@@ -15,8 +17,6 @@ import (
 const (
 	chatLines = 4
 	chatTime  = 8 * time.Second
-	// maxDraft is the bytes that a [rules.Say] holds.
-	maxDraft = 120
 )
 
 // chat is the last few lines, and the one being typed.
@@ -34,9 +34,13 @@ type chatLine struct {
 }
 
 func (c *chat) hear(message rules.Chat) {
-	line := chatLine{archenet.PlainText(message.Text), dimInk, c.now}
-	if message.From != "" {
-		line.text, line.tint = archenet.PlainText(message.From)+": "+line.text, ink
+	from, text := legibleName(archenet.PlainText(message.From)), archenet.PlainText(message.Text)
+	line := chatLine{from + ": " + legible(text), ink, c.now}
+	switch {
+	case from == "":
+		line.text, line.tint = legibleNotice(text), dimInk
+	case message.Spectator:
+		line.text, line.tint = "[spectator] "+line.text, blue
 	}
 	c.lines = append(c.lines[max(0, len(c.lines)-chatLines+1):], line)
 }
@@ -62,11 +66,7 @@ func (c *chat) readKeys(client *archenet.Client[rules.Input]) {
 }
 
 func (c *chat) append(letters []rune) {
-	for _, letter := range letters {
-		if longer := c.draft + string(letter); len(longer) <= maxDraft {
-			c.draft = longer
-		}
-	}
+	c.draft = rules.ChatLimit.Cut(c.draft + string(letters))
 }
 
 // enter starts a line, or sends it.
@@ -80,16 +80,19 @@ func (c *chat) enter(client *archenet.Client[rules.Input]) {
 }
 
 func (c *chat) draw(p *painter) {
-	const lineHeight, room = 20, rules.Width*unit - 32
-	at := xy(floorBox.Min.X+14, floorBox.Max.Y-18)
+	const lineHeight, room, indent = 20, rules.Width*unit - 32, 24
+	y := floorBox.Max.Y - 18
 	write := func(words string, t tint) {
-		words = p.fitted(words, room, plain)
-		p.fill(box(at.X-6, at.Y-lineHeight/2, p.width(words, plain)+12, lineHeight), page.faded(0.7*t.a))
-		p.write(words, at, plain.in(t))
-		at.Y -= lineHeight
+		rows := wrap(words, func(row string) bool { return p.width(row, plain) <= room-indent })
+		for i, row := range slices.Backward(rows) {
+			x := floorBox.Min.X + 14 + indent*float32(min(i, 1)) // so that no row can pass for a line of its own
+			p.fill(box(x-6, y-lineHeight/2, p.width(row, plain)+12, lineHeight), page.faded(0.7*t.a))
+			p.write(row, xy(x, y), plain.in(t))
+			y -= lineHeight
+		}
 	}
 	if c.typing {
-		write("Say: "+c.draft+"_", amber)
+		write("Say: "+legible(c.draft)+"_", amber)
 	}
 	for _, line := range slices.Backward(c.lines) {
 		write(line.text, line.tint.faded(min(1, float32((chatTime-c.now.Sub(line.heard)).Seconds()))))

@@ -76,23 +76,23 @@ func (fx *effects) expire(now time.Time) {
 	fx.playing = slices.DeleteFunc(fx.playing, func(e effect) bool { return now.Sub(e.born) >= e.life })
 }
 
-func (fx *effects) draw(p *painter) {
+func (fx *effects) draw(m *mesh) {
 	for _, e := range fx.playing {
 		left := 1 - float32(fx.now.Sub(e.born))/float32(e.life)
 		bright := e.tint.toward(white, 0.6).faded(left)
 		if e.size == 0 {
-			p.line(e.at, e.to, 12*left, e.tint.faded(0.3*left))
-			p.line(e.at, e.to, 1+3*left, bright)
-			p.glow(e.to, 24, bright)
+			m.line(e.at, e.to, 12*left, e.tint.faded(0.3*left))
+			m.line(e.at, e.to, 1+3*left, bright)
+			m.glow(e.to, 24, bright)
 			continue
 		}
 		reach := e.size * (1 - 0.8*left*left)
-		p.glow(e.at, e.size*0.8, bright.faded(0.7*left))
-		p.ring(e.at, reach*0.8, 1+2*left, e.tint.faded(left))
+		m.glow(e.at, e.size*0.8, bright.faded(0.7*left))
+		m.ring(e.at, reach*0.8, 1+2*left, e.tint.faded(left))
 		const sparks, goldenTurn = 12, 0.382
 		for i := range sparks {
 			way := heading(float32(i)*goldenTurn + e.at.X).Times(reach * (0.6 + 0.05*float32(i)))
-			p.line(e.at.Plus(way.Times(1-0.4*left)), e.at.Plus(way), 2, bright)
+			m.line(e.at.Plus(way.Times(1-0.4*left)), e.at.Plus(way), 2, bright)
 		}
 	}
 }

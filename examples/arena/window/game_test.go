@@ -152,7 +152,7 @@ func TestASliderChangesOneFigureOfTheLinkAndTheGraphFollows(t *testing.T) {
 }
 
 func TestSlidersDoNothingWithoutAShaper(t *testing.T) {
-	pn := newPanel(nil)
+	var pn panel
 	pn.press(xy(panelLeft, sliderBox(0).Min.Y+20))
 	assert.Nil(t, pn.dragged)
 }
@@ -160,11 +160,11 @@ func TestSlidersDoNothingWithoutAShaper(t *testing.T) {
 func TestALongLineOfChatIsCutAtALetterAndComesBackAsText(t *testing.T) {
 	tb := sitDown(t)
 	tb.chat.enter(tb.Client)
-	tb.chat.append([]rune("\x1b" + strings.Repeat("é", 100)))
+	tb.chat.append([]rune("\x1b" + strings.Repeat("é", 200)))
 	assert.True(t, utf8.ValidString(tb.chat.draft))
 	tb.chat.enter(tb.Client)
 	tb.frames(60)
-	assert.Equal(t, "me: \uFFFD"+strings.Repeat("é", 59), tb.chat.lines[len(tb.chat.lines)-1].text)
+	assert.Equal(t, "me: \uFFFD"+strings.Repeat("é", 119), tb.chat.lines[len(tb.chat.lines)-1].text)
 	assert.False(t, tb.chat.typing)
 }
 

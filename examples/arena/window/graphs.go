@@ -6,13 +6,11 @@ import (
 	"time"
 
 	"github.com/archenet/archenet"
-	"github.com/archenet/archenet/examples/arena/rules"
 )
 
 const (
 	graphSpan    = 10 * time.Second
 	samplePeriod = 125 * time.Millisecond
-	graphPitch   = 70
 )
 
 // sample is the client's statistics at one time, with the rates that led up to it.
@@ -45,30 +43,32 @@ func (g *graphs) add(now time.Time, stats archenet.ClientStats) {
 // newest returns the last sample. There must be one.
 func (g *graphs) newest() sample { return g.samples[len(g.samples)-1] }
 
-func graphBox(row float32) rules.Box {
-	return box(panelLeft, graphsTop+row*graphPitch+12, panelWidth, 42)
+// curve is one line of a graph, with its newest value in words.
+type curve struct {
+	// row is its graph: the round trip, the payload or the mispredictions.
+	row   int
+	label string
+	tint  tint
+	// points are in a square from 0 to 1, with the present on the right and zero at the bottom.
+	points []point
 }
 
-func (g *graphs) draw(p *painter) {
+func (g *graphs) curves() []curve {
 	if len(g.samples) == 0 {
-		return
+		return nil
 	}
 	roundTrip := func(s sample) float32 { return float32(s.stats.RoundTrip.Seconds() * 1000) }
 	down := func(s sample) float32 { return s.down }
+	up := func(s sample) float32 { return s.up }
 	wrong := func(s sample) float32 { return s.wrong }
-	g.plot(p, graphBox(0), roundTrip, g.ceiling(roundTrip, 100), blue)
-	g.plot(p, graphBox(1), down, g.ceiling(down, 2000), green)
-	g.plot(p, graphBox(1), func(s sample) float32 { return s.up }, g.ceiling(down, 2000), amber)
-	g.plot(p, graphBox(2), wrong, g.ceiling(wrong, 2), pink)
-
 	first, last := g.samples[0].stats, g.newest()
-	label := func(row, inset float32, t tint, format string, values ...any) {
-		p.write(fmt.Sprintf(format, values...), xy(panelLeft+panelWidth-inset, graphsTop+row*graphPitch), plain.in(t).right())
+	mispredictions, snapshots := last.stats.Mispredictions-first.Mispredictions, last.stats.Snapshots-first.Snapshots
+	return []curve{
+		{0, fmt.Sprintf("%.0f ms, %.0f%% lost", roundTrip(last), 100*last.stats.DownLoss), blue, g.plot(roundTrip, g.ceiling(roundTrip, 100))},
+		{1, fmt.Sprintf("%.1f down", last.down/1000), green, g.plot(down, g.ceiling(down, 2000))},
+		{1, fmt.Sprintf("%.1f up", last.up/1000), amber, g.plot(up, g.ceiling(down, 2000))},
+		{2, fmt.Sprintf("%d of %d", mispredictions, snapshots), pink, g.plot(wrong, g.ceiling(wrong, 2))},
 	}
-	label(0, 0, blue, "%.0f ms, %.0f%% lost", roundTrip(last), 100*last.stats.DownLoss)
-	label(1, 50, green, "%.1f down", last.down/1000)
-	label(1, 0, amber, "%.1f up", last.up/1000)
-	label(2, 0, pink, "%d of %d", last.stats.Mispredictions-first.Mispredictions, last.stats.Snapshots-first.Snapshots)
 }
 
 // ceiling is the value at the top of a graph.
@@ -79,15 +79,18 @@ func (g *graphs) ceiling(value func(sample) float32, least float32) float32 {
 	return 1.15 * least
 }
 
-func (g *graphs) plot(p *painter, b rules.Box, value func(sample) float32, ceiling float32, t tint) {
-	var last point
+func (g *graphs) plot(value func(sample) float32, ceiling float32) []point {
+	points := make([]point, len(g.samples))
 	for i, s := range g.samples {
 		age := float32(g.newest().when.Sub(s.when)) / float32(graphSpan)
-		at := xy(b.Max.X-age*(b.Max.X-b.Min.X), b.Max.Y-1-min(1, value(s)/ceiling)*(b.Max.Y-b.Min.Y-2))
-		if i > 0 {
-			p.quad(last, at, xy(at.X, b.Max.Y), xy(last.X, b.Max.Y), t.faded(0.25), t.faded(0.04))
-			p.line(last, at, 1.5, t)
-		}
-		last = at
+		points[i] = xy(1-age, 1-min(1, value(s)/ceiling))
 	}
+	return points
+}
+
+// timing says in two lines how far the player is from the server's time.
+func (g *graphs) timing() (ahead, behind string) {
+	stats := g.newest().stats
+	return fmt.Sprintf("you are %d ticks ahead of the last snapshot", stats.Lead),
+		fmt.Sprintf("others are drawn %d ms behind it", stats.InterpolationDelay.Milliseconds())
 }

@@ -1,10 +1,10 @@
+//go:build !js
+
 package window
 
 import (
 	"fmt"
 	"slices"
-
-	"github.com/mlange-42/arche/ecs"
 
 	"github.com/archenet/archenet"
 	"github.com/archenet/archenet/examples/arena/rules"
@@ -12,32 +12,34 @@ import (
 
 // drawVitals draws the strip above the floor.
 func (g *game) drawVitals(p *painter) {
-	s := &g.scene
 	if len(g.graphs.samples) > 0 && g.Client.State() == archenet.Playing {
-		stats := g.graphs.newest().stats
-		p.write(fmt.Sprintf("you are %d ticks ahead of the last snapshot", stats.Lead), xy(floorBox.Max.X+6, 22), caption.right())
-		p.write(fmt.Sprintf("others are drawn %d ms behind it", stats.InterpolationDelay.Milliseconds()), xy(floorBox.Max.X+6, 39), caption.right())
+		ahead, behind := g.graphs.timing()
+		p.write(ahead, xy(floorBox.Max.X+6, 22), caption.right())
+		p.write(behind, xy(floorBox.Max.X+6, 39), caption.right())
 	}
-	if s.me == nil {
+	if g.scene.me == nil {
 		if g.Client.State() == archenet.Playing {
 			p.write("Spectating", xy(floorCentre.X, 30), style{size: 16, tint: amber, bold: true}.centred())
 		}
 		return
 	}
-	x := float32(210)
-	gauge := func(name string, width, share float32, t tint) {
-		p.write(name, xy(x, 20), title)
-		p.bar(box(x, 31, width, 11), share, t)
-		x += width + 18
+	x, widths := float32(210), [...]float32{160, 160, 56, 56}
+	for i, gauge := range g.gauges() {
+		p.write(gauge.name, xy(x, 20), title)
+		p.bar(box(x, 31, widths[i], 11), gauge.share, gauge.tint)
+		x += widths[i] + 18
 	}
-	health, weapons := read[rules.Fighter](s, s.me).Health, read[rules.Weapons](s, s.me)
-	since := func(tick int64) float32 {
-		return float32(g.Client.Tick()-tick) * ecs.GetResource[archenet.Tick](g.World).Delta
+}
+
+func drawNames(p *painter, s *scene) {
+	for _, b := range s.players {
+		name, look := legibleName(s.nameOf(b)), style{size: 12, tint: b.tint.toward(white, 0.5)}
+		if b.mine {
+			name, look = name+" (you)", style{size: 13, tint: white, bold: true}
+		}
+		p.write(name, b.nameplate().Plus(xy(1, 1)), look.centred().in(black))
+		p.write(name, b.nameplate(), look.centred())
 	}
-	gauge("HEALTH", 160, float32(health)/rules.MaxHealth, healthTint(health))
-	gauge("STAMINA", 160, read[rules.Stamina](s, s.me).Value/rules.MaxStamina, amber)
-	gauge("BOLT", 56, since(weapons.LastBolt)/rules.BoltReload, s.me.tint)
-	gauge("BEAM", 56, since(weapons.LastBeam)/rules.BeamReload, s.me.tint)
 }
 
 func drawScoreLabels(p *painter, top float32) {
@@ -62,29 +64,10 @@ func drawScores(p *painter, top float32, ranking []scoreLine) {
 		}
 		p.disc(xy(panelLeft+26, y), 4.5, s.tint)
 		p.write(fmt.Sprint(rank+1), xy(panelLeft, y), caption)
-		p.write(p.fitted(s.name, 130, plain), xy(panelLeft+38, y), plain)
+		p.write(p.fitted(legibleName(s.name), 130, plain), xy(panelLeft+38, y), plain)
 		p.write(fmt.Sprint(s.Score), xy(panelLeft+panelWidth-48, y), plain.right())
 		p.write(fmt.Sprint(s.Falls), xy(panelLeft+panelWidth, y), plain.in(dimInk).right())
 	}
-}
-
-// notice says why the player cannot play just now. Its headline is empty if they can.
-func (g *game) notice() (headline, detail string) {
-	switch g.Client.State() {
-	case archenet.Connecting, archenet.Loading:
-		return "Joining", "Waiting for the server."
-	case archenet.Reconnecting:
-		return "Reconnecting", "The server is silent. It keeps your place for a while."
-	case archenet.Closed:
-		if !g.admitted {
-			return "Could not join", archenet.PlainText(g.Client.Err().Error())
-		}
-		return "Disconnected", archenet.PlainText(g.Client.Err().Error())
-	}
-	if me := g.scene.me; me != nil && read[rules.Fighter](&g.scene, me).Health == 0 {
-		return "Knocked out", "Back in a moment."
-	}
-	return "", ""
 }
 
 func (g *game) drawNotice(p *painter) {
@@ -98,4 +81,21 @@ func (g *game) drawNotice(p *painter) {
 	p.fill(box(floorCentre.X-width/2, top, width, 2), amber)
 	p.write(headline, xy(floorCentre.X, top+28), style{size: 22, tint: amber, bold: true}.centred())
 	p.write(detail, xy(floorCentre.X, top+56), plain.centred())
+}
+
+// binding is a key, and what it does.
+type binding struct{ key, action string }
+
+func drawKeys(p *painter, keys []binding, hint string) {
+	const y = 674
+	x, keycap := floorBox.Min.X-6, style{size: 11, tint: ink, bold: true}
+	for _, b := range keys {
+		width := p.width(b.key, keycap) + 16
+		p.fill(box(x, y-10, width, 23), rgb(0x1b2231))
+		p.fill(box(x, y-11, width, 21), groove)
+		p.write(b.key, xy(x+8, y), keycap)
+		p.write(b.action, xy(x+width+7, y), plain.in(dimInk))
+		x += width + p.width(b.action, plain) + 32
+	}
+	p.write(hint, xy(floorBox.Min.X-6, 703), caption)
 }

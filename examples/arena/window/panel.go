@@ -1,8 +1,11 @@
+//go:build !js
+
 package window
 
 import (
 	"fmt"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/hajimehoshi/ebiten/v2"
@@ -45,7 +48,11 @@ var switches = [...]struct {
 	{"Ghosts", ebiten.Key4, "", func(l *drawOptions) *bool { return &l.ghosts }},
 }
 
-const sliderPitch, switchPitch = 36, 25
+const graphPitch, sliderPitch, switchPitch = 70, 36, 25
+
+func graphBox(row int) rules.Box {
+	return box(panelLeft, graphsTop+float32(row)*graphPitch+12, panelWidth, 42)
+}
 
 func sliderBox(i int) rules.Box {
 	return box(panelLeft-8, slidersTop-10+float32(i)*sliderPitch, panelWidth+16, sliderPitch)
@@ -58,13 +65,9 @@ func switchBox(i int) rules.Box {
 // panel is the sliders and the switches.
 type panel struct {
 	shaper      *transport.Shaper
-	drawOptions drawOptions
+	drawOptions *drawOptions
 	// dragged is the slider that the mouse holds.
 	dragged *slider
-}
-
-func newPanel(shaper *transport.Shaper) panel {
-	return panel{shaper: shaper, drawOptions: everythingOn}
 }
 
 func (pn *panel) readKeys() {
@@ -86,7 +89,7 @@ func (pn *panel) readMouse(cursor point) {
 }
 
 func (pn *panel) flip(i int) {
-	on := switches[i].state(&pn.drawOptions)
+	on := switches[i].state(pn.drawOptions)
 	*on = !*on
 }
 
@@ -117,7 +120,7 @@ func drawPanelLabels(p *painter) {
 	p.write("THE LAST TEN SECONDS", xy(panelLeft, graphsTop-22), title)
 	for row, name := range []string{"Round trip", "Payload, kB/s", "Mispredictions"} {
 		p.write(name, xy(panelLeft, graphsTop+float32(row)*graphPitch), plain)
-		p.fill(graphBox(float32(row)), page)
+		p.fill(graphBox(row), page)
 	}
 	p.write("MAKE THE LINK WORSE, EACH WAY", xy(panelLeft, slidersTop-22), title)
 	for i, s := range sliders {
@@ -149,7 +152,7 @@ func (pn *panel) draw(p *painter) {
 	for i, s := range switches {
 		left := xy(panelLeft+22, switchesTop+float32(i)*switchPitch)
 		right := left.Plus(xy(14, 0))
-		if *s.state(&pn.drawOptions) {
+		if *s.state(pn.drawOptions) {
 			p.pill(left, right, 16, blue.toward(black, 0.25))
 			p.disc(right, 6, white)
 		} else {
@@ -157,6 +160,24 @@ func (pn *panel) draw(p *painter) {
 			p.disc(left, 6, dimInk)
 			p.write(s.off, xy(panelLeft+panelWidth, left.Y), caption.in(amber).right())
 		}
+	}
+}
+
+func drawGraphs(p *painter, g *graphs) {
+	var insets [3]float32
+	for _, c := range slices.Backward(g.curves()) {
+		b := graphBox(c.row)
+		var last point
+		for i, at := range c.points {
+			at = xy(b.Min.X+at.X*(b.Max.X-b.Min.X), b.Min.Y+1+at.Y*(b.Max.Y-b.Min.Y-2))
+			if i > 0 {
+				p.quad(last, at, xy(at.X, b.Max.Y), xy(last.X, b.Max.Y), c.tint.faded(0.25), c.tint.faded(0.04))
+				p.line(last, at, 1.5, c.tint)
+			}
+			last = at
+		}
+		p.write(c.label, xy(b.Max.X-insets[c.row], b.Min.Y-12), plain.in(c.tint).right())
+		insets[c.row] += 50
 	}
 }
 

@@ -1,3 +1,5 @@
+//go:build !js
+
 package window
 
 import (
@@ -10,11 +12,9 @@ import (
 	"github.com/archenet/archenet/examples/internal/display"
 )
 
-// picture is what a live match and a replay both show, and the window that it is shown in.
+// picture is the window that a live match or a replay is shown in.
 type picture struct {
-	scene   scene
-	effects effects
-	chat    chat
+	chat chat
 	// drawLabels adds its owner's fixed text to the backdrop.
 	drawLabels func(*painter)
 
@@ -52,7 +52,7 @@ func isClosed(done <-chan struct{}) bool {
 }
 
 // drawArena starts a frame, and returns the painter to finish it with.
-func (pic *picture) drawArena(screen *ebiten.Image, aim rules.Point) *painter {
+func (pic *picture) drawArena(screen *ebiten.Image, s *scene, fx *effects, aim rules.Point) *painter {
 	p := pic.paint
 	if pic.backdrop == nil || pic.backdrop.Bounds() != screen.Bounds() {
 		pic.backdrop = ebiten.NewImage(screen.Bounds().Dx(), screen.Bounds().Dy())
@@ -64,11 +64,20 @@ func (pic *picture) drawArena(screen *ebiten.Image, aim rules.Point) *painter {
 	screen.DrawImage(pic.backdrop, &ebiten.DrawImageOptions{Blend: ebiten.BlendCopy})
 
 	p.begin(screen)
-	drawCurrent(p, pic.scene.now)
-	pic.scene.draw(p, aim)
-	pic.effects.draw(p)
+	s.draw(&p.mesh, aim)
+	drawNames(p, s)
+	fx.draw(&p.mesh)
 	pic.chat.draw(p)
 	return p
+}
+
+// drawBackdrop draws all that never changes. It runs once for each size of the window.
+func drawBackdrop(p *painter) {
+	p.fill(box(-1, -1, screenWidth+2, screenHeight+2), page)
+	p.fill(box(panelLeft-16, -1, screenWidth, screenHeight+2), card)
+	p.write("archenet", xy(14, 30), style{size: 22, tint: ink, bold: true})
+	p.write("arena", xy(114, 30), style{size: 22, tint: blue})
+	drawLevel(&p.mesh)
 }
 
 // Layout fits the picture to the display's own pixels, up to twice its nominal size, so that it stays sharp.

@@ -1,3 +1,5 @@
+//go:build !js
+
 package window
 
 import (
@@ -54,6 +56,8 @@ var timeline = box(210, 22, 776, 32)
 type viewer struct {
 	ReplayConfig
 	picture
+	scene      scene
+	effects    effects
 	tickLength time.Duration
 
 	lastFrame         time.Time
@@ -73,7 +77,7 @@ func newViewer(config ReplayConfig) *viewer {
 	archenet.OnPlayedEvent(v.Playback, v.effects.hearBurst)
 	archenet.OnPlayedEvent(v.Playback, v.effects.hearHit)
 	archenet.OnPlayedMessage(v.Playback, func(from archenet.Player, say rules.Say) {
-		v.chat.hear(rules.Chat{From: cmp.Or(from.Name, fmt.Sprint("player ", from.ID)), Text: say.Text})
+		v.chat.hear(rules.Chat{From: cmp.Or(from.Name, fmt.Sprint("player ", from.ID)), Text: say.Text, Spectator: from.Spectator})
 	})
 	v.seek(v.Playback.Tick())
 	return v
@@ -183,7 +187,7 @@ func (v *viewer) timeAt(tick float64) time.Duration {
 }
 
 func (v *viewer) Draw(screen *ebiten.Image) {
-	p := v.drawArena(screen, rules.Point{})
+	p := v.drawArena(screen, &v.scene, &v.effects, rules.Point{})
 	drawScores(p, graphsTop, v.scene.ranking())
 
 	at, length := v.timeAt(v.Playback.Tick()), v.timeAt(float64(v.File.LastTick()))

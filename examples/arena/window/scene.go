@@ -132,6 +132,8 @@ func (b *body) move(to rules.Position, now time.Time) {
 	b.at, b.seen = to, now
 }
 
+func (s *scene) nameOf(b *body) string { return archenet.PlainText(read[rules.Name](s, b).Text) }
+
 // scoreLine is one player's line on the scoreboard.
 type scoreLine struct {
 	rules.Fighter
@@ -144,7 +146,7 @@ type scoreLine struct {
 func (s *scene) ranking() []scoreLine {
 	ranking := make([]scoreLine, len(s.players))
 	for i, b := range s.players {
-		ranking[i] = scoreLine{read[rules.Fighter](s, b), archenet.PlainText(read[rules.Name](s, b).Text), b.tint, b.mine}
+		ranking[i] = scoreLine{read[rules.Fighter](s, b), s.nameOf(b), b.tint, b.mine}
 	}
 	slices.SortStableFunc(ranking, func(a, b scoreLine) int {
 		return cmp.Or(cmp.Compare(b.Score, a.Score), cmp.Compare(a.Falls, b.Falls))

@@ -1,15 +1,14 @@
-// Package window plays the arena with Ebitengine, on the desktop or in a browser.
+// Package window is the arena's client: with Ebitengine on the desktop, and as the heart of a page in a browser.
 //
-//   - To open it, see [Play]. To watch a recording, see [Replay].
-//   - To see a client driven from Ebitengine's loop, read game.go.
+//   - To open a window, see [Play]. To watch a recording, see [Replay]. For a browser, see [Page].
+//   - To see a client driven from a frame loop, read session.go. Ebitengine's loop is in game.go.
 //   - To see what prediction, smoothing and interpolation each draw, read scene.go.
 //   - To see predicted events played once and cancelled, read effects.go.
+//
+// The files that need Ebitengine are not built for a browser, where it and its fonts would be two thirds of the download.
 package window
 
 import (
-	"cmp"
-	"errors"
-	"runtime"
 	"time"
 
 	"github.com/mlange-42/arche/ecs"
@@ -19,9 +18,7 @@ import (
 	"github.com/archenet/archenet/transport"
 )
 
-const inBrowser = runtime.GOOS == "js"
-
-// Config says what to play.
+// Config says what to play. A [Page] has no use for Title, Duration and Done.
 type Config struct {
 	// Client may still be connecting. World is the one that it plays in.
 	Client *archenet.Client[rules.Input]
@@ -37,18 +34,4 @@ type Config struct {
 	// Rejoin, if set, makes a new client in World when the player's place is gone: the window slept for too long,
 	// or the server restarted.
 	Rejoin func() (*archenet.Client[rules.Input], error)
-}
-
-// Play updates the client until the window closes, and then closes it. If the client is refused or dropped, the
-// window says why for a few seconds, and Play returns that error. Call it once, from the main goroutine.
-func Play(config Config) error {
-	if config.Client == nil || config.World == nil {
-		return errors.New("window: Config needs a Client, and the World that it plays in")
-	}
-	g := newGame(config)
-	defer func() { g.Client.Close() }()
-	if err := g.run(g, cmp.Or(config.Title, "archenet arena")); err != nil {
-		return err
-	}
-	return g.Client.Err()
 }

@@ -1,11 +1,15 @@
 //go:build js && wasm
 
-// Client is the arena in a browser. page.js gives it its settings, and shows why it ended.
+// Client is the arena in a browser. It gives page/page.js a few functions, which that calls from the browser's
+// event loop. So none of them may block.
 package main
 
 import (
+	"encoding/json"
 	"math/rand/v2"
 	"syscall/js"
+	"time"
+	"unsafe"
 
 	"github.com/mlange-42/arche/ecs"
 
@@ -16,35 +20,74 @@ import (
 	"github.com/archenet/archenet/transport/ws"
 )
 
-func main() {
-	page := js.Global().Get("arena")
-	switch admitted, err := play(page); {
-	case err != nil && admitted:
-		page.Call("ended", "Disconnected: "+err.Error())
-	case err != nil:
-		page.Call("ended", "Could not join: "+err.Error())
-	}
+// client is in one match at a time.
+type client struct {
+	// settings come from page/load.js.
+	settings js.Value
+	page     *window.Page
+	// vertices is the Uint8Array that each frame's are copied to.
+	vertices js.Value
 }
 
-func play(page js.Value) (admitted bool, err error) {
-	world, shaper := ecs.NewWorld(), transport.NewShaper(transport.Link{}, rand.Uint64())
-	game := rules.NewGame(rules.Settings{Model: rules.Model(page.Get("input").String()), TickRate: page.Get("tickRate").Int()})
-	config := archenet.ClientConfig{Name: page.Get("name").String(), Spectator: page.Get("spectate").Bool()}
+var uint8Array = js.Global().Get("Uint8Array")
 
-	var client *archenet.Client[rules.Input]
-	join := func() (*archenet.Client[rules.Input], error) {
-		dialer := ws.Dialer(page.Get("socket").String(), ws.Config{Shaper: shaper})
-		joining, err := archenet.NewClient(dialer, game, &world, config)
-		if err == nil {
-			client = joining
-		}
-		return joining, err
+func main() {
+	c := &client{settings: js.Global().Get("arena"), vertices: uint8Array.New(0)}
+	exports := map[string]any{}
+	for name, call := range map[string]func(arguments []js.Value) any{
+		"join":    func(a []js.Value) any { return c.join(a[0].String(), a[1].Bool(), a[2].String(), a[3]) },
+		"update":  func(a []js.Value) any { return c.update(a[0].String()) },
+		"say":     func(a []js.Value) any { c.page.Say(a[0].String()); return nil },
+		"leave":   func(a []js.Value) any { go leave(c.page.Client(), a[0]); return nil },
+		"suspend": func([]js.Value) any { return nil },
+		"cutName": func(a []js.Value) any { return rules.NameLimit.Cut(archenet.PlainText(a[0].String())) },
+		"cutLine": func(a []js.Value) any { return rules.ChatLimit.Cut(archenet.PlainText(a[0].String())) },
+	} {
+		exports[name] = js.FuncOf(func(_ js.Value, arguments []js.Value) any { return call(arguments) })
 	}
-	if _, err := join(); err != nil {
-		return false, err
+	c.settings.Call("ready", exports)
+	select {}
+}
+
+// join starts to join, and returns the text of an error or "". With a token, it takes the place that the token was for.
+// keepToken is called with each new one.
+func (c *client) join(name string, spectate bool, token string, keepToken js.Value) string {
+	world, shaper := ecs.NewWorld(), transport.NewShaper(transport.Link{}, rand.Uint64())
+	game := rules.NewGame(rules.Settings{Model: rules.Model(c.settings.Get("input").String()), TickRate: c.settings.Get("tickRate").Int()})
+	dialer := ws.Dialer(c.settings.Get("socket").String(), ws.Config{Shaper: shaper})
+	connect := func() (*archenet.Client[rules.Input], error) {
+		return archenet.NewClient(dialer, game, &world, archenet.ClientConfig{Name: name, Spectator: spectate})
 	}
-	page.Call("started")
-	// A hidden tab gets no frames. The client resumes by itself, and after too long for that it joins again.
-	err = window.Play(window.Config{Client: client, World: &world, Shaper: shaper, Rejoin: join})
-	return client.Player() != 0, err
+	first, err := connect()
+	if err != nil {
+		return err.Error()
+	}
+	c.page = window.NewPage(window.Config{Client: first, World: &world, Shaper: shaper, Rejoin: connect})
+	return ""
+}
+
+// update takes a window.PageControls as JSON. It returns a window.Frame as JSON, and the bytes of the vertices.
+func (c *client) update(controlsJSON string) []any {
+	var controls window.PageControls
+	if err := json.Unmarshal([]byte(controlsJSON), &controls); err != nil {
+		panic(err) // the page and the program disagree
+	}
+	frame, vertices := c.page.Update(time.Now(), controls)
+	frameJSON, _ := json.Marshal(struct { // it holds only strings, integers and booleans
+		window.Frame
+		Transport string
+	}{frame, "WebSocket"})
+
+	bytes := unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(vertices))), len(vertices)*int(unsafe.Sizeof(window.Vertex{})))
+	if c.vertices.Length() < len(bytes) {
+		c.vertices = uint8Array.New(2 * len(bytes))
+	}
+	js.CopyBytesToJS(c.vertices, bytes)
+	return []any{string(frameJSON), c.vertices.Call("subarray", 0, len(bytes))}
+}
+
+// leave says goodbye, and calls done once that has been sent.
+func leave(client *archenet.Client[rules.Input], done js.Value) {
+	client.Close()
+	done.Invoke()
 }

@@ -1,0 +1,98 @@
+// Shows the match's text in the document. Much of it is other people's words, so none of it ever becomes markup, and
+// each piece is in a <bdi>, where text that runs from right to left cannot reorder its neighbours.
+
+export const element = (id) => document.getElementById(id);
+const all = (selector) => document.querySelectorAll(selector);
+
+const chatLines = 50;
+
+// make returns a new element. A string among its children becomes a text node.
+function make(tag, className, ...children) {
+  const made = Object.assign(document.createElement(tag), { className });
+  made.append(...children);
+  return made;
+}
+
+function setText(node, text) {
+  if (node.textContent !== String(text)) node.textContent = text;
+}
+
+// showEach keeps one child of parent for each item.
+function showEach(parent, items, create, show) {
+  while (parent.children.length > items.length) parent.lastChild.remove();
+  items.forEach((item, i) => show(parent.children[i] ?? parent.appendChild(create()), item));
+}
+
+function showNames(names) {
+  showEach(element("names"), names, () => make("div", "", make("bdi", "")), (plate, name) => {
+    setText(plate.firstChild, name.Text);
+    plate.classList.toggle("mine", name.Mine);
+    plate.style.color = name.Colour;
+    plate.style.transform = `translate(${name.X}px, ${name.Y}px)`;
+  });
+}
+
+function showGauge(gauge, i) {
+  const { style } = all(".gauge i")[i];
+  style.color = gauge.Colour;
+  style.setProperty("--full", `${gauge.Percent}%`);
+}
+
+function showLine({ From, Text, Spectator }) {
+  const line = From ? make("p", "", make("bdi", "from", From), ": ", make("bdi", "", Text)) : make("p", "server", Text);
+  if (Spectator) line.prepend(make("span", "badge", "spectator"));
+  element("chat").append(line);
+  if (element("chat").children.length > chatLines) element("chat").firstChild.remove();
+}
+
+function showScores(scores) {
+  const create = () => make("tr", "", make("td", "", make("i", ""), make("bdi", "")), make("td", ""), make("td", ""));
+  showEach(element("scores"), scores, create, (row, score) => {
+    const [{ children: [dot, name] }, knockOuts, falls] = row.cells;
+    row.classList.toggle("mine", score.Mine);
+    dot.style.color = score.Colour;
+    setText(name, score.Name);
+    setText(knockOuts, score.Score);
+    setText(falls, score.Falls);
+  });
+}
+
+function showPanel(panel) {
+  element("notice").hidden = !panel.Headline;
+  setText(element("headline"), panel.Headline);
+  setText(element("detail"), panel.Detail);
+  setText(element("ahead"), panel.Ahead);
+  setText(element("behind"), panel.Behind);
+  showScores(panel.Scores ?? []);
+  panel.Curves.forEach((curve, i) => {
+    setText(all(".graph output")[i], curve.Label);
+    all(".graph polyline")[i].setAttribute("points", curve.Points);
+  });
+}
+
+// showFrame takes a window.Frame, with the name of the transport.
+export function showFrame(frame) {
+  showNames(frame.Names ?? []);
+  frame.Gauges?.forEach(showGauge);
+  frame.Chat?.forEach(showLine);
+  if (frame.Panel) showPanel(frame.Panel);
+  setText(element("transport"), frame.Transport);
+}
+
+export function clearMatch() {
+  for (const id of ["names", "scores", "chat"]) element(id).replaceChildren();
+}
+
+// limitField keeps a field to what cut returns, which is the server's own rule. A maxlength would count UTF-16 units.
+// Text that an input method is still composing is left alone.
+export function limitField(field, cut) {
+  const apply = (event) => {
+    const kept = cut(field.value), caret = field.selectionStart;
+    if (event?.isComposing || kept === field.value) return;
+    field.value = kept;
+    field.setSelectionRange(caret, caret);
+  };
+  field.oninput = apply;
+  field.addEventListener("compositionend", apply);
+  apply();
+}
