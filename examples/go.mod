@@ -10,6 +10,7 @@ require (
 	github.com/mlange-42/arche v0.15.3
 	github.com/mlange-42/arche-model v0.10.0
 	github.com/prometheus/client_golang v1.23.2
+	github.com/rivo/uniseg v0.4.7
 	github.com/archenet/archenet v0.0.0
 	github.com/stretchr/testify v1.12.1
 	golang.org/x/image v0.45.0
