@@ -121,6 +121,7 @@ func (s *Server[I]) restorePlaces(r *restoration) (gone []PlayerID, err error) {
 		how.Saver = r.migration
 	}
 	s.sessions.Level.Epoch = r.Epoch
+	s.admissions.MatchSecret = r.Secret
 	return nil, s.sessions.Restore(&r.Places, how)
 }
 

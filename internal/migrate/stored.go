@@ -73,10 +73,9 @@ func parseType(name, how string, lines []string) (*mark.Type, error) {
 	t.Resource, t.Relation = slices.Contains(traits, "resource"), slices.Contains(traits, "relation")
 	t.Rounded, t.Unreliable = slices.Contains(traits, "rounded"), slices.Contains(traits, "unreliable")
 	// The lines of archenet's own types mostly start with the Go name alone.
-	goName, isBuiltin := strings.CutPrefix(name, "archenet.")
-	t.Builtin = isBuiltin
-	if len(lines) > 0 && !strings.HasPrefix(lines[0], name) {
-		name = goName
+	t.Builtin = strings.HasPrefix(name, "archenet.")
+	if t.Builtin && len(lines) > 0 && !strings.HasPrefix(lines[0], name) {
+		name, _, _ = strings.Cut(lines[0], ".")
 	}
 	var err error
 	t.Layout, err = layout.Parse(name, lines)
