@@ -29,8 +29,14 @@ func panicked(cause string) *ending {
 	return &ending{"panicked", protocol.Ended(archenet.ErrShutdown, "the room crashed"), errors.New("rooms: the room panicked: " + cause)}
 }
 
+// failedToOpen keeps the error's text from the players, unless the game has put it in words for them.
 func failedToOpen(err error) *ending {
-	return &ending{"failed", refusalOf(err, "the room could not be opened"), err}
+	goodbye := protocol.Ended(archenet.ErrRefused, "the room could not be opened")
+	var chosen *archenet.EndError
+	if errors.As(err, &chosen) {
+		goodbye = protocol.Refusal(chosen)
+	}
+	return &ending{"failed", goodbye, err}
 }
 
 // stoppedWith is the end of a room whose server's Update has returned err.
@@ -39,13 +45,4 @@ func stoppedWith(err error) *ending {
 		return &ending{label: "closed", goodbye: shutDown.goodbye}
 	}
 	return &ending{"failed", protocol.Ended(archenet.ErrShutdown, "the room failed"), err}
-}
-
-// refusalOf returns the end that the game's code chose, or else a refusal with the reason given.
-func refusalOf(err error, reason string) *archenet.EndError {
-	var chosen *archenet.EndError
-	if errors.As(err, &chosen) && chosen.Cause != nil {
-		return protocol.Ended(chosen.Cause, chosen.Reason)
-	}
-	return protocol.Ended(archenet.ErrRefused, reason)
 }

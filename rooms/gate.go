@@ -31,8 +31,18 @@ type answer struct {
 
 // pass is the hooks' yes. The room's server is given it in place of a second call, since a hook may use up a token.
 type pass struct {
-	who archenet.Applicant
+	who       archenet.Applicant
+	admission archenet.Admission
+	isUsed    [hookKinds]bool
 }
+
+type hookKind int
+
+const (
+	admitHook hookKind = iota
+	signInHook
+	hookKinds
+)
 
 func (g *gate) ask(h *Host, who archenet.Applicant) *question {
 	hooks := &h.config.Server
@@ -60,32 +70,46 @@ func (g *gate) ask(h *Host, who archenet.Applicant) *question {
 }
 
 func askHooks(ctx context.Context, hooks *archenet.ServerConfig, who archenet.Applicant) answer {
+	passed := &pass{who: who}
+	var err error
 	if hooks.Admit != nil {
-		if err := hooks.Admit(ctx, who); err != nil {
-			return answer{err: err}
-		}
+		err = hooks.Admit(ctx, who)
 	}
-	return answer{pass: &pass{who: who}}
+	if err == nil && hooks.SignIn != nil {
+		passed.admission, err = hooks.SignIn(ctx, who)
+	}
+	return answer{passed, err}
 }
 
 // wrapHooks has the host's hooks, in a room's Config, see the room's own name and skip a client who has a pass.
 func (r *Room) wrapHooks() {
 	if admit := r.Config.Admit; admit != nil {
 		r.Config.Admit = func(ctx context.Context, who archenet.Applicant) error {
-			if r.listener.passOf(who) != nil {
+			who.Room = r.name
+			if r.listener.usePass(who, admitHook) != nil {
 				return nil
 			}
 			return admit(ctx, who)
 		}
 	}
+	if signIn := r.Config.SignIn; signIn != nil {
+		r.Config.SignIn = func(ctx context.Context, who archenet.Applicant) (archenet.Admission, error) {
+			who.Room = r.name
+			if passed := r.listener.usePass(who, signInHook); passed != nil {
+				return passed.admission, nil
+			}
+			return signIn(ctx, who)
+		}
+	}
 }
 
-// passOf returns the pass of the open connection that an applicant came on, or nil.
-func (l *listener) passOf(who archenet.Applicant) *pass {
+// usePass returns the pass of the open connection that an applicant came on, or nil. It does so once for each hook.
+func (l *listener) usePass(who archenet.Applicant, hook hookKind) *pass {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for _, c := range l.conns {
-		if c.pass != nil && isSameApplicant(c.pass.who, who) && c.Err() == nil {
+		if c.pass != nil && !c.pass.isUsed[hook] && isSameApplicant(c.pass.who, who) && c.Err() == nil {
+			c.pass.isUsed[hook] = true
 			return c.pass
 		}
 	}
@@ -95,8 +119,6 @@ func (l *listener) passOf(who archenet.Applicant) *pass {
 func isSameApplicant(a, b archenet.Applicant) bool {
 	return a.Address == b.Address && a.Name == b.Name && a.Spectator == b.Spectator && a.LocalTo == b.LocalTo && bytes.Equal(a.Token, b.Token)
 }
-
-func accountOf(archenet.Player) string { return "" }
 
 // plainName is a name as a server shows it to its hooks.
 func plainName(name string) string {

@@ -1,6 +1,7 @@
 package rooms_test
 
 import (
+	"context"
 	"testing"
 	"time"
 
@@ -142,6 +143,30 @@ func (s *site) try(config archenet.ClientConfig) *player {
 	p := s.dial(config)
 	s.until(time.Minute, func() bool { return p.Err() != nil || p.State() == archenet.Playing })
 	return p
+}
+
+// join returns a client that is playing in a room.
+func (s *site) join(room string) *player {
+	s.t.Helper()
+	p := s.try(archenet.ClientConfig{Room: room})
+	require.NoError(s.t, p.Err())
+	return p
+}
+
+// tryAs is try, for a host whose SignIn is signInByToken.
+func (s *site) tryAs(account, room string) *player {
+	s.t.Helper()
+	return s.try(archenet.ClientConfig{Room: room, Token: []byte(account)})
+}
+
+func signInByToken(_ context.Context, who archenet.Applicant) (archenet.Admission, error) {
+	return archenet.Admission{Account: string(who.Token)}, nil
+}
+
+func requireEnded(t testing.TB, p *player, cause error, reason string) {
+	t.Helper()
+	require.ErrorIs(t, p.Err(), cause)
+	require.ErrorContains(t, p.Err(), reason)
 }
 
 func (s *site) step() {

@@ -30,8 +30,9 @@ type Host struct {
 	tickHooks  atomic.Pointer[[]func(Ticks)]
 	done       chan struct{}
 
-	// loop is held while Run or Update runs, and guards the fields down to mu.
-	loop sync.Mutex
+	// loop is a lock that Run or Update holds, and guards the fields down to mu. Waiting for a channel, unlike a mutex,
+	// lets the time pass in testing/synctest.
+	loop chan struct{}
 	// isVirtual is whether Update drives the host, so that rooms and hooks run inline.
 	isVirtual bool
 	monotonic clock.Monotonic
@@ -68,7 +69,7 @@ func New(config Config, open func(*Room) error) (*Host, error) {
 		return nil, err
 	}
 	h := &Host{
-		config: config, open: open, log: config.Server.Logger, done: make(chan struct{}),
+		config: config, open: open, log: config.Server.Logger, done: make(chan struct{}), loop: make(chan struct{}, 1),
 		byName: map[string]*Room{}, counts: newCounts(),
 	}
 	h.router.host = h
@@ -106,17 +107,19 @@ func (h *Host) Heartbeats() uint64 { return h.heartbeats.Load() }
 // Run serves on the real clock, with a goroutine for each room. It returns when the host has drained or closed.
 // The end of ctx closes it. The error is that of closing the listeners.
 func (h *Host) Run(ctx context.Context) error {
-	h.loop.Lock()
-	defer h.loop.Unlock()
+	h.loop <- struct{}{}
+	defer func() { <-h.loop }()
 	if h.isVirtual {
 		return errors.New("rooms: Run was called after Update: drive a host with one or the other")
 	}
 	defer context.AfterFunc(ctx, func() { h.Drain(0) })()
 	for !h.isDone() {
 		h.update(time.Now())
-		if len(h.router.arrivals) > 0 {
+		switch {
+		case h.isDone():
+		case len(h.router.arrivals) > 0:
 			time.Sleep(busyPoll)
-		} else {
+		default:
 			time.Sleep(idlePoll)
 		}
 	}
@@ -126,10 +129,12 @@ func (h *Host) Run(ctx context.Context) error {
 // Update takes the place of [Host.Run] on virtual time. It runs every room and hook on the caller's goroutine, in a
 // fixed order, so a hang is not caught. Once the host has drained or closed, it returns [archenet.ErrShutdown].
 func (h *Host) Update(now time.Time) error {
-	if !h.loop.TryLock() {
+	select {
+	case h.loop <- struct{}{}:
+	default:
 		return errors.New("rooms: Update was called while Run or another Update runs")
 	}
-	defer h.loop.Unlock()
+	defer func() { <-h.loop }()
 	h.isVirtual = true
 	if !h.isDone() {
 		h.update(now)
@@ -173,8 +178,8 @@ func (h *Host) allRooms() []*Room {
 }
 
 // Drain stops the host from opening rooms, and returns at once. Matches go on, and players may still join and resume
-// them. Each room ends as soon as it is empty, and those that remain after the time given are closed. Then the host
-// closes, and [Host.Run] returns. A later call can bring that time nearer, and never puts it off.
+// them. Each room ends as soon as it is empty and expects nobody, and those that remain after the time given are closed.
+// Then the host closes, and [Host.Run] returns. A later call can bring that time nearer, and never puts it off.
 func (h *Host) Drain(within time.Duration) {
 	const forever = 100 * 365 * 24 * time.Hour // so that the sum cannot overflow
 	h.mu.Lock()
@@ -195,8 +200,8 @@ func (h *Host) Draining() bool {
 // code must call Drain(0) in its place.
 func (h *Host) Close() error {
 	h.Drain(0)
-	h.loop.Lock()
-	defer h.loop.Unlock()
+	h.loop <- struct{}{}
+	defer func() { <-h.loop }()
 	// Run returns only when the host is done, so any room that is left has no goroutine.
 	h.isVirtual = true
 	for !h.isDone() {

@@ -1,14 +1,15 @@
 package rooms
 
 import (
+	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"net/netip"
 	"slices"
 	"time"
 
 	"github.com/archenet/archenet"
+	"github.com/archenet/archenet/internal/protocol"
 )
 
 // The ways for [Host.Reserve] and [Host.Hold] to fail, besides a bad name and [archenet.ErrFull].
@@ -83,13 +84,14 @@ func (h *Host) Reserve(name string, wait time.Duration) error {
 	if err := h.checkSpace(netip.Prefix{}); err != nil {
 		return err
 	}
-	h.addRoom(name, netip.Prefix{}).emptyTimeout = wait
+	h.addRoom(name, netip.Prefix{}).firstWait = wait
 	return nil
 }
 
 // Hold keeps a place in a room until the account's player joins, or for the time given. An account that is in the
 // room already needs no second place, so this then succeeds even if the room is full. A place that is held for the
-// empty account goes to the next player who has none of their own. A full room gives [archenet.ErrFull].
+// empty account goes to the next player who has none of their own, and so does any in a room with no SignIn hook.
+// A full room gives [archenet.ErrFull].
 func (h *Host) Hold(name, account string, wait time.Duration) error {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -120,6 +122,28 @@ func (h *Host) RoomOf(account string) (name string, ok bool) {
 		}
 	}
 	return "", false
+}
+
+// keepHeldPlaces has a room's SignIn refuse one who would take a place that is held for somebody else.
+func (r *Room) keepHeldPlaces(config *archenet.ServerConfig) {
+	signIn := config.SignIn
+	config.SignIn = func(ctx context.Context, who archenet.Applicant) (archenet.Admission, error) {
+		admission, err := signIn(ctx, who)
+		confirm := admission.Confirm
+		admission.Confirm = func() error {
+			r.host.mu.Lock()
+			hasPlace := r.hasPlaceFor(admission.Account)
+			r.host.mu.Unlock()
+			if !hasPlace {
+				return protocol.Ended(archenet.ErrFull, "the places that are left are held for others")
+			}
+			if confirm == nil {
+				return nil
+			}
+			return confirm()
+		}
+		return admission, err
+	}
 }
 
 // The rest of this file needs the host's lock.
@@ -168,7 +192,7 @@ func (r *Room) info() Info {
 }
 
 func (r *Room) seats(account string) bool {
-	for seated := range maps.Values(r.accounts) {
+	for _, seated := range r.accounts {
 		if seated == account {
 			return true
 		}
@@ -191,9 +215,15 @@ func (r *Room) releaseHold(account string) bool {
 
 // seat notes a new player, who uses up the place that was held for them.
 func (r *Room) seat(p archenet.Player) {
-	r.accounts[p.ID] = accountOf(p)
-	if !r.releaseHold(accountOf(p)) {
-		r.releaseHold("")
+	r.accounts[p.ID], r.hasHadPlayer = p.Account, true
+	switch {
+	case r.releaseHold(p.Account), r.releaseHold(""):
+	case !r.hasAccounts && len(r.holds) > 0:
+		r.holds = r.holds[1:]
 	}
-	r.emptyTimeout = r.host.config.EmptyTimeout
+}
+
+// hasPlaceFor reports whether an account can join without taking a place that is held for another.
+func (r *Room) hasPlaceFor(account string) bool {
+	return r.info().Free > 0 || r.holdOf(account) >= 0 || r.holdOf("") >= 0 || account != "" && r.seats(account)
 }

@@ -54,13 +54,15 @@ type Room struct {
 type status struct {
 	isOpen bool
 	// ending is set once, when the room begins to end.
-	ending     *ending
-	maxPlayers int
+	ending      *ending
+	maxPlayers  int
+	hasAccounts bool
 	// accounts has every player's account, even if it is empty.
 	accounts map[archenet.PlayerID]string
 	holds    []hold
-	// emptyTimeout is zero for a room that a client opened, until somebody has joined it.
-	emptyTimeout time.Duration
+	// firstWait is how long the room waits for its first player. It is zero for one that a client opened.
+	firstWait    time.Duration
+	hasHadPlayer bool
 	sample       sample
 }
 
@@ -90,7 +92,11 @@ func NewServer[I any](room *Room, game *archenet.Game[I], world *ecs.World) (*ar
 	if room.server != nil {
 		return nil, errors.New("rooms: NewServer was called twice for one room")
 	}
-	s, err := archenet.NewServer(game, world, room.Config)
+	config := room.Config
+	if config.SignIn != nil {
+		room.keepHeldPlaces(&config)
+	}
+	s, err := archenet.NewServer(game, world, config)
 	if err != nil {
 		return nil, err
 	}
@@ -110,7 +116,8 @@ func NewServer[I any](room *Room, game *archenet.Game[I], world *ecs.World) (*ar
 	})
 	mu.Lock()
 	defer mu.Unlock()
-	room.maxPlayers = cmp.Or(room.Config.MaxPlayers, defaultMaxPlayers)
+	room.maxPlayers = cmp.Or(config.MaxPlayers, defaultMaxPlayers)
+	room.hasAccounts = config.SignIn != nil
 	return s, nil
 }
 

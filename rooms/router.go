@@ -103,7 +103,7 @@ func (rt *router) tooManyApplicants() *archenet.EndError {
 func (rt *router) turnAway(a *arrival, end *archenet.EndError) {
 	h := rt.host
 	a.sayGoodbye(end)
-	h.log.Warn("a client was refused", "address", a.conn.RemoteAddress(), "room", Default, "name", a.who.Name, "reason", end.Error())
+	h.log.Warn("a client was refused", "address", a.conn.RemoteAddress(), "room", a.who.Room, "name", a.who.Name, "reason", end.Error())
 	if a.isResume {
 		return // the player's end was counted with their room
 	}
@@ -156,9 +156,9 @@ func (rt *router) readHello(a *arrival) *archenet.EndError {
 		if refusal != nil {
 			return refusal
 		}
-		a.hello, a.since, a.isResume = bytes.Clone(packet), rt.host.now, hello.Match != protocol.Secret{}
+		a.hello, a.since, a.isResume = bytes.Clone(packet), rt.host.now, !hello.Match.IsZero()
 		a.who = archenet.Applicant{
-			Name: plainName(hello.Name), Token: hello.Token, Spectator: hello.Spectator, Address: a.conn.RemoteAddress(),
+			Name: plainName(hello.Name), Token: hello.Token, Spectator: hello.Spectator, Address: a.conn.RemoteAddress(), Room: hello.Room,
 		}
 	}
 	return nil
@@ -177,7 +177,7 @@ func parseHello(packet []byte) (protocol.Hello, *archenet.EndError) {
 	case err != nil:
 		return hello, protocol.Ended(archenet.ErrProtocol, "a bad hello: "+err.Error())
 	}
-	_, err = nameAskedFor("")
+	hello.Room, err = nameAskedFor(hello.Room)
 	if err != nil {
 		return hello, protocol.Ended(archenet.ErrRefused, err.Error())
 	}
@@ -201,7 +201,7 @@ func (rt *router) findRoom(a *arrival) *archenet.EndError {
 		a.question.cancel()
 		a.question, a.pass = nil, answer.pass
 		if answer.err != nil {
-			return refusalOf(answer.err, answer.err.Error())
+			return protocol.Refusal(answer.err)
 		}
 		_, refusal := rt.claimRoom(a)
 		return refusal
@@ -215,7 +215,7 @@ func (rt *router) claimRoom(a *arrival) (needsPass bool, refusal *archenet.EndEr
 	h := rt.host
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	r := h.byName[Default]
+	r := h.byName[a.who.Room]
 	switch {
 	case r.isLive():
 		a.waitFor(r)
@@ -235,7 +235,7 @@ func (rt *router) claimRoom(a *arrival) (needsPass bool, refusal *archenet.EndEr
 	if a.pass == nil {
 		return true, nil
 	}
-	a.waitFor(h.addRoom(Default, opener))
+	a.waitFor(h.addRoom(a.who.Room, opener))
 	return false, nil
 }
 

@@ -63,8 +63,13 @@ func (h *Host) isUnwanted(r *Room) bool {
 	if len(r.accounts) > 0 || len(r.holds) > 0 {
 		return false
 	}
-	overdue := r.watch.emptyFor - r.emptyTimeout
-	if overdue < 0 && !h.draining {
+	overdue := r.watch.emptyFor
+	if !r.hasHadPlayer {
+		overdue -= r.firstWait
+	} else if !h.draining {
+		overdue -= h.config.EmptyTimeout
+	}
+	if overdue < 0 {
 		return false
 	}
 	// Those who are being admitted keep the room for a while, but a string of refusals must not keep it for ever.
