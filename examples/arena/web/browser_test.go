@@ -19,6 +19,41 @@ import (
 	"github.com/archenet/archenet/examples/arena/rules"
 )
 
+func TestBrowserReloadOnAFullServerKeepsThePlaceAndTheScore(t *testing.T) {
+	m, page := startLive(t, 1), openTab(t)
+	page.join(m.URL, "me")
+	first := m.untilPlaying("me").ID
+	m.do(func() { bodyOf[rules.Fighter](m, "me").Score = 7 })
+
+	for _, comeBack := range []func(){
+		func() { page.do(chromedp.Reload()) },
+		func() {
+			page.do(chromedp.Navigate(m.URL + "settings.json"))
+			m.until("the player is away", func() bool { return m.player("me").Away })
+			page.do(chromedp.Evaluate[chromedp.Void]("history.back()"))
+		},
+		func() { // with the other transport
+			page.doWithout("WebTransport")
+			page.do(chromedp.Navigate(m.URL + "?name=me"))
+			assert.Equal(t, "WebSocket", page.transport())
+		},
+	} {
+		comeBack()
+		page.openPanel()
+		page.untilShown("#scores .mine td:nth-child(2)", "7")
+		m.walk("me", page.pushKeys)
+		assert.Equal(t, first, m.untilPlaying("me").ID)
+	}
+	m.do(func() {
+		assert.Len(t, m.server.Players(), 2)
+		assert.Empty(t, m.left)
+	})
+
+	stranger := openTab(t)
+	stranger.do(chromedp.Navigate(m.URL + "?name=me"))
+	stranger.untilShown("#status", "Could not join: the match is full")
+}
+
 func TestBrowserPlaysWithKeysAndTheMouse(t *testing.T) {
 	m, page := startLive(t, 1), openTab(t)
 	page.join(m.URL, "me")
@@ -120,7 +155,7 @@ func TestBrowserShowsOtherPeoplesWordsAsText(t *testing.T) {
 	m, page := startLive(t, 1), openTab(t)
 	page.join(m.URL, markup)
 	page.untilShown("#match", markup+" joined")
-	page.click("#more")
+	page.openPanel()
 	page.untilShown("#scores", markup)
 	m.do(func() {
 		assert.NoError(t, archenet.Send(m.bot, rules.Say{Text: markup + "\u202egnp.exe\x1b[2J\nbot: hi"}))

@@ -16,8 +16,8 @@ import (
 //go:embed page
 var pageFiles embed.FS
 
-// policy lets the page run only its own scripts, whatever a player is called.
-const policy = "default-src 'self'; script-src 'self' 'wasm-unsafe-eval'; img-src data:"
+// policy lets the page run only its own scripts, whatever a player is called. WebTransport counts as https, on a port of its own.
+const policy = "default-src 'self'; connect-src 'self' https:; script-src 'self' 'wasm-unsafe-eval'; img-src data:"
 
 // contentTypes does not ask package mime, whose answer for a script depends on the machine.
 var contentTypes = map[string]string{

@@ -13,6 +13,7 @@ import (
 	"github.com/chromedp/cdproto/browser"
 	"github.com/chromedp/cdproto/cdp"
 	"github.com/chromedp/cdproto/input"
+	"github.com/chromedp/cdproto/page"
 	"github.com/chromedp/chromedp"
 	"github.com/stretchr/testify/require"
 )
@@ -82,11 +83,15 @@ func evaluate[T any](b tab, expression string) T {
 // until waits for an expression to be true. It asks from outside, since a hidden page's own timers are throttled.
 func (b tab) until(expression string) {
 	b.t.Helper()
-	for deadline := time.Now().Add(patience); !evaluate[bool](b, "Boolean("+expression+")"); time.Sleep(25 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			require.FailNow(b.t, "never true: "+expression, evaluate[string](b, "document.body.innerText"))
+	ctx, cancel := context.WithTimeout(b.ctx, patience)
+	defer cancel()
+	for ; ctx.Err() == nil; time.Sleep(25 * time.Millisecond) {
+		// Asking fails while one page gives way to another.
+		if holds, _ := chromedp.Run(ctx, chromedp.Evaluate[bool]("Boolean("+expression+")")); holds {
+			return
 		}
 	}
+	require.FailNow(b.t, "never true: "+expression, evaluate[string](b, "document.body.innerText"))
 }
 
 // untilShown waits for an element to be on the page with some words in it, and returns all its text.
@@ -108,6 +113,26 @@ func (b tab) join(url, name string) {
 	b.do(chromedp.Navigate(url), chromedp.SendKeys(chromedp.CSS("#name"), name))
 	b.click("#play")
 	b.untilShown("#names", name)
+}
+
+// doWithout has the pages that are loaded from now on lack a feature of the browser.
+func (b tab) doWithout(feature string) {
+	call(b, page.AddScriptToEvaluateOnNewDocument, page.AddScriptToEvaluateOnNewDocumentParams{Source: "delete window." + feature})
+}
+
+func (b tab) openPanel() {
+	b.t.Helper()
+	b.untilShown("#more", "Scores")
+	if !evaluate[bool](b, "panel.checkVisibility()") {
+		b.click("#more")
+	}
+}
+
+// transport is the one that the panel shows.
+func (b tab) transport() string {
+	b.t.Helper()
+	b.openPanel()
+	return b.untilShown("#transport", "Web")
 }
 
 // key is a key of the keyboard, with its code in Windows, by which the browser knows its own shortcuts.

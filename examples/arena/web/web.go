@@ -14,31 +14,39 @@ import (
 	"net"
 	"net/http"
 	"path"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/archenet/archenet/examples/arena/rules"
 	"github.com/archenet/archenet/transport"
+	"github.com/archenet/archenet/transport/webtransport"
 	"github.com/archenet/archenet/transport/ws"
 )
 
 // Config says where to serve, and which game the page plays.
 type Config struct {
-	// Listen is a TCP address. Port 0 picks a free one. Default: 127.0.0.1:8080.
+	// Listen is the TCP address of the page and the WebSocket. Port 0 picks a free one. Default: 127.0.0.1:8080.
+	// WebTransport has the same address in UDP, or a free port if that one is in use.
 	Listen string
+	// KCP is where the server is going to listen for KCP, so that WebTransport leaves that port to it.
+	KCP string
 	// Input, a [rules.Model], and TickRate must be the server's. Defaults: tick, 60.
 	Input    string
 	TickRate int
 	// CertFile and KeyFile, in PEM, switch on TLS. Give both or neither.
 	CertFile, KeyFile string
-	// Origins are the other sites whose pages may connect. See [ws.Config].
-	Origins []string
+	// Origins are the other sites whose pages may connect, and Proxies the reverse proxies in front. See [ws.Config].
+	Origins, Proxies []string
 }
 
 // Site is a page that is being served.
 type Site struct {
 	// URL is the page's.
 	URL string
-	// Listener has the browsers that join.
+	// UDPPort is WebTransport's.
+	UDPPort int
+	// Listener has the browsers that join, by either transport.
 	Listener transport.Listener
 
 	http    *http.Server
@@ -59,15 +67,22 @@ func serve(ctx context.Context, config Config, build func(context.Context) (prog
 	if err != nil {
 		return nil, err
 	}
-	client, err := build(ctx)
+	local := socket.Addr().(*net.TCPAddr)
+	webTransport, udpPort, err := config.listenForDatagrams(*local)
 	if err != nil {
 		return nil, errors.Join(err, socket.Close())
 	}
-	address := reachable(socket.Addr().(*net.TCPAddr))
-	players := ws.NewListener(ws.Config{Origins: config.Origins, URL: "ws" + secure + "://" + address + "/play"})
-	site := &Site{URL: "http" + secure + "://" + address + "/", Listener: players, stopped: make(chan struct{})}
+	client, err := build(ctx)
+	if err != nil {
+		return nil, errors.Join(err, socket.Close(), webTransport.Close())
+	}
+	address := reachable(local)
+	webSocket := ws.NewListener(ws.Config{Origins: config.Origins, Proxies: config.Proxies, URL: "ws" + secure + "://" + address + "/play"})
+	site := &Site{
+		URL: "http" + secure + "://" + address + "/", UDPPort: udpPort, Listener: listeners{webSocket, webTransport}, stopped: make(chan struct{}),
+	}
 	site.http = &http.Server{
-		Handler:           routes(config, client, players),
+		Handler:           routes(config, client, webTransport.Handler(webSocket)),
 		ReadHeaderTimeout: 10 * time.Second,
 		IdleTimeout:       time.Minute,
 		ErrorLog:          slog.NewLogLogger(slog.DiscardHandler, slog.LevelError), // or any stranger could fill the terminal
@@ -116,6 +131,32 @@ func (c Config) listen() (socket net.Listener, secure string, err error) {
 	}
 	socket, err = tls.Listen("tcp", address, &tls.Config{Certificates: []tls.Certificate{certificate}})
 	return socket, "s", err
+}
+
+// listenForDatagrams opens WebTransport's port beside the page's. It makes its own certificates even if the page has one,
+// since a browser takes those by their hashes whether or not an authority has signed the page's.
+func (c Config) listenForDatagrams(address net.TCPAddr) (listener *webtransport.Listener, port int, err error) {
+	if address.Port == portOf(c.KCP) {
+		address.Port = 0
+	}
+	config := webtransport.Config{Origins: c.Origins, Proxies: c.Proxies}
+	listener, err = webtransport.Listen(address.String(), config)
+	if err != nil {
+		address.Port = 0
+		listener, err = webtransport.Listen(address.String(), config)
+	}
+	if err != nil {
+		return nil, 0, err
+	}
+	hostPort, _, _ := strings.Cut(listener.Address(), "#")
+	return listener, portOf(hostPort), nil
+}
+
+// portOf returns the number in a host:port, or zero if there is none.
+func portOf(address string) int {
+	_, digits, _ := net.SplitHostPort(address)
+	port, _ := strconv.Atoi(digits)
+	return port
 }
 
 // reachable is an address that a browser on this machine can open.

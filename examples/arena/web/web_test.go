@@ -5,7 +5,9 @@ import (
 	"crypto/x509"
 	"encoding/json"
 	"encoding/pem"
+	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -93,6 +95,27 @@ func TestOnlyListedOriginsMayConnect(t *testing.T) {
 	}
 }
 
+func TestWebTransportHasThePagesPortUnlessThatIsSpokenFor(t *testing.T) {
+	first := serveSmall(t, Config{})
+	address := strings.Trim(strings.TrimPrefix(first.URL, "http:"), "/")
+	assert.Equal(t, portOf(address), first.UDPPort)
+	require.NoError(t, first.Close())
+
+	expectAnotherPort := func(config Config) {
+		site, err := serve(t.Context(), config, buildSmall)
+		require.NoError(t, err)
+		assert.NotEqual(t, first.UDPPort, site.UDPPort)
+		_, told := fetch(t, &http.Client{Transport: &http.Transport{}}, site.URL+"play", http.Header{})
+		assert.Contains(t, told, fmt.Sprint("127.0.0.1:", site.UDPPort, "/"))
+		assert.NoError(t, site.Close())
+	}
+	expectAnotherPort(Config{Listen: address, KCP: address})
+	taken, err := net.ListenPacket("udp", address)
+	require.NoError(t, err)
+	defer taken.Close()
+	expectAnotherPort(Config{Listen: address})
+}
+
 func TestACertificateSwitchesOnTLS(t *testing.T) {
 	lender := httptest.NewTLSServer(http.NotFoundHandler())
 	defer lender.Close()
@@ -120,6 +143,7 @@ func TestABadConfigIsNamedBeforeAnythingIsBuilt(t *testing.T) {
 		"missing.pem":                       {CertFile: "missing.pem", KeyFile: "key.pem"},
 		`"sometimes" is not tick`:           {Input: "sometimes"},
 		`"[" is not a pattern`:              {Origins: []string{"["}},
+		"nobody":                            {Listen: "127.0.0.1:0", Proxies: []string{"nobody"}},
 		"TickRate":                          {TickRate: -1},
 		taken:                               {Listen: taken},
 	} {

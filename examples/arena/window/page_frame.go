@@ -52,7 +52,11 @@ type pageScore struct {
 type pageCurve struct{ Label, Points string }
 
 // pageEnd says what happened and what the player can do, and gives the error for whoever they ask for help.
-type pageEnd struct{ Advice, Error string }
+type pageEnd struct {
+	Advice, Error string
+	// MayReturn says that only the network failed, so that the server may be keeping the player's place.
+	MayReturn bool
+}
 
 func (t tint) css() string {
 	return fmt.Sprintf("#%02x%02x%02x", uint8(t.r*255), uint8(t.g*255), uint8(t.b*255))
@@ -101,6 +105,7 @@ var advice = []struct {
 	{archenet.ErrMismatch, "the server now runs another version of the game. Reload the page to get it."},
 	{transport.ErrVersion, "the server now runs another version of the game. Reload the page to get it."},
 	{archenet.ErrShutdown, "the server has shut down. Try again in a moment, in case it is restarting."},
+	{archenet.ErrTakenOver, "a copy of this tab has taken your place. Play on there, or join again here as another player."},
 	{archenet.ErrKicked, "you were removed from the match. Read the reason below before you join again."},
 	{archenet.ErrRefused, "the server would not let you in. See to its reason below, or ask whoever runs it."},
 	{transport.ErrUntrusted, "the server and this page do not trust each other. Reload the page, or ask whoever runs it for its address."},
@@ -119,5 +124,6 @@ func explainEnd(err error, admitted bool) *pageEnd {
 			break
 		}
 	}
-	return &pageEnd{Advice: headline + words, Error: archenet.PlainText(err.Error())}
+	mayReturn := errors.Is(err, transport.ErrNoAnswer) || errors.Is(err, transport.ErrTimeout)
+	return &pageEnd{headline + words, archenet.PlainText(err.Error()), mayReturn}
 }

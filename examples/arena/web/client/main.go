@@ -6,6 +6,7 @@ package main
 
 import (
 	"encoding/json"
+	"errors"
 	"math/rand/v2"
 	"syscall/js"
 	"time"
@@ -17,7 +18,7 @@ import (
 	"github.com/archenet/archenet/examples/arena/rules"
 	"github.com/archenet/archenet/examples/arena/window"
 	"github.com/archenet/archenet/transport"
-	"github.com/archenet/archenet/transport/ws"
+	"github.com/archenet/archenet/transport/webtransport"
 )
 
 // client is in one match at a time.
@@ -25,6 +26,7 @@ type client struct {
 	// settings come from page/load.js.
 	settings js.Value
 	page     *window.Page
+	dialer   *webtransport.FallbackDialer
 	// vertices is the Uint8Array that each frame's are copied to.
 	vertices js.Value
 }
@@ -39,7 +41,7 @@ func main() {
 		"update":  func(a []js.Value) any { return c.update(a[0].String()) },
 		"say":     func(a []js.Value) any { c.page.Say(a[0].String()); return nil },
 		"leave":   func(a []js.Value) any { go leave(c.page.Client(), a[0]); return nil },
-		"suspend": func([]js.Value) any { return nil },
+		"suspend": func([]js.Value) any { go c.page.Client().Suspend(); return nil },
 		"cutName": func(a []js.Value) any { return rules.NameLimit.Cut(archenet.PlainText(a[0].String())) },
 		"cutLine": func(a []js.Value) any { return rules.ChatLimit.Cut(archenet.PlainText(a[0].String())) },
 	} {
@@ -54,9 +56,18 @@ func main() {
 func (c *client) join(name string, spectate bool, token string, keepToken js.Value) string {
 	world, shaper := ecs.NewWorld(), transport.NewShaper(transport.Link{}, rand.Uint64())
 	game := rules.NewGame(rules.Settings{Model: rules.Model(c.settings.Get("input").String()), TickRate: c.settings.Get("tickRate").Int()})
-	dialer := ws.Dialer(c.settings.Get("socket").String(), ws.Config{Shaper: shaper})
+	config := archenet.ClientConfig{Name: name, Spectator: spectate, ResumeToken: token}
+	c.dialer = webtransport.NewFallbackDialer(c.settings.Get("url").String(), webtransport.Config{Shaper: shaper})
 	connect := func() (*archenet.Client[rules.Input], error) {
-		return archenet.NewClient(dialer, game, &world, archenet.ClientConfig{Name: name, Spectator: spectate})
+		joining, err := archenet.NewClient(c.dialer, game, &world, config)
+		if err != nil {
+			return nil, err
+		}
+		joining.OnResumeToken(func(token string) {
+			config.ResumeToken = token
+			keepToken.Invoke(token)
+		})
+		return joining, nil
 	}
 	first, err := connect()
 	if err != nil {
@@ -75,8 +86,8 @@ func (c *client) update(controlsJSON string) []any {
 	frame, vertices := c.page.Update(time.Now(), controls)
 	frameJSON, _ := json.Marshal(struct { // it holds only strings, integers and booleans
 		window.Frame
-		Transport string
-	}{frame, "WebSocket"})
+		Transport, Fallback string
+	}{frame, c.dialer.Transport(), explainFallback(c.dialer.FallbackReason())})
 
 	bytes := unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(vertices))), len(vertices)*int(unsafe.Sizeof(window.Vertex{})))
 	if c.vertices.Length() < len(bytes) {
@@ -84,6 +95,16 @@ func (c *client) update(controlsJSON string) []any {
 	}
 	js.CopyBytesToJS(c.vertices, bytes)
 	return []any{string(frameJSON), c.vertices.Call("subarray", 0, len(bytes))}
+}
+
+func explainFallback(reason error) string {
+	switch {
+	case reason == nil:
+		return ""
+	case errors.Is(reason, errors.ErrUnsupported):
+		return "This browser offers this page no WebTransport."
+	}
+	return "WebTransport did not connect. UDP may be blocked."
 }
 
 // leave says goodbye, and calls done once that has been sent.

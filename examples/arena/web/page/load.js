@@ -28,7 +28,7 @@ export async function loadClient(progress, stopped) {
     const download = withProgress(await get(settings.program), settings.programBytes, progress);
     const { instance } = await WebAssembly.instantiateStreaming(download, go.importObject);
     return await new Promise((ready) => {
-      globalThis.arena = { ...settings, socket: new URL("play", location.href).href.replace(/^http/, "ws"), ready };
+      globalThis.arena = { ...settings, url: new URL("play", location.href).href, ready };
       go.run(instance).finally(stopped);
     });
   } finally {

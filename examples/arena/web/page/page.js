@@ -69,6 +69,7 @@ async function join(wanted) {
     seat = null;
     return showLobby("Could not load the game. The server may be down: check your connection, and try again.", error.message);
   }
+  if (seat !== wanted) return;
   showLobby("Joining…");
   const failure = client.join(wanted.name, wanted.spectate, wanted.token ?? "", (token) => {
     wanted.token = token;
@@ -78,12 +79,13 @@ async function join(wanted) {
   isRunning = true;
 }
 
-// end says goodbye if the client has not ended already, and goes back to the form.
-function end(advice, cause) {
+// end says goodbye if the client has not ended already, and goes back to the form. If the server may still be keeping
+// the place, so does the tab.
+function end(advice, cause, mayReturn = false) {
   if (isRunning) departure = new Promise(client.leave);
   seat = null;
   isRunning = false;
-  storedSeat.write(null);
+  if (!mayReturn) storedSeat.write(null);
   clearMatch();
   showLobby(advice, cause);
 }
@@ -98,7 +100,7 @@ function update(isSeen) {
   const stage = isSeen ? picture.fit() : {};
   const [json, vertices] = client.update(JSON.stringify({ ...readControls(), ...stage }));
   const frame = JSON.parse(json);
-  if (frame.End) return end(frame.End.Advice, frame.End.Error);
+  if (frame.End) return end(frame.End.Advice, frame.End.Error, frame.End.MayReturn);
   if (frame.Admitted && element("match").hidden) showMatch();
   showFrame(frame);
   if (isSeen) picture.draw(vertices);
@@ -118,8 +120,8 @@ new Worker("ticker.js").onmessage = () => {
 // A page that goes may be reloading, so it asks the server to keep its place.
 addEventListener("pagehide", () => {
   if (isRunning) client.suspend();
-  seat = null;
   isRunning = false;
+  if (seat) end("", "", true);
 });
 addEventListener("pageshow", (event) => {
   if (event.persisted && storedSeat.read()) join(storedSeat.read());

@@ -70,13 +70,14 @@ function showPanel(panel) {
   });
 }
 
-// showFrame takes a window.Frame, with the name of the transport.
+// showFrame takes a window.Frame, with the name of the transport and the reason for it.
 export function showFrame(frame) {
   showNames(frame.Names ?? []);
   frame.Gauges?.forEach(showGauge);
   frame.Chat?.forEach(showLine);
   if (frame.Panel) showPanel(frame.Panel);
   setText(element("transport"), frame.Transport);
+  setText(element("fallback"), frame.Fallback);
 }
 
 export function clearMatch() {
