@@ -61,7 +61,9 @@ func (g *Guard) Bans() []Ban {
 	g.bans.sweep(g.now())
 	bans := slices.Collect(maps.Values(g.bans.byKey))
 	g.mu.Unlock()
-	slices.SortFunc(bans, func(a, b Ban) int { return cmp.Or(cmp.Compare(a.Address, b.Address), cmp.Compare(a.Account, b.Account)) })
+	slices.SortFunc(bans, func(a, b Ban) int {
+		return cmp.Or(cmp.Compare(a.Address, b.Address), cmp.Compare(a.Account, b.Account))
+	})
 	return bans
 }
 
