@@ -51,21 +51,30 @@ func needsUnix(t *testing.T) {
 
 // watch joins as a spectator. The function that it returns plays until done is true or the client closes.
 func watch(t *testing.T, address string) (until func(done func(*ecs.World) bool) error) {
+	return watchWith(t, address, archenet.ClientConfig{})
+}
+
+func watchWith(t *testing.T, address string, config archenet.ClientConfig) (until func(done func(*ecs.World) bool) error) {
 	world := ecs.NewWorld()
-	client, err := archenet.Dial(t.Context(), address, rules.NewGame(rules.Settings{}), &world, archenet.ClientConfig{Spectator: true})
+	config.Spectator = true
+	client, err := archenet.Dial(t.Context(), address, rules.NewGame(rules.Settings{}), &world, config)
 	require.NoError(t, err)
 	t.Cleanup(client.Close)
-	return func(done func(*ecs.World) bool) error {
-		deadline := time.Now().Add(time.Minute)
-		for now := range time.Tick(10 * time.Millisecond) {
-			require.True(t, now.Before(deadline), "still waiting")
-			if client.Update(now) != nil || done(&world) {
-				break
-			}
-		}
-		return client.Err()
-	}
+	return func(done func(*ecs.World) bool) error { return playUntil(t, client, &world, done) }
 }
+
+func playUntil(t *testing.T, client *archenet.Client[rules.Input], world *ecs.World, done func(*ecs.World) bool) error {
+	deadline := time.Now().Add(time.Minute)
+	for now := range time.Tick(10 * time.Millisecond) {
+		require.True(t, now.Before(deadline), "still waiting")
+		if client.Update(now) != nil || done(world) {
+			break
+		}
+	}
+	return client.Err()
+}
+
+func never(*ecs.World) bool { return false }
 
 // hasRunners is true once that many players are a long way from where they were first seen.
 func hasRunners(count int) func(*ecs.World) bool {
@@ -226,15 +235,20 @@ func TestAnIdentityFileKeepsTheFingerprintAndIsNeverOverwritten(t *testing.T) {
 func TestTheServerExportsMetrics(t *testing.T) {
 	inRealTime(t)
 	server, _ := startServer(t, "-players 2 -metrics 127.0.0.1:0")
-	url := server.readLine("metrics at ")
-	assert.EventuallyWithT(t, func(t *assert.CollectT) {
+	awaitMetric(t, server.readLine("metrics at "), `archenet_players\S* 2`, 20*time.Second)
+}
+
+// awaitMetric requires that a line of the metrics matches the pattern in time.
+func awaitMetric(t *testing.T, url, pattern string, within time.Duration) {
+	t.Helper()
+	require.EventuallyWithT(t, func(t *assert.CollectT) {
 		response, err := http.Get(url)
 		require.NoError(t, err)
 		defer response.Body.Close()
 		body, err := io.ReadAll(response.Body)
 		require.NoError(t, err)
-		assert.Regexp(t, `(?m)^archenet_players\S* 2$`, string(body))
-	}, 20*time.Second, 200*time.Millisecond)
+		assert.Regexp(t, `(?m)^`+pattern+`$`, string(body))
+	}, within, 100*time.Millisecond)
 }
 
 func TestBotsGiveUpOnAServerThatDoesNotAnswer(t *testing.T) {

@@ -29,6 +29,7 @@ func (a *arena) program() cli.Program {
 		MaxPlayers:   host.MaxPlayers,
 		Describe:     func() shared.Description[rules.Input] { return match.Describe(a.settings) },
 		Play:         play,
+		Deployable:   true,
 		Flags:        a.flags,
 		ServerFlags:  a.serverFlags,
 		BotsFlags:    a.botsFlags,

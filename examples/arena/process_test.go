@@ -45,9 +45,15 @@ type outcome struct {
 
 // start runs a command line, which is split at spaces, and then any further arguments.
 func start(t *testing.T, line string, more ...string) *process {
+	return startWith(t, nil, line, more...)
+}
+
+// startWith is start with more in the environment.
+func startWith(t *testing.T, environment []string, line string, more ...string) *process {
 	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Minute)
 	p := &process{t: t, cmd: exec.CommandContext(ctx, os.Args[0], append(strings.Fields(line), more...)...)}
 	p.cmd.Env = append(os.Environ(), asArena+"=1", "DISPLAY=", "WAYLAND_DISPLAY=", "GORACE=atexit_sleep_ms=0")
+	p.cmd.Env = append(p.cmd.Env, environment...)
 	p.cmd.Stderr = &p.stderr
 	stdout, err := p.cmd.StdoutPipe()
 	require.NoError(t, err)

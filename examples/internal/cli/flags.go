@@ -23,15 +23,16 @@ type Options struct {
 	listen, metrics      string
 	identity             string
 	resume, json, verify bool
-	// timed says that -duration was given.
-	timed bool
+	hosting
+	// given has the names of the flags that were given.
+	given map[string]bool
 }
 
 // FlagGroup declares some flags, and sets their defaults. A game keeps the values of its own flags itself.
 type FlagGroup func(*Options, *flag.FlagSet)
 
 func (p Program) parse(c Command, arguments []string) (*Options, error) {
-	o, flags := &Options{program: p.Name}, flag.NewFlagSet(c.Name, flag.ContinueOnError)
+	o, flags := &Options{program: p.Name, given: map[string]bool{}}, flag.NewFlagSet(c.Name, flag.ContinueOnError)
 	flags.SetOutput(io.Discard)
 	for _, declare := range c.Flags {
 		if declare != nil {
@@ -60,7 +61,7 @@ func (p Program) parse(c Command, arguments []string) (*Options, error) {
 	if limit := o.Server.MaxPlayers; limit > 0 && o.Bots > limit {
 		return nil, Usagef("-max-players is %d, but -players is %d: raise one or lower the other", limit, o.Bots)
 	}
-	flags.Visit(func(f *flag.Flag) { o.timed = o.timed || f.Name == "duration" })
+	flags.Visit(func(f *flag.Flag) { o.given[f.Name] = true })
 	o.Client.Limits.ConnectTimeout = o.Client.Limits.Timeout
 	o.Server.Seed = o.Seed<<1 | 1
 	return o, nil
@@ -71,7 +72,7 @@ func (o *Options) Warnf(format string, arguments ...any) { warnf(o.program, form
 
 // limitTo gives the match a duration, unless the command line gave one.
 func (o *Options) limitTo(duration time.Duration) {
-	if !o.timed {
+	if !o.given["duration"] {
 		o.Duration = duration
 	}
 }

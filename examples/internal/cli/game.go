@@ -26,6 +26,10 @@ type Game[I any] struct {
 	// Play opens a window, and updates the client until the window closes.
 	Play func(Window[I]) error
 
+	// Deployable adds rooms, the lobby command and -state. The description's Open must then suit many matches at once,
+	// and a world that has been restored.
+	Deployable bool
+
 	// Flags are on every command that plays, ServerFlags on those that run a server, and BotsFlags on the bots command.
 	Flags, ServerFlags, BotsFlags FlagGroup
 
@@ -56,10 +60,14 @@ type ReplayWindow[I any] struct {
 	Done <-chan struct{}
 }
 
-// Commands returns the usual commands: the one with no name, server, join, bots, sim and replay.
+// Commands returns the usual commands: the one with no name, server, join, bots, sim, replay and perhaps lobby.
 func (g Game[I]) Commands() []Command {
 	players := cmp.Or(g.Players, min(8, g.MaxPlayers))
-	return []Command{
+	serverFlags, room := g.ServeFlags(0, "listen", ":7777"), FlagGroup(nil)
+	if g.Deployable {
+		serverFlags, room = append(serverFlags, roomsFlags(0), deployFlags), roomFlag
+	}
+	commands := []Command{
 		{
 			Summary: "Host a match with bots, and play in it. With no display, watch 10 seconds of bots.",
 			Flags: []FlagGroup{
@@ -70,17 +78,17 @@ func (g Game[I]) Commands() []Command {
 		},
 		{
 			Name: "server", Summary: "Run a dedicated server.",
-			Flags: g.ServeFlags(0, "listen", ":7777"),
+			Flags: serverFlags,
 			Run:   g.serve,
 		},
 		{
 			Name: "join", Summary: "Play on a server.", Operand: "ADDRESS",
-			Flags: []FlagGroup{playFlags, g.Flags, linkFlags, playerFlags, timeoutFlag},
+			Flags: []FlagGroup{playFlags, g.Flags, linkFlags, playerFlags, room, timeoutFlag},
 			Run:   g.join,
 		},
 		{
 			Name: "bots", Summary: "Send bots to a server, and report.", Operand: "ADDRESS",
-			Flags: []FlagGroup{playFlags, g.Flags, botsFlags(players), g.BotsFlags, linkFlags, faultFlags, playerFlags, timeoutFlag, jsonFlag},
+			Flags: []FlagGroup{playFlags, g.Flags, botsFlags(players), g.BotsFlags, linkFlags, faultFlags, playerFlags, room, timeoutFlag, jsonFlag},
 			Run:   g.bots,
 		},
 		{
@@ -96,6 +104,10 @@ func (g Game[I]) Commands() []Command {
 			Run:   g.playBack,
 		},
 	}
+	if g.Deployable {
+		commands = append(commands, g.lobbyCommand())
+	}
+	return commands
 }
 
 // ServeFlags returns the flags of a command that calls [Game.ServeWith]. It has this many bots by default, and the flag

@@ -12,6 +12,8 @@ import (
 
 	"github.com/archenet/archenet"
 	"github.com/archenet/archenet/examples/internal/display"
+	"github.com/archenet/archenet/examples/internal/match"
+	"github.com/archenet/archenet/lobby"
 	"github.com/archenet/archenet/transport"
 )
 
@@ -20,14 +22,14 @@ func (g Game[I]) play(ctx context.Context, o *Options) error {
 	if err := display.Available(); err != nil {
 		o.limitTo(10 * time.Second)
 		o.Warnf("%v; bots will play for %v over KCP instead", err, o.Duration)
-		o.KCP, o.timed = true, true
+		o.KCP, o.given["duration"] = true, true
 		return g.sim(ctx, o)
 	}
-	hosting := *o
-	hosting.Duration, hosting.Client = 0, archenet.ClientConfig{}
-	hosting.Bots--
-	hosting.Server.Logger = logger(slog.LevelWarn)
-	m, err := g.listen(&hosting)
+	hosted := *o
+	hosted.Duration, hosted.Client = 0, archenet.ClientConfig{}
+	hosted.Bots--
+	hosted.Server.Logger = logger(slog.LevelWarn)
+	m, err := g.listen(&hosted)
 	if err != nil {
 		return err
 	}
@@ -52,7 +54,7 @@ func (g Game[I]) join(ctx context.Context, o *Options) error {
 	world := ecs.NewWorld()
 	o.Client.Logger = logger(slog.LevelWarn)
 	o.Client.Shaper = transport.NewShaper(o.Link, o.Seed)
-	client, err := archenet.Dial(ctx, o.Operand, g.Describe().Game(o.Config), &world, o.Client)
+	client, err := g.dial(ctx, o, &world)
 	if err != nil {
 		return err
 	}
@@ -64,9 +66,24 @@ func (g Game[I]) join(ctx context.Context, o *Options) error {
 	return err
 }
 
+func (g Game[I]) dial(ctx context.Context, o *Options, world *ecs.World) (*archenet.Client[I], error) {
+	game := g.Describe().Game(o.Config)
+	if !match.IsLobby(o.Operand) {
+		return archenet.Dial(ctx, o.Operand, game, world, o.Client)
+	}
+	client, place, err := lobby.Dial(ctx, lobby.Request{URL: o.Operand, Room: o.Client.Room}, game, world, o.Client)
+	if err == nil {
+		o.Warnf("friends can join you with -room %s", place.Room)
+	}
+	return client, err
+}
+
 // checkAddress refuses an address that cannot be dialled, and consents with a warning to one that has no fingerprint.
 func (o *Options) checkAddress() error {
 	o.Operand = trimPasted(o.Operand)
+	if match.IsLobby(o.Operand) {
+		return nil
+	}
 	o.Client.Insecure = !strings.Contains(o.Operand, "#")
 	_, err := transport.KCPDialer(o.Operand, transport.KCPConfig{Insecure: o.Client.Insecure})
 	if errors.Is(err, errors.ErrUnsupported) {

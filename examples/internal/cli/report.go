@@ -74,9 +74,9 @@ func printTable(out io.Writer, r match.Result) error {
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	full := reflect.Indirect(reflect.ValueOf(r.Full))
 	for _, field := range reflect.VisibleFields(full.Type()) {
-		key, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+		key, options, _ := strings.Cut(field.Tag.Get("json"), ",")
 		value, absent := full.FieldByIndexErr(field.Index)
-		if absent != nil || key == "" || key == "-" {
+		if absent != nil || key == "" || key == "-" || options == "omitzero" && value.IsZero() {
 			continue
 		}
 		switch {

@@ -62,7 +62,10 @@ func parseShare(text string, least, most float64) (float64, error) {
 
 // CountFlag declares a flag for a whole number from least to most. Its default is the value that to holds now.
 func CountFlag(f *flag.FlagSet, to *int, name string, least, most int, usage string) {
-	f.Func(name, fmt.Sprintf("`N` from %d to %d: %s (default %d)", least, most, usage, *to), func(text string) (err error) {
+	if *to >= least {
+		usage += fmt.Sprintf(" (default %d)", *to)
+	}
+	f.Func(name, fmt.Sprintf("`N` from %d to %d: %s", least, most, usage), func(text string) (err error) {
 		*to, err = strconv.Atoi(text)
 		if err != nil || *to < least || *to > most {
 			return fmt.Errorf("give a whole number from %d to %d", least, most)

@@ -9,7 +9,7 @@ import (
 // joinLate has one more client join on the bots' link, and leave once it has the whole world. It returns the payload that
 // the client had received by then.
 func (m *Match[I]) joinLate(ctx context.Context) (bytes int64, err error) {
-	late, _, err := m.newClient(len(m.bots) + 1)
+	late, _, err := m.newClient(len(m.bots)+1, m.dial, m.config.Client)
 	if err != nil {
 		return 0, err
 	}

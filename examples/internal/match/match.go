@@ -3,13 +3,15 @@
 //   - To say how a game is played, fill in a [Description].
 //   - To serve a match that others can join, see [Listen] and [Match.Run].
 //   - To play a whole match of bots and get its [Report], see [Simulate].
-//   - To send bots to somebody else's server, see [Visit].
+//   - To send bots to somebody else's server or lobby, see [Visit].
 package match
 
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"os"
 	"sync"
 	"time"
 
@@ -42,6 +44,10 @@ type Config struct {
 	// Record names a file to record the match in. It must not exist, unless Overwrite is set.
 	Record    string
 	Overwrite bool
+	// State names a file that [Listen] restores the match from, if it exists, and that [Match.Run] keeps it in.
+	// Each signal on HandOver then has Run try to hand the match over.
+	State    string
+	HandOver <-chan os.Signal
 	// Progress, if set, is told on each frame how much of Duration has been measured.
 	Progress func(done time.Duration)
 
@@ -63,10 +69,12 @@ type Match[I any] struct {
 	description Description[I]
 	config      Config
 	bots        []*botClient[I]
-	// dial returns a way to the server, over a link.
-	dial func(*transport.Shaper) (transport.Dialer, error)
+	dial        dialFunc
 	// endRecording is nil unless the match is being recorded.
 	endRecording func() error
+	// state and accounts are nil unless the match is kept in a file.
+	state    *stateFile
+	accounts *botAccounts
 
 	start   time.Time
 	elapsed time.Duration
@@ -78,11 +86,16 @@ type Match[I any] struct {
 	resting bool
 }
 
+// dialFunc returns a way to a server, over a link.
+type dialFunc func(*transport.Shaper) (transport.Dialer, error)
+
 // botClient is one bot with its client and its link.
 type botClient[I any] struct {
 	*archenet.Client[I]
 	bot    Bot[I]
 	shaper *transport.Shaper
+	number int
+	room   string
 }
 
 func newMatch[I any](description Description[I], config Config, realTime bool) *Match[I] {
@@ -104,12 +117,26 @@ func Listen[I any](address string, description Description[I], config Config) (*
 	return m, nil
 }
 
-// Run plays until Duration has passed or ctx ends. It fails if the server stops or a bot is dropped.
+// Run plays until Duration has passed, ctx ends or the match is handed over. It fails if the server stops or a bot is dropped.
 func (m *Match[I]) Run(ctx context.Context) error {
 	for ctx.Err() == nil && (m.config.Duration == 0 || m.elapsed < m.config.Duration) {
 		if err := cmp.Or(m.step(), m.dropped()); err != nil {
 			return err
 		}
+		if m.state == nil {
+			continue
+		}
+		select {
+		case <-m.config.HandOver:
+			if m.handOver() {
+				return nil
+			}
+		default:
+			m.state.saveIfDue(m.start.Add(m.elapsed), m.Server.Save)
+		}
+	}
+	if m.state != nil {
+		return m.saveWithoutPlayers()
 	}
 	return nil
 }
@@ -143,69 +170,102 @@ func (m *Match[I]) Close() (err error) {
 }
 
 func (m *Match[I]) serveKCP(address string) error {
-	world := ecs.NewWorld()
-	server, err := archenet.Listen(address, m.Game, &world, m.config.Server)
+	// The port comes first: once it is free, the last process has written its hand-over.
+	listener, err := transport.ListenKCP(address, transport.KCPConfig{Identity: m.config.Server.Identity, Limits: m.config.Server.Limits})
 	if err != nil {
 		return err
 	}
-	if err := m.open(server, &world); err != nil {
+	if err := m.serve(listener); err != nil {
 		return err
 	}
-	return m.dialKCP(server.Address())
+	return m.joinBots(m.overKCP(listener.Address()))
 }
 
 func (m *Match[I]) serveMemory() error {
-	world := ecs.NewWorld()
 	m.config.Server.AdmitInline = true
-	server, err := archenet.NewServer(m.Game, &world, m.config.Server)
-	if err != nil {
-		return err
-	}
 	network := transport.NewMemory(m.config.Server.Limits)
-	server.Accept(network)
-	if err := m.open(server, &world); err != nil {
+	if err := m.serve(network); err != nil {
 		return err
 	}
 	return m.joinBots(func(shaper *transport.Shaper) (transport.Dialer, error) { return network.Dialer(shaper), nil })
 }
 
-func (m *Match[I]) open(server *archenet.Server[I], world *ecs.World) error {
-	m.Server, m.Update, m.World = server, server.Update, world
-	m.description.Open(server, world)
+// serve starts the server, which then owns the listener.
+func (m *Match[I]) serve(listener transport.Listener) error {
+	world := ecs.NewWorld()
+	server, err := m.newServer(&world)
+	if err != nil {
+		return errors.Join(err, listener.Close())
+	}
+	server.Accept(listener)
+	m.Server, m.Update, m.World = server, server.Update, &world
+	m.description.Open(server, &world)
+	if m.state != nil {
+		m.dismissSpareBots()
+	}
 	return m.record()
 }
 
-func (m *Match[I]) dialKCP(address string) error {
-	client := m.config.Client
-	return m.joinBots(func(shaper *transport.Shaper) (transport.Dialer, error) {
-		return transport.KCPDialer(address, transport.KCPConfig{Shaper: shaper, Insecure: client.Insecure, Limits: client.Limits})
-	})
+func (m *Match[I]) newServer(world *ecs.World) (server *archenet.Server[I], err error) {
+	config := m.config.Server
+	if m.config.State == "" {
+		return archenet.NewServer(m.Game, world, config)
+	}
+	m.accounts = newBotAccounts(m.config.Bots)
+	config.SignIn = m.accounts.signIn
+	m.state, err = openState(m.config.State, &config)
+	if err != nil {
+		return nil, err
+	}
+	server, err = archenet.NewServer(m.Game, world, config)
+	if err != nil && config.Restore != nil {
+		return nil, cannotRestore(fmt.Errorf("%s: %w", m.config.State, err))
+	}
+	return server, err
 }
 
-func (m *Match[I]) joinBots(dial func(*transport.Shaper) (transport.Dialer, error)) error {
+func (m *Match[I]) overKCP(address string) dialFunc {
+	client := m.config.Client
+	return func(shaper *transport.Shaper) (transport.Dialer, error) {
+		return transport.KCPDialer(address, transport.KCPConfig{Shaper: shaper, Insecure: client.Insecure, Limits: client.Limits})
+	}
+}
+
+func (m *Match[I]) joinBots(dial dialFunc) error {
 	m.dial = dial
 	for number := 1; number <= m.config.Bots; number++ {
-		s, world, err := m.newClient(number)
-		if err != nil {
+		config := m.config.Client
+		if m.accounts != nil {
+			config.Token = []byte(m.accounts.token(number))
+		}
+		if _, err := m.addBot(number, dial, config); err != nil {
 			return err
 		}
-		s.bot = m.description.NewBot(s.Client, world, m.seed(number))
-		m.bots = append(m.bots, s)
 	}
 	return nil
 }
 
+func (m *Match[I]) addBot(number int, dial dialFunc, config archenet.ClientConfig) (*botClient[I], error) {
+	s, world, err := m.newClient(number, dial, config)
+	if err != nil {
+		return nil, err
+	}
+	s.bot = m.description.NewBot(s.Client, world, m.seed(number))
+	m.bots = append(m.bots, s)
+	return s, nil
+}
+
 // newClient makes a client with a link and a world of its own, and no bot yet. Clients are numbered from 1.
-func (m *Match[I]) newClient(number int) (*botClient[I], *ecs.World, error) {
+func (m *Match[I]) newClient(number int, dial dialFunc, config archenet.ClientConfig) (*botClient[I], *ecs.World, error) {
 	shaper := transport.NewShaper(m.config.Link, m.seed(number))
-	dialer, err := m.dial(shaper)
+	dialer, err := dial(shaper)
 	if err != nil {
 		return nil, nil, err
 	}
-	world, config := ecs.NewWorld(), m.config.Client
+	world := ecs.NewWorld()
 	config.Name = fmt.Sprint(cmp.Or(config.Name, "bot"), " ", number)
 	client, err := archenet.NewClient(dialer, m.Game, &world, config)
-	return &botClient[I]{Client: client, shaper: shaper}, &world, err
+	return &botClient[I]{Client: client, shaper: shaper, number: number, room: config.Room}, &world, err
 }
 
 func (m *Match[I]) seed(number int) uint64 { return m.config.Seed<<20 + uint64(number) }

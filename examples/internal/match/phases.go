@@ -84,13 +84,13 @@ func (m *Match[I]) judgeFromNow() {
 	}
 }
 
-// Visit plays bots on the server at an address, through the warm-up and Duration. The report has no [ServerSide].
-// It fails if a bot cannot join or is dropped.
+// Visit plays bots on the server at an address, or wherever the lobby at a URL puts them, through the warm-up and Duration.
+// The report has no [ServerSide]. It fails if a bot cannot join or is dropped.
 func Visit[I any](ctx context.Context, address string, description Description[I], config Config) (Result, error) {
 	m := newMatch(description, config, true)
 	defer m.Close()
 	meter := m.meter(m.description.VisitMeter)
-	if err := m.dialKCP(address); err != nil {
+	if err := m.joinAt(ctx, address); err != nil {
 		return Result{}, err
 	}
 	if err := m.warmUp(ctx); err != nil {
@@ -99,6 +99,9 @@ func Visit[I any](ctx context.Context, address string, description Description[I
 	report, err := m.measure(ctx, meter, m.dropped)
 	if err != nil {
 		return Result{}, err
+	}
+	if IsLobby(address) {
+		report.Rooms = m.countRooms()
 	}
 	if meter.Linger {
 		m.resting = true

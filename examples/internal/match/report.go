@@ -35,6 +35,8 @@ type ClientSide struct {
 	SnapshotBytes    float64 `json:"down_payload_bytes_per_snapshot"`
 	UpBytes          float64 `json:"up_payload_bytes_per_second"`
 	UpPackets        float64 `json:"up_packets_per_second"`
+	// Rooms is how many the bots were put in, if they asked a lobby.
+	Rooms int `json:"rooms,omitzero"`
 }
 
 // Tools is what the library's tools found.
