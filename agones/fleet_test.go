@@ -1,9 +1,12 @@
 package agones
 
 import (
+	"encoding/json"
+	"fmt"
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -138,4 +141,26 @@ func FuzzListing(f *testing.F) {
 			assert.NoError(t, rooms.CheckName(room.Name))
 		}
 	})
+}
+
+// BenchmarkList reads a fleet of 500 servers with 50 rooms each. Each server has 3 KB more, for its spec.
+func BenchmarkList(b *testing.B) {
+	l := listing{ID: "id", Address: "192.0.2.1:7777#" + fingerprint, RoomSize: 4}
+	for i := range 50 {
+		l.Rooms = append(l.Rooms, lobby.Room{Name: fmt.Sprintf("%08d", i), Players: 4})
+	}
+	item := object{
+		"metadata": object{"annotations": object{listingAnnotation.stored(): l.String()}},
+		"spec":     strings.Repeat("x", 3000), "status": object{"state": "Allocated"},
+	}
+	answer, err := json.Marshal(object{"items": slices.Repeat([]object{item}, 500)})
+	require.NoError(b, err)
+	cluster := agonestest.New(agonestest.Timing{})
+	cluster.Fail(func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(answer) })
+	for b.Loop() {
+		servers, err := directFleet(cluster).List(b.Context())
+		require.NoError(b, err)
+		require.Len(b, servers, 500)
+	}
+	b.ReportMetric(float64(len(answer))/1e6, "MB/list")
 }

@@ -28,6 +28,8 @@ type directory struct {
 
 	mu    sync.Mutex
 	rooms map[string]*knownRoom
+	// vacant has the public rooms that had space when they were listed or opened. Each lobby has them in another order.
+	vacant []*knownRoom
 	// listing is the latest call of List.
 	listing *call
 	// openings are the calls of Open for public rooms that are under way, or have just failed.
@@ -156,8 +158,18 @@ func (d *directory) readList(ctx context.Context) error {
 			rooms[name] = old
 		}
 	}
-	d.rooms = rooms
+	d.rooms, d.vacant = rooms, nil
+	for _, room := range rooms {
+		d.offer(room)
+	}
 	return nil
+}
+
+// offer lets anybody be placed in a room, if it is public and has space. The directory must be locked.
+func (d *directory) offer(room *knownRoom) {
+	if room.isPublic() && room.Free > 0 {
+		d.vacant = append(d.vacant, room)
+	}
 }
 
 // publicRooms returns the rooms that anybody may join: first those with space, and of those the fullest.

@@ -1,7 +1,6 @@
 package lobby
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -96,9 +95,9 @@ func (d *directory) findOrOpen(asked joinRequest, openings allowance) (_ Place, 
 
 func (d *directory) fullestWithSpace(now time.Time, failed []failure) (best *knownRoom) {
 	mostPlayers := -1
-	for _, room := range d.rooms {
+	for _, room := range d.vacant {
 		counted := room.at(now)
-		if counted.Free <= 0 || counted.Players <= mostPlayers || !room.isPublic() {
+		if counted.Free <= 0 || counted.Players <= mostPlayers {
 			continue
 		}
 		rulesOut := func(f failure) bool { return f.Room == room.Name || !f.Full && f.Server == room.server.ID }
@@ -135,9 +134,11 @@ func (d *directory) open(isPrivate bool, avoid []string) *opening {
 		defer d.mu.Unlock()
 		now := time.Now()
 		// A list may have brought the room already.
-		room := cmp.Or(d.rooms[name], &knownRoom{Room: Room{Name: name, Free: server.RoomSize}, server: server, opened: now})
-		d.rooms[name], d.roomSize = room, server.RoomSize
-		o.first = room.expect(now)
+		if d.rooms[name] == nil {
+			d.rooms[name] = &knownRoom{Room: Room{Name: name, Free: server.RoomSize}, server: server, opened: now}
+			d.offer(d.rooms[name])
+		}
+		o.first, d.roomSize = d.rooms[name].expect(now), server.RoomSize
 		return nil
 	})
 	if !isPrivate {
