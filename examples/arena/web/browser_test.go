@@ -49,9 +49,19 @@ func TestBrowserReloadOnAFullServerKeepsThePlaceAndTheScore(t *testing.T) {
 		assert.Empty(t, m.left)
 	})
 
-	stranger := openTab(t)
-	stranger.do(chromedp.Navigate(m.URL + "?name=me"))
-	stranger.untilShown("#status", "Could not join: the match is full")
+	page.do(chromedp.Navigate(m.URL + "?name=renamed"))
+	m.untilPlaying("renamed")
+	m.do(func() { assert.ErrorIs(t, m.left["me"], archenet.ErrLeft, "a link with another name gives up the old place") })
+
+	other := openTab(t)
+	other.do(chromedp.Navigate(m.URL + "?name=renamed"))
+	other.untilShown("#status", "Could not join: the match is full")
+
+	// A tab that is duplicated gets a copy of the storage.
+	page.untilShown("#names", "renamed")
+	other.do(chromedp.Evaluate[chromedp.Void](fmt.Sprintf("sessionStorage.seat = %q", evaluate[string](page, "sessionStorage.seat"))), chromedp.Reload())
+	page.untilShown("#status", "a copy of this tab has taken your place")
+	other.untilShown("#names", "renamed")
 }
 
 func TestBrowserPlaysWithKeysAndTheMouse(t *testing.T) {

@@ -63,9 +63,13 @@ func (t tint) css() string {
 }
 
 func (p *Page) names() (names []pageName) {
+	const nameHeight = 18
 	s := &p.session.scene
 	for _, b := range s.players {
 		at := p.camera.onStage(b.nameplate())
+		if at.Y < nameHeight/2 { // there is no room above the player
+			at.Y = p.camera.onStage(lifted(b.at).Plus(xy(0, playerSize))).Y + nameHeight
+		}
 		names = append(names, pageName{s.nameOf(b), b.tint.toward(white, 0.5).css(), int(at.X), int(at.Y), b.mine})
 	}
 	return names

@@ -47,8 +47,8 @@ func (v *visit) frames(count int) {
 
 func TestOnAnUprightPhoneTheCameraKeepsThePlayerInSightAndLargeEnough(t *testing.T) {
 	v := openPage(t, xy(390, 380))
-	v.controls.Push = xy(1, 0)
-	for range 360 {
+	v.controls.Push = xy(1, -0.5) // along the top wall
+	for range 480 {
 		v.frames(1)
 		require.True(t, box(0, 0, 390, 380).Contains(xy(float32(v.frame.Names[0].X), float32(v.frame.Names[0].Y))))
 	}

@@ -4,7 +4,7 @@ import { listenToControls, readControls } from "./controls.js";
 import { element, limitField, showFrame, clearMatch } from "./text.js";
 import { loadClient } from "./load.js";
 
-// A seat is { name, spectate, token }. The tab keeps it, so that a reload takes the same place in the match.
+// A seat is { name, spectate, token, next }. The tab keeps it, so that a reload takes the same place in the match.
 // A browser that forbids storage throws, and then a reload only comes back to the form.
 const storedSeat = {
   read() { try { return JSON.parse(sessionStorage.seat); } catch { return null; } },
@@ -56,7 +56,7 @@ function stopped() {
 async function join(wanted) {
   if (seat) return;
   seat = wanted;
-  element("name").value = wanted.name;
+  element("name").value = (wanted.next ?? wanted).name;
   showLobby(client ? "Joining…" : "Loading the game…");
   try {
     picture ??= new Picture(document.querySelector("canvas"));
@@ -71,7 +71,7 @@ async function join(wanted) {
   }
   if (seat !== wanted) return;
   showLobby("Joining…");
-  const failure = client.join(wanted.name, wanted.spectate, wanted.token ?? "", (token) => {
+  const failure = client.join(client.cutName(wanted.name), wanted.spectate, wanted.token ?? "", (token) => {
     wanted.token = token;
     storedSeat.write(wanted);
   });
@@ -94,6 +94,11 @@ function leave() {
   if (isRunning) end("You have left the match.");
 }
 
+function moveTo(wanted) {
+  leave();
+  join(wanted);
+}
+
 function update(isSeen) {
   if (!isRunning) return;
   lastUpdate = performance.now();
@@ -101,6 +106,7 @@ function update(isSeen) {
   const [json, vertices] = client.update(JSON.stringify({ ...readControls(), ...stage }));
   const frame = JSON.parse(json);
   if (frame.End) return end(frame.End.Advice, frame.End.Error, frame.End.MayReturn);
+  if (frame.Admitted && seat.next) return moveTo(seat.next);
   if (frame.Admitted && element("match").hidden) showMatch();
   showFrame(frame);
   if (isSeen) picture.draw(vertices);
@@ -132,11 +138,7 @@ element("join").addEventListener("submit", (event) => {
   join(seatFor(element("name").value, event.submitter === element("watch")));
 });
 element("leave").addEventListener("click", leave);
-element("switch").addEventListener("click", () => {
-  const { name, spectate } = seat;
-  leave();
-  join({ name, spectate: !spectate });
-});
+element("switch").addEventListener("click", () => moveTo({ name: seat.name, spectate: !seat.spectate }));
 element("more").addEventListener("click", ({ target }) => {
   target.setAttribute("aria-expanded", target.getAttribute("aria-expanded") === "false");
 });
@@ -148,10 +150,12 @@ element("say").addEventListener("submit", (event) => {
 });
 listenToControls(leave);
 
-// seatFor is the stored seat if that is the one asked for, and otherwise a new one.
+// seatFor is the stored seat, if there is one. If another is asked for, the stored one is taken only to give it up,
+// since it would stand idle and might be the last place on the server.
 function seatFor(name, spectate) {
-  const stored = storedSeat.read();
-  return stored?.name === name && stored.spectate === spectate ? stored : { name, spectate };
+  const stored = storedSeat.read(), asked = { name, spectate };
+  if (!stored) return asked;
+  return { ...stored, next: stored.name === name && stored.spectate === spectate ? null : asked };
 }
 
 // ?name=NAME skips the form. It is taken out of the address, which can then be reloaded or passed to a friend.
