@@ -2,6 +2,7 @@ package rooms
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"log/slog"
 	"time"
@@ -28,6 +29,12 @@ type Config struct {
 	EmptyTimeout time.Duration
 	// HangTimeout is how long a room may take to open, to run one update or to close, before it is abandoned. Default: 10 s.
 	HangTimeout time.Duration
+
+	// Store lets rooms outlive the process: [New] restores those that it has, and [Host.HandOver] fills it. A room's save
+	// is deleted when the room ends in any other way. See [Directory]. Default: none.
+	Store Store
+	// SavePeriod is how often each room is saved to the Store, in case of a crash. Negative is never. Default: 5 s.
+	SavePeriod time.Duration
 }
 
 func (c Config) withDefaults() (Config, error) {
@@ -44,6 +51,10 @@ func (c Config) withDefaults() (Config, error) {
 			return c, fmt.Errorf("rooms: Config.%s is negative: leave it zero for the default", field.name)
 		}
 	}
+	if c.Server.Restore != nil {
+		return c, errors.New("rooms: Config.Server.Restore would carry one match on in every room: use Config.Store")
+	}
+	c.SavePeriod = cmp.Or(c.SavePeriod, 5*time.Second)
 	c.MaxRooms = cmp.Or(c.MaxRooms, 256)
 	c.MaxRoomsPerAddress = cmp.Or(c.MaxRoomsPerAddress, 64)
 	c.EmptyTimeout = cmp.Or(c.EmptyTimeout, 30*time.Second)

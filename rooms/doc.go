@@ -5,6 +5,7 @@
 //   - To run it, see [Host.Accept] and [Host.Run]. On virtual time, call [Host.Update] in place of Run.
 //   - To place players from a lobby, see [Host.Rooms], [Host.Reserve], [Host.Hold] and [Host.RoomOf].
 //   - To stop, see [Host.Drain] and [Host.Close].
+//   - To restart with nobody dropped, see [Host.HandOver] and [Store].
 //   - To watch it, see [Host.Stats], [Host.OnTicks] and [Host.Heartbeats].
 //
 // docs/rooms.md is the guide.

@@ -13,15 +13,16 @@ type ending struct {
 	label string
 	// goodbye is what its players are told. It never has the text of a panic, which may hold the game's secrets.
 	goodbye *archenet.EndError
-	// err is nil for an ordinary end.
+	// err is what the game is told. It is nil for an ordinary end.
 	err error
 }
 
-var endLabels = []string{"empty", "closed", "shutdown", "failed", "panicked", "hung"}
+var endLabels = []string{"empty", "closed", "shutdown", "handed_over", "failed", "panicked", "hung"}
 
 var (
 	endedEmpty = &ending{label: "empty", goodbye: protocol.Ended(archenet.ErrShutdown, "the room was empty")}
 	shutDown   = &ending{label: "shutdown", goodbye: protocol.Ended(archenet.ErrShutdown, "")}
+	handedOver = &ending{"handed_over", protocol.Ended(protocol.ErrHandingOver, ""), ErrHandedOver}
 	hung       = &ending{"hung", protocol.Ended(archenet.ErrShutdown, "the room stopped responding"), errors.New("rooms: the room hung, and was abandoned")}
 )
 

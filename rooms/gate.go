@@ -119,12 +119,3 @@ func (l *listener) usePass(who archenet.Applicant, hook hookKind) *pass {
 func isSameApplicant(a, b archenet.Applicant) bool {
 	return a.Address == b.Address && a.Name == b.Name && a.Spectator == b.Spectator && a.LocalTo == b.LocalTo && bytes.Equal(a.Token, b.Token)
 }
-
-// plainName is a name as a server shows it to its hooks.
-func plainName(name string) string {
-	runes := []rune(protocol.PlainText(name))
-	for len(string(runes)) > 64 {
-		runes = runes[:len(runes)-1]
-	}
-	return string(runes)
-}

@@ -99,6 +99,7 @@ func (s *site) start(config rooms.Config) {
 	require.NoError(s.t, err)
 	s.Host, s.network = host, transport.NewMemory(transport.Limits{})
 	host.Accept(s.network)
+	s.opened = nil
 	s.t.Cleanup(func() { require.NoError(s.t, host.Close()) })
 }
 

@@ -17,7 +17,7 @@ import (
 
 // Listeners cannot be waited on, so Run polls them: slowly, unless somebody is on their way to a room.
 const (
-	idlePoll = 25 * time.Millisecond
+	idlePoll = 50 * time.Millisecond
 	busyPoll = 4 * time.Millisecond
 )
 
@@ -28,7 +28,8 @@ type Host struct {
 	log        *slog.Logger
 	heartbeats atomic.Uint64
 	tickHooks  atomic.Pointer[[]func(Ticks)]
-	done       chan struct{}
+	// running is closed when Run begins, and done when the host has closed.
+	running, done chan struct{}
 
 	// loop is a lock that Run or Update holds, and guards the fields down to mu. Waiting for a channel, unlike a mutex,
 	// lets the time pass in testing/synctest.
@@ -44,15 +45,17 @@ type Host struct {
 	// mu guards the rest, and each room's status. It is never held while the game's code runs.
 	mu        sync.Mutex
 	listeners []transport.Listener
-	// uptime is the time since the first update. Deadlines are given in it, since some are set before that.
-	uptime time.Duration
 	// slots has every room whose code may still run, and nil where there is none. byName leaves out those that hung.
 	slots  []*Room
 	byName map[string]*Room
-	// draining is set for good by Drain and Close. At drainBy the rooms that remain are ended.
-	draining bool
-	drainBy  time.Duration
-	counts   counts
+	// draining is set for good by Drain and Close. When drainLeft has run out, the rooms that remain are ended.
+	draining  bool
+	drainLeft time.Duration
+	// lastEnding is how those rooms end, and what later clients are told.
+	lastEnding *ending
+	// isHandingOver keeps rooms from opening, and from ending for want of time, while they are saved.
+	isHandingOver bool
+	counts        counts
 }
 
 // New returns a host that nobody can reach until it is given a listener with [Host.Accept].
@@ -69,11 +72,17 @@ func New(config Config, open func(*Room) error) (*Host, error) {
 		return nil, err
 	}
 	h := &Host{
-		config: config, open: open, log: config.Server.Logger, done: make(chan struct{}), loop: make(chan struct{}, 1),
+		config: config, open: open, log: config.Server.Logger,
+		done: make(chan struct{}), running: make(chan struct{}), loop: make(chan struct{}, 1), lastEnding: shutDown,
 		byName: map[string]*Room{}, counts: newCounts(),
 	}
 	h.router.host = h
 	h.tickHooks.Store(new([]func(Ticks)))
+	if config.Store != nil {
+		if err := h.restoreRooms(); err != nil {
+			return nil, err
+		}
+	}
 	return h, nil
 }
 
@@ -100,7 +109,7 @@ func (h *Host) allListeners() []transport.Listener {
 	return h.listeners
 }
 
-// Heartbeats counts the passes of the loop that routes players and watches the rooms, at least 40 a second.
+// Heartbeats counts the passes of the loop that routes players and watches the rooms, about 20 a second or more.
 // A health check should fail if it stops growing. A room that hangs does not stop it.
 func (h *Host) Heartbeats() uint64 { return h.heartbeats.Load() }
 
@@ -109,9 +118,13 @@ func (h *Host) Heartbeats() uint64 { return h.heartbeats.Load() }
 func (h *Host) Run(ctx context.Context) error {
 	h.loop <- struct{}{}
 	defer func() { <-h.loop }()
+	if h.isDone() {
+		return h.closeErr
+	}
 	if h.isVirtual {
 		return errors.New("rooms: Run was called after Update: drive a host with one or the other")
 	}
+	close(h.running)
 	defer context.AfterFunc(ctx, func() { h.Drain(0) })()
 	for !h.isDone() {
 		h.update(time.Now())
@@ -152,8 +165,8 @@ func (h *Host) update(now time.Time) {
 	for _, r := range h.allRooms() {
 		h.supervise(r, elapsed)
 	}
-	if h.hasDrained() {
-		h.shutDown()
+	if hasDrained, goodbye := h.hasDrained(); hasDrained {
+		h.shutDown(goodbye)
 	}
 	h.heartbeats.Add(1)
 }
@@ -166,7 +179,7 @@ func (h *Host) advanceClock(now time.Time) (elapsed time.Duration) {
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.uptime += elapsed
+	h.drainLeft = max(0, h.drainLeft-elapsed)
 	return elapsed
 }
 
@@ -181,13 +194,15 @@ func (h *Host) allRooms() []*Room {
 // them. Each room ends as soon as it is empty and expects nobody, and those that remain after the time given are closed.
 // Then the host closes, and [Host.Run] returns. A later call can bring that time nearer, and never puts it off.
 func (h *Host) Drain(within time.Duration) {
-	const forever = 100 * 365 * 24 * time.Hour // so that the sum cannot overflow
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if by := h.uptime + min(within, forever); !h.draining || by < h.drainBy {
-		h.draining, h.drainBy = true, by
+	if !h.draining || within < h.drainLeft {
+		h.draining, h.drainLeft = true, max(0, within)
 	}
 }
+
+// isClosing reports whether the time for draining is up. It needs the host's lock.
+func (h *Host) isClosing() bool { return h.draining && h.drainLeft == 0 }
 
 // Draining reports whether the host has stopped opening rooms.
 func (h *Host) Draining() bool {
@@ -213,24 +228,29 @@ func (h *Host) Close() error {
 // Done is closed when the host has drained or closed.
 func (h *Host) Done() <-chan struct{} { return h.done }
 
-func (h *Host) isDone() bool {
+func (h *Host) isDone() bool { return isClosed(h.done) }
+
+func isClosed(signal <-chan struct{}) bool {
 	select {
-	case <-h.done:
+	case <-signal:
 		return true
 	default:
 		return false
 	}
 }
 
-func (h *Host) hasDrained() bool {
+func (h *Host) hasDrained() (_ bool, goodbye *archenet.EndError) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	return h.draining && len(h.byName) == 0
+	return h.draining && len(h.byName) == 0, h.lastEnding.goodbye
 }
 
-func (h *Host) shutDown() {
-	h.router.refuseAll(protocol.Ended(archenet.ErrShutdown, ""))
+func (h *Host) shutDown(goodbye *archenet.EndError) {
+	h.router.refuseAll(goodbye)
 	for _, listener := range h.allListeners() {
+		for conn, ok := listener.Accept(); ok; conn, ok = listener.Accept() {
+			protocol.SayGoodbye(conn, goodbye)
+		}
 		h.closeErr = errors.Join(h.closeErr, listener.Close())
 	}
 	close(h.done)

@@ -191,6 +191,6 @@ func TestStatisticsAreByRoomAndOutliveIt(t *testing.T) {
 	after := s.Stats()
 	assert.EqualValues(t, ticks, after.Total.Ticks)
 	assert.Equal(t, map[string]int64{"left": 1, "shutdown": 3}, after.Total.Ends)
-	assert.Equal(t, map[string]int64{"empty": 1, "shutdown": 2, "closed": 0, "failed": 0, "panicked": 0, "hung": 0}, after.Ends)
+	assert.Equal(t, map[string]int64{"empty": 1, "shutdown": 2, "closed": 0, "handed_over": 0, "failed": 0, "panicked": 0, "hung": 0}, after.Ends)
 	assert.EqualValues(t, 3, after.Opened)
 }

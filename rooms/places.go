@@ -37,7 +37,7 @@ type Info struct {
 // hold is a place that is kept for somebody on their way.
 type hold struct {
 	account string
-	until   time.Duration
+	left    time.Duration
 }
 
 // Rooms lists the rooms that are open or opening.
@@ -55,6 +55,10 @@ func (h *Host) Rooms() []Info {
 
 // MaxRooms is the most rooms that the host runs at once.
 func (h *Host) MaxRooms() int { return h.config.MaxRooms }
+
+// RoomSize is how many players a new room holds, unless the function that opens it changes its [Room.Config].
+// A lobby sends that many to a room that has yet to open.
+func (h *Host) RoomSize() int { return h.config.Server.MaxPlayers }
 
 // FreeRooms is how many more rooms can be opened now. It is zero while the host drains.
 func (h *Host) FreeRooms() int {
@@ -108,7 +112,7 @@ func (h *Host) Hold(name, account string, wait time.Duration) error {
 	if r.info().Free == 0 {
 		return archenet.ErrFull
 	}
-	r.holds = append(r.holds, hold{account, h.uptime + wait})
+	r.holds = append(r.holds, hold{account, max(0, wait)})
 	return nil
 }
 
@@ -153,7 +157,7 @@ func (h *Host) usedSlots() int { return len(h.byName) + h.counts.hung }
 // checkSpace returns why no room can be opened from a network, or nil.
 func (h *Host) checkSpace(opener netip.Prefix) error {
 	switch {
-	case h.draining:
+	case h.draining || h.isHandingOver:
 		return ErrDraining
 	case h.usedSlots() >= h.config.MaxRooms:
 		return ErrTooManyRooms
@@ -211,6 +215,13 @@ func (r *Room) releaseHold(account string) bool {
 		r.holds = slices.Delete(r.holds, at, at+1)
 	}
 	return at >= 0
+}
+
+func (r *Room) ageHolds(elapsed time.Duration) {
+	for i := range r.holds {
+		r.holds[i].left -= elapsed
+	}
+	r.holds = slices.DeleteFunc(r.holds, func(h hold) bool { return h.left < 0 })
 }
 
 // seat notes a new player, who uses up the place that was held for them.

@@ -22,6 +22,7 @@ const samplePeriod = time.Second
 // Room is one match in a host. Use it only from the function that opens it, and from the room's hooks and systems.
 type Room struct {
 	// Config is what [NewServer] makes the server with. It starts as a copy of the host's, and may be changed until then.
+	// Its Restore is set for a room that is carried on from the store, and then its Load is ignored.
 	Config archenet.ServerConfig
 
 	host *Host
@@ -32,17 +33,20 @@ type Room struct {
 	log      *slog.Logger
 	listener *listener
 	// stop is closed when the room begins to end.
-	stop chan struct{}
+	stop      chan struct{}
+	handOvers chan handOverRequest
 	// steps goes up as the room's goroutine enters the game's code and again as it leaves, so it is odd inside.
 	steps atomic.Uint64
 
-	// Only the room's goroutine uses these.
+	// Only the room's goroutine uses these. If isInline, that is the one which calls [Host.Update].
+	isInline    bool
 	server      server
 	tickLength  time.Duration
 	updateHooks []func(now time.Time)
 	endHooks    []func(error)
 	sampledAt   time.Time
 	timing      Timing
+	saver       saver
 
 	// Only the host's loop uses this.
 	watch watch
@@ -52,7 +56,7 @@ type Room struct {
 
 // status is the part of a room that the host's lock guards.
 type status struct {
-	isOpen bool
+	isOpen, isAbandoned bool
 	// ending is set once, when the room begins to end.
 	ending      *ending
 	maxPlayers  int
@@ -71,13 +75,16 @@ type server interface {
 	Update(now time.Time) error
 	Tick() int64
 	Stats() archenet.ServerStats
+	Save() (*archenet.Save, error)
+	HandOver(write func(*archenet.Save) error) error
 	Close() error
 }
 
 func newRoom(h *Host, name string, slot int, opener netip.Prefix) *Room {
 	r := &Room{
 		Config: h.config.Server, host: h, name: name, slot: slot, opener: opener,
-		log: h.log.With("room", name), listener: &listener{host: h}, stop: make(chan struct{}),
+		log: h.log.With("room", name), listener: &listener{host: h},
+		stop: make(chan struct{}), handOvers: make(chan handOverRequest),
 		status: status{maxPlayers: h.config.Server.MaxPlayers, accounts: map[archenet.PlayerID]string{}},
 	}
 	r.Config.Logger = r.log
@@ -93,6 +100,9 @@ func NewServer[I any](room *Room, game *archenet.Game[I], world *ecs.World) (*ar
 		return nil, errors.New("rooms: NewServer was called twice for one room")
 	}
 	config := room.Config
+	if config.Restore != nil {
+		config.Load = nil
+	}
 	if config.SignIn != nil {
 		room.keepHeldPlaces(&config)
 	}
@@ -118,6 +128,9 @@ func NewServer[I any](room *Room, game *archenet.Game[I], world *ecs.World) (*ar
 	defer mu.Unlock()
 	room.maxPlayers = cmp.Or(config.MaxPlayers, defaultMaxPlayers)
 	room.hasAccounts = config.SignIn != nil
+	for _, restored := range s.Players() {
+		room.accounts[restored.ID], room.hasHadPlayer = restored.Account, true
+	}
 	return s, nil
 }
 
@@ -129,7 +142,8 @@ func (r *Room) Name() string { return r.name }
 func (r *Room) OnUpdate(update func(now time.Time)) { r.updateHooks = append(r.updateHooks, update) }
 
 // OnEnd has end called when the room is over and its server has closed, even if opening it failed. The error is nil
-// unless the room failed, panicked or hung. A room that hangs calls it only if it ever returns.
+// unless the room failed, panicked or hung, or is [ErrHandedOver].
+// A room that hangs calls it only if it ever returns.
 func (r *Room) OnEnd(end func(error)) { r.endHooks = append(r.endHooks, end) }
 
 // run is a room's life on the real clock.
@@ -141,10 +155,13 @@ func (r *Room) run() {
 	due := time.Now()
 	timer := time.NewTimer(0)
 	defer timer.Stop()
-	for {
+	for !r.isStopped() {
 		select {
 		case <-r.stop:
 			return
+		case request := <-r.handOvers:
+			r.answer(request)
+			continue
 		case <-timer.C:
 		}
 		began := time.Now()
@@ -159,7 +176,7 @@ func (r *Room) run() {
 // runInline is what run would do up to now, on virtual time.
 func (r *Room) runInline(now time.Time, isFirst bool) {
 	if isFirst {
-		r.Config.AdmitInline = true
+		r.isInline, r.Config.AdmitInline = true, true
 		r.open()
 	}
 	if !r.isStopped() {
@@ -172,14 +189,7 @@ func (r *Room) runInline(now time.Time, isFirst bool) {
 	}
 }
 
-func (r *Room) isStopped() bool {
-	select {
-	case <-r.stop:
-		return true
-	default:
-		return false
-	}
-}
+func (r *Room) isStopped() bool { return isClosed(r.stop) }
 
 // open calls the author's function, and reports whether the room is to run.
 func (r *Room) open() bool {
@@ -198,6 +208,7 @@ func (r *Room) open() bool {
 	if r.isStopped() {
 		return false
 	}
+	r.Config.Restore = nil // it is as large as the world
 	r.log.Info("a room opened", "slot", r.slot)
 	r.host.mu.Lock()
 	defer r.host.mu.Unlock()
@@ -222,6 +233,7 @@ func (r *Room) update(now time.Time) (ticks int) {
 			r.sampledAt = now
 			r.takeSample()
 		}
+		r.saveIfDue(now)
 	})
 	return ticks
 }
@@ -231,12 +243,17 @@ func (r *Room) close() {
 	defer r.host.remove(r)
 	r.host.mu.Lock()
 	why := r.ending
+	// A save that could not be restored is kept. So is an abandoned room's, since another may have the name by now.
+	deletesSave := r.host.config.Store != nil && r.isOpen && !r.isAbandoned && why != handedOver
 	r.host.mu.Unlock()
 	if r.server != nil {
 		r.guard(func() { _ = r.server.Close() }) // its only errors are of listeners that the game added
 		r.guard(r.takeSample)
 	}
 	r.listener.closeAll()
+	if deletesSave {
+		r.guard(func() { <-r.deleteSave().done })
+	}
 	for _, hook := range r.endHooks {
 		r.guard(func() { hook(why.err) })
 	}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/archenet/archenet"
+	"github.com/archenet/archenet/internal/admission"
 	"github.com/archenet/archenet/internal/protocol"
 	"github.com/archenet/archenet/internal/remote"
 	"github.com/archenet/archenet/transport"
@@ -103,9 +104,12 @@ func (rt *router) tooManyApplicants() *archenet.EndError {
 func (rt *router) turnAway(a *arrival, end *archenet.EndError) {
 	h := rt.host
 	a.sayGoodbye(end)
+	if end == handedOver.goodbye {
+		return
+	}
 	h.log.Warn("a client was refused", "address", a.conn.RemoteAddress(), "room", a.who.Room, "name", a.who.Name, "reason", end.Error())
 	if a.isResume {
-		return // the player's end was counted with their room
+		return // a player's end is counted with their room
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -158,7 +162,7 @@ func (rt *router) readHello(a *arrival) *archenet.EndError {
 		}
 		a.hello, a.since, a.isResume = bytes.Clone(packet), rt.host.now, !hello.Match.IsZero()
 		a.who = archenet.Applicant{
-			Name: plainName(hello.Name), Token: hello.Token, Spectator: hello.Spectator, Address: a.conn.RemoteAddress(), Room: hello.Room,
+			Name: admission.PlainName(hello.Name), Token: hello.Token, Spectator: hello.Spectator, Address: a.conn.RemoteAddress(), Room: hello.Room,
 		}
 	}
 	return nil
@@ -220,8 +224,10 @@ func (rt *router) claimRoom(a *arrival) (needsPass bool, refusal *archenet.EndEr
 	case r.isLive():
 		a.waitFor(r)
 		return false, nil
-	case r != nil:
-		return false, nil // its name will be free when it has closed
+	case h.lastEnding == handedOver:
+		return false, handedOver.goodbye
+	case r != nil, h.isHandingOver:
+		return false, nil // a later pass will know
 	case a.isResume:
 		return false, protocol.Ended(archenet.ErrServerRestarted, "the room has ended")
 	case h.config.ReservedOnly:

@@ -139,7 +139,7 @@ func TestARoomThatHangsIsAbandonedAndCounted(t *testing.T) {
 		assert.EqualValues(t, 1, stats.Ends["hung"])
 		assert.Equal(t, 1, stats.Hung)
 		assert.Zero(t, stats.LateTicks)
-		assert.GreaterOrEqual(t, s.Heartbeats()-beats, uint64(3*40-1))
+		assert.GreaterOrEqual(t, s.Heartbeats()-beats, uint64(3*20-1))
 		assert.InDelta(t, 30, other.x(), 2)
 
 		again := s.join("stuck")

@@ -14,7 +14,7 @@ type Stats struct {
 	// Rooms has those that are open or opening.
 	Rooms []RoomStats
 	// Opened counts the rooms that were begun, and Ends those that are over, by cause: empty, closed (by the game),
-	// shutdown, failed, panicked or hung.
+	// shutdown, handed_over, failed, panicked or hung.
 	Opened int64
 	Ends   map[string]int64
 	// Hung is how many abandoned rooms have yet to return. They count against MaxRooms.
@@ -65,7 +65,7 @@ func (h *Host) Stats() Stats {
 	total.add(h.counts.past)
 	var samples []sample
 	for _, r := range h.slots {
-		if r == nil || h.byName[r.name] != r {
+		if r == nil || r.isAbandoned {
 			continue
 		}
 		samples = append(samples, r.sample)

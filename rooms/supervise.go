@@ -1,16 +1,13 @@
 package rooms
 
-import (
-	"slices"
-	"time"
-)
+import "time"
 
 // maxStallPerPass keeps a pause of the whole process, as in a debugger, from looking like a hang of every room.
 const maxStallPerPass = 250 * time.Millisecond
 
 // watch is what the host's loop keeps about a room.
 type watch struct {
-	isStarted, isAbandoned bool
+	isStarted bool
 	// waiting counts the connections that the router holds for the room.
 	waiting int
 	// emptyFor is how long the room has had no player.
@@ -22,9 +19,6 @@ type watch struct {
 
 // supervise starts a new room, and ends one whose time is up.
 func (h *Host) supervise(r *Room, elapsed time.Duration) {
-	if r.watch.isAbandoned {
-		return
-	}
 	isFirst := !r.watch.isStarted
 	r.watch.isStarted = true
 	if isFirst {
@@ -44,15 +38,16 @@ func (h *Host) supervise(r *Room, elapsed time.Duration) {
 func (h *Host) endIfDue(r *Room, elapsed time.Duration) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	r.holds = slices.DeleteFunc(r.holds, func(held hold) bool { return held.until < h.uptime })
+	r.ageHolds(elapsed)
 	if len(r.accounts) > 0 {
 		r.watch.emptyFor = 0
 	} else {
 		r.watch.emptyFor += elapsed
 	}
 	switch {
-	case h.draining && h.uptime >= h.drainBy:
-		r.endLocked(shutDown)
+	case h.isHandingOver:
+	case h.isClosing():
+		r.endLocked(h.lastEnding)
 	case h.isUnwanted(r):
 		r.endLocked(endedEmpty)
 	}
@@ -90,16 +85,16 @@ func (r *Room) stalledFor(elapsed time.Duration) time.Duration {
 
 // abandon frees a hung room's players and its name. A goroutine cannot be killed, so the room keeps its slot until it returns.
 func (h *Host) abandon(r *Room) {
-	r.watch.isAbandoned = true
 	h.mu.Lock()
-	isStillHung := h.byName[r.name] == r
-	if isStillHung {
+	isNews := h.byName[r.name] == r // it may have been abandoned before, or have returned just now
+	if isNews {
 		r.endLocked(hung)
+		r.isAbandoned = true
 		h.retire(r, hung)
 		h.counts.hung++
 	}
 	h.mu.Unlock()
-	if isStillHung {
+	if isNews {
 		r.log.Error("a room hung, and was abandoned", "slot", r.slot, "after", h.config.HangTimeout)
 		r.listener.closeAll()
 	}
@@ -110,7 +105,7 @@ func (h *Host) remove(r *Room) {
 	h.mu.Lock()
 	why := r.ending
 	h.mu.Unlock()
-	if why.err != nil {
+	if why.err != nil && why != handedOver {
 		r.log.Error("a room ended", "reason", why.label, "error", why.err)
 	} else {
 		r.log.Info("a room ended", "reason", why.label)
@@ -119,10 +114,10 @@ func (h *Host) remove(r *Room) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.slots[r.slot] = nil
-	if h.byName[r.name] == r {
-		h.retire(r, why)
-	} else {
+	if r.isAbandoned {
 		h.counts.hung--
+	} else {
+		h.retire(r, why)
 	}
 }
 
