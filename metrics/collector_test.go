@@ -28,6 +28,7 @@ type meteredMatch struct {
 	collector *metrics.Collector
 	registry  *prometheus.Registry
 	now       time.Time
+	update    func(now time.Time) error
 }
 
 func newMeteredMatch(t *testing.T) *meteredMatch {
@@ -41,7 +42,8 @@ func newMeteredMatch(t *testing.T) *meteredMatch {
 	}
 	server.Accept(m.network)
 	m.registry.MustRegister(m.collector)
-	require.NoError(t, metrics.Update(m.collector, server, m.now))
+	m.update = func(now time.Time) error { return metrics.Update(m.collector, server, now) }
+	require.NoError(t, m.update(m.now))
 	return m
 }
 
@@ -60,7 +62,7 @@ func (m *meteredMatch) play(seconds int) {
 			_ = client.Update(m.now) // some are kicked or cut off on purpose
 		}
 		m.now = m.now.Add(20 * time.Millisecond)
-		require.NoError(m.t, metrics.Update(m.collector, m.server, m.now))
+		require.NoError(m.t, m.update(m.now))
 	}
 }
 
@@ -157,7 +159,10 @@ func TestAnotherGoroutineMayScrape(t *testing.T) {
 
 func TestNamesFollowTheConventionsAndAreDocumented(t *testing.T) {
 	assert.Equal(t, 1, testutil.CollectAndCount(metrics.New()), "only the tick time comes before a sample")
-	m := newMeteredMatch(t)
+	requireDocumented(t, newMeteredMatch(t))
+}
+
+func requireDocumented(t *testing.T, m *meteredMatch) {
 	problems, err := testutil.GatherAndLint(m.registry)
 	require.NoError(t, err)
 	assert.Empty(t, problems)

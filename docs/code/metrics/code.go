@@ -11,6 +11,7 @@ import (
 
 	"github.com/archenet/archenet"
 	"github.com/archenet/archenet/metrics"
+	"github.com/archenet/archenet/rooms"
 )
 
 // Input stands for the game's own.
@@ -28,4 +29,9 @@ func Serve(server *archenet.Server[Input], scrapes net.Listener) error {
 		}
 	}
 	return nil
+}
+
+// Register has a host's rooms scraped.
+func Register(host *rooms.Host) {
+	prometheus.MustRegister(metrics.NewRooms(host))
 }
