@@ -46,7 +46,7 @@ func (e *enforcer[I]) Update(*ecs.World) {
 			e.server.Kick(p, err.Error())
 			continue
 		}
-		// A player who was restored from a save has not joined.
+		// A player who was restored from a save has not joined, and has no address until they are back.
 		e.guard.mu.Lock()
 		e.roster.add(p, remote.Network(remote.Host(address)))
 		e.guard.mu.Unlock()

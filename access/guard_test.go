@@ -115,3 +115,31 @@ func TestSomebodyJoinsExactlyWhenTheirAddressHasAPlace(t *testing.T) {
 		}
 	})
 }
+
+func TestRestoredPlayersCanBeBannedAndCountOnceTheyAreBack(t *testing.T) {
+	before := newProcess(t, access.Config{})
+	old := before.open()
+	before.requirePlaying(before.join(old, "192.0.2.1:1", "ann"), before.join(old, "192.0.2.2:1", "bob"))
+	saved, err := old.Save()
+	require.NoError(t, err)
+
+	p := newProcess(t, access.Config{PlayersPerAddress: 1})
+	require.NoError(t, p.guard.Ban(access.Ban{Account: "bob"}))
+	r := p.openWith(archenet.ServerConfig{Restore: saved, SignIn: p.guard.SignIn(p.signIn)})
+	p.requirePlaying(p.join(r, "192.0.2.1:2", "ann"))
+	p.requireEnded(p.join(r, "192.0.2.1:3", ""), archenet.ErrRefused, overLimit)
+	assert.Len(t, r.Players(), 1)
+}
+
+func TestEachLocalPlayerTakesAPlace(t *testing.T) {
+	p := newProcess(t, access.Config{PlayersPerAddress: 2})
+	r := p.openWith(archenet.ServerConfig{MaxLocalPlayers: 4, SignIn: p.guard.SignIn(nil)})
+	couch := p.join(r, "192.0.2.1:1", "")
+	for range 3 {
+		_, err := couch.AddLocalPlayer("", nil)
+		require.NoError(t, err)
+	}
+	p.run(time.Second)
+	assert.Len(t, r.Players(), 2)
+	assert.Equal(t, access.Stats{OverLimit: 2}, p.guard.Stats())
+}

@@ -11,6 +11,7 @@ import (
 	"github.com/archenet/archenet"
 	"github.com/archenet/archenet/access"
 	"github.com/archenet/archenet/internal/runner"
+	"github.com/archenet/archenet/rooms"
 	"github.com/archenet/archenet/transport"
 )
 
@@ -20,6 +21,8 @@ type process struct {
 	now   time.Time
 	guard *access.Guard
 	rooms []*room
+	// host, if set, has more rooms.
+	host *rooms.Host
 	// confirmed counts the admissions that went all the way, as would spend a ticket.
 	confirmed int
 	players   []*player
@@ -109,7 +112,7 @@ func (p *process) move(player *player, address string) {
 	p.run(8 * time.Second)
 }
 
-func (p *process) dial(r *room, address string, config archenet.ClientConfig) *player {
+func (p *process) dial(r interface{ Accept(transport.Listener) }, address string, config archenet.ClientConfig) *player {
 	joiner, memory := &player{address: address, link: transport.NewShaper(transport.Link{}, 1)}, transport.NewMemory(transport.Limits{})
 	r.Accept(network{memory, &joiner.address})
 	world := ecs.NewWorld()
@@ -122,6 +125,9 @@ func (p *process) dial(r *room, address string, config archenet.ClientConfig) *p
 
 func (p *process) run(d time.Duration) {
 	for end := p.now.Add(d); p.now.Before(end); p.now = p.now.Add(time.Second / 30) {
+		if p.host != nil {
+			require.NoError(p.t, p.host.Update(p.now))
+		}
 		for _, r := range p.rooms {
 			if !r.isHung {
 				_ = r.Update(p.now) // A test may have closed it.
