@@ -28,7 +28,11 @@ type (
 // Judge compares what one of this server's clients draws and hears in each Update with what the server had at the time
 // that is shown. It allows one snapshot interval plus a frame. It is for tests: the client must be updated on the server's
 // goroutine. Calling it again for the same client forgets that client's frames so far, such as those of a warm-up.
+// It panics for a client of another build that [ServerConfig.MixedBuilds] would let in.
 func (s *Server[I]) Judge(c *Client[I]) {
+	if build, _ := s.compareGames(c.connection.Hello.Schema); build != nil {
+		panic("archenet: Judge compares a client with a server of the same build: judge each build in a match of its own")
+	}
 	if s.judge == nil {
 		s.attachJudge()
 	}

@@ -1,6 +1,7 @@
 package integration_test
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -9,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/archenet/archenet"
+	"github.com/archenet/archenet/internal/protocol"
 	"github.com/archenet/archenet/internal/runner"
 	"github.com/archenet/archenet/nettest"
 	"github.com/archenet/archenet/transport"
@@ -220,4 +222,48 @@ func TestBuildsThatDifferInWhatIsPredictedAreRefusedByName(t *testing.T) {
 	require.NoError(t, err)
 	require.NoError(t, m.RunUntil(time.Second, func() bool { return c.Update(m.Now()) != nil }))
 	assert.ErrorContains(t, c.Err(), "input field 1")
+}
+
+// FuzzAnotherBuild gives a server and a client each a description of the other's game, as lines of text, and then packets.
+func FuzzAnotherBuild(f *testing.F) {
+	m := newTappedMatchOf(f, oldKiteGame(), nettest.Config{})
+	archenet.Set(m.World, m.spawnUnowned(1), oldKite{X: 1, Name: "red"})
+	ecs.GetResource[oldSky](m.World).Cells = []uint8{1, 2}
+	ann := m.join("ann")
+	require.NoError(f, archenet.Send(ann.Client.Client, oldShout{"up"}))
+	hello, err := protocol.HelloCodec.Decode(ann.up[0].sent[transport.Stream][0])
+	require.NoError(f, err)
+	var lines []string
+	for _, entry := range hello.Schema {
+		lines = append(lines, entry.Subject+"\t"+entry.Value)
+	}
+	up := ann.up[0].sent[transport.Stream]
+	f.Add(strings.Join(lines, "\n"), up[len(up)-1], ann.down[0].sent[transport.Datagram][0])
+
+	game := newKiteGame()
+	f.Fuzz(func(t *testing.T, lines string, message, snapshot []byte) {
+		var schema []protocol.SchemaEntry
+		for line := range strings.SplitSeq(lines, "\n") {
+			subject, value, _ := strings.Cut(line, "\t")
+			schema = append(schema, protocol.SchemaEntry{Subject: subject, Value: value})
+		}
+		m := mixedYard(t, game, nettest.LAN)
+		toServer := m.Network.Dialer(nil).Dial()
+		protocol.HelloCodec.Send(toServer, protocol.Hello{Schema: schema})
+		_ = toServer.Send(transport.Stream, message)
+
+		network, world := transport.NewMemory(transport.Limits{}), ecs.NewWorld()
+		c, err := archenet.NewClient(network.Dialer(nil), game, &world)
+		require.NoError(t, err)
+		toClient, _ := network.Accept()
+		protocol.WelcomeCodec.Send(toClient, protocol.Welcome{Player: 1, Match: protocol.Secret{1}, Schema: schema})
+		for range 4 {
+			require.NoError(t, m.Step())
+			toServer.Update(m.Now())
+			_ = c.Update(m.Now())
+			_ = toClient.Send(transport.Datagram, snapshot)
+			_ = toClient.Send(transport.Stream, message)
+		}
+		require.Equal(t, toServer.Err() == nil, len(m.Server.Players()) == 1)
+	})
 }

@@ -1,6 +1,7 @@
 package integration_test
 
 import (
+	"errors"
 	"testing"
 	"time"
 
@@ -127,7 +128,7 @@ func FuzzWelcomeIntoALiveClient(f *testing.F) {
 		require.NoError(t, server.Send(transport.Stream, welcome))
 		for frame := range 8 {
 			if err := c.Update(time.Unix(1, 0).Add(time.Duration(frame) * game.TickLength())); err != nil {
-				require.ErrorIs(t, err, archenet.ErrProtocol)
+				require.True(t, errors.Is(err, archenet.ErrProtocol) || errors.Is(err, archenet.ErrMismatch), err)
 				return
 			}
 			_ = server.Send(transport.Datagram, snapshot) // one that is too large is not sent

@@ -64,13 +64,17 @@ func TestAClientWrittenFromTheProtocolsPageJoinsChatsPlaysAndResumes(t *testing.
 		}), "the connection: %v", conn.Err())
 		return wire.NewReader(packet[1:])
 	}
-	hello := func(matchAndSecret, name string, facts []string) *wire.Reader {
+	hello := func(matchAndSecret string, run uint64, facts []string) *wire.Reader {
 		conn = m.Network.Dialer(nil).Dial()
 		put("\x04\x02\x00")
 		w.Bool(false)
 		put(matchAndSecret)
 		w.Bool(false)
-		putText(name)
+		w.Uvarint(run)
+		w.Uvarint(0)
+		put(string(make([]byte, 16)))
+		putText("ann")
+		putText("")
 		putText("")
 		w.Uvarint(uint64(len(facts)))
 		for _, line := range facts {
@@ -88,9 +92,12 @@ func TestAClientWrittenFromTheProtocolsPageJoinsChatsPlaysAndResumes(t *testing.
 	page, err := os.ReadFile("../docs/protocol.md")
 	require.NoError(t, err)
 	facts, _, _ := strings.Cut(string(page[strings.Index(string(page), "version   "):]), "\n```")
-	r := hello(string(make([]byte, 32)), "ann", strings.Split(facts, "\n"))
+	r := hello(string(make([]byte, 32)), 0, strings.Split(facts, "\n"))
 	require.EqualValues(t, 1, r.Uvarint())
 	matchAndSecret := get(r, 32)
+	get(r, 16)
+	run := r.Uvarint()
+	require.Equal(t, []any{false, uint64(0), uint64(0)}, []any{r.Bool(), r.Uvarint(), r.Uvarint()})
 	require.Equal(t, []uint64{77, 30000, 1000, 0, 10000, 0}, []uint64{r.Uvarint(), r.Bits(27), r.Uvarint(), r.Uvarint(), r.Uvarint(), r.Uvarint()})
 	require.Equal(t, []any{int64(600), "yard"}, []any{r.Varint(), get(r, r.Uvarint())})
 
@@ -100,7 +107,7 @@ func TestAClientWrittenFromTheProtocolsPageJoinsChatsPlaysAndResumes(t *testing.
 	putText("hi")
 	send(transport.Stream)
 	requireEcho()
-	put("\x07\x00\x00")
+	put("\x07\x00\x00\x00")
 	send(transport.Stream)
 	next(0)
 
@@ -126,6 +133,6 @@ func TestAClientWrittenFromTheProtocolsPageJoinsChatsPlaysAndResumes(t *testing.
 	require.NoError(t, m.Step())
 	require.Equal(t, Input{X: 0.5, Jump: true}, *archenet.Get[Input](m.World, body))
 
-	require.EqualValues(t, 1, hello(matchAndSecret, "", nil).Uvarint())
+	require.EqualValues(t, 1, hello(matchAndSecret, run, strings.Split(facts, "\n")).Uvarint())
 	requireEcho() // no receipt covered it
 }
