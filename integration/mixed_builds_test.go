@@ -226,7 +226,7 @@ func TestBuildsThatDifferInWhatIsPredictedAreRefusedByName(t *testing.T) {
 
 // FuzzAnotherBuild gives a server and a client each a description of the other's game, as lines of text, and then packets.
 func FuzzAnotherBuild(f *testing.F) {
-	m := newTappedMatchOf(f, oldKiteGame(), nettest.Config{})
+	m := newTappedMatchOf(f, kiteGame[oldKite, oldSky, oldShout](newMessagingGame(), oldHop{}), nettest.Config{})
 	archenet.Set(m.World, m.spawnUnowned(1), oldKite{X: 1, Name: "red"})
 	ecs.GetResource[oldSky](m.World).Cells = []uint8{1, 2}
 	ann := m.join("ann")
@@ -240,14 +240,15 @@ func FuzzAnotherBuild(f *testing.F) {
 	up := ann.up[0].sent[transport.Stream]
 	f.Add(strings.Join(lines, "\n"), up[len(up)-1], ann.down[0].sent[transport.Datagram][0])
 
-	game := newKiteGame()
+	game := kiteGame[newKite, newSky, newShout](newMessagingGame(), newHop{})
 	f.Fuzz(func(t *testing.T, lines string, message, snapshot []byte) {
 		var schema []protocol.SchemaEntry
 		for line := range strings.SplitSeq(lines, "\n") {
 			subject, value, _ := strings.Cut(line, "\t")
 			schema = append(schema, protocol.SchemaEntry{Subject: subject, Value: value})
 		}
-		m := mixedYard(t, game, nettest.LAN)
+		m, err := nettest.New(game, nettest.Config{Server: archenet.ServerConfig{MixedBuilds: true}})
+		require.NoError(t, err)
 		toServer := m.Network.Dialer(nil).Dial()
 		protocol.HelloCodec.Send(toServer, protocol.Hello{Schema: schema})
 		_ = toServer.Send(transport.Stream, message)
