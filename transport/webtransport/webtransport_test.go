@@ -46,3 +46,7 @@ func TestTheFallbackDialerConforms(t *testing.T) {
 		}}
 	})
 }
+
+func match(t testing.TB, config Config) *conformance.Match {
+	return conformance.NewMatch(t, network(t, config))
+}
