@@ -3,6 +3,7 @@
 package webtransport
 
 import (
+	"context"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -29,8 +30,7 @@ type liveMatch struct {
 	world   ecs.World
 	server  *archenet.Server[runner.Input]
 	clients []*archenet.Client[runner.Input]
-	// skipped is added to the clock.
-	skipped time.Duration
+	conns   []transport.Conn
 }
 
 func startMatch(t testing.TB, listeners ...transport.Listener) *liveMatch {
@@ -47,15 +47,30 @@ func startMatch(t testing.TB, listeners ...transport.Listener) *liveMatch {
 			client.Close()
 		}
 		require.NoError(t, m.server.Close())
+		for _, conn := range m.conns {
+			require.NoError(t, transport.Linger(context.Background(), conn))
+		}
 	})
 	return m
+}
+
+// notingDialer notes its connections in a match.
+type notingDialer struct {
+	transport.Dialer
+	match *liveMatch
+}
+
+func (d notingDialer) Dial() transport.Conn {
+	conn := d.Dialer.Dial()
+	d.match.conns = append(d.match.conns, conn)
+	return conn
 }
 
 // join adds a player who runs to the right, and waits until they do.
 func (m *liveMatch) join(name string, dialer transport.Dialer) *archenet.Client[runner.Input] {
 	m.t.Helper()
 	world := ecs.NewWorld()
-	client, err := archenet.NewClient(dialer, runner.NewGame(), &world, archenet.ClientConfig{Name: name})
+	client, err := archenet.NewClient(notingDialer{dialer, m}, runner.NewGame(), &world, archenet.ClientConfig{Name: name})
 	require.NoError(m.t, err)
 	m.clients = append(m.clients, client)
 	m.seeRun(name)
@@ -65,7 +80,7 @@ func (m *liveMatch) join(name string, dialer transport.Dialer) *archenet.Client[
 func (m *liveMatch) step() {
 	m.t.Helper()
 	time.Sleep(2 * time.Millisecond)
-	now := time.Now().Add(m.skipped)
+	now := time.Now()
 	require.NoError(m.t, m.server.Update(now))
 	for _, client := range m.clients {
 		client.SetInput(runner.Input{X: 1})
@@ -135,7 +150,8 @@ type badLink struct {
 
 func newBadLink(t testing.TB, shaper *transport.Shaper, deliver func([]byte)) *badLink {
 	b := &badLink{link: shaper.Conditioner()}
-	ctx := t.Context()
+	ctx, stop := context.WithCancel(context.Background())
+	t.Cleanup(stop)
 	go func() {
 		for ticks := time.Tick(time.Millisecond); ctx.Err() == nil; <-ticks {
 			b.mu.Lock()
