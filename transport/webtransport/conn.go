@@ -24,7 +24,7 @@ var errBroken = fmt.Errorf("%w: the WebTransport session closed without a goodby
 
 // conn is either end of a connection. The caller's goroutine shares it, under its lock, with a reader and a writer for each lane.
 type conn struct {
-	remote func() string
+	remote string
 	// alive ends when hangUp is called, which never blocks. The session then closes, and its goroutines stop.
 	alive  context.Context
 	hangUp context.CancelFunc
@@ -48,7 +48,7 @@ type conn struct {
 }
 
 // newConn returns a connection that starts by saying hello.
-func newConn(state *peer.State, remote func() string) *conn {
+func newConn(state *peer.State, remote string) *conn {
 	c := &conn{
 		state: state, remote: remote, helloDue: true,
 		done: make(chan struct{}), streamWork: newSignal(), datagramWork: newSignal(),
@@ -144,7 +144,7 @@ func (c *conn) Receive() (transport.Lane, []byte, bool) {
 func (c *conn) Close(goodbye transport.Goodbye) { c.change(func(s *peer.State) { s.Close(goodbye) }) }
 func (c *conn) Err() error                      { return inspect(c, (*peer.State).Err) }
 func (c *conn) Stats() transport.Stats          { return inspect(c, (*peer.State).Stats) }
-func (c *conn) RemoteAddress() string           { return c.remote() }
+func (c *conn) RemoteAddress() string           { return c.remote }
 
 // Done is what transport.Linger waits for.
 func (c *conn) Done() <-chan struct{} { return c.done }

@@ -36,7 +36,7 @@ func Dialer(address string, config Config) transport.Dialer {
 
 func (d dialer) Dial() transport.Conn {
 	state := peer.New(peer.Limits(d.config.Limits), peer.Client, new(peer.Counters), d.target.name)
-	c := newConn(state, func() string { return d.target.name })
+	c := newConn(state, d.target.name)
 	if d.err != nil {
 		c.finish(d.err)
 	} else {

@@ -124,8 +124,7 @@ func (l *Listener) serveRequest(w http.ResponseWriter, r *http.Request) {
 	if err != nil || !h.readHello(s) {
 		return
 	}
-	remoteAddress := func() string { return h.conn.RemoteAddr().String() }
-	c := newConn(peer.New(l.givenLimits, peer.Server, &l.counters, remoteAddress()), remoteAddress)
+	c := serverConn{newConn(peer.New(l.givenLimits, peer.Server, &l.counters, r.RemoteAddr), r.RemoteAddr), s}
 	if !l.finishHandshake(h, c) {
 		return
 	}
@@ -156,7 +155,7 @@ func (h *handshake) readHello(s session) bool {
 }
 
 // finishHandshake opens c and queues it for Accept. It reports false if the time is up or the listener is closing.
-func (l *Listener) finishHandshake(h *handshake, c *conn) bool {
+func (l *Listener) finishHandshake(h *handshake, c serverConn) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if !h.keep() {

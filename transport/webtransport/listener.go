@@ -48,7 +48,7 @@ type Listener struct {
 	mu         sync.Mutex
 	handshakes int
 	byAddress  *gate.Handshakes
-	waiting    peer.Queue[*conn]
+	waiting    peer.Queue[serverConn]
 }
 
 // Listen listens on a UDP address, such as ":8080". That may have the same number as the page's TCP port.
@@ -183,7 +183,7 @@ func (l *Listener) Close() error { return l.close() }
 func (l *Listener) shutDown() error {
 	l.mu.Lock()
 	l.beginClosing()
-	l.waiting = peer.Queue[*conn]{}
+	l.waiting = peer.Queue[serverConn]{}
 	l.mu.Unlock()
 	l.running.Wait()
 	return errors.Join(l.server.Close(), l.quic.Close(), l.quic.Conn.Close())

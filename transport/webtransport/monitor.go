@@ -5,6 +5,7 @@ package webtransport
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/quic-go/quic-go/qlog"
@@ -16,7 +17,7 @@ import (
 
 const (
 	// maxUnsent is how many datagrams QUIC is given ahead of sending them. It would take 32, and never drop a stale one.
-	maxUnsent = 2
+	maxUnsent = 1
 	// maxUnread is how many datagrams may be on their way from QUIC to the reader. HTTP/3 drops all beyond 32.
 	maxUnread = 24
 	// readerWait is how long QUIC waits for the reader to take some.
@@ -29,6 +30,8 @@ const (
 // It also ends a connection whose peer is costly below the session, where the limits on lanes do not reach.
 type monitor struct {
 	unsent, unread gauge
+	// window is the congestion window, in bytes.
+	window atomic.Int64
 	// wanted ends when the connection is to be closed, which drop brings about.
 	wanted context.Context
 	drop   func(peer.DropReason)
@@ -62,6 +65,10 @@ func (m *monitor) RecordEvent(event qlogwriter.Event) {
 		m.sent(event.Frames)
 	case qlog.PacketReceived:
 		m.received(event.Frames)
+	case qlog.MetricsUpdated:
+		if event.CongestionWindow > 0 { // what has not changed is zero
+			m.window.Store(int64(event.CongestionWindow))
+		}
 	}
 }
 

@@ -8,14 +8,13 @@ import (
 
 const (
 	// maxQueueDelay is how long a datagram may wait for QUIC before it makes way for a newer frame's.
-	maxQueueDelay = 50 * time.Millisecond
+	maxQueueDelay = 25 * time.Millisecond
 	// maxQueued is how many datagrams may wait: the bursts of several frames.
 	maxQueued = 512
 	maxSpare  = 64
 )
 
-// sendQueue holds datagrams until QUIC's congestion control lets them go. The time that they wait shows in their
-// acknowledgements as delay, and those that it drops as loss, so a player's budget sees it as any queue on the link.
+// sendQueue holds datagrams until QUIC's congestion control lets them go.
 type sendQueue struct {
 	waiting peer.Queue[queuedPacket]
 	spare   [][]byte
@@ -23,6 +22,7 @@ type sendQueue struct {
 	isBlocked bool
 	// isNewFrame is true from an Update until the next push.
 	isNewFrame bool
+	lastDrop   time.Time
 }
 
 type queuedPacket struct {
@@ -34,6 +34,7 @@ type queuedPacket struct {
 func (q *sendQueue) push(now time.Time, k kind, payload []byte) (dropped int) {
 	for q.waiting.Len() >= maxQueued || q.hasStale(now) {
 		q.discard()
+		q.lastDrop = now
 		dropped++
 	}
 	q.isNewFrame = false
