@@ -51,7 +51,9 @@ func TestBrowserReloadOnAFullServerKeepsThePlaceAndTheScore(t *testing.T) {
 
 	page.do(chromedp.Navigate(m.URL + "?name=renamed"))
 	m.untilPlaying("renamed")
-	m.do(func() { assert.ErrorIs(t, m.left["me"], archenet.ErrLeft, "a link with another name gives up the old place") })
+	m.do(func() {
+		assert.ErrorIs(t, m.left["me"], archenet.ErrLeft, "a link with another name gives up the old place")
+	})
 
 	other := openTab(t)
 	other.do(chromedp.Navigate(m.URL + "?name=renamed"))

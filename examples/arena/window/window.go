@@ -5,7 +5,7 @@
 //   - To see what prediction, smoothing and interpolation each draw, read scene.go.
 //   - To see predicted events played once and cancelled, read effects.go.
 //
-// The files that need Ebitengine are not built for a browser, where it and its fonts would be two thirds of the download.
+// The files that need Ebitengine are not built for a browser, where it and its fonts would be most of the download.
 package window
 
 import (
