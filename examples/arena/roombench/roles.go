@@ -1,0 +1,186 @@
+//go:build unix
+
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/mlange-42/arche/ecs"
+	"github.com/mlange-42/arche/generic"
+
+	"github.com/archenet/archenet"
+	"github.com/archenet/archenet/examples/arena/bot"
+	"github.com/archenet/archenet/examples/arena/host"
+	"github.com/archenet/archenet/examples/arena/rules"
+	"github.com/archenet/archenet/rooms"
+	"github.com/archenet/archenet/transport"
+)
+
+const (
+	tickRate = 60
+	// frameLength is the bots'.
+	frameLength = time.Second / tickRate
+	loopback    = "127.0.0.1:0"
+)
+
+var (
+	settings     = rules.Settings{Model: rules.EveryTick, TickRate: tickRate}
+	serverConfig = archenet.ServerConfig{MaxPlayers: botsPerMatch}
+)
+
+func playRole(role string, arguments []string) error {
+	switch role {
+	case "host":
+		maxRooms, err := strconv.Atoi(arguments[0])
+		if err != nil {
+			return err
+		}
+		return hostRooms(maxRooms)
+	case "alone":
+		return serveAlone()
+	default:
+		return runBots(arguments)
+	}
+}
+
+func hostRooms(maxRooms int) error {
+	game := rules.NewGame(settings)
+	h, err := rooms.New(rooms.Config{MaxRooms: maxRooms, Server: serverConfig}, func(room *rooms.Room) error {
+		world := ecs.NewWorld()
+		server, err := rooms.NewServer(room, game, &world)
+		if err == nil {
+			host.Open(server, &world, settings)
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	listener, err := transport.ListenKCP(loopback, transport.KCPConfig{})
+	if err != nil {
+		return err
+	}
+	h.Accept(listener)
+	last := h.Stats()
+	go h.Run(context.Background())
+	return answerParent(h.Address(), func() (usage, error) {
+		before, now := last, h.Stats()
+		last = now
+		return usage{
+			Rooms: len(now.Rooms), Players: len(now.Total.Players),
+			Due: now.DueTicks - before.DueTicks, Late: now.LateTicks - before.LateTicks,
+			UsedInputs:    now.Total.UsedInputs - before.Total.UsedInputs,
+			MissingInputs: now.Total.MissingInputs - before.Total.MissingInputs,
+			BytesSent:     now.Total.Listeners[0].BytesSent - before.Total.Listeners[0].BytesSent,
+			BytesReceived: now.Total.Listeners[0].BytesReceived - before.Total.Listeners[0].BytesReceived,
+		}, nil
+	})
+}
+
+// serveAlone is the plainest loop that a server can have. If it fails, its bots do.
+func serveAlone() error {
+	world := ecs.NewWorld()
+	server, err := archenet.Listen(loopback, rules.NewGame(settings), &world, serverConfig)
+	if err != nil {
+		return err
+	}
+	host.Open(server, &world, settings)
+	address := server.Address()
+	go func() {
+		for ticks := time.Tick(time.Second / tickRate); server.Update(time.Now()) == nil; {
+			<-ticks
+		}
+	}()
+	return answerParent(address, func() (usage, error) { return usage{}, nil })
+}
+
+// runBots takes an address and a room for each match.
+func runBots(matches []string) error {
+	game := rules.NewGame(settings)
+	var teams []*team
+	for match := range slices.Chunk(matches, 2) {
+		t, err := joinMatch(game, match[0], match[1], uint64(len(teams)))
+		if err != nil {
+			return err
+		}
+		teams = append(teams, t)
+		go t.play()
+	}
+	return answerParent("playing", func() (used usage, err error) {
+		for _, t := range teams {
+			err = cmp.Or(err, t.report(&used))
+		}
+		return used, err
+	})
+}
+
+// team is the bots of one match.
+type team struct {
+	mu      sync.Mutex
+	players []*player
+	frames  int64
+}
+
+type player struct {
+	*bot.Bot
+	client *archenet.Client[rules.Input]
+	world  ecs.World
+	// lastSeenAt is where it was at the last report.
+	lastSeenAt rules.Point
+}
+
+func joinMatch(game *archenet.Game[rules.Input], address, room string, seed uint64) (*team, error) {
+	t, errs := &team{players: make([]*player, botsPerMatch)}, make([]error, botsPerMatch)
+	var dials sync.WaitGroup
+	for i := range t.players {
+		p := &player{world: ecs.NewWorld()}
+		t.players[i] = p
+		dials.Go(func() {
+			p.client, errs[i] = archenet.Dial(context.Background(), address, game, &p.world, archenet.ClientConfig{Room: room})
+			if errs[i] == nil {
+				p.Bot = bot.New(p.client, &p.world, seed*botsPerMatch+uint64(i), false)
+			}
+		})
+	}
+	dials.Wait()
+	return t, cmp.Or(errs...)
+}
+
+func (t *team) play() {
+	began := time.Now()
+	for range time.Tick(frameLength) {
+		t.mu.Lock()
+		for _, p := range t.players {
+			now := time.Now()
+			p.client.SetInput(p.Input(now.Sub(began)))
+			_ = p.client.Update(now) // the next report has it
+		}
+		t.frames++
+		t.mu.Unlock()
+	}
+}
+
+// report adds what the team has done since its last.
+func (t *team) report(used *usage) error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	used.Frames, t.frames = used.Frames+t.frames, 0
+	for _, p := range t.players {
+		if err := p.client.Err(); err != nil {
+			return fmt.Errorf("a bot was dropped: %w", err)
+		}
+		own := generic.NewFilter1[rules.Position]().With(generic.T[rules.Fighter](), generic.T[archenet.Mine]())
+		for query := own.Query(&p.world); query.Next(); {
+			if at := query.Get().Point; at != p.lastSeenAt {
+				used.Moved, p.lastSeenAt = used.Moved+1, at
+			}
+		}
+	}
+	return nil
+}
