@@ -25,28 +25,32 @@ type enforcer[I any] struct {
 	guard  *Guard
 	server *archenet.Server[I]
 	roster *roster
-	review reviewTimer
+	timer  reviewTimer
 }
 
 func (e *enforcer[I]) Initialize(w *ecs.World) {
-	e.review = newReviewTimer(w)
-	e.roster = newRoster(e.guard.now())
+	e.timer, e.roster = newReviewTimer(w), newRoster()
+	// Players who were restored from a save must count before the first Update admits anybody.
+	e.review()
 	e.guard.mu.Lock()
 	defer e.guard.mu.Unlock()
 	e.guard.rosters[e.roster] = struct{}{}
 }
 
 func (e *enforcer[I]) Update(*ecs.World) {
-	if !e.review.isDue() {
-		return
+	if e.timer.isDue() {
+		e.review()
 	}
+}
+
+// review kicks the players who are banned, and has the others counted.
+func (e *enforcer[I]) review() {
 	for _, p := range e.server.Players() {
 		address := e.server.AddressOf(p)
 		if err := e.guard.checkBans(p.Account, address); err != nil {
 			e.server.Kick(p, err.Error())
 			continue
 		}
-		// A player who was restored from a save has not joined, and has no address until they are back.
 		e.guard.mu.Lock()
 		e.roster.add(p, remote.Network(remote.Host(address)))
 		e.guard.mu.Unlock()

@@ -116,7 +116,7 @@ func TestSomebodyJoinsExactlyWhenTheirAddressHasAPlace(t *testing.T) {
 	})
 }
 
-func TestRestoredPlayersCanBeBannedAndCountOnceTheyAreBack(t *testing.T) {
+func TestRestoredPlayersCountAndCanBeBanned(t *testing.T) {
 	before := newProcess(t, access.Config{})
 	old := before.open()
 	before.requirePlaying(before.join(old, "192.0.2.1:1", "ann"), before.join(old, "192.0.2.2:1", "bob"))
@@ -124,10 +124,10 @@ func TestRestoredPlayersCanBeBannedAndCountOnceTheyAreBack(t *testing.T) {
 	require.NoError(t, err)
 
 	p := newProcess(t, access.Config{PlayersPerAddress: 1})
-	require.NoError(t, p.guard.Ban(access.Ban{Account: "bob"}))
+	require.NoError(t, p.guard.Ban(access.Ban{Address: "192.0.2.2"}))
 	r := p.openWith(archenet.ServerConfig{Restore: saved, SignIn: p.guard.SignIn(p.signIn)})
-	p.requirePlaying(p.join(r, "192.0.2.1:2", "ann"))
-	p.requireEnded(p.join(r, "192.0.2.1:3", ""), archenet.ErrRefused, overLimit)
+	p.requireEnded(p.join(r, "192.0.2.1:2", ""), archenet.ErrRefused, overLimit)
+	p.requirePlaying(p.join(r, "192.0.2.1:3", "ann"))
 	assert.Len(t, r.Players(), 1)
 }
 

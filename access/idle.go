@@ -16,28 +16,28 @@ func KickIdle[I any](server *archenet.Server[I], limit time.Duration, mayIdle fu
 	if limit <= 0 {
 		panic(fmt.Sprintf("access: KickIdle's limit is %v: give a positive time, or do not call it", limit))
 	}
-	timer := &idleTimer[I]{server: server, limit: limit, mayIdle: mayIdle, excused: map[archenet.PlayerID]time.Time{}}
-	server.RunEachFrame(timer)
-	server.OnLeave(func(p archenet.Player, _ error) { delete(timer.excused, p.ID) })
+	idle := &idleKicker[I]{server: server, limit: limit, mayIdle: mayIdle, excused: map[archenet.PlayerID]time.Time{}}
+	server.RunEachFrame(idle)
+	server.OnLeave(func(p archenet.Player, _ error) { delete(idle.excused, p.ID) })
 }
 
-// idleTimer is the system behind [KickIdle].
-type idleTimer[I any] struct {
+// idleKicker is the system behind [KickIdle].
+type idleKicker[I any] struct {
 	server  *archenet.Server[I]
 	limit   time.Duration
 	mayIdle func(archenet.Player) bool
 	// excused has when each player last might be idle.
 	excused map[archenet.PlayerID]time.Time
-	review  reviewTimer
+	timer   reviewTimer
 }
 
-func (t *idleTimer[I]) Initialize(w *ecs.World) { t.review = newReviewTimer(w) }
+func (t *idleKicker[I]) Initialize(w *ecs.World) { t.timer = newReviewTimer(w) }
 
-func (t *idleTimer[I]) Update(*ecs.World) {
-	if !t.review.isDue() {
+func (t *idleKicker[I]) Update(*ecs.World) {
+	if !t.timer.isDue() {
 		return
 	}
-	now := t.review.frame.Now
+	now := t.timer.frame.Now
 	for _, p := range t.server.Players() {
 		if p.Spectator || t.mayIdle != nil && t.mayIdle(p) {
 			t.excused[p.ID] = now
@@ -47,4 +47,4 @@ func (t *idleTimer[I]) Update(*ecs.World) {
 	}
 }
 
-func (*idleTimer[I]) Finalize(*ecs.World) {}
+func (*idleKicker[I]) Finalize(*ecs.World) {}

@@ -18,10 +18,8 @@ type roster struct {
 	accounts   map[string]struct{}
 }
 
-func newRoster(now time.Time) *roster {
-	return &roster{
-		updated: now, joinedFrom: map[archenet.PlayerID]netip.Prefix{}, byNetwork: map[netip.Prefix]int{}, accounts: map[string]struct{}{},
-	}
+func newRoster() *roster {
+	return &roster{joinedFrom: map[archenet.PlayerID]netip.Prefix{}, byNetwork: map[netip.Prefix]int{}, accounts: map[string]struct{}{}}
 }
 
 func (r *roster) hasAccount(account string) bool {
