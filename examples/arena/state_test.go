@@ -129,6 +129,30 @@ func TestTheServersOwnBotsKeepTheirPlacesAndLeaveNoGhosts(t *testing.T) {
 	require.NoError(t, until(hasRunners(2)))
 }
 
+func TestEachRoomIsHandedOverWithItsOwnPlayers(t *testing.T) {
+	server := startKept(t, "-rooms 2")
+	visitors, before := map[string]*process{}, map[string]map[string]score{}
+	for _, room := range []string{"red", "blue"} {
+		visitors[room] = start(t, "bots -json -players 2 -duration 8s -name "+room+" -room "+room, server.address)
+		require.NoError(t, watchWith(t, server.address, archenet.ClientConfig{Room: room})(func(w *ecs.World) bool {
+			before[room] = scores(w)
+			return len(before[room]) == 2
+		}))
+	}
+	server.stop(syscall.SIGTERM)
+	server.startAgain()
+	for room := range visitors {
+		assertScoresKept(t, server.address, archenet.ClientConfig{Room: room}, before[room])
+		require.NoError(t, watchWith(t, server.address, archenet.ClientConfig{Room: room})(hasRunners(2)))
+	}
+	for _, visitor := range visitors {
+		assert.Positive(t, visitor.report()["snapshots"], "it fails if a bot is dropped")
+	}
+	log := server.stop(os.Interrupt)
+	assert.Equal(t, 2, strings.Count(log, "seamless=true"), log)
+	assert.Equal(t, 4, strings.Count(log, `reason="the player left"`), log)
+}
+
 func TestAfterAKillTheServerStartsAgainFromAFewSecondsBefore(t *testing.T) {
 	server := startKept(t, "-players 4")
 	random := rand.New(rand.NewPCG(1, 1))

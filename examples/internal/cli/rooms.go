@@ -3,13 +3,16 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
+	"os"
 
 	"github.com/mlange-42/arche/ecs"
 
 	"github.com/archenet/archenet/access"
 	"github.com/archenet/archenet/agones"
+	"github.com/archenet/archenet/examples/internal/match"
 	"github.com/archenet/archenet/metrics"
 	"github.com/archenet/archenet/rooms"
 	"github.com/archenet/archenet/ticket"
@@ -34,7 +37,7 @@ func (g Game[I]) serveRooms(ctx context.Context, o *Options) error {
 	})
 }
 
-// hostRooms runs rooms until ctx or the duration ends, or they have drained. tickets may be nil.
+// hostRooms runs rooms until ctx or the duration ends, or they have drained or been handed over. tickets may be nil.
 // prepare is given the host before it runs, and returns the first lines to print.
 func (g Game[I]) hostRooms(ctx context.Context, o *Options, tickets *ticket.Checker, prepare func(*rooms.Host) (string, error)) error {
 	terminated, release := catchSIGTERM()
@@ -68,15 +71,25 @@ func (g Game[I]) hostRooms(ctx context.Context, o *Options, tickets *ticket.Chec
 			OnReady: func(address string) { fmt.Println("ready at", address) },
 		})
 	}
-	go func() {
-		select {
-		case <-terminated:
-			o.Server.Logger.Info("the server is draining", "rooms", len(host.Rooms()), "within", o.drain)
-			host.Drain(o.drain)
-		case <-host.Done():
-		}
-	}()
+	go o.answerSIGTERM(host, terminated)
 	return host.Run(ctx)
+}
+
+// answerSIGTERM hands the rooms over if they are kept, and otherwise drains them.
+func (o *Options) answerSIGTERM(host *rooms.Host, terminated <-chan os.Signal) {
+	for log := o.Server.Logger; ; {
+		select {
+		case <-host.Done():
+			return
+		case <-terminated:
+		}
+		if o.State == "" {
+			log.Info("the server is draining", "rooms", len(host.Rooms()), "within", o.drain)
+			host.Drain(o.drain)
+		} else if err := host.HandOver(); err != nil {
+			log.Error("the matches go on", "error", err)
+		}
+	}
 }
 
 // newHost returns a host that listens, with one guard over all its rooms.
@@ -90,7 +103,16 @@ func (g Game[I]) newHost(o *Options, tickets *ticket.Checker) (*rooms.Host, erro
 	if tickets != nil {
 		o.Server.SignIn = guard.SignIn(tickets.SignIn)
 	}
-	host, err := rooms.New(rooms.Config{Server: o.Server, MaxRooms: max(1, o.rooms)}, func(room *rooms.Room) error {
+	config := rooms.Config{Server: o.Server, MaxRooms: max(1, o.rooms)}
+	if o.State != "" {
+		config.Store, config.SavePeriod = rooms.Directory(o.State), match.SaveInterval
+	}
+	// The port comes first: once it is free, the last process has written its hand-over.
+	listener, err := transport.ListenKCP(o.listen, transport.KCPConfig{Identity: o.Server.Identity, PublicHost: o.Server.PublicHost})
+	if err != nil {
+		return nil, err
+	}
+	host, err := rooms.New(config, func(room *rooms.Room) error {
 		world := ecs.NewWorld()
 		server, err := rooms.NewServer(room, description.Game(o.Config), &world)
 		if err != nil {
@@ -101,11 +123,7 @@ func (g Game[I]) newHost(o *Options, tickets *ticket.Checker) (*rooms.Host, erro
 		return nil
 	})
 	if err != nil {
-		return nil, err
-	}
-	listener, err := transport.ListenKCP(o.listen, transport.KCPConfig{Identity: o.Server.Identity, PublicHost: o.Server.PublicHost})
-	if err != nil {
-		return nil, err
+		return nil, errors.Join(err, listener.Close())
 	}
 	host.Accept(listener)
 	return host, nil

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"path/filepath"
 	"time"
 
 	"github.com/archenet/archenet"
@@ -21,7 +22,7 @@ func (g Game[I]) serve(ctx context.Context, o *Options) error {
 	}
 	if o.State != "" {
 		// Clients come back only to a server with the same key.
-		o.identity = cmp.Or(o.identity, o.State+".identity")
+		o.identity = cmp.Or(o.identity, filepath.Clean(o.State)+".identity")
 	}
 	if o.rooms > 0 || o.agones {
 		return g.serveRooms(ctx, o)

@@ -17,8 +17,8 @@ import (
 	"github.com/archenet/archenet"
 )
 
-// saveInterval is the most that a crash loses, beside the time that a save takes to write.
-const saveInterval = 2 * time.Second
+// SaveInterval is the most that a crash loses, beside the time that a save takes to write.
+const SaveInterval = 2 * time.Second
 
 // stateFile keeps one server's match in a file.
 type stateFile struct {
@@ -46,7 +46,7 @@ func cannotRestore(err error) error {
 
 // saveIfDue takes a save every few seconds, and writes it in the background. A slow disk makes them rarer.
 func (f *stateFile) saveIfDue(now time.Time, take func() (*archenet.Save, error)) {
-	if now.Sub(f.savedAt) < saveInterval {
+	if now.Sub(f.savedAt) < SaveInterval {
 		return
 	}
 	select {
