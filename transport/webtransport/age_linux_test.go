@@ -27,7 +27,7 @@ import (
 //
 // KCP and WebTransport go through UDP relays. The WebSocket takes part if there is a TUN device for mirror.
 func BenchmarkSnapshotAge(b *testing.B) {
-	for _, movers := range []int{10, 50, 150, 300, 1000} {
+	for _, movers := range []int{10, 300, 1000, 2000} {
 		b.Run(fmt.Sprintf("movers=%d", movers), func(b *testing.B) {
 			lossy := func() *transport.Shaper {
 				return transport.NewShaper(transport.Link{Latency: 50 * time.Millisecond, Loss: 0.05}, 1)
@@ -42,6 +42,8 @@ func BenchmarkSnapshotAge(b *testing.B) {
 				m.join("WebSocket", lossyWebSocket(b, m, lossy()))
 			}
 			measureAges(b, m)
+			stats := listener.Stats()
+			b.ReportMetric(100*float64(stats.Drops["send_queue"])/float64(stats.PacketsSent+stats.Drops["send_queue"]), "%-dropped-in-queue")
 		})
 	}
 }

@@ -109,6 +109,9 @@ func (l *Listener) start(address string, tlsConfig *tls.Config) error {
 	}
 	local := socket.LocalAddr().(*net.UDPAddr)
 	l.public.port = cmp.Or(l.public.port, uint16(local.Port))
+	if net.ParseIP(l.public.host).IsUnspecified() {
+		l.public.host = ""
+	}
 	if tlsConfig == nil {
 		tlsConfig = &tls.Config{GetCertificate: l.currentCertificate, SessionTicketsDisabled: true}
 		if !local.IP.IsUnspecified() {
