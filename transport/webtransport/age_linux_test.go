@@ -2,7 +2,6 @@ package webtransport
 
 import (
 	"fmt"
-	"math/rand/v2"
 	"net"
 	"net/http"
 	"os"
@@ -11,12 +10,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/mlange-42/arche/ecs"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
-	"github.com/archenet/archenet"
-	"github.com/archenet/archenet/internal/runner"
 	"github.com/archenet/archenet/transport"
 	"github.com/archenet/archenet/transport/ws"
 )
@@ -46,20 +42,6 @@ func BenchmarkSnapshotAge(b *testing.B) {
 			b.ReportMetric(100*float64(stats.Drops["send_queue"])/float64(stats.PacketsSent+stats.Drops["send_queue"]), "%-dropped-in-queue")
 		})
 	}
-}
-
-// scatter adds entities that move at random on every tick, so that each snapshot has them all.
-func scatter(m *liveMatch, count int) {
-	random := rand.New(rand.NewPCG(1, 1))
-	var movers []ecs.Entity
-	for range count {
-		movers = append(movers, m.world.NewEntity(ecs.ComponentID[runner.Position](&m.world), ecs.ComponentID[archenet.Networked](&m.world)))
-	}
-	m.server.RunEachFrame(archenet.SystemFunc(func(w *ecs.World) {
-		for _, e := range movers {
-			*archenet.Get[runner.Position](w, e) = runner.Position{X: 10 * random.Float32(), Y: 10 * random.Float32()}
-		}
-	}))
 }
 
 func measureAges(b *testing.B, m *liveMatch) {

@@ -4,6 +4,7 @@ package webtransport
 
 import (
 	"context"
+	"math/rand/v2"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -113,6 +114,20 @@ func (m *liveMatch) seeRun(name string) {
 	x := func() float32 { return archenet.Get[runner.Position](&m.world, body).X }
 	from, packets := x(), m.player(name).PacketsReceived
 	m.until(name+" runs", func() bool { return x() > from+runner.Speed/2 && m.player(name).PacketsReceived > packets+10 })
+}
+
+// scatter adds entities that move at random on every tick, so that each snapshot has them all.
+func scatter(m *liveMatch, count int) {
+	random := rand.New(rand.NewPCG(1, 1))
+	var movers []ecs.Entity
+	for range count {
+		movers = append(movers, m.world.NewEntity(ecs.ComponentID[runner.Position](&m.world), ecs.ComponentID[archenet.Networked](&m.world)))
+	}
+	m.server.RunEachFrame(archenet.SystemFunc(func(w *ecs.World) {
+		for _, e := range movers {
+			*archenet.Get[runner.Position](w, e) = runner.Position{X: 10 * random.Float32(), Y: 10 * random.Float32()}
+		}
+	}))
 }
 
 // site is the one URL of a WebSocket listener and a WebTransport listener, which may be replaced.
