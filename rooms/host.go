@@ -165,9 +165,7 @@ func (h *Host) update(now time.Time) {
 	for _, r := range h.allRooms() {
 		h.supervise(r, elapsed)
 	}
-	if hasDrained, goodbye := h.hasDrained(); hasDrained {
-		h.shutDown(goodbye)
-	}
+	h.shutDownIfDrained()
 	h.heartbeats.Add(1)
 }
 
@@ -239,13 +237,13 @@ func isClosed(signal <-chan struct{}) bool {
 	}
 }
 
-func (h *Host) hasDrained() (_ bool, goodbye *archenet.EndError) {
+func (h *Host) shutDownIfDrained() {
 	h.mu.Lock()
-	defer h.mu.Unlock()
-	return h.draining && len(h.byName) == 0, h.lastEnding.goodbye
-}
-
-func (h *Host) shutDown(goodbye *archenet.EndError) {
+	hasDrained, goodbye := h.draining && len(h.byName) == 0, h.lastEnding.goodbye
+	h.mu.Unlock()
+	if !hasDrained {
+		return
+	}
 	h.router.refuseAll(goodbye)
 	for _, listener := range h.allListeners() {
 		for conn, ok := listener.Accept(); ok; conn, ok = listener.Accept() {

@@ -3,21 +3,15 @@ package rooms
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"log/slog"
 	"net/netip"
-	"runtime/debug"
 	"sync/atomic"
 	"time"
 
 	"github.com/mlange-42/arche/ecs"
 
 	"github.com/archenet/archenet"
-	"github.com/archenet/archenet/internal/protocol"
 )
-
-// samplePeriod is how often a room reads its server's statistics. Reading them allocates.
-const samplePeriod = time.Second
 
 // Room is one match in a host. Use it only from the function that opens it, and from the room's hooks and systems.
 type Room struct {
@@ -112,7 +106,12 @@ func NewServer[I any](room *Room, game *archenet.Game[I], world *ecs.World) (*ar
 	}
 	room.server, room.tickLength = s, game.TickLength()
 	s.Accept(room.listener)
+	followPlayers(room, s, &config)
+	return s, nil
+}
 
+// followPlayers keeps a room's status true to its server.
+func followPlayers[I any](room *Room, s *archenet.Server[I], config *archenet.ServerConfig) {
 	mu := &room.host.mu
 	s.OnJoin(func(p archenet.Player) {
 		mu.Lock()
@@ -131,7 +130,6 @@ func NewServer[I any](room *Room, game *archenet.Game[I], world *ecs.World) (*ar
 	for _, restored := range s.Players() {
 		room.accounts[restored.ID], room.hasHadPlayer = restored.Account, true
 	}
-	return s, nil
 }
 
 // Name has passed [CheckName].
@@ -145,148 +143,3 @@ func (r *Room) OnUpdate(update func(now time.Time)) { r.updateHooks = append(r.u
 // unless the room failed, panicked or hung, or is [ErrHandedOver].
 // A room that hangs calls it only if it ever returns.
 func (r *Room) OnEnd(end func(error)) { r.endHooks = append(r.endHooks, end) }
-
-// run is a room's life on the real clock.
-func (r *Room) run() {
-	defer r.close()
-	if !r.open() {
-		return
-	}
-	due := time.Now()
-	timer := time.NewTimer(0)
-	defer timer.Stop()
-	for !r.isStopped() {
-		select {
-		case <-r.stop:
-			return
-		case request := <-r.handOvers:
-			r.answer(request)
-			continue
-		case <-timer.C:
-		}
-		began := time.Now()
-		ticks := r.update(began)
-		ended := time.Now()
-		due = r.timing.count(due, began, ended, r.tickLength)
-		r.report(ticks, ended.Sub(began))
-		timer.Reset(due.Sub(ended))
-	}
-}
-
-// runInline is what run would do up to now, on virtual time.
-func (r *Room) runInline(now time.Time, isFirst bool) {
-	if isFirst {
-		r.isInline, r.Config.AdmitInline = true, true
-		r.open()
-	}
-	if !r.isStopped() {
-		began := time.Now()
-		ticks := r.update(now)
-		r.report(ticks, time.Since(began))
-	}
-	if r.isStopped() {
-		r.close()
-	}
-}
-
-func (r *Room) isStopped() bool { return isClosed(r.stop) }
-
-// open calls the author's function, and reports whether the room is to run.
-func (r *Room) open() bool {
-	if r.isStopped() {
-		return false
-	}
-	r.guard(func() {
-		err := r.host.open(r)
-		if err == nil && r.server == nil {
-			err = errors.New("rooms: the function that opens a room returned without calling rooms.NewServer")
-		}
-		if err != nil {
-			r.end(failedToOpen(err))
-		}
-	})
-	if r.isStopped() {
-		return false
-	}
-	r.Config.Restore = nil // it is as large as the world
-	r.log.Info("a room opened", "slot", r.slot)
-	r.host.mu.Lock()
-	defer r.host.mu.Unlock()
-	r.isOpen = true
-	return true
-}
-
-// update returns how many ticks it ran.
-func (r *Room) update(now time.Time) (ticks int) {
-	r.guard(func() {
-		before := r.server.Tick()
-		err := r.server.Update(now)
-		ticks = int(r.server.Tick() - before)
-		if err != nil {
-			r.end(stoppedWith(err))
-			return
-		}
-		for _, hook := range r.updateHooks {
-			hook(now)
-		}
-		if now.Sub(r.sampledAt).Abs() >= samplePeriod {
-			r.sampledAt = now
-			r.takeSample()
-		}
-		r.saveIfDue(now)
-	})
-	return ticks
-}
-
-// close frees all that the room holds, whatever the game's hooks do.
-func (r *Room) close() {
-	defer r.host.remove(r)
-	r.host.mu.Lock()
-	why := r.ending
-	// A save that could not be restored is kept. So is an abandoned room's, since another may have the name by now.
-	deletesSave := r.host.config.Store != nil && r.isOpen && !r.isAbandoned && why != handedOver
-	r.host.mu.Unlock()
-	if r.server != nil {
-		r.guard(func() { _ = r.server.Close() }) // its only errors are of listeners that the game added
-		r.guard(r.takeSample)
-	}
-	r.listener.closeAll()
-	if deletesSave {
-		r.guard(func() { <-r.deleteSave().done })
-	}
-	for _, hook := range r.endHooks {
-		r.guard(func() { hook(why.err) })
-	}
-}
-
-// guard runs the game's code, and ends the room if that panics or ends the goroutine.
-func (r *Room) guard(call func()) {
-	hasReturned := false
-	r.steps.Add(1)
-	defer func() {
-		r.steps.Add(1)
-		if hasReturned {
-			return
-		}
-		cause := protocol.PlainText(fmt.Sprint(cmp.Or(recover(), "runtime.Goexit was called")))
-		r.log.Error("a room panicked", "panic", cause, "stack", string(debug.Stack()))
-		r.end(panicked(cause))
-	}()
-	call()
-	hasReturned = true
-}
-
-// end begins the room's end, unless that has begun.
-func (r *Room) end(why *ending) {
-	r.host.mu.Lock()
-	defer r.host.mu.Unlock()
-	r.endLocked(why)
-}
-
-func (r *Room) endLocked(why *ending) {
-	if r.ending == nil {
-		r.ending = why
-		r.listener.goodbye.Store(why.goodbye)
-		close(r.stop)
-	}
-}
