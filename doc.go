@@ -22,6 +22,9 @@
 //   - To watch the link, see [Client.Stats] and [Server.Stats].
 //   - To learn why a prediction failed, see [Audit], [Explain] and [Client.OnMisprediction].
 //   - To record a match, see [Server.Record], [Watch] and [Verify]; for a kill-cam, [Server.KeepClips].
+//   - To give a player their place back after a crash, see [ServerConfig.SignIn] and [Client.ResumeToken].
+//   - To save a match, see [Server.Save] and [OpenSave]; to deploy with nobody dropped, [Server.HandOver] and [ServerConfig.MixedBuilds].
+//   - To run many matches, see packages rooms, lobby and agones.
 //   - To test a whole match on virtual time, see package nettest.
 //
 // Some types here are aliases. For their fields and methods, see the packages that they name: go doc ./ecs Commands.

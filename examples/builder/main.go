@@ -26,6 +26,7 @@ func program() cli.Program {
 		WindowPlayers: 2,
 		Describe:      match.Describe,
 		Play:          window.Play,
+		Deployable:    true,
 	}
 	return cli.Program{Name: "builder", Commands: game.Commands()}
 }

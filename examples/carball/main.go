@@ -34,6 +34,7 @@ func (c *carball) program() cli.Program {
 		MaxPlayers:  host.MaxPlayers,
 		Describe:    func() shared.Description[rules.Input] { return match.Describe(c.settings, c.idle) },
 		Play:        window.Play,
+		Deployable:  true,
 		Flags:       c.flags,
 		ServerFlags: c.serverFlags,
 	}

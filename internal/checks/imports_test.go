@@ -16,7 +16,7 @@ import (
 // layers lists the packages from the bottom up. Each imports only those before it.
 var layers = []string{
 	"wire", "transport", "ecs", "inputlog", "replication", "prediction", "replay", "internal/audit", ".", "nettest",
-	"transport/ws", "metrics", "physics/box2d",
+	"transport/ws", "transport/webtransport", "physics/box2d", "ticket", "access", "rooms", "metrics", "lobby", "agones",
 }
 
 // importGraph has what each folder's files import on any platform, tests aside. The module's own packages go by folder.
@@ -136,6 +136,8 @@ func TestEachHeavyDependencyHasOneHomeInTheLibrary(t *testing.T) {
 		"github.com/coder/websocket":    {"transport/ws"},
 		"github.com/xtaci/kcp-go":       {"transport/internal/arq"},
 		"github.com/ByteArena/box2d":    {"physics/box2d"},
+		"github.com/quic-go":            {"transport/webtransport"},
+		"github.com/golang-jwt":         {"ticket"},
 	}
 	graph := readImports(t)
 	for dependency, home := range homes {

@@ -14,12 +14,14 @@ import (
 // MaxPlayers is the most that the builder is built for, and MaxLocalPlayers the most on one keyboard.
 const MaxPlayers, MaxLocalPlayers = 32, 2
 
-// Open fills the world of a server that runs rules.NewGame, and sets its hooks.
+// Open fills the world of a server that runs rules.NewGame, unless a save has, and sets its hooks.
 func Open(server *archenet.Server[rules.Input], world *ecs.World) {
-	layOutTown(world)
+	if len(ecs.GetResource[rules.Map](world).Tiles) == 0 {
+		layOutTown(world)
+	}
 	cursors := generic.NewMap1[rules.Cursor](world)
 	server.OnJoin(func(p archenet.Player) {
-		if !p.Spectator {
+		if !p.Spectator && len(server.Owned(p)) == 0 {
 			server.Own(p, cursors.NewWith(&rules.Cursor{At: Centre}))
 		}
 	})

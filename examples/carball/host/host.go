@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/mlange-42/arche/ecs"
+	"github.com/mlange-42/arche/generic"
 
 	"github.com/archenet/archenet"
 	"github.com/archenet/archenet/examples/carball/rules"
@@ -26,7 +27,8 @@ type Settings struct {
 	PredictWithin float32
 }
 
-// Open fills the world of a server that runs rules.NewGame, and sets its hooks. It panics if PredictWithin is not a distance.
+// Open fills the world of a server that runs rules.NewGame, unless a save has, and sets its hooks.
+// It panics if PredictWithin is not a distance.
 func Open(server *archenet.Server[rules.Input], w *ecs.World, settings Settings) {
 	share := func(e ecs.Entity) {
 		archenet.Set(w, e, archenet.Networked{})
@@ -40,37 +42,46 @@ func Open(server *archenet.Server[rules.Input], w *ecs.World, settings Settings)
 		}
 	}
 
-	// The walls are sent, so that a client need not know how long the field is.
-	field := rules.NewField(w, settings.Crates)
-	for _, e := range field.Fixed {
-		archenet.Set(w, e, archenet.Networked{})
+	if round := ecs.GetResource[rules.Round](w); round.Start == 0 {
+		round.Start = FirstStart
+		// The walls are sent, so that a client need not know how long the field is.
+		field := rules.NewField(w, settings.Crates)
+		for _, e := range field.Fixed {
+			archenet.Set(w, e, archenet.Networked{})
+		}
+		for _, e := range field.Loose {
+			share(e)
+		}
 	}
-	for _, e := range field.Loose {
-		share(e)
-	}
-	ecs.GetResource[rules.Round](w).Start = FirstStart
 
-	// Seats alternate between the teams. A free one is zero.
-	var seats [MaxPlayers]archenet.PlayerID
 	server.OnJoin(func(p archenet.Player) {
-		seat := slices.Index(seats[:], 0)
-		if p.Spectator || seat < 0 {
+		team, place, isFree := freeSeat(w)
+		if p.Spectator || !isFree || len(server.Owned(p)) > 0 {
 			return
 		}
-		seats[seat] = p.ID
-		chassis, wheels := rules.NewCar(w, rules.Team(seat%2), seat/2)
+		chassis, wheels := rules.NewCar(w, team, place)
 		share(chassis)
 		server.Own(p, chassis)
 		for _, wheel := range wheels {
 			archenet.Set(w, wheel, archenet.Networked{})
 		}
 	})
-	server.OnLeave(func(p archenet.Player, _ error) {
-		if seat := slices.Index(seats[:], p.ID); seat >= 0 {
-			seats[seat] = 0
-		}
-	})
 	archenet.OnEmitted(server, func(goal rules.Goal, _ ecs.Entity) { ecs.GetResource[rules.Score](w).Goals[goal.Scorer]++ })
+}
+
+// freeSeat returns the first place that no car has. Places alternate between the teams.
+func freeSeat(w *ecs.World) (team rules.Team, place int, isFree bool) {
+	var taken []rules.Home
+	for query := generic.NewFilter2[rules.Car, rules.Home]().Query(w); query.Next(); {
+		_, home := query.Get()
+		taken = append(taken, *home)
+	}
+	for seat := range MaxPlayers {
+		if team, place := rules.Team(seat%2), seat/2; !slices.Contains(taken, rules.CarHome(team, place)) {
+			return team, place, true
+		}
+	}
+	return 0, 0, false
 }
 
 // Settle ends what would go on for long without input, so that the clients can catch up with the server. It slows the

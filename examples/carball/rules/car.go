@@ -16,9 +16,14 @@ const (
 	firstCar, carGap = 6, 3.5
 )
 
-// NewCar makes a car at one of its team's places, from 0 to [TeamSize] - 1. It passes through its team-mates.
+// CarHome is one of a team's places, from 0 to [TeamSize] - 1.
+func CarHome(team Team, place int) Home {
+	return Home{-team.Forward() * (firstCar + carGap*float32(place)), wheelRadius + axleDrop}
+}
+
+// NewCar makes a car at its [CarHome]. It passes through its team-mates.
 func NewCar(w *ecs.World, team Team, place int) (chassis ecs.Entity, wheels [2]ecs.Entity) {
-	home := Home{-team.Forward() * (firstCar + carGap*float32(place)), wheelRadius + axleDrop}
+	home := CarHome(team, place)
 	teamMates := box2d.Filter{Group: 1 + uint16(team)}
 
 	// Both ends slope, to lift the ball.
