@@ -41,6 +41,7 @@ func TestAUsageErrorNamesItsFlagAndTheFix(t *testing.T) {
 		"join 127.0.0.1:1#short":            "bad ADDRESS",
 		"replay -json file":                 "-json goes with -verify",
 		"server -agones -state file":        "-state does not go with -agones",
+		"server -state rules":               "a folder with -rooms",
 		"server -rooms 0":                   "-rooms: give a whole number from 1 to 1024",
 		"server -drain 1m":                  "-drain needs -rooms",
 		"server -rooms 2 -players 1":        "-players does not go with rooms",

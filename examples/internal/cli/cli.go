@@ -2,6 +2,7 @@
 //
 //   - To give a game the usual commands, fill in a [Game], and pass [Game.Commands] to a [Program].
 //   - To add a flag, write a [FlagGroup] with [TimeFlag], [ShareFlag], [CountFlag], [ChoiceFlag] or [AddressFlag].
+//   - For rooms, a lobby, Agones and -state, set [Game.Deployable].
 //   - To add a command, see [Command].
 //
 // It opens no window itself, so it does not depend on Ebitengine.

@@ -52,6 +52,9 @@ func (o *Options) checkHosting() error {
 	if o.State != "" && filepath.Clean(o.State) == filepath.Clean(o.Record) {
 		return Usagef("-record names the -state file: record to another")
 	}
+	if state, err := os.Stat(o.State); err == nil && state.IsDir() != (o.rooms > 0) {
+		return Usagef("-state names a file for one match, and a folder with -rooms: %s is the other kind", o.State)
+	}
 	if o.rooms == 0 && !o.agones {
 		return o.refuseFlags("needs -rooms", "players-per-address", "drain", "ticket-keys")
 	}
