@@ -153,10 +153,17 @@ func EndLabel(err error) string {
 	return "other"
 }
 
+// partsOfText are not graphic to package unicode, but scripts and emoji are written with them: the two joiners, the block in which
+// emoji newer than its tables arrive, and the tags that spell a region's flag.
+var partsOfText = &unicode.RangeTable{
+	R16: []unicode.Range16{{Lo: 0x200c, Hi: 0x200d, Stride: 1}},
+	R32: []unicode.Range32{{Lo: 0x1fa70, Hi: 0x1faff, Stride: 1}, {Lo: 0xe0020, Hi: 0xe007f, Stride: 1}},
+}
+
 // PlainText replaces each character that is not visible text with U+FFFD.
 func PlainText(text string) string {
 	return strings.Map(func(r rune) rune {
-		if unicode.IsGraphic(r) || r == '\u200d' {
+		if unicode.IsGraphic(r) || unicode.Is(partsOfText, r) {
 			return r
 		}
 		return unicode.ReplacementChar

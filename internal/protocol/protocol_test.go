@@ -55,3 +55,8 @@ func TestControlMessagesHaveTheDocumentedBytes(t *testing.T) {
 		require.Contains(t, protocolPage(t), fmt.Sprintf("  % x\n", packet))
 	}
 }
+
+func TestPlainTextKeepsWhatScriptsAndEmojiAreWrittenWith(t *testing.T) {
+	const persian, scotland, newEmoji = "می\u200cروم", "🏴\U000e0067\U000e0062\U000e0073\U000e0063\U000e0074\U000e007f", "\U0001fae9"
+	require.Equal(t, persian+scotland+newEmoji+"\ufffd\ufffd", PlainText(persian+scotland+newEmoji+"\u202e\x1b"))
+}
