@@ -66,13 +66,16 @@ func Listen(address string, config Config) (*Listener, error) {
 func newListener(config Config) (l *Listener, err error) {
 	limits := peer.Limits(config.Limits)
 	l = &Listener{givenLimits: limits, limits: limits.For(peer.Server), byAddress: gate.NewHandshakes(limits), passKey: rand.Text()}
-	if l.origins, err = gate.ParseOrigins(config.Origins); err != nil {
+	l.origins, err = gate.ParseOrigins(config.Origins)
+	if err != nil {
 		return nil, fmt.Errorf("Config.Origins %w", err)
 	}
-	if l.proxies, err = remote.ParseProxies(config.Proxies); err != nil {
+	l.proxies, err = remote.ParseProxies(config.Proxies)
+	if err != nil {
 		return nil, fmt.Errorf("Config.Proxies: %w", err)
 	}
-	if l.public, err = parsePublicHost(config.PublicHost); err != nil {
+	l.public, err = parsePublicHost(config.PublicHost)
+	if err != nil {
 		return nil, fmt.Errorf("Config.PublicHost is %q: %w", config.PublicHost, err)
 	}
 	switch given := config.TLS; {
