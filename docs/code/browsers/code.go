@@ -2,12 +2,13 @@
 package browsers
 
 import (
-	"net"
+	"fmt"
 	"net/http"
 
 	"github.com/mlange-42/arche/ecs"
 
 	"github.com/archenet/archenet"
+	"github.com/archenet/archenet/transport/webtransport"
 	"github.com/archenet/archenet/transport/ws"
 )
 
@@ -15,15 +16,25 @@ import (
 type Input struct{ Jump bool }
 
 // Welcome lets browsers into a server's match.
-func Welcome(server *archenet.Server[Input], socket net.Listener) {
-	browsers := ws.NewListener(ws.Config{})
-	http.Handle("/play", browsers)
-	go http.Serve(socket, nil)
-	server.Accept(browsers)
+func Welcome(server *archenet.Server[Input]) error {
+	datagrams, err := webtransport.Listen(":8080", webtransport.Config{})
+	if err != nil {
+		return err
+	}
+	sockets := ws.NewListener(ws.Config{})
+	server.Accept(datagrams)
+	server.Accept(sockets)
+	http.Handle("/play", datagrams.Handler(sockets))
+	return nil
 }
 
 // Join starts a browser's client.
 func Join(game *archenet.Game[Input], world *ecs.World) (*archenet.Client[Input], error) {
-	client, err := archenet.NewClient(ws.Dialer("wss://example.com/play", ws.Config{}), game, world)
-	return client, err
+	dialer := webtransport.NewFallbackDialer("https://example.com/play", webtransport.Config{})
+	client, err := archenet.NewClient(dialer, game, world)
+	if err != nil {
+		return nil, err
+	}
+	client.OnSynced(func() { fmt.Println("playing over", dialer.Transport()) })
+	return client, nil
 }
