@@ -1,6 +1,7 @@
 package archenet
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -30,14 +31,14 @@ type Save struct {
 	// number counts the saves of one server, which share files.
 	number uint64
 	files  *savedFiles
-	// path is the file that it was read from, or empty. restores counts the servers that have been started from this value.
-	path     string
+	// restores counts the servers that have run on from this value.
 	restores uint32
 }
 
 // savedFiles keeps one server's saves from overtaking each other on their way to a file.
 type savedFiles struct {
 	sync.Mutex
+	// newest has the number of the save that each file holds.
 	newest map[string]uint64
 }
 
@@ -55,7 +56,7 @@ func ReadSave(in io.Reader) (*Save, error) {
 }
 
 // OpenSave reads a save from a file. If there is none, the error matches [os.ErrNotExist].
-// A server that restores it notes that in the file, in its first Update, since a hand-over is good for one restore.
+// A server that restores it notes that in the file's header, in its first Update, since a hand-over is good for one restore.
 func OpenSave(path string) (*Save, error) {
 	in, err := os.Open(path)
 	if err != nil {
@@ -66,7 +67,7 @@ func OpenSave(path string) (*Save, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	s.path = path
+	s.files.newest = map[string]uint64{path: s.number}
 	return s, nil
 }
 
@@ -118,13 +119,16 @@ func (s *Save) currentFile() (save.File, error) {
 	return file, err
 }
 
-// noteRestore counts one more, in the file too if there is one.
-func (s *Save) noteRestore() error {
+// spend notes that a server runs on from the save, in each file that is known to hold it too.
+func (s *Save) spend() error {
 	s.files.Lock()
+	defer s.files.Unlock()
 	s.restores++
-	s.files.Unlock()
-	if s.path == "" {
-		return nil
+	file, err := s.file()
+	for path, number := range s.files.newest {
+		if number == s.number {
+			err = errors.Join(err, file.MarkRestored(path))
+		}
 	}
-	return s.WriteFile(s.path)
+	return err
 }

@@ -99,7 +99,7 @@ func (c ServerConfig) withDefaults() (ServerConfig, error) {
 	c.MaxLocalPlayers = cmp.Or(c.MaxLocalPlayers, 1)
 	c.AdmitTimeout = cmp.Or(c.AdmitTimeout, 20*time.Second)
 	c.MaxApplicants = cmp.Or(c.MaxApplicants, 512)
-	c.ResumeWindow = max(0, min(24*time.Hour, cmp.Or(c.ResumeWindow, 30*time.Second)))
+	c.ResumeWindow = max(0, min(24*time.Hour, cmp.Or(c.ResumeWindow, protocol.DefaultResumeWindow)))
 	c.Budget = cmp.Or(c.Budget, 1_000_000)
 	c.MaxRewind = cmp.Or(c.MaxRewind, 500*time.Millisecond)
 	c.MaxMailBytes = cmp.Or(c.MaxMailBytes, mailbox.DefaultMaxBytes)

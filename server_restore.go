@@ -17,14 +17,17 @@ import (
 // A server that has crashed may have given out this many IDs since its last save, and so the next skips them.
 const skippedEntities, skippedPlayers = 1 << 24, 1 << 16
 
+// maxLostRuns keeps a server that crashes at every start from using up the IDs. Beyond it, the oldest run's are used again.
+const maxLostRuns = 256
+
 // restoration is a save that has been decoded in this game's types.
 type restoration struct {
 	*save.Match
 	entities journal.List
 	// migration is nil if the save is of this build.
 	migration *migrate.Migration
-	// gaps counts the times that a server may have run on from the save, and been lost.
-	gaps uint64
+	// lostRuns counts the times that a server may have run on from the save, and been lost.
+	lostRuns uint64
 }
 
 // decodeSave returns nil if the server starts from no save. It leaves the world's entities alone.
@@ -33,15 +36,18 @@ func (s *Server[I]) decodeSave() (*restoration, error) {
 	if saved == nil {
 		return nil, nil
 	}
+	if saved.match == nil {
+		return nil, errors.New("archenet: ServerConfig has a zero Save: get one from OpenSave, ReadSave or Server.Save, or leave it nil")
+	}
 	saved.files.Lock()
 	file, err := saved.currentFile()
 	saved.files.Unlock()
 	if err != nil {
 		return nil, fmt.Errorf("archenet: %w", err)
 	}
-	r, types := &restoration{Match: saved.match, gaps: uint64(file.Restores)}, s.sim.World
-	if !r.IsHandOver || r.gaps > 0 {
-		r.gaps++
+	r, types := &restoration{Match: saved.match}, s.sim.World
+	if !r.IsHandOver || file.Restores > 0 {
+		r.lostRuns = 1 + uint64(file.Restores%maxLostRuns)
 	}
 	if !slices.Equal(r.Facts, s.storedFacts()) {
 		r.migration, err = migrate.New(r.Facts, s.journalTypes())
@@ -85,11 +91,11 @@ func (s *Server[I]) restore(r *restoration) error {
 		return damagedSave(err)
 	}
 	save.Restore(w, r.Match, r.entities, savedMarkers, s.capture.Restore)
-	s.capture.RestoreLastID(r.LastID + NetID(r.gaps*skippedEntities))
+	s.capture.RestoreLastID(r.LastID + NetID(r.lostRuns*skippedEntities))
 	s.carryResources()
 	if r.migration != nil {
 		r.migration.SetNewResources()
-		for _, difference := range r.migration.Differences {
+		for _, difference := range slices.Concat(changedFacts(r.Facts, s.storedFacts()), r.migration.Differences) {
 			s.differences = append(s.differences, PlainText(difference))
 		}
 	}
@@ -102,19 +108,22 @@ func (s *Server[I]) restore(r *restoration) error {
 	}
 	s.capture.Prepare()
 	s.sim.Schedule.Rebuild()
+	if s.config.Load != nil && s.Speed() != 1 {
+		s.clock.SetSpeed(1)
+	}
 	s.clock.FollowSpeed()
-	s.sim.Log.Info("the match was restored", "tick", r.Tick, "players", len(s.sessions.All), "seamless", r.gaps == 0, "differences", s.differences)
+	s.sim.Log.Info("the match was restored", "tick", r.Tick, "players", len(s.sessions.All), "seamless", r.lostRuns == 0, "differences", s.differences)
 	return nil
 }
 
 // restorePlaces returns the players who are not to be waited for.
 func (s *Server[I]) restorePlaces(r *restoration) (gone []PlayerID, err error) {
 	if s.config.Load != nil {
-		r.gaps = 0
+		r.lostRuns = 0
 		return s.sessions.Load(&r.Places)
 	}
 	how := server.Restoring{
-		IsSeamless: r.gaps == 0, SkippedPlayers: r.gaps * skippedPlayers,
+		IsSeamless: r.lostRuns == 0, SkippedPlayers: r.lostRuns * skippedPlayers,
 		HasSameActions: slices.Equal(factsOfActions(r.Facts), factsOfActions(s.storedFacts())),
 	}
 	if r.migration != nil {
@@ -123,6 +132,20 @@ func (s *Server[I]) restorePlaces(r *restoration) (gone []PlayerID, err error) {
 	s.sessions.Level.Epoch = r.Epoch
 	s.admissions.MatchSecret = r.Secret
 	return nil, s.sessions.Restore(&r.Places, how)
+}
+
+// changedFacts lists what differs of the game as a whole, and of how each type is sent.
+func changedFacts(saved, present [][2]string) (differences []string) {
+	was := map[string]string{}
+	for _, fact := range saved {
+		was[fact[0]] = fact[1]
+	}
+	for _, fact := range present {
+		if old, isSaved := was[fact[0]]; isSaved && old != fact[1] && !strings.Contains(fact[0], " field ") {
+			differences = append(differences, fmt.Sprintf("%s was %s, and is %s", fact[0], old, fact[1]))
+		}
+	}
+	return differences
 }
 
 func factsOfActions(facts [][2]string) [][2]string {
@@ -136,7 +159,7 @@ func (s *Server[I]) noteRestore() {
 	if saved == nil {
 		return
 	}
-	if err := saved.noteRestore(); err != nil {
+	if err := saved.spend(); err != nil {
 		s.sim.Log.Error("the save could not be marked as restored, so a second restore of it may use IDs again", "error", err)
 	}
 }

@@ -24,14 +24,15 @@ func (s *Server[I]) Save() (*Save, error) { return s.save(false) }
 
 // HandOver ends this process's part in the match. It takes a save, and gives it to write. If that succeeds, it tells the clients
 // to wait and closes; they carry on with the server that restores the save at the same address, with the same identity.
-// Nobody leaves. If it fails, nothing has changed and the match goes on. Call it outside Update.
+// Nobody leaves. If write fails, the match goes on, and the save becomes an ordinary one, in any file that
+// [Save.WriteFile] has put it in too. Call it outside Update.
 func (s *Server[I]) HandOver(write func(*Save) error) error {
 	saved, err := s.save(true)
-	if err == nil {
-		err = write(saved)
-	}
 	if err != nil {
-		return fmt.Errorf("archenet: the match was not handed over: %w", err)
+		return err
+	}
+	if err := write(saved); err != nil {
+		return fmt.Errorf("archenet: the match was not handed over: %w", errors.Join(err, saved.spend()))
 	}
 	s.isHandingOver = true
 	return s.Close()

@@ -159,7 +159,9 @@ func (s *Server[I]) makeParts() {
 	if c.Admit != nil || c.SignIn != nil {
 		s.admissions.Hook.Admit = c.admit
 	}
-	s.carryResources()
+	if c.Restore == nil && c.Load == nil {
+		s.carryResources()
+	}
 }
 
 // carryResources makes the entity that carries the marked resources, if there is none.

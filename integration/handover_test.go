@@ -1,6 +1,7 @@
 package integration_test
 
 import (
+	"bytes"
 	"errors"
 	"slices"
 	"testing"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/archenet/archenet"
 	"github.com/archenet/archenet/internal/runner"
+	"github.com/archenet/archenet/internal/save"
 	"github.com/archenet/archenet/nettest"
 	"github.com/archenet/archenet/transport"
 )
@@ -41,6 +43,8 @@ func TestClientsCarryOnAfterAHandOverWithTheSameHandlesAndNoHookIsCalled(t *test
 	assert.Empty(t, m.callsSince(calls))
 	assert.Zero(t, ann.wentBack)
 	assert.Zero(t, m.Server.Stats().BadPackets+ann.Stats().BadPackets)
+	_, isOfOtherType := archenet.ProfileOf[struct{ Admin bool }](m.Server, m.player(ann.Player()))
+	assert.False(t, isOfOtherType)
 	rank, _ := archenet.ProfileOf[yardRank](m.Server, m.player(ann.Player()))
 	assert.Equal(t, yardRank{len("ann@example")}, rank)
 }
@@ -335,4 +339,57 @@ func TestAHostTakesItsPlaceInARestoredMatch(t *testing.T) {
 	m.restart(m.game, m.handOver())
 	assert.Equal(t, id, host())
 	assert.NotEqual(t, id, host())
+}
+
+func TestAFileFromAHandOverThatFailedIsAnOrdinarySave(t *testing.T) {
+	m, path := newYard(t, newYardGame(), nettest.Config{}), t.TempDir()+"/match"
+	ann := m.join("ann", "")
+	require.Error(t, m.Server.HandOver(func(s *archenet.Save) error { return errors.Join(s.WriteFile(path), errors.New("the upload failed")) }))
+	bob := m.join("bob", "")
+	lost := bob.Player()
+	require.NoError(t, archenet.Broadcast(m.Server, yardNote{}))
+	m.play(time.Second)
+	saved, err := archenet.OpenSave(path)
+	require.NoError(t, errors.Join(err, m.Restart(m.game, saved)))
+	m.addHooks()
+	m.requireRuns(ann.Player(), ann.SetInput)
+	assert.Equal(t, 2, ann.wentBack+bob.wentBack)
+	assert.Greater(t, bob.Player(), lost)
+}
+
+func TestAClientThatIsLoadingGetsItsAnswersAfterAHandOver(t *testing.T) {
+	m := newYard(t, newYardGame(), nettest.Config{Link: nettest.Good})
+	ann := m.connect(archenet.ClientConfig{})
+	ann.OnLevel(func(string) bool { return len(ann.replies) > 0 })
+	m.play(time.Second)
+	mustSubmit(t, ann, askYard{1})
+	m.restart(m.game, m.handOver())
+	m.await(ann)
+	m.requireRuns(ann.Player(), ann.SetInput)
+}
+
+func TestAClientThatTookAPlaceByTokenAfterTheSaveHasItAfterACrash(t *testing.T) {
+	m := newYard(t, newYardGame(), nettest.Config{Link: nettest.Good})
+	first := m.join("ann", "")
+	file := m.save()
+	first.Stalled = true
+	second := m.await(m.connect(archenet.ClientConfig{ResumeToken: first.ResumeToken()}))
+	mustSubmit(t, second, stackCrate{Number: 1})
+	m.play(time.Second)
+	m.restart(m.game, file)
+	m.play(5 * time.Second)
+	mustSubmit(t, second, stackCrate{Number: 2})
+	m.requireRuns(first.Player(), second.SetInput)
+	assert.Equal(t, []yardCrate{{Number: 2, Maker: first.Player()}}, valuesOf[yardCrate](m.World))
+	assert.NotEqual(t, first.Player(), m.await(m.connect(archenet.ClientConfig{ResumeToken: first.ResumeToken()})).Player())
+}
+
+func TestAServerThatCrashesAtEveryStartDoesNotUseItsSaveUp(t *testing.T) {
+	m := newYard(t, newYardGame(), nettest.Config{})
+	file, _, err := save.Read(bytes.NewReader(m.save()))
+	require.NoError(t, err)
+	file.Restores = 1_000_000
+	m.restart(m.game, file.Bytes())
+	ann := m.join("ann", "")
+	m.requireRuns(ann.Player(), ann.SetInput)
 }

@@ -1,6 +1,7 @@
 package integration_test
 
 import (
+	"errors"
 	"strings"
 	"testing"
 	"time"
@@ -14,6 +15,7 @@ import (
 	"github.com/archenet/archenet/internal/runner"
 	"github.com/archenet/archenet/nettest"
 	"github.com/archenet/archenet/transport"
+	"github.com/archenet/archenet/wire"
 )
 
 // These are new in the yard's next build. Each sorts before the others of its kind, and so moves them all.
@@ -267,4 +269,55 @@ func FuzzAnotherBuild(f *testing.F) {
 		}
 		require.Equal(t, toServer.Err() == nil, len(m.Server.Players()) == 1)
 	})
+}
+
+// anySlot and checkedSlot have the same bits, and only the second refuses some.
+type (
+	anySlot     uint8
+	checkedSlot uint8
+)
+
+func (s anySlot) MarshalWire(w *wire.Writer)     { w.Bits(uint64(s), 8) }
+func (s checkedSlot) MarshalWire(w *wire.Writer) { w.Bits(uint64(s), 8) }
+
+func (s *anySlot) UnmarshalWire(r *wire.Reader) error {
+	*s = anySlot(r.Bits(8))
+	return nil
+}
+
+func (s *checkedSlot) UnmarshalWire(r *wire.Reader) error {
+	*s = checkedSlot(r.Bits(8))
+	return map[bool]error{true: errors.New("there is no such slot")}[*s > 4]
+}
+
+func TestAGamesOwnCodecChecksWhatAnotherBuildSends(t *testing.T) {
+	type (
+		sent struct {
+			Slots []anySlot `net:"maxlen=2"`
+		}
+		taken struct {
+			Slots []checkedSlot `net:"maxlen=2"`
+		}
+	)
+	theirs, ours := newYardGame(), newYardGame()
+	archenet.Message[sent](theirs, archenet.Named("Equip"))
+	archenet.Message[taken](ours, archenet.Named("Equip"))
+	m := mixedYard(t, ours, nettest.LAN)
+	var got []taken
+	archenet.OnPlayerMessage(m.Server, func(_ archenet.Player, equip taken) { got = append(got, equip) })
+	c := m.await(m.connectWith(theirs, archenet.ClientConfig{}))
+	for _, slot := range []anySlot{3, 200} {
+		require.NoError(t, archenet.Send(c.Client.Client, sent{[]anySlot{1, slot}}))
+	}
+	m.play(time.Second)
+	assert.Equal(t, []taken{{[]checkedSlot{1, 3}}}, got)
+	assert.ErrorContains(t, c.Err(), "there is no such slot")
+}
+
+func TestAResourceThatTheServersBuildLacksHasItsDefault(t *testing.T) {
+	m, ahead := mixedYard(t, newYardGame(), nettest.LAN), newYardGame()
+	archenet.ReplicateResource[newSky](ahead, archenet.Default(newSky{Wind: 3}))
+	c := m.await(m.connectWith(ahead, archenet.ClientConfig{}))
+	m.requireRuns(c.Player(), c.SetInput)
+	assert.EqualValues(t, 3, ecs.GetResource[newSky](c.World).Wind)
 }

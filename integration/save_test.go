@@ -198,6 +198,40 @@ func TestWriteFileIsPrivateWholeAndNeverOvertaken(t *testing.T) {
 	assert.ErrorIs(t, err, os.ErrNotExist)
 }
 
+func TestARestoreChangesOnlyTheHeaderOfTheFileThatItRead(t *testing.T) {
+	m, _, _ := busyYard(t, newYardGame())
+	older := m.save()
+	m.play(time.Second)
+	newer, path := m.save(), filepath.Join(t.TempDir(), "match")
+	restoreWhile := func(meanwhile func() error) []byte {
+		require.NoError(t, os.WriteFile(path, slices.Concat(older, []byte("the game's own")), 0o600))
+		saved, err := archenet.OpenSave(path)
+		require.NoError(t, errors.Join(err, meanwhile(), m.Restart(m.game, saved), m.Step()))
+		after, _ := os.ReadFile(path)
+		return after
+	}
+	marked := restoreWhile(func() error { return nil })
+	file, _, err := save.Read(bytes.NewReader(marked))
+	require.NoError(t, err)
+	assert.EqualValues(t, 1, file.Restores)
+	assert.Equal(t, "the game's own", string(marked[len(older):]))
+	assert.Equal(t, newer, restoreWhile(func() error { return os.WriteFile(path, newer, 0o600) }))
+	assert.Empty(t, restoreWhile(func() error { return os.Remove(path) }))
+}
+
+func TestAWorldThatWasSavedInAPauseLoadsRunningAndSaysWhatDiffers(t *testing.T) {
+	m, _, _ := busyYard(t, newYardGame())
+	require.NoError(t, m.Server.SetSpeed(0))
+	m.play(time.Second)
+	loaded := newYard(t, newYardGame(archenet.TickRate(30)), nettest.Config{Server: archenet.ServerConfig{Load: mustReadSave(t, m.save())}})
+	assert.Equal(t, []string{"tick rate was 60, and is 30"}, loaded.Server.Differences())
+	ann := loaded.join("ann", "ann")
+	loaded.requireRuns(ann.Player(), ann.SetInput)
+
+	_, err := nettest.New(m.game, nettest.Config{Server: archenet.ServerConfig{Restore: new(archenet.Save)}})
+	assert.ErrorContains(t, err, "a zero Save")
+}
+
 func TestASaveThatCannotBeReadSaysWhy(t *testing.T) {
 	m, _, _ := busyYard(t, newYardGame())
 	file := m.save()

@@ -202,12 +202,20 @@ func TestLocalPlayersWithAccountsGetTheirPlacesBackAfterACrash(t *testing.T) {
 	assert.NoError(t, back.Err())
 }
 
-func TestASpectatorWhoSignsInToPlayJoinsAsAPlayer(t *testing.T) {
+func TestASpectatorMaySignInToPlayButAPlayerNotToWatch(t *testing.T) {
 	m := newYard(t, newYardGame(), nettest.Config{Server: archenet.ServerConfig{MaxPlayers: 1}})
 	watching := m.await(m.connect(archenet.ClientConfig{Token: []byte("ann"), Spectator: true}))
 	ann := m.join("ann", "ann")
 	m.requireRuns(ann.Player(), ann.SetInput)
 	assert.ErrorIs(t, watching.Err(), archenet.ErrTakenOver)
+
+	for _, config := range []archenet.ClientConfig{{Token: []byte("ann")}, {ResumeToken: ann.ResumeToken()}} {
+		config.Spectator = true
+		watching = m.connect(config)
+		m.play(time.Second)
+		require.Error(t, watching.Err())
+		m.requireRuns(ann.Player(), ann.SetInput)
+	}
 }
 
 func TestIdleForCountsFromAPlayersLastDeed(t *testing.T) {

@@ -52,7 +52,9 @@ func (a *arena) flags(_ *cli.Options, f *flag.FlagSet) {
 	cli.ChoiceFlag(f, "forget", "leave a component unmarked, to see that mistake", func(string) { s.ForgetStamina = true }, "stamina")
 }
 
-func (a *arena) serverFlags(_ *cli.Options, f *flag.FlagSet) {
+func (a *arena) serverFlags(o *cli.Options, f *flag.FlagSet) {
+	// Players need not update at the moment that a server does.
+	o.Server.MixedBuilds = true
 	f.BoolVar(&a.settings.Calm, "calm", false, "no shoves and no shots")
 	f.BoolVar(&a.settings.NoRewind, "no-rewind", false, "judge beams by the present, not by what the shooter saw")
 }

@@ -50,8 +50,13 @@ func start(t *testing.T, line string, more ...string) *process {
 
 // startWith is start with more in the environment.
 func startWith(t *testing.T, environment []string, line string, more ...string) *process {
+	return startProgram(t, os.Args[0], environment, line, more...)
+}
+
+// startProgram is startWith for any build of the arena.
+func startProgram(t *testing.T, program string, environment []string, line string, more ...string) *process {
 	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Minute)
-	p := &process{t: t, cmd: exec.CommandContext(ctx, os.Args[0], append(strings.Fields(line), more...)...)}
+	p := &process{t: t, cmd: exec.CommandContext(ctx, program, append(strings.Fields(line), more...)...)}
 	p.cmd.Env = append(os.Environ(), asArena+"=1", "DISPLAY=", "WAYLAND_DISPLAY=", "GORACE=atexit_sleep_ms=0")
 	p.cmd.Env = append(p.cmd.Env, environment...)
 	p.cmd.Stderr = &p.stderr

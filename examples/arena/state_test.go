@@ -1,8 +1,11 @@
 package main
 
 import (
+	"bytes"
+	"fmt"
 	"math/rand/v2"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -21,12 +24,14 @@ import (
 type keptServer struct {
 	*process
 	file, flags, address string
+	// program is the build that the next process runs.
+	program string
 }
 
 func startKept(t *testing.T, flags string) *keptServer {
 	needsUnix(t)
 	inRealTime(t)
-	s := &keptServer{file: filepath.Join(t.TempDir(), "match"), flags: flags}
+	s := &keptServer{file: filepath.Join(t.TempDir(), "match"), flags: flags, program: os.Args[0]}
 	s.process, s.address = startServer(t, flags+" -state", s.file)
 	return s
 }
@@ -34,7 +39,7 @@ func startKept(t *testing.T, flags string) *keptServer {
 // startAgain returns once the next process listens.
 func (s *keptServer) startAgain() {
 	bare, _, _ := strings.Cut(s.address, "#")
-	s.process = start(s.t, "server -listen "+bare+" "+s.flags+" -state", s.file)
+	s.process = startProgram(s.t, s.program, nil, "server -listen "+bare+" "+s.flags+" -state", s.file)
 	require.Equal(s.t, s.address, s.readLine("listening on "))
 }
 
@@ -90,8 +95,25 @@ func assertScoresKept(t *testing.T, address string, config archenet.ClientConfig
 	}
 }
 
-func TestSIGTERMHandsTheMatchOverWithNobodyDropped(t *testing.T) {
+// buildWithOneMoreField returns an arena whose Fighter has another replicated field, before all of its others.
+func buildWithOneMoreField(t *testing.T) (program string) {
+	folder := t.TempDir()
+	original, err := filepath.Abs("rules/components.go")
+	require.NoError(t, err)
+	source, err := os.ReadFile(original)
+	require.NoError(t, err)
+	program, patched, overlay := filepath.Join(folder, "arena"), filepath.Join(folder, "components.go"), filepath.Join(folder, "overlay.json")
+	const fighter = "type Fighter struct {\n"
+	require.NoError(t, os.WriteFile(patched, bytes.Replace(source, []byte(fighter), []byte(fighter+"Streak int32\n"), 1), 0o600))
+	require.NoError(t, os.WriteFile(overlay, fmt.Appendf(nil, `{"Replace": {%q: %q}}`, original, patched), 0o600))
+	output, err := exec.Command("go", "build", "-overlay", overlay, "-o", program, ".").CombinedOutput()
+	require.NoError(t, err, string(output))
+	return program
+}
+
+func TestSIGTERMHandsTheMatchOverToANewBuildWithNobodyDropped(t *testing.T) {
 	server := startKept(t, "-metrics 127.0.0.1:0")
+	server.program = buildWithOneMoreField(t)
 	visitors := start(t, "bots -json -players 8 -duration 20s", server.address)
 	until := watch(t, server.address)
 	var before map[string]score
@@ -106,7 +128,7 @@ func TestSIGTERMHandsTheMatchOverWithNobodyDropped(t *testing.T) {
 
 	assert.Positive(t, visitors.report()["snapshots"], "it fails if a bot is dropped")
 	log := server.stop(os.Interrupt)
-	assert.Contains(t, log, "players=9 seamless=true")
+	assert.Contains(t, log, `players=9 seamless=true differences="[Fighter.Streak is new]"`)
 	assert.Equal(t, 8, strings.Count(log, `reason="the player left"`), "the bots must have left this process, and not the last")
 }
 

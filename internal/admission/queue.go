@@ -230,20 +230,28 @@ func (q *Queue) takeHello(a *applicant, packet []byte) *protocol.EndError {
 	if err != nil {
 		return protocol.Ended(protocol.ErrMismatch, err.Error())
 	}
-	a.Hello.Schema, a.done = nil, true
-	if isSettled, refusal := q.Match.Return(a.Arrival); isSettled {
-		// A refusal is not counted here, since the player's end is counted with their session.
-		if refusal != nil {
-			a.refuse(refusal)
-		}
+	a.Hello.Schema = nil
+	if q.returnToPlace(a) {
 		return nil
 	}
-	a.done = false
 	who := Applicant{Name: hello.Name, Token: hello.Token, Spectator: hello.Spectator, Address: a.Conn.RemoteAddress(), Room: protocol.PlainText(hello.Room)}
 	var refusal *protocol.EndError
 	a.since = q.now
 	a.question, refusal = q.ask(who, a.IsHost)
 	return refusal
+}
+
+// returnToPlace reports whether the applicant's hello has a secret that settles its case, either way.
+func (q *Queue) returnToPlace(a *applicant) (isSettled bool) {
+	// It counts as settled if one of the game's hooks panics.
+	isSettled = true
+	defer func() { a.done = isSettled }()
+	isSettled, refusal := q.Match.Return(a.Arrival)
+	// A refusal is not counted here, since the player's end is counted with their session.
+	if isSettled && refusal != nil {
+		a.refuse(refusal)
+	}
+	return isSettled
 }
 
 // ask calls the hook, unless there is no room for the applicant or for the call.

@@ -80,7 +80,7 @@ func (c *Connection) Dial() {
 	hello := c.Hello
 	if c.IsAdmitted() {
 		hello.Match, hello.Resume, hello.Run, hello.Probe = c.Welcome.Match, c.Welcome.Resume, c.Welcome.Run, c.NoResume && !c.isWaiting
-		hello.ResumeToken, hello.Actions = protocol.Secret{}, c.handler.newestAction()
+		hello.Actions = c.handler.newestAction()
 	}
 	if err := c.attempt.Send(transport.Stream, protocol.HelloCodec.Encode(hello)); errors.Is(err, transport.ErrLimit) {
 		c.helloErr = fmt.Errorf("archenet: the hello, with its token and the game's description, cannot be sent: %w", err)
@@ -164,11 +164,15 @@ func (c *Connection) redial() {
 	c.lastTrouble = c.now
 	// The server began to wait when it timed us out, which was about when we did.
 	window := time.Duration(c.Welcome.ResumeMillis)*time.Millisecond + troubleAfter
+	cause := protocol.ErrResumeExpired
 	if c.isWaiting {
 		window += protocol.RestartGrace
 	}
+	if !c.IsAdmitted() {
+		window, cause = window+protocol.DefaultResumeWindow, protocol.ErrShutdown
+	}
 	if c.current == nil && c.now.Sub(c.lostAt) > window {
-		c.Leave(fmt.Errorf("%w: %w", protocol.ErrResumeExpired, c.lostErr))
+		c.Leave(fmt.Errorf("%w: %w", cause, c.lostErr))
 	} else if c.attempt == nil && !c.now.Before(c.nextAttempt) {
 		c.Dial()
 	}

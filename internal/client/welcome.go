@@ -55,6 +55,7 @@ func (r *Receive[I]) learnBuild(schema []protocol.SchemaEntry) error {
 	}
 	build, err := r.ServerBuild(schema)
 	if build != nil {
+		build.SetNewResources()
 		r.level.foreign = build
 		r.mail.inbox.Sender, r.mail.joiner.Types = build, build.Messages()
 	}

@@ -169,8 +169,9 @@ func (lf leaf) takes(old leaf) bool {
 func (f *Field) isNumber() bool { return f.Kind != Bool && f.Kind != Ref }
 
 // Convert appends a value's exact words, given its stored words in a form, with no rope among them. What was not stored comes from
-// the exact words of fallback, or is zero if that is nil. It stops early once dst has over most words.
-func (c *Converter) Convert(dst, stored []uint64, form Form, fallback []uint64, most int) []uint64 {
+// the exact words of fallback, or is zero if that is nil. It stops early once dst has over most words. It fails if one of this
+// build's own codecs refuses what was stored.
+func (c *Converter) Convert(dst, stored []uint64, form Form, fallback []uint64, most int) (_ []uint64, err error) {
 	fixed := stored[:len(c.from.fields)]
 	if form == Quantized {
 		var few [32]uint64
@@ -195,14 +196,17 @@ func (c *Converter) Convert(dst, stored []uint64, form Form, fallback []uint64, 
 		own, fallback = c.to.tail[i].front(fallback)
 		switch {
 		case source >= 0:
-			dst = c.convertTail(dst, i, c.from.tailAt(stored, source), form, most)
+			dst, err = c.convertTail(dst, i, c.from.tailAt(stored, source), form, most)
+			if err != nil {
+				return nil, err
+			}
 		case own != nil:
 			dst = append(dst, own...)
 		default:
 			dst = c.to.tail[i].appendZero(dst)
 		}
 	}
-	return dst
+	return dst, nil
 }
 
 // tailAt returns a value's words from those of the tail field at an index on.
@@ -245,11 +249,11 @@ func (f *Field) convert(from *Field, word uint64) uint64 {
 }
 
 // convertTail appends the tail field at an index. A collection is cut to its new limit, and an array is filled up with zeros.
-func (c *Converter) convertTail(dst []uint64, i int, stored []uint64, form Form, most int) []uint64 {
+func (c *Converter) convertTail(dst []uint64, i int, stored []uint64, form Form, most int) (_ []uint64, err error) {
 	from, to := &c.from.tail[c.tails[i]], &c.to.tail[i]
 	had, packed, rest := from.split(stored)
 	if to.kind == codecKind {
-		return append(dst, stored[:1+len(packed)]...)
+		return append(dst, stored[:1+len(packed)]...), to.checkCodec(packed, had)
 	}
 	var bytes []byte
 	if from.bytes {
@@ -266,27 +270,28 @@ func (c *Converter) convertTail(dst []uint64, i int, stored []uint64, form Form,
 	}
 	dst = append(dst, uint64(count))
 	if from.bytes && to.bytes {
-		return PackBytes(dst, append(bytes[:kept], make([]byte, count-kept)...))
+		return PackBytes(dst, append(bytes[:kept], make([]byte, count-kept)...)), nil
 	}
 	start := len(dst)
-	for j := 0; j < count && len(dst) <= most; j++ {
+	for j := 0; j < count && len(dst) <= most && err == nil; j++ {
 		switch {
 		case j >= kept:
 			dst = to.element.AppendZero(dst)
 		case from.bytes:
-			dst = c.elements[i].Convert(dst, []uint64{uint64(bytes[j])}, form, nil, most)
+			dst, err = c.elements[i].Convert(dst, []uint64{uint64(bytes[j])}, form, nil, most)
 		default:
-			dst, rest = c.elements[i].Convert(dst, rest, form, nil, most), from.element.skip(rest, nil)
+			dst, err = c.elements[i].Convert(dst, rest, form, nil, most)
+			rest = from.element.skip(rest, nil)
 		}
 	}
-	if !to.bytes {
-		return dst
+	if !to.bytes || err != nil {
+		return dst, err
 	}
 	bytes = bytes[:0]
 	for _, word := range dst[start:] {
 		bytes = append(bytes, byte(word))
 	}
-	return PackBytes(dst[:start], bytes)
+	return PackBytes(dst[:start], bytes), nil
 }
 
 // AppendZero appends the exact words of the zero value.

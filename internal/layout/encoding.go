@@ -153,10 +153,8 @@ func (tf *tailField) read(r BitReader, dst []uint64, form Form) ([]uint64, error
 		dst = append(dst, r.Bits(min(64, bits)))
 	}
 	if tf.kind == codecKind {
-		scratch := tf.memory.borrow()
-		defer tf.memory.release(scratch)
-		if err := tf.codec.Decode(scratch, dst[start:], count); err != nil {
-			return dst, fmt.Errorf("reading %s: %w", tf.name, err)
+		if err := tf.checkCodec(dst[start:], count); err != nil {
+			return dst, err
 		}
 	}
 	var err error
@@ -170,4 +168,14 @@ func (tf *tailField) read(r BitReader, dst []uint64, form Form) ([]uint64, error
 		err = tf.checkOrder(&s.now.Cursor, 0, count)
 	}
 	return dst, err
+}
+
+// checkCodec returns the error with which an own codec refuses so many bits.
+func (tf *tailField) checkCodec(packed []uint64, bits int) error {
+	scratch := tf.memory.borrow()
+	defer tf.memory.release(scratch)
+	if err := tf.codec.Decode(scratch, packed, bits); err != nil {
+		return fmt.Errorf("reading %s: %w", tf.name, err)
+	}
+	return nil
 }

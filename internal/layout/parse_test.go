@@ -54,7 +54,8 @@ func FuzzParse(f *testing.F) {
 			return
 		}
 		words := stored.Flatten(make([]uint64, len(stored.Fields())), read, layout.Quantized, ropes)
-		exact := converter.Convert(nil, words, layout.Quantized, nil, 1<<30)
+		exact, err := converter.Convert(nil, words, layout.Quantized, nil, 1<<30)
+		require.NoError(t, err)
 		present.StoreAll(reflect.ValueOf(new(keptThing)).UnsafePointer(), exact, layout.Exact, nil)
 		require.NotEmpty(t, exact)
 	})

@@ -56,9 +56,9 @@ func NewBuild(ours, theirs []protocol.SchemaEntry, ourName, theirName string, pr
 // binding returns the facts of a game that another must share: all but those of messages, events and components that are only
 // replicated. Of such a type, it keeps how it is sent if the other game has it too.
 func binding(game, other []protocol.SchemaEntry) (kept []protocol.SchemaEntry) {
-	inOther := map[string]bool{}
+	inOther := map[string]string{}
 	for _, entry := range other {
-		inOther[entry.Subject] = true
+		inOther[entry.Subject] = entry.Value
 	}
 	// free is the subject of the last type that may differ.
 	free := ""
@@ -69,10 +69,11 @@ func binding(game, other []protocol.SchemaEntry) (kept []protocol.SchemaEntry) {
 		kind, name, _ := strings.Cut(entry.Subject, " ")
 		isOwn := strings.HasPrefix(name, "archenet.") && kind != "message"
 		isFree := !isOwn && (kind == "message" || kind == "event" || kind == "component") && strings.HasPrefix(entry.Value, "replicated ")
-		if isFree {
+		theirs, isShared := inOther[entry.Subject]
+		if isFree && (!isShared || theirs == entry.Value) {
 			free = entry.Subject
 		}
-		if !isFree || inOther[entry.Subject] {
+		if !isFree || isShared {
 			kept = append(kept, entry)
 		}
 	}

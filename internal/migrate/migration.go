@@ -180,18 +180,22 @@ func (c *conversion) convertMessage(words []uint64) (kind int, converted []uint6
 	if c.Converter == nil || c.isSame {
 		return c.index, words, c.isSame, nil
 	}
-	exact := c.Convert(nil, words, layout.Quantized, c.fallback, journal.MaxBytes/8)
-	if len(exact) > journal.MaxBytes/8 {
-		return 0, nil, false, journal.ErrTooLarge
-	}
-	return c.index, c.quantized(exact), true, nil
+	converted, err = c.convert(words, layout.Quantized, layout.Quantized, journal.MaxBytes/8)
+	return c.index, converted, err == nil, err
 }
 
-// quantized returns the quantised form of a converted value.
-func (c *conversion) quantized(exact []uint64) []uint64 {
+// convert turns a stored value with no rope in it into this build's, in at most so many words.
+func (c *conversion) convert(words []uint64, from, to layout.Form, room int) ([]uint64, error) {
+	exact, err := c.Convert(nil, words, from, c.fallback, room)
+	if len(exact) > room {
+		err = journal.ErrTooLarge
+	}
+	if err != nil || to == layout.Exact {
+		return exact, err
+	}
 	value := reflect.New(c.to.Type).UnsafePointer()
 	c.to.Layout.StoreAll(value, exact, layout.Exact, nil)
-	return c.to.Layout.Append(make([]uint64, 0, len(exact)), value, layout.Quantized, nil)
+	return c.to.Layout.Append(make([]uint64, 0, len(exact)), value, layout.Quantized, nil), nil
 }
 
 // Entities converts a list of stored entities to exact values. Those that are as in the last list are not converted again.
@@ -227,7 +231,11 @@ func (m *Migration) entity(stored state.Value, form layout.Form, room int) (stat
 		}
 		converted := state.Piece{Component: w.Components[c.index], Fixed: piece.Fixed, Tail: piece.Tail}
 		if !c.isSame {
-			converted.Fixed, converted.Tail = c.convertPiece(piece, stored.Shape, form, room)
+			var err error
+			converted.Fixed, converted.Tail, err = c.convertPiece(piece, stored.Shape, form, room)
+			if err != nil {
+				return state.Value{}, err
+			}
 		}
 		room -= len(converted.Fixed) + len(converted.Tail)
 		if room < 0 {
@@ -247,18 +255,18 @@ func (m *Migration) entity(stored state.Value, form layout.Form, room int) (stat
 	return state.Join(shape, m.pieces), nil
 }
 
-// convertPiece converts one component of a value that has a shape. If that takes over room words, so does the result.
-func (c *conversion) convertPiece(piece state.Piece, shape *state.Shape, form layout.Form, room int) (fixed, tail []uint64) {
+// convertPiece converts one component of a value that has a shape.
+func (c *conversion) convertPiece(piece state.Piece, shape *state.Shape, form layout.Form, room int) (fixed, tail []uint64, err error) {
 	storedFields, fields := len(piece.Layout.Fields()), len(c.to.Layout.Fields())
 	flat := piece.Layout.Flatten(slices.Clone(piece.Fixed[:storedFields]), piece.Tail, shape.Form, shape.Ropes)
-	words := c.Convert(nil, flat, shape.Form, c.fallback, room)
-	if form == layout.Quantized && len(words) <= room {
-		words = c.quantized(words)
+	words, err := c.convert(flat, shape.Form, form, room)
+	if err != nil {
+		return nil, nil, err
 	}
 	fixed, tail = words[:fields:fields], words[fields:]
 	if c.to.Relation {
 		// The target follows the fields, and is none if the stored type was no relation.
 		fixed = append(append(fixed, piece.Fixed[storedFields:]...), 0)[:fields+1]
 	}
-	return fixed, tail
+	return fixed, tail, nil
 }

@@ -29,6 +29,9 @@ type Hash [sha256.Size]byte
 // Hash returns the secret's hash.
 func (s Secret) Hash() Hash { return sha256.Sum256(s[:]) }
 
+// DefaultResumeWindow is how long a place is kept, unless the server says otherwise.
+const DefaultResumeWindow = 30 * time.Second
+
 // RestartGrace is how long a restored match waits for a player before they count as away. A client that was told to wait does so
 // for this long beyond the resume window.
 const RestartGrace = 10 * time.Second

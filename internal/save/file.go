@@ -32,6 +32,9 @@ var (
 // The line ends and the high bit catch a transfer that treats the file as text.
 const magic, recordingMagic = "\x89archesave\r\n\x1a", "\x89archenet\r\n\x1a"
 
+// headBytes is the size of the version and the header, with their checksums.
+const headBytes = len(magic) + 2 + 4 + 3*4 + 4
+
 var (
 	order      = binary.LittleEndian
 	castagnoli = crc32.MakeTable(crc32.Castagnoli)
@@ -121,8 +124,31 @@ func readPart(in io.Reader, size int, name string) ([]byte, error) {
 	return part[:size], nil
 }
 
+// MarkRestored counts one more restore in the header of the file at a path, and changes no other byte. It leaves alone a
+// file that is gone, or holds another save by now.
+func (f File) MarkRestored(path string) error {
+	file, err := os.OpenFile(path, os.O_RDWR, 0)
+	if errors.Is(err, os.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	defer file.Close()
+	stored, _, err := Read(file)
+	if err != nil || !bytes.Equal(stored.deflated, f.deflated) {
+		return err
+	}
+	stored.Restores++
+	// A write within a disk's first sector happens whole or not at all.
+	_, err = file.WriteAt(stored.Bytes()[:headBytes], 0)
+	return errors.Join(err, file.Sync())
+}
+
 // Replace gives a file new content, for its owner alone. Whenever it fails or is killed, the file is whole: old or new.
 func Replace(path string, content []byte) error {
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		path = target
+	}
 	// The name is fixed, so that kills leave at most one behind.
 	draft := path + ".tmp"
 	_ = os.Remove(draft)

@@ -78,7 +78,9 @@ type Player struct {
 
 // Mail is what is on its way between the server and one client. Messages and actions are packets.
 type Mail struct {
-	WentBackFrom   uint64
+	WentBackFrom uint64
+	// HasLevel is whether the client had loaded the level, so that its actions may name entities.
+	HasLevel       bool
 	Received, Sent uint64
 	// Unconfirmed have been sent. Queued and Verdicts have yet to be, and name entities by their IDs or keys.
 	Unconfirmed, Queued, Verdicts [][]byte
@@ -196,6 +198,7 @@ func (c *coder) player(p *Player) {
 
 func (c *coder) mail(m *Mail) {
 	c.word(&m.WentBackFrom)
+	c.flag(&m.HasLevel)
 	c.word(&m.Received)
 	c.word(&m.Sent)
 	for _, packets := range [...]*[][]byte{&m.Unconfirmed, &m.Queued, &m.Verdicts} {

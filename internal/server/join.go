@@ -27,8 +27,10 @@ func (r *Receive[I]) Join(a admission.Arrival) *protocol.EndError {
 		if refusal := r.CheckRoom(); refusal != nil {
 			return refusal
 		}
-	case !s.Spectator || a.Hello.Spectator:
+	case s.Spectator == a.Hello.Spectator:
 		return r.takeOver(s, a, ByAccount)
+	case a.Hello.Spectator:
+		return protocol.Ended(protocol.ErrRefused, "the account is playing in this match, and so cannot watch it")
 	}
 	if refusal := a.Confirmed(); refusal != nil {
 		return refusal

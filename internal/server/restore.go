@@ -43,6 +43,7 @@ func (ss *Sessions[I]) Restore(places *save.Places, how Restoring) error {
 	for i := range places.Players {
 		p := &places.Players[i]
 		s := ss.restorePlayer(p)
+		// The session has just started afresh, which is all that a client of the saved run needs if it is to go back.
 		s.wentBackFrom = places.Runs[len(places.Runs)-1]
 		if !how.IsSeamless {
 			continue
@@ -99,7 +100,7 @@ func (ss *Sessions[I]) restorePlayer(p *save.Player) *Session[I] {
 
 func (ss *Sessions[I]) restoreMail(s *Session[I], mail *save.Mail, how Restoring) error {
 	types, q := ss.config.Messages, &s.actions
-	s.wentBackFrom, q.awaitsSight = mail.WentBackFrom, true
+	s.wentBackFrom, q.awaitsSight = mail.WentBackFrom, mail.HasLevel
 	s.inbox.CountFrom(mail.Received)
 	if err := s.outbox.Restore(mail.Unconfirmed, mail.Sent, how.Saver); err != nil {
 		return err

@@ -45,14 +45,19 @@ func (ss *Sessions[I]) askAbout(request Return) *protocol.EndError {
 // is to be admitted as a new player instead.
 func (r *Receive[I]) Return(a admission.Arrival) (isSettled bool, refusal *protocol.EndError) {
 	if !a.Hello.Match.IsZero() {
-		return r.resume(a)
+		if isSettled, refusal := r.resume(a); isSettled {
+			return true, refusal
+		}
 	}
-	if a.Hello.ResumeToken.IsZero() {
+	// A restore may have undone the takeover of a client that resumes, and made its token good again.
+	token := a.Hello.ResumeToken.Hash()
+	hasToken := func(s *Session[I]) bool { return s.keys.token == token || s.keys.usedToken == token }
+	s := r.first(hasToken)
+	if s == nil || s.Spectator != a.Hello.Spectator {
 		return false, nil
 	}
-	token := a.Hello.ResumeToken.Hash()
-	s := r.first(func(s *Session[I]) bool { return s.keys.token == token || s.keys.usedToken == token })
-	if s == nil || r.hasEnded(s) || s.keys.token != token && s.keys.usedToken != token {
+	// What the old connection still holds may end the stay, or spend the token.
+	if r.hasEnded(s) || !hasToken(s) {
 		r.RemoveLeavers()
 		return false, nil
 	}

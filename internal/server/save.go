@@ -53,6 +53,7 @@ func (ss *Sessions[I]) savePlayer(s *Session[I]) (p save.Player, err error) {
 
 func (ss *Sessions[I]) saveMail(s *Session[I]) save.Mail {
 	types, mail := ss.config.Messages, save.Mail{WentBackFrom: s.wentBackFrom, Received: s.inbox.Received()}
+	mail.HasLevel = s.Peer != nil || s.actions.awaitsSight
 	mail.Unconfirmed, mail.Sent = s.outbox.Unconfirmed()
 	pack := func(m mailbox.Message) []byte {
 		return types.Pack(types.Translated(m, func(handle uint64) uint64 { return ss.sim.World.Directory.Word(entityOf(handle)) }))

@@ -157,6 +157,7 @@ func (ss *Sessions[I]) ChangeLevel(name string) {
 	ss.Level = protocol.Level{Epoch: ss.Level.Epoch + 1, Name: name, Tick: ecs.NetTick(ss.sim.Tick)}
 	for _, s := range ss.All {
 		ss.stopSnapshots(s)
+		s.actions.awaitsSight = false
 		if s.Conn != nil {
 			protocol.LevelCodec.Send(s.Conn, ss.Level)
 		}
