@@ -109,7 +109,7 @@ func OnPlayedEvent[E, I any](p *Playback[I], hear func(event E, heard Heard)) {
 func OnPlayedMessage[M, I any](p *Playback[I], receive func(from Player, message M)) {
 	kind, decode := mark.Decoder[M](p.game.registry.Messages(), "Message", p.sim.World.Context)
 	hooks := p.player.MessageHooks
-	hooks[kind] = append(hooks[kind], func(from journal.Player, words []uint64) { receive(playedPlayer(from), decode(words)) })
+	hooks[kind] = append(hooks[kind], func(from journal.Player, words []uint64) { receive(Player(from), decode(words)) })
 }
 
 // Tick is where the playback is, with its fraction.
@@ -122,13 +122,9 @@ func (p *Playback[I]) Done() bool { return p.player.At >= float64(p.file.LastTic
 func (p *Playback[I]) Players() []Player {
 	var players []Player
 	for _, player := range p.player.Players {
-		players = append(players, playedPlayer(player))
+		players = append(players, Player(player))
 	}
 	return players
-}
-
-func playedPlayer(p journal.Player) Player {
-	return Player{ID: p.ID, Name: p.Name, Spectator: p.Spectator}
 }
 
 // Entity returns the entity with this ID, or zero if there is none at this point.

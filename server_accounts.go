@@ -18,6 +18,14 @@ type Admission struct {
 	Confirm func() error
 }
 
+// AccountOf is what [ServerConfig.SignIn] gave a player. It is empty once they have left.
+func (s *Server[I]) AccountOf(p Player) string {
+	if session := s.sessions.Find(p.ID); session != nil {
+		return session.Account
+	}
+	return ""
+}
+
 // Profile is a value of the game's own that stays with a player, such as their team and their rank.
 type Profile struct{ held admission.Profile }
 

@@ -14,8 +14,6 @@ type Player struct {
 	Name string
 	// Spectator players asked only to watch. They cannot own entities.
 	Spectator bool
-	// Account is what [ServerConfig.SignIn] gave them, or empty.
-	Account string
 }
 
 // OnJoin has join called when a player is admitted. Their entities may be made at once.

@@ -17,7 +17,7 @@ func Enforce[I any](guard *Guard, server *archenet.Server[I]) {
 	server.RunEachFrame(e)
 	server.OnJoin(e.join)
 	server.OnLeave(e.leave)
-	server.OnReturn(func(r archenet.Return) error { return guard.checkBans(r.Player.Account, r.Address) })
+	server.OnReturn(func(r archenet.Return) error { return guard.checkBans(server.AccountOf(r.Player), r.Address) })
 }
 
 // enforcer is the system that keeps one server's roster, and kicks for the guard.
@@ -47,12 +47,12 @@ func (e *enforcer[I]) Update(*ecs.World) {
 func (e *enforcer[I]) review() {
 	for _, p := range e.server.Players() {
 		address := e.server.AddressOf(p)
-		if err := e.guard.checkBans(p.Account, address); err != nil {
+		if err := e.guard.checkBans(e.server.AccountOf(p), address); err != nil {
 			e.server.Kick(p, err.Error())
 			continue
 		}
 		e.guard.mu.Lock()
-		e.roster.add(p, remote.Network(remote.Host(address)))
+		e.roster.add(p, e.server.AccountOf(p), remote.Network(remote.Host(address)))
 		e.guard.mu.Unlock()
 	}
 	e.guard.mu.Lock()
@@ -72,7 +72,7 @@ func (e *enforcer[I]) join(p archenet.Player) {
 	e.guard.mu.Lock()
 	err := e.guard.checkPlace(network)
 	if err == nil {
-		e.roster.add(p, network)
+		e.roster.add(p, e.server.AccountOf(p), network)
 	}
 	e.guard.mu.Unlock()
 	if err != nil {
@@ -83,7 +83,7 @@ func (e *enforcer[I]) join(p archenet.Player) {
 func (e *enforcer[I]) leave(p archenet.Player, _ error) {
 	e.guard.mu.Lock()
 	defer e.guard.mu.Unlock()
-	e.roster.remove(p)
+	e.roster.remove(p, e.server.AccountOf(p))
 }
 
 const reviewInterval = 250 * time.Millisecond

@@ -28,24 +28,24 @@ func (r *roster) hasAccount(account string) bool {
 }
 
 // add counts a player, unless they are counted already or have no IP address.
-func (r *roster) add(p archenet.Player, network netip.Prefix) {
+func (r *roster) add(p archenet.Player, account string, network netip.Prefix) {
 	if _, ok := r.joinedFrom[p.ID]; ok || !network.IsValid() {
 		return
 	}
 	r.joinedFrom[p.ID] = network
 	r.byNetwork[network]++
-	if p.Account != "" {
-		r.accounts[p.Account] = struct{}{}
+	if account != "" {
+		r.accounts[account] = struct{}{}
 	}
 }
 
-func (r *roster) remove(p archenet.Player) {
+func (r *roster) remove(p archenet.Player, account string) {
 	network, ok := r.joinedFrom[p.ID]
 	if !ok {
 		return
 	}
 	delete(r.joinedFrom, p.ID)
-	delete(r.accounts, p.Account)
+	delete(r.accounts, account)
 	r.byNetwork[network]--
 	if r.byNetwork[network] == 0 {
 		delete(r.byNetwork, network)

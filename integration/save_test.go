@@ -321,7 +321,7 @@ func TestASaveOfVersion1Restores(t *testing.T) {
 	require.NoError(t, err)
 	m := newYard(t, newYardGame(), nettest.Config{Server: archenet.ServerConfig{Restore: mustReadSave(t, file)}})
 	assert.Equal(t, []any{"4cad19dde3aacdbe", int64(211)}, []any{m.Server.StateHash(), m.Server.Tick()})
-	assert.Equal(t, []archenet.Player{{ID: 1, Name: "ann", Account: "ann"}, {ID: 2, Name: "bob"}}, m.Server.Players())
+	assert.Equal(t, []archenet.Player{{ID: 1, Name: "ann"}, {ID: 2, Name: "bob"}}, m.Server.Players())
 	assert.EqualValues(t, 7, ecs.GetResource[yardLedger](m.World).Tiles[4321])
 	ann := m.join("ann", "ann")
 	m.requireRuns(1, ann.SetInput)

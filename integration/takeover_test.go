@@ -49,7 +49,8 @@ func TestACrashedPlayerIsBackInAFullMatchAsFastAsAFirstJoin(t *testing.T) {
 			require.NoError(t, archenet.Send(back.Client.Client, yardNote{Number: 2}))
 			m.await(back)
 			assert.LessOrEqual(t, m.Elapsed()-since, firstJoin+m.game.TickLength())
-			assert.Equal(t, archenet.Player{ID: crashed.Player(), Name: "ann", Account: "ann"}, m.player(back.Player()))
+			assert.Equal(t, archenet.Player{ID: crashed.Player(), Name: "ann"}, m.player(back.Player()))
+			assert.Equal(t, "ann", m.Server.AccountOf(m.player(back.Player())))
 			assert.Equal(t, "join ann, ready ann, away ann, back ann, takeover ann", m.callsSince(0))
 
 			m.requireRuns(back.Player(), back.SetInput)

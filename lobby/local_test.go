@@ -36,8 +36,8 @@ func TestPlayersWhoKnowOnlyTheURLPlayInTheLobbysOwnRooms(t *testing.T) {
 		}
 		positions, standing := generic.NewMap[runner.Position](&world), map[string]ecs.Entity{}
 		server.OnJoin(func(p archenet.Player) {
-			standing[p.Account] = runner.Spawn(&world)
-			server.Own(p, standing[p.Account])
+			standing[server.AccountOf(p)] = runner.Spawn(&world)
+			server.Own(p, standing[server.AccountOf(p)])
 		})
 		room.OnUpdate(func(time.Time) {
 			for account, body := range standing {

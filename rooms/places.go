@@ -225,10 +225,10 @@ func (r *Room) ageHolds(elapsed time.Duration) {
 }
 
 // seat notes a new player, who uses up the place that was held for them.
-func (r *Room) seat(p archenet.Player) {
-	r.accounts[p.ID], r.hasHadPlayer = p.Account, true
+func (r *Room) seat(id archenet.PlayerID, account string) {
+	r.accounts[id], r.hasHadPlayer = account, true
 	switch {
-	case r.releaseHold(p.Account), r.releaseHold(""):
+	case r.releaseHold(account), r.releaseHold(""):
 	case !r.hasAccounts && len(r.holds) > 0:
 		r.holds = r.holds[1:]
 	}

@@ -116,7 +116,7 @@ func followPlayers[I any](room *Room, s *archenet.Server[I], config *archenet.Se
 	s.OnJoin(func(p archenet.Player) {
 		mu.Lock()
 		defer mu.Unlock()
-		room.seat(p)
+		room.seat(p.ID, s.AccountOf(p))
 	})
 	s.OnLeave(func(p archenet.Player, _ error) {
 		mu.Lock()
@@ -128,7 +128,7 @@ func followPlayers[I any](room *Room, s *archenet.Server[I], config *archenet.Se
 	room.maxPlayers = cmp.Or(config.MaxPlayers, defaultMaxPlayers)
 	room.hasAccounts = config.SignIn != nil
 	for _, restored := range s.Players() {
-		room.accounts[restored.ID], room.hasHadPlayer = restored.Account, true
+		room.accounts[restored.ID], room.hasHadPlayer = s.AccountOf(restored), true
 	}
 }
 

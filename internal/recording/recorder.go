@@ -48,7 +48,7 @@ func NewRecorder[I any](sim *simulation.Simulation, capture *replication.Capture
 	hooks := &sessions.Hooks
 	hooks.Join = append(hooks.Join, func(p server.Player) {
 		for j := range r.journals {
-			j.Join(recorded(p))
+			j.Join(journal.Player(p))
 		}
 	})
 	hooks.Leave = append(hooks.Leave, func(p server.Player, why error) {
@@ -64,11 +64,6 @@ func NewRecorder[I any](sim *simulation.Simulation, capture *replication.Capture
 		})
 	}
 	return r
-}
-
-// recorded leaves out a player's account.
-func recorded(p server.Player) journal.Player {
-	return journal.Player{ID: p.ID, Name: p.Name, Spectator: p.Spectator}
 }
 
 // IsRecording reports whether a recording has been started and not finished.
@@ -91,7 +86,7 @@ func (r *Recorder[I]) journals(yield func(*journal.Recorder) bool) {
 func (r *Recorder[I]) newJournal(config Config, keySeconds int, emit func(replay.Block)) *journal.Recorder {
 	var players []journal.Player
 	for _, s := range r.sessions.All {
-		players = append(players, recorded(s.Player))
+		players = append(players, journal.Player(s.Player))
 	}
 	r.capture.Prepare()
 	options := journal.Options{FrameEvery: config.FrameEvery, KeySeconds: keySeconds, IsPublic: config.Game.IsPublic}

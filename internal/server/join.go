@@ -9,10 +9,11 @@ import (
 	"github.com/archenet/archenet/internal/protocol"
 )
 
-// absentPlayer is somebody whose entities wait for them in a loaded world.
-type absentPlayer struct {
+// member is a player, with what can entitle another client to their place.
+type member struct {
 	Player
-	isHost bool
+	account string
+	isHost  bool
 }
 
 // Join gives an admitted connection the place that its account has, or else a new one. It returns the refusal, or nil.
@@ -40,7 +41,7 @@ func (r *Receive[I]) Join(a admission.Arrival) *protocol.EndError {
 		r.Dismiss(s, protocol.Ended(protocol.ErrTakenOver, ""))
 		r.RemoveLeavers()
 	}
-	s = r.addNew(Player{Name: a.Hello.Name, Spectator: a.Hello.Spectator, Account: a.Account}, a.IsHost)
+	s = r.addNew(member{Player{Name: a.Hello.Name, Spectator: a.Hello.Spectator}, a.Account, a.IsHost})
 	s.Profile, s.actions.received = a.Profile, a.Hello.Actions
 	r.welcomeNewClient(s, a)
 	r.sim.Log.Info("a player joined", "player", s.Name, "id", s.ID, "address", s.Address)
@@ -49,9 +50,9 @@ func (r *Receive[I]) Join(a admission.Arrival) *protocol.EndError {
 }
 
 // addNew gives a new player a place, with the ID and the entities that have waited for them if there are any.
-func (ss *Sessions[I]) addNew(p Player, isHost bool) *Session[I] {
-	at := slices.IndexFunc(ss.absent, func(absent absentPlayer) bool {
-		return !p.Spectator && (p.Account != "" && absent.Account == p.Account || isHost && absent.isHost && absent.Name == p.Name)
+func (ss *Sessions[I]) addNew(p member) *Session[I] {
+	at := slices.IndexFunc(ss.absent, func(absent member) bool {
+		return !p.Spectator && (p.account != "" && absent.account == p.account || p.isHost && absent.isHost && absent.Name == p.Name)
 	})
 	if at < 0 {
 		ss.lastID++
@@ -61,7 +62,6 @@ func (ss *Sessions[I]) addNew(p Player, isHost bool) *Session[I] {
 		ss.absent = slices.Delete(ss.absent, at, at+1)
 	}
 	s := ss.add(p)
-	s.isHost = isHost
 	if at >= 0 {
 		ss.Reclaim(p.ID)
 	}

@@ -107,7 +107,7 @@ func (ss *Sessions[I]) joinLocal(first *Session[I], a localApplicant, grant admi
 	if refusal := grant.Confirmed(); refusal != nil {
 		return refusal
 	}
-	s := ss.addNew(Player{Name: a.Name, Spectator: first.Spectator, Account: grant.Account}, false)
+	s := ss.addNew(member{Player: Player{Name: a.Name, Spectator: first.Spectator}, account: grant.Account})
 	s.Profile = grant.Profile
 	ss.attachLocal(s, first, a.slot)
 	ss.sim.Log.Info("a local player joined", "player", s.Name, "id", s.ID, "beside", first.ID)

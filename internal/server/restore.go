@@ -85,14 +85,14 @@ func checkPlaces(places *save.Places) error {
 	return nil
 }
 
-func playerOf(p *save.Player) Player {
-	return Player{ID: p.ID, Name: admission.PlainName(p.Name), Spectator: p.Spectator, Account: p.Account}
+func memberOf(p *save.Player) member {
+	return member{Player{ID: p.ID, Name: admission.PlainName(p.Name), Spectator: p.Spectator}, p.Account, p.IsHost}
 }
 
 func (ss *Sessions[I]) restorePlayer(p *save.Player) *Session[I] {
-	s := ss.add(playerOf(p))
+	s := ss.add(memberOf(p))
 	s.Address, s.Room, s.Profile = protocol.PlainText(p.Address), protocol.PlainText(p.Room), admission.Profile{Saved: p.Profile}
-	s.keys, s.isHost, s.isAway = keys{p.Resume, p.Token, p.UsedToken}, p.IsHost, p.IsAway
+	s.keys, s.isAway = keys{p.Resume, p.Token, p.UsedToken}, p.IsAway
 	s.budget, s.readyFor, s.actions.received = cmp.Or(p.Budget, s.budget), p.ReadyFor, p.Actions
 	s.Inputs.Restart(p.Presses)
 	return s
@@ -179,6 +179,6 @@ func (ss *Sessions[I]) Load(places *save.Places) (gone []ecs.PlayerID, err error
 
 func (ss *Sessions[I]) awaitAbsent(players []save.Player) {
 	for i := range players {
-		ss.absent = append(ss.absent, absentPlayer{playerOf(&players[i]), players[i].IsHost})
+		ss.absent = append(ss.absent, memberOf(&players[i]))
 	}
 }

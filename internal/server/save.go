@@ -27,7 +27,7 @@ func (ss *Sessions[I]) Save(isHandOver bool) (save.Places, error) {
 		places.Players = append(places.Players, p)
 	}
 	for _, p := range ss.absent {
-		places.Absent = append(places.Absent, save.Player{ID: p.ID, Name: p.Name, Account: p.Account, IsHost: p.isHost})
+		places.Absent = append(places.Absent, save.Player{ID: p.ID, Name: p.Name, Account: p.account, IsHost: p.isHost})
 	}
 	for _, d := range ss.dropped {
 		places.Dropped = append(places.Dropped, save.Dropped{Resume: d.resume, Code: protocol.CodeOf(d.end), Reason: d.end.Reason})

@@ -23,7 +23,6 @@ type Player struct {
 	ID        ecs.PlayerID
 	Name      string
 	Spectator bool
-	Account   string
 }
 
 // Session is a player's place in the match. It outlives their connections.
@@ -42,6 +41,7 @@ type Session[I any] struct {
 	InputDigest    uint16
 	HasInputDigest bool
 
+	Account string
 	Profile admission.Profile
 	// Address is where the player last connected from, Room the one that they asked for, and ActiveAt when they last did anything.
 	Address  string

@@ -79,7 +79,7 @@ type Sessions[I any] struct {
 	runs       []uint64
 	isRestored bool
 	// absent are the players of a loaded world who have yet to join.
-	absent []absentPlayer
+	absent []member
 }
 
 // NewSessions returns an empty match, and adds the resource [inputlog.Buffers] to its world.
@@ -111,9 +111,9 @@ func (ss *Sessions[I]) CheckRoom() *protocol.EndError {
 }
 
 // add gives a player a place in the match.
-func (ss *Sessions[I]) add(p Player) *Session[I] {
+func (ss *Sessions[I]) add(p member) *Session[I] {
 	s := &Session[I]{
-		Player: p, Inputs: inputlog.NewBuffer(ss.format, ss.sim.World, ecs.NetTick(ss.sim.Tick)),
+		Player: p.Player, Account: p.account, isHost: p.isHost, Inputs: inputlog.NewBuffer(ss.format, ss.sim.World, ecs.NetTick(ss.sim.Tick)),
 		budget: ss.config.Budget, ActiveAt: ss.clock.Now,
 	}
 	ss.startAfresh(s, 0)

@@ -37,7 +37,7 @@ func SigningIn() archenet.ServerConfig {
 func Reading(server *archenet.Server[Input], isFinal bool) {
 	server.OnJoin(func(p archenet.Player) {
 		rank, _ := archenet.ProfileOf[Rank](server, p)
-		log.Printf("%q joins from %s with %d stars", p.Account, server.AddressOf(p), rank.Stars)
+		log.Printf("%q joins from %s with %d stars", server.AccountOf(p), server.AddressOf(p), rank.Stars)
 	})
 
 	server.OnReturn(func(r archenet.Return) error {

@@ -137,7 +137,7 @@ func (a *botAccounts) signIn(_ context.Context, who archenet.Applicant) (archene
 func (m *Match[I]) dismissSpareBots() {
 	running := slices.Collect(maps.Values(m.accounts.byToken))
 	for _, p := range m.Server.Players() {
-		if p.Account != "" && !slices.Contains(running, p.Account) {
+		if account := m.Server.AccountOf(p); account != "" && !slices.Contains(running, account) {
 			m.Server.Kick(p, "the server runs fewer bots now")
 		}
 	}
