@@ -54,7 +54,7 @@ func TestOnlyOneWhoMayJoinOpensARoom(t *testing.T) {
 	s.requireMoves(s.try(archenet.ClientConfig{Name: "ann", Room: "red"}))
 	s.try(archenet.ClientConfig{Name: "bob", Room: " red\n"})
 	assert.Equal(t, []string{"admit ann to red", "sign in ann", "confirm ann", "admit bob to red", "sign in bob", "confirm bob"}, asked)
-	assert.Equal(t, "ann", s.matches["red"].Players()[0].Account)
+	assert.Equal(t, "ann", s.matches["red"].AccountOf(s.matches["red"].Players()[0]))
 }
 
 // fromAddress is a listener whose clients all seem to come from one place, which a test may change.

@@ -34,7 +34,7 @@ func TestATicketLetsOnePlayerInWithItsAccount(t *testing.T) {
 	assert.ErrorContains(t, stranger.Err(), "this server asks for a ticket")
 	require.Len(t, m.Server.Players(), 1)
 	profile, _ := archenet.ProfileOf[Ticket](m.Server, m.Server.Players()[0])
-	assert.Equal(t, []string{"ann", "ann", "red"}, []string{m.Server.Players()[0].Account, profile.Account, profile.Room})
+	assert.Equal(t, []string{"ann", "ann", "red"}, []string{m.Server.AccountOf(m.Server.Players()[0]), profile.Account, profile.Room})
 }
 
 func TestAFailedAttemptDoesNotUseATicketUp(t *testing.T) {

@@ -55,7 +55,7 @@ func Guard(game *archenet.Game[Input], world *ecs.World, tickets *ticket.Checker
 
 	cheat := server.Players()[0]
 	err = guard.Ban(access.Ban{
-		Account: cheat.Account, Address: server.AddressOf(cheat),
+		Account: server.AccountOf(cheat), Address: server.AddressOf(cheat),
 		Until: time.Now().Add(24 * time.Hour), Reason: "cheating",
 	})
 	return err
