@@ -27,17 +27,20 @@ func TestTheQueueDropsOnlyWhatQUICHasHeldUpAndANewerFrameReplaces(t *testing.T) 
 	start := time.Unix(100, 0)
 	late := start.Add(maxQueueDelay + 1)
 	for name, c := range map[string]struct {
-		queue   sendQueue
-		at      time.Time
-		dropped int
+		isBlocked, isNewFrame bool
+		at                    time.Time
+		size, dropped         int
 	}{
-		"held up":             {sendQueue{isBlocked: true, isNewFrame: true}, late, 1},
-		"held up briefly":     {sendQueue{isBlocked: true, isNewFrame: true}, start.Add(maxQueueDelay), 0},
-		"one slow frame":      {sendQueue{isBlocked: true}, late, 0},
-		"the process stalled": {sendQueue{isNewFrame: true}, late, 0},
+		"held up":             {true, true, late, 1000, 1},
+		"held up briefly":     {true, true, start.Add(maxQueueDelay), 1000, 0},
+		"held up, but slight": {true, true, late, 100, 0},
+		"one slow frame":      {true, false, late, 1000, 0},
+		"the process stalled": {false, true, late, 1000, 0},
 	} {
-		c.queue.waiting.Push(queuedPacket{[]byte{byte(ping)}, start})
-		assert.Equal(t, c.dropped, c.queue.push(c.at, datagram, nil), name)
+		var q sendQueue
+		q.push(start, datagram, make([]byte, c.size))
+		q.isBlocked, q.isNewFrame = c.isBlocked, c.isNewFrame
+		assert.Equal(t, c.dropped, q.push(c.at, datagram, nil), name)
 	}
 }
 

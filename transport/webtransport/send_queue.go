@@ -9,6 +9,8 @@ import (
 const (
 	// maxQueueDelay is how long a datagram may wait for QUIC before it makes way for a newer frame's.
 	maxQueueDelay = 25 * time.Millisecond
+	// slightQueue is so few bytes that they hold up nothing behind them, however long they have waited.
+	slightQueue = 256
 	// maxQueued is how many datagrams may wait: the bursts of several frames.
 	maxQueued = 512
 	maxSpare  = 64
@@ -17,6 +19,7 @@ const (
 // sendQueue holds datagrams until QUIC's congestion control lets them go.
 type sendQueue struct {
 	waiting peer.Queue[queuedPacket]
+	bytes   int
 	spare   [][]byte
 	// isBlocked is true while the sender waits for QUIC to have room.
 	isBlocked bool
@@ -43,12 +46,13 @@ func (q *sendQueue) push(now time.Time, k kind, payload []byte) (dropped int) {
 		buffer, q.spare = q.spare[last], q.spare[:last]
 	}
 	q.waiting.Push(queuedPacket{append(append(buffer[:0], byte(k)), payload...), now})
+	q.bytes += 1 + len(payload)
 	return dropped
 }
 
 // hasStale reports whether QUIC has kept an earlier frame's packet waiting too long. A pause of this process is not QUIC's doing.
 func (q *sendQueue) hasStale(now time.Time) bool {
-	return q.isBlocked && q.isNewFrame && q.waiting.Len() > 0 && now.Sub(q.waiting.At(0).since) > maxQueueDelay
+	return q.isBlocked && q.isNewFrame && q.bytes > slightQueue && now.Sub(q.waiting.At(0).since) > maxQueueDelay
 }
 
 // pop moves the oldest packet into buffer. The result is empty if there is none.
@@ -63,6 +67,7 @@ func (q *sendQueue) pop(buffer []byte) []byte {
 
 func (q *sendQueue) discard() {
 	oldest := q.waiting.Pop()
+	q.bytes -= len(oldest.packet)
 	if len(q.spare) < maxSpare {
 		q.spare = append(q.spare, oldest.packet)
 	}
