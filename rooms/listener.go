@@ -96,6 +96,14 @@ func (c *conn) Update(now time.Time) {
 	c.Conn.Update(now)
 }
 
+// SendRate passes on what a transport with congestion control of its own tells a player's budget.
+func (c *conn) SendRate() int {
+	if paced, ok := c.Conn.(interface{ SendRate() int }); ok {
+		return paced.SendRate()
+	}
+	return 0
+}
+
 func (c *conn) Send(lane transport.Lane, data []byte) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()

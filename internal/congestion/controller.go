@@ -8,6 +8,7 @@
 package congestion
 
 import (
+	"cmp"
 	"math"
 	"time"
 )
@@ -54,6 +55,8 @@ type Mark struct {
 type Controller struct {
 	// OnStream is true if snapshots take the stream, where loss shows as delay.
 	OnStream bool
+	// TransportRate is the most bytes a second that the transport's own congestion control lets through, or zero for no limit.
+	TransportRate float64
 
 	delay    delayTracker
 	loss     lossTracker
@@ -110,10 +113,11 @@ func (c *Controller) Limit() float64 { return c.limit }
 func (c *Controller) SetLimit(limit float64) { c.limit = limit }
 
 func (c *Controller) linkRate() float64 {
+	rate := cmp.Or(c.TransportRate, math.Inf(1))
 	if c.phase == unlimited {
-		return math.Inf(1)
+		return rate
 	}
-	return c.rate
+	return min(rate, c.rate)
 }
 
 // Grant returns the bytes that a snapshot may take, given the seconds from one snapshot to the next.

@@ -38,6 +38,10 @@ func (send *Send[I]) Update(*arche.World) {
 			send.feedbackFor(s, tick).Write(&send.feedback, send.sim.World.TickRate)
 			s.Peer.Note = append(s.Peer.Note[:0], send.feedback.Bytes()...)
 			s.Peer.Away = s.Conn == nil || s.End != nil
+			s.congestion.TransportRate = 0
+			if paced, ok := s.Conn.(interface{ SendRate() int }); ok {
+				s.congestion.TransportRate = float64(paced.SendRate())
+			}
 		}
 	}
 	send.clock.FollowSpeed()
