@@ -21,6 +21,8 @@ type worker struct {
 	isCalled atomic.Bool
 	// run is made once, as a closure for each go statement would allocate.
 	run func()
+	// panicked is for the caller's goroutine to panic with. On the worker's own it would end every match in the process.
+	panicked any
 	// This keeps two workers' counters out of one cache line.
 	_ [64]byte
 }
@@ -49,19 +51,24 @@ func (s *Sender) chooseWorkers() {
 		n = min(n, runtime.GOMAXPROCS(0))
 	}
 	for len(ws.all) < n {
-		w := &worker{encoder: newEncoder(s)}
-		w.run = func() {
-			if w.isCalled.CompareAndSwap(true, false) {
-				defer ws.working.Done()
-				ws.work(w)
-			}
-		}
-		ws.all = append(ws.all, w)
+		ws.all = append(ws.all, ws.newWorker(newEncoder(s)))
 	}
 	ws.active = ws.all[:n]
 	for _, w := range ws.active {
 		w.begin()
 	}
+}
+
+func (ws *workers) newWorker(e *encoder) *worker {
+	w := &worker{encoder: e}
+	w.run = func() {
+		if w.isCalled.CompareAndSwap(true, false) {
+			defer ws.working.Done()
+			defer func() { w.panicked = recover() }()
+			ws.work(w)
+		}
+	}
+	return w
 }
 
 // each runs job for each peer, and returns when all are done. Neighbours mostly go to the same worker.
@@ -86,6 +93,12 @@ func (ws *workers) each(peers []*Peer, job func(*encoder, *Peer)) {
 		}
 	}
 	ws.working.Wait()
+	for _, w := range helpers {
+		if cause := w.panicked; cause != nil {
+			w.panicked = nil
+			panic(cause)
+		}
+	}
 }
 
 func (ws *workers) work(w *worker) {
