@@ -111,6 +111,13 @@ func runBots(matches []string) error {
 		}
 		teams = append(teams, t)
 		go t.play()
+		// Real matches do not all start at once, nor tick in step.
+		time.Sleep(frameLength * 7 / 11)
+	}
+	for _, t := range teams {
+		for t.isJoining() {
+			time.Sleep(frameLength)
+		}
 	}
 	return answerParent("playing", func() (used usage, err error) {
 		for _, t := range teams {
@@ -136,20 +143,27 @@ type player struct {
 }
 
 func joinMatch(game *archenet.Game[rules.Input], address, room string, seed uint64) (*team, error) {
-	t, errs := &team{players: make([]*player, botsPerMatch)}, make([]error, botsPerMatch)
-	var dials sync.WaitGroup
-	for i := range t.players {
-		p := &player{world: ecs.NewWorld()}
-		t.players[i] = p
-		dials.Go(func() {
-			p.client, errs[i] = archenet.Dial(context.Background(), address, game, &p.world, archenet.ClientConfig{Room: room})
-			if errs[i] == nil {
-				p.Bot = bot.New(p.client, &p.world, seed*botsPerMatch+uint64(i), false)
-			}
-		})
+	dialer, err := transport.KCPDialer(address, transport.KCPConfig{})
+	if err != nil {
+		return nil, err
 	}
-	dials.Wait()
-	return t, cmp.Or(errs...)
+	t := new(team)
+	for i := range uint64(botsPerMatch) {
+		p := &player{world: ecs.NewWorld()}
+		p.client, err = archenet.NewClient(dialer, game, &p.world, archenet.ClientConfig{Room: room})
+		if err != nil {
+			return nil, err
+		}
+		p.Bot = bot.New(p.client, &p.world, seed*botsPerMatch+i, false)
+		t.players = append(t.players, p)
+	}
+	return t, nil
+}
+
+func (t *team) isJoining() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return slices.ContainsFunc(t.players, func(p *player) bool { return p.client.Err() == nil && p.client.State() != archenet.Playing })
 }
 
 func (t *team) play() {
