@@ -104,21 +104,20 @@ func serveAlone() error {
 func runBots(matches []string) error {
 	game := rules.NewGame(settings)
 	var teams []*team
+	var joining sync.WaitGroup
+	began := time.Now()
 	for match := range slices.Chunk(matches, 2) {
+		// Real matches do not all start at once, nor tick in step.
+		time.Sleep(time.Until(began.Add(time.Duration(len(teams)) * frameLength * 7 / 11)))
 		t, err := joinMatch(game, match[0], match[1], uint64(len(teams)))
 		if err != nil {
 			return err
 		}
 		teams = append(teams, t)
-		go t.play()
-		// Real matches do not all start at once, nor tick in step.
-		time.Sleep(frameLength * 7 / 11)
+		joining.Add(1)
+		go t.play(sync.OnceFunc(joining.Done))
 	}
-	for _, t := range teams {
-		for t.isJoining() {
-			time.Sleep(frameLength)
-		}
-	}
+	joining.Wait()
 	return answerParent("playing", func() (used usage, err error) {
 		for _, t := range teams {
 			err = cmp.Or(err, t.report(&used))
@@ -161,12 +160,11 @@ func joinMatch(game *archenet.Game[rules.Input], address, room string, seed uint
 }
 
 func (t *team) isJoining() bool {
-	t.mu.Lock()
-	defer t.mu.Unlock()
 	return slices.ContainsFunc(t.players, func(p *player) bool { return p.client.Err() == nil && p.client.State() != archenet.Playing })
 }
 
-func (t *team) play() {
+// play calls joined after each frame on which every bot is playing, or has failed.
+func (t *team) play(joined func()) {
 	began := time.Now()
 	for range time.Tick(frameLength) {
 		t.mu.Lock()
@@ -176,6 +174,9 @@ func (t *team) play() {
 			_ = p.client.Update(now) // the next report has it
 		}
 		t.frames++
+		if !t.isJoining() {
+			joined()
+		}
 		t.mu.Unlock()
 	}
 }
