@@ -26,6 +26,7 @@ const (
 	tickRate = 60
 	// frameLength is the bots'.
 	frameLength = time.Second / tickRate
+	joinTimeout = 20 * time.Second
 	loopback    = "127.0.0.1:0"
 )
 
@@ -117,7 +118,17 @@ func runBots(matches []string) error {
 		joining.Add(1)
 		go t.play(sync.OnceFunc(joining.Done))
 	}
-	joining.Wait()
+	joined := make(chan struct{})
+	go func() {
+		joining.Wait()
+		close(joined)
+	}()
+	select {
+	case <-joined:
+	case <-time.After(joinTimeout):
+		return fmt.Errorf("the bots were not all playing after %v, having used %.0f%% of a core: close other programs, or ask for fewer rooms",
+			joinTimeout, 100*cpuTime().Seconds()/time.Since(began).Seconds())
+	}
 	return answerParent("playing", func() (used usage, err error) {
 		for _, t := range teams {
 			err = cmp.Or(err, t.report(&used))
