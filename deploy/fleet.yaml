@@ -36,7 +36,7 @@ spec:
                 - -ticket-keys=/keys/public.pem
               resources:
                 # A limit on CPU would throttle ticks, so there is none.
-                requests: {cpu: "1", memory: 512Mi}
+                requests: {cpu: "1", memory: 256Mi}
                 limits: {memory: 1Gi}
               volumeMounts:
                 - {name: keys, mountPath: /keys, readOnly: true}
