@@ -18,4 +18,3 @@ func Dial[I any](ctx context.Context, request Request, game *archenet.Game[I], w
 	})
 	return client, place, err
 }
-
