@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -167,8 +168,10 @@ func TestASaveThatCannotBeRestoredIsNamedAndKept(t *testing.T) {
 	s.join("blue")
 	require.NoError(t, s.HandOver())
 
-	_, err := rooms.New(rooms.Config{Store: config.Store, MaxRooms: 1}, s.open)
-	assert.ErrorContains(t, err, "the store has 2 rooms, and MaxRooms is 1")
+	smaller, err := rooms.New(rooms.Config{Store: config.Store, MaxRooms: 1}, s.open)
+	require.NoError(t, err)
+	assert.Len(t, smaller.Rooms(), 2)
+	assert.ErrorIs(t, smaller.Reserve("green", 0), rooms.ErrTooManyRooms)
 	damaged := filepath.Join(directory, "room-61.save")
 	require.NoError(t, os.WriteFile(damaged, nil, 0o600))
 	_, err = rooms.New(config, s.open)
@@ -268,5 +271,33 @@ func TestAStoreThatHangsHoldsUpNoTickAndFailsTheHandOver(t *testing.T) {
 		s.until(func() bool { return p.x() > 30 })
 		assert.NoError(t, p.Err())
 		assert.Zero(t, s.Stats().Hung)
+	})
+}
+
+func TestARoomThatHungAndReturnsDoesNotReplaceItsNamesakesSave(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		store, release := newMemoryStore(), make(chan struct{})
+		var opened atomic.Int64
+		s := run(t, rooms.Config{Store: store, SavePeriod: time.Second}, func(m *match) {
+			isFirst, hangsAt := opened.Add(1) == 1, time.Now().Add(3*time.Second)
+			m.room.OnUpdate(func(now time.Time) {
+				if isFirst && now.After(hangsAt) {
+					<-release
+				}
+			})
+		})
+		s.join("red")
+		s.play(15 * time.Second)
+		s.join("red")
+		require.NoError(t, s.HandOver())
+		saves := 0
+		store.beforeSave = func(string) error {
+			saves++
+			return nil
+		}
+		close(release)
+		synctest.Wait()
+		assert.EqualValues(t, 2, opened.Load())
+		assert.Zero(t, saves)
 	})
 }

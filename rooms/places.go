@@ -67,7 +67,7 @@ func (h *Host) FreeRooms() int {
 	if h.draining {
 		return 0
 	}
-	return h.config.MaxRooms - h.usedSlots()
+	return max(0, h.config.MaxRooms-h.usedSlots())
 }
 
 // Reserve opens a room ahead of its players. It does not wait for the room to open: places can be held in it and

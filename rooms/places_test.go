@@ -26,7 +26,7 @@ func TestAReservedRoomEndsIfNobodyComes(t *testing.T) {
 
 	assert.Equal(t, []string{"blue"}, s.names())
 	assert.ErrorIs(t, s.Hold("red", "ann", time.Second), rooms.ErrNoRoom)
-	requireEnded(t, s.try(archenet.ClientConfig{Room: "red"}), archenet.ErrRefused, "no room of that name")
+	requireEnded(t, s.try(archenet.ClientConfig{Room: "red"}), archenet.ErrShutdown, "no room of that name")
 	s.requireMoves(p)
 }
 

@@ -231,7 +231,7 @@ func (rt *router) claimRoom(a *arrival) (needsPass bool, refusal *archenet.EndEr
 	case a.isResume:
 		return false, protocol.Ended(archenet.ErrServerRestarted, "the room has ended")
 	case h.config.ReservedOnly:
-		return false, protocol.Ended(archenet.ErrRefused, ErrNoRoom.Error())
+		return false, protocol.Ended(archenet.ErrShutdown, ErrNoRoom.Error())
 	}
 	opener := networkOf(a.who.Address)
 	err := h.checkSpace(opener)

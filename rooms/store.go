@@ -16,7 +16,7 @@ import (
 )
 
 // Store keeps each room's newest save, for the next process. Calls for one room come one at a time, and calls for
-// different rooms may come at once. Under [Host.Run], no tick waits for one.
+// different rooms may come at once. Under [Host.Run], no tick waits for one, but in a hand-over.
 type Store interface {
 	// Load returns every save, by the name of its room. [New] calls it.
 	Load() (map[string]*archenet.Save, error)
@@ -77,7 +77,7 @@ func (h *Host) restoreRooms() error {
 		return fmt.Errorf("rooms: loading the saved rooms: %w", err)
 	}
 	if len(saves) > h.config.MaxRooms {
-		return fmt.Errorf("rooms: the store has %d rooms, and MaxRooms is %d: raise it until they have ended", len(saves), h.config.MaxRooms)
+		h.log.Warn("the store has more rooms than MaxRooms, so no new one opens until some have ended", "rooms", len(saves))
 	}
 	for _, name := range slices.Sorted(maps.Keys(saves)) {
 		if err := CheckName(name); err != nil {
@@ -144,7 +144,8 @@ func (r *Room) deleteSave() *storeCall {
 // saveIfDue never waits for the store. While that is behind, no save is taken.
 func (r *Room) saveIfDue(now time.Time) {
 	s, config := &r.saver, &r.host.config
-	if config.Store == nil || s.last != nil && !isClosed(s.last.done) {
+	// A room that was abandoned may have lost its name to another.
+	if config.Store == nil || r.isStopped() || s.last != nil && !isClosed(s.last.done) {
 		return
 	}
 	if s.savedAt.IsZero() {
