@@ -129,12 +129,22 @@ func runBots(matches []string) error {
 		return fmt.Errorf("the bots were not all playing after %v, having used %.0f%% of a core: close other programs, or ask for fewer rooms",
 			joinTimeout, 100*cpuTime().Seconds()/time.Since(began).Seconds())
 	}
-	return answerParent("playing", func() (used usage, err error) {
-		for _, t := range teams {
-			err = cmp.Or(err, t.report(&used))
-		}
-		return used, err
-	})
+	return answerParent("playing", func() (usage, error) { return reportAll(teams) })
+}
+
+// reportAll asks every team at once. On a machine that is behind, each is slow to give up its lock.
+func reportAll(teams []*team) (sum usage, err error) {
+	used, errs := make([]usage, len(teams)), make([]error, len(teams))
+	var asking sync.WaitGroup
+	for i, t := range teams {
+		asking.Go(func() { used[i], errs[i] = t.report() })
+	}
+	asking.Wait()
+	for _, u := range used {
+		sum.Frames += u.Frames
+		sum.Moved += u.Moved
+	}
+	return sum, cmp.Or(errs...)
 }
 
 // team is the bots of one match.
@@ -192,14 +202,14 @@ func (t *team) play(joined func()) {
 	}
 }
 
-// report adds what the team has done since its last.
-func (t *team) report(used *usage) error {
+// report returns what the team has done since its last.
+func (t *team) report() (used usage, err error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	used.Frames, t.frames = used.Frames+t.frames, 0
+	used.Frames, t.frames = t.frames, 0
 	for _, p := range t.players {
 		if err := p.client.Err(); err != nil {
-			return fmt.Errorf("a bot was dropped: %w", err)
+			return used, fmt.Errorf("a bot was dropped: %w", err)
 		}
 		own := generic.NewFilter1[rules.Position]().With(generic.T[rules.Fighter](), generic.T[archenet.Mine]())
 		for query := own.Query(&p.world); query.Next(); {
@@ -208,5 +218,5 @@ func (t *team) report(used *usage) error {
 			}
 		}
 	}
-	return nil
+	return used, nil
 }
