@@ -226,6 +226,8 @@ func liveHeap() int64 {
 }
 
 func TestAThousandRoomsLeaveNothing(t *testing.T) {
+	// The runtime keeps spare goroutines and timers for each processor, which would look like growth.
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
 	synctest.Test(t, func(t *testing.T) {
 		const atOnce, total = 50, 1000
 		var mu sync.Mutex
@@ -257,7 +259,7 @@ func TestAThousandRoomsLeaveNothing(t *testing.T) {
 
 		grown := liveHeap() - heap
 		t.Logf("the heap grew by %d bytes", grown)
-		assert.Less(t, grown, int64(64*total), "a few words of each room would be more")
+		assert.Less(t, grown, int64(64*total), "less than 64 bytes a room, with the test's own weak pointers")
 		goleak.VerifyNone(t, goroutines)
 		assert.EqualValues(t, total+atOnce, s.Stats().Ends["empty"])
 		for _, world := range worlds {
