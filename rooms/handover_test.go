@@ -278,8 +278,8 @@ func TestARoomThatHungAndReturnsDoesNotReplaceItsNamesakesSave(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		store, release := newMemoryStore(), make(chan struct{})
 		var opened atomic.Int64
-		s := run(t, rooms.Config{Store: store, SavePeriod: time.Second}, func(m *match) {
-			isFirst, hangsAt := opened.Add(1) == 1, time.Now().Add(3*time.Second)
+		s := run(t, rooms.Config{Store: store, SavePeriod: time.Millisecond}, func(m *match) {
+			isFirst, hangsAt := opened.Add(1) == 1, time.Now().Add(time.Second)
 			m.room.OnUpdate(func(now time.Time) {
 				if isFirst && now.After(hangsAt) {
 					<-release

@@ -2,7 +2,6 @@ package rooms
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"net/netip"
 	"slices"
@@ -162,7 +161,7 @@ func (rt *router) readHello(a *arrival) *archenet.EndError {
 		}
 		a.hello, a.since, a.isResume = bytes.Clone(packet), rt.host.now, !hello.Match.IsZero()
 		a.who = archenet.Applicant{
-			Name: admission.PlainName(hello.Name), Token: hello.Token, Spectator: hello.Spectator, Address: a.conn.RemoteAddress(), Room: hello.Room,
+			Name: hello.Name, Token: hello.Token, Spectator: hello.Spectator, Address: a.conn.RemoteAddress(), Room: hello.Room,
 		}
 	}
 	return nil
@@ -170,17 +169,11 @@ func (rt *router) readHello(a *arrival) *archenet.EndError {
 
 // parseHello returns a hello whose Room is a good name, or the refusal.
 func parseHello(packet []byte) (protocol.Hello, *archenet.EndError) {
-	if kind, _, err := protocol.SplitPrefix(packet, 0); err != nil || kind != protocol.KindHello {
-		return protocol.Hello{}, protocol.Ended(archenet.ErrProtocol, "the first message is not a hello")
+	hello, refusal := admission.ParseHello(packet)
+	if refusal != nil {
+		return hello, refusal
 	}
-	hello, err := protocol.HelloCodec.Decode(packet)
-	var otherVersion *archenet.EndError
-	switch {
-	case errors.As(err, &otherVersion):
-		return hello, otherVersion
-	case err != nil:
-		return hello, protocol.Ended(archenet.ErrProtocol, "a bad hello: "+err.Error())
-	}
+	var err error
 	hello.Room, err = nameAskedFor(hello.Room)
 	if err != nil {
 		return hello, protocol.Ended(archenet.ErrRefused, err.Error())

@@ -209,22 +209,14 @@ func (q *Queue) advance(a *applicant) *protocol.EndError {
 
 // takeHello resumes a player, or starts the admission of a new one.
 func (q *Queue) takeHello(a *applicant, packet []byte) *protocol.EndError {
-	if kind, _, err := protocol.SplitPrefix(packet, 0); err != nil || kind != protocol.KindHello {
-		return protocol.Ended(protocol.ErrProtocol, "the first message is not a hello")
+	hello, refusal := ParseHello(packet)
+	if refusal != nil {
+		return refusal
 	}
-	hello, err := protocol.HelloCodec.Decode(packet)
-	var otherVersion *protocol.EndError
-	switch {
-	case errors.As(err, &otherVersion):
-		return otherVersion
-	case err != nil:
-		return protocol.Ended(protocol.ErrProtocol, "a bad hello: "+err.Error())
-	case !hello.Match.IsZero() && hello.Match != q.MatchSecret:
+	if !hello.Match.IsZero() && hello.Match != q.MatchSecret {
 		return protocol.Ended(protocol.ErrServerRestarted, "")
-	case hello.Actions > protocol.MaxActionNumber:
-		return protocol.Ended(protocol.ErrProtocol, "a bad hello: its count of actions is out of range")
 	}
-	hello.Name = PlainName(hello.Name)
+	var err error
 	a.Hello = hello
 	a.Build, err = q.Compare(hello.Schema)
 	if err != nil {
@@ -235,10 +227,28 @@ func (q *Queue) takeHello(a *applicant, packet []byte) *protocol.EndError {
 		return nil
 	}
 	who := Applicant{Name: hello.Name, Token: hello.Token, Spectator: hello.Spectator, Address: a.Conn.RemoteAddress(), Room: protocol.PlainText(hello.Room)}
-	var refusal *protocol.EndError
 	a.since = q.now
 	a.question, refusal = q.ask(who, a.IsHost)
 	return refusal
+}
+
+// ParseHello returns a connection's first message, with its name made plain, or the refusal.
+func ParseHello(packet []byte) (protocol.Hello, *protocol.EndError) {
+	if kind, _, err := protocol.SplitPrefix(packet, 0); err != nil || kind != protocol.KindHello {
+		return protocol.Hello{}, protocol.Ended(protocol.ErrProtocol, "the first message is not a hello")
+	}
+	hello, err := protocol.HelloCodec.Decode(packet)
+	var otherVersion *protocol.EndError
+	switch {
+	case errors.As(err, &otherVersion):
+		return hello, otherVersion
+	case err != nil:
+		return hello, protocol.Ended(protocol.ErrProtocol, "a bad hello: "+err.Error())
+	case hello.Actions > protocol.MaxActionNumber:
+		return hello, protocol.Ended(protocol.ErrProtocol, "a bad hello: its count of actions is out of range")
+	}
+	hello.Name = PlainName(hello.Name)
+	return hello, nil
 }
 
 // returnToPlace reports whether the applicant's hello has a secret that settles its case, either way.
