@@ -101,7 +101,6 @@ func readyPod(t *testing.T, cluster *agonestest.Cluster, port int, config Config
 // play opens a room that lasts so long, even if the host drains.
 func (p *pod) play(room string, lasts time.Duration) {
 	require.NoError(p.t, p.host.Reserve(room, lasts))
-	require.NoError(p.t, p.host.Hold(room, "", lasts))
 }
 
 func (p *pod) isDone() bool {
