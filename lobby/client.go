@@ -49,9 +49,9 @@ type Request struct {
 	HTTP *http.Client
 }
 
-// Join asks a lobby for a place, and calls connect, which returns once the player is admitted or refused. If that
-// server is full, shutting down or out of reach, it asks for a place elsewhere, up to 8 in all. A room that was asked for
-// by its code is tried once. While the lobby is busy, it waits as it is told and asks again, up to 10 times.
+// Join asks a lobby for a place, and calls connect, which returns once the player is admitted or refused. If the room
+// is full or has ended, or its server is shutting down or out of reach, it asks for another place, up to 8 in all. A room that
+// was asked for by its code is tried once. While the lobby is busy, it waits as it is told and asks again, up to 10 times.
 func Join(ctx context.Context, request Request, connect func(Place) error) (Place, error) {
 	asked := joinRequest{Room: request.Room, Private: request.Private}
 	var refused error
@@ -73,7 +73,9 @@ func Join(ctx context.Context, request Request, connect func(Place) error) (Plac
 		if request.Room != "" || !mayDoBetterElsewhere(refused) {
 			return Place{}, refused
 		}
-		asked.Failed = append(asked.Failed, failure{Room: place.Room, Server: place.Server, Full: errors.Is(refused, archenet.ErrFull)})
+		asked.Failed = append(asked.Failed, failure{
+			Room: place.Room, Server: place.Server, Full: errors.Is(refused, archenet.ErrFull), Ended: errors.Is(refused, archenet.ErrShutdown),
+		})
 	}
 	return Place{}, fmt.Errorf("lobby: %d places were tried, and of the last: %w", maxFailures, refused)
 }

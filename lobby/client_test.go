@@ -43,6 +43,23 @@ func TestAPlayerIsPlacedElsewhereOnlyIfThatCouldHelp(t *testing.T) {
 	}
 }
 
+func TestAPlayerWhoseRoomsHaveJustEndedGetsAnotherOnTheOnlyServer(t *testing.T) {
+	virtually(t, func(t *testing.T) {
+		s := newSite(t, lobby.Config{Servers: newFakeServers(server("a", room("old1", 0), room("old2", 0)))})
+		tries := 0
+		place, err := lobby.Join(t.Context(), s.request(), func(lobby.Place) error {
+			tries++
+			if tries <= 2 {
+				return &archenet.EndError{Cause: archenet.ErrShutdown, Reason: "no room of that name is open"}
+			}
+			return nil
+		})
+		require.NoError(t, err)
+		assert.Equal(t, "a", place.Server)
+		assert.NotContains(t, place.Room, "old")
+	})
+}
+
 func TestAPlayerGivesUpAfterEightPlacesOrOneCode(t *testing.T) {
 	virtually(t, func(t *testing.T) {
 		servers := newFakeServers(server("a", room("den", 4)))

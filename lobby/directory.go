@@ -36,6 +36,7 @@ type directory struct {
 	openings []*opening
 	// roomSize is that of the last room to be opened, or zero.
 	roomSize int
+	unjoined unjoinedRooms
 }
 
 type knownRoom struct {
@@ -43,25 +44,30 @@ type knownRoom struct {
 	server Server
 	// opened is when this lobby opened the room. It is zero once the room's server has listed it.
 	opened time.Time
-	// expected is how many players there will be when all who were sent have come. It holds until expectedUntil.
-	expected      int
-	expectedUntil time.Time
+	// arrivals has, for each player on their way, when they stop being expected. The soonest is first.
+	arrivals []time.Time
+}
+
+// arrivalsAt returns those of the arrivals that have not expired.
+func (r *knownRoom) arrivalsAt(now time.Time) []time.Time {
+	expired, _ := slices.BinarySearchFunc(r.arrivals, now, time.Time.Compare)
+	return r.arrivals[expired:]
 }
 
 // at returns the room with those who are on their way counted as its players.
 func (r *knownRoom) at(now time.Time) Room {
-	if r.expected <= r.Players || now.After(r.expectedUntil) {
-		return r.Room
-	}
-	coming := min(r.Free, r.expected-r.Players)
+	coming := min(r.Free, len(r.arrivalsAt(now)))
 	return Room{Name: r.Name, Players: r.Players + coming, Free: r.Free - coming}
 }
 
 func (r *knownRoom) isPublic() bool { return !isPrivate(r.Name) && !r.server.Draining }
 
-// expect counts one more player as on their way, and returns their place, with no ticket.
+// expect counts one more player as on their way, if the room has space, and returns their place, with no ticket.
 func (r *knownRoom) expect(now time.Time) Place {
-	r.expected, r.expectedUntil = r.at(now).Players+1, now.Add(arrivalTime)
+	r.arrivals = r.arrivalsAt(now)
+	if len(r.arrivals) < r.Free {
+		r.arrivals = append(r.arrivals, now.Add(arrivalTime))
+	}
 	return Place{Address: r.server.Address, WebAddress: r.server.WebAddress, Room: r.Name, Server: r.server.ID}
 }
 
@@ -143,12 +149,15 @@ func (d *directory) readList(ctx context.Context) error {
 			rooms[room.Name] = &knownRoom{Room: room, server: server}
 		}
 	}
+	d.unjoined.update(asked, rooms, byID)
 	for name, old := range d.rooms {
 		server, isRunning := byID[old.server.ID]
 		switch listed := rooms[name]; {
 		case listed != nil:
-			listed.expected, listed.expectedUntil = old.expected, old.expectedUntil
-		case old.opened.IsZero() || asked.After(old.expectedUntil):
+			// Those who have come are taken to be those who were sent first.
+			come := min(max(0, listed.Players-old.Players), len(old.arrivals))
+			listed.arrivals = old.arrivals[come:]
+		case old.opened.IsZero() || len(old.arrivalsAt(asked)) == 0:
 			// It has ended, or nobody came.
 		case isRunning:
 			old.server = server

@@ -20,7 +20,10 @@ import (
 	"github.com/archenet/archenet/lobby"
 )
 
-const roomSize = 4
+const (
+	roomSize = 4
+	private  = `{"private":true}`
+)
 
 var (
 	privateKey = ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))

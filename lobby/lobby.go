@@ -48,6 +48,9 @@ type Config struct {
 	// RequestsPerMinute and RoomsPerMinute bound how often one address may ask, and have a room opened. A minute's
 	// worth may come at once. An account gets a tenth of each, rounded up. Defaults: 1,200 and 120.
 	RequestsPerMinute, RoomsPerMinute int
+	// UnjoinedRooms bounds the rooms that were opened for one address and that nobody has joined yet. Keep it well under
+	// what the servers hold. An account gets at most 4. Default: 16, or with [Local] a quarter of MaxRooms, rounded up.
+	UnjoinedRooms int
 	// TrustedProxies are the addresses or networks, such as "10.0.0.0/8", whose X-Forwarded-For is believed. Default: none.
 	TrustedProxies []string
 
@@ -84,8 +87,8 @@ func New(config Config) (http.Handler, error) {
 		return nil, errors.New("lobby: Config.Servers is nil: give it lobby.Local, or an agones.Fleet")
 	case len(config.Key) != ed25519.PrivateKeySize:
 		return nil, errors.New("lobby: Config.Key is not a private key: get one from ticket.LoadPrivateKey or ed25519.GenerateKey")
-	case config.RequestsPerMinute < 0 || config.RoomsPerMinute < 0:
-		return nil, errors.New("lobby: Config.RequestsPerMinute or RoomsPerMinute is negative: leave it zero for the default")
+	case config.RequestsPerMinute < 0 || config.RoomsPerMinute < 0 || config.UnjoinedRooms < 0:
+		return nil, errors.New("lobby: Config.RequestsPerMinute, RoomsPerMinute or UnjoinedRooms is negative: leave it zero for the default")
 	}
 	proxies, err := remote.ParseProxies(config.TrustedProxies)
 	if err != nil {
@@ -93,9 +96,13 @@ func New(config Config) (http.Handler, error) {
 	}
 	config.Logger = cmp.Or(config.Logger, slog.New(slog.DiscardHandler))
 	requests, rooms := cmp.Or(config.RequestsPerMinute, 1200), cmp.Or(config.RoomsPerMinute, 120)
+	unjoined := unjoinedRooms{perAddress: cmp.Or(config.UnjoinedRooms, 16), byName: map[string]*unjoinedRoom{}}
+	if isLocal {
+		unjoined.perAddress = cmp.Or(config.UnjoinedRooms, (own.host.MaxRooms()-1)/4+1)
+	}
 	h := &handler{
 		config:          config,
-		directory:       &directory{servers: config.Servers, log: config.Logger},
+		directory:       &directory{servers: config.Servers, log: config.Logger, unjoined: unjoined},
 		proxies:         proxies,
 		addressRequests: newLimiter(requests, "requests from this address"),
 		accountRequests: newLimiter((requests-1)/accountsPerAddress+1, "requests from this account"),
@@ -116,8 +123,7 @@ func New(config Config) (http.Handler, error) {
 type visit struct {
 	caller Caller
 	body   []byte
-	// openings bounds the rooms that are opened for the caller.
-	openings allowance
+	opener opener
 }
 
 // route serves the answers of one function as JSON.
@@ -148,7 +154,7 @@ func (h *handler) admit(w http.ResponseWriter, r *http.Request) (v visit, err er
 	if err := h.addressRequests.take(address); err != nil {
 		return v, err
 	}
-	v.openings = allowance{{h.addressRooms, address}}
+	v.opener = opener{address: address, rate: allowance{{h.addressRooms, address}}}
 	if h.config.Identify != nil {
 		v.caller, err = h.config.Identify(r)
 	}
@@ -160,7 +166,8 @@ func (h *handler) admit(w http.ResponseWriter, r *http.Request) (v visit, err er
 	case v.caller.Account == "":
 		return v, nil
 	}
-	v.openings = append(v.openings, share{h.accountRooms, v.caller.Account})
+	v.opener.account = v.caller.Account
+	v.opener.rate = append(v.opener.rate, share{h.accountRooms, v.caller.Account})
 	return v, h.accountRequests.take(v.caller.Account)
 }
 
@@ -193,7 +200,7 @@ func (h *handler) join(ctx context.Context, v visit) (place Place, err error) {
 	if asked.Room != "" {
 		place, err = h.directory.placeByCode(ctx, asked.Room, h.codePatience)
 	} else {
-		place, err = h.directory.place(ctx, asked, v.openings)
+		place, err = h.directory.place(ctx, asked, v.opener)
 	}
 	if err != nil {
 		return Place{}, err

@@ -165,7 +165,6 @@ func TestNobodyOpensRoomsWithoutLimit(t *testing.T) {
 	virtually(t, func(t *testing.T) {
 		servers := newFakeServers(server("a", room("den", 1)))
 		s := newSite(t, lobby.Config{Servers: servers, RoomsPerMinute: 10, Identify: byBearer})
-		const private = `{"private":true}`
 		s.join(private, as("ann"))
 		for range 20 {
 			assert.Equal(t, http.StatusTooManyRequests, s.post(private, as("ann")).Code)
@@ -202,6 +201,7 @@ func TestAMisusedConfigNamesTheField(t *testing.T) {
 		"Config.Servers":        {Key: privateKey},
 		"Config.Key":            {Servers: servers, Key: ed25519.PrivateKey(publicKey)},
 		"RoomsPerMinute":        {Servers: servers, Key: privateKey, RoomsPerMinute: -1},
+		"UnjoinedRooms":         {Servers: servers, Key: privateKey, UnjoinedRooms: -1},
 		"Config.TrustedProxies": {Servers: servers, Key: privateKey, TrustedProxies: []string{"proxy.test"}},
 		"Local":                 {Servers: lobby.Local(nil, nil, nil), Key: privateKey},
 	} {

@@ -41,7 +41,7 @@ func TestACrowdFillsAsFewRoomsAsItCanAndOpensThemTogether(t *testing.T) {
 		servers := newFakeServers(server("a"))
 		began := time.Now()
 		players := map[string]int{}
-		for _, answer := range newSite(t, lobby.Config{Servers: servers}).crowd(400) {
+		for _, answer := range newSite(t, lobby.Config{Servers: servers, UnjoinedRooms: 100}).crowd(400) {
 			var place lobby.Place
 			require.NoError(t, json.Unmarshal(answer.Body.Bytes(), &place))
 			players[place.Room]++
@@ -95,6 +95,33 @@ func TestThePlaceOfOneWhoNeverCameIsGivenAgain(t *testing.T) {
 		time.Sleep(11 * time.Second)
 		assert.Equal(t, []lobby.Room{room("den", 3)}, s.rooms())
 		assert.Equal(t, "den", s.join("").Room)
+	})
+}
+
+func TestANewTicketDoesNotRenewThePlacesOfThoseWhoNeverCame(t *testing.T) {
+	virtually(t, func(t *testing.T) {
+		s := newSite(t, lobby.Config{Servers: newFakeServers(server("a", room("den", 0)))})
+		for range 100 {
+			s.join(code("den"))
+		}
+		for _, expected := range []int{4, 1, 2, 2} {
+			time.Sleep(9 * time.Second)
+			s.join(code("den"))
+			assert.Equal(t, []lobby.Room{room("den", expected)}, s.rooms())
+		}
+	})
+}
+
+func TestOneWhoHasComeIsNotCountedTwiceNorAgainWhenTheyLeave(t *testing.T) {
+	virtually(t, func(t *testing.T) {
+		servers := newFakeServers(server("a", room("den", 1)))
+		s := newSite(t, lobby.Config{Servers: servers})
+		s.join("")
+		s.join("")
+		servers.set(server("a", room("den", 2)))
+		assert.Equal(t, []lobby.Room{room("den", 3)}, s.rooms())
+		servers.set(server("a", room("den", 1)))
+		assert.Equal(t, []lobby.Room{room("den", 2)}, s.rooms())
 	})
 }
 
@@ -177,6 +204,7 @@ func TestAnUnknownCodeOpensNothingAndIsNotRepeated(t *testing.T) {
 func TestACallerIsNotSentBackToWhereTheyFailed(t *testing.T) {
 	for name, c := range map[string]struct{ failed, server, room string }{
 		"a full room":                 {`{"room":"three","server":"a","full":true}`, "a", "two"},
+		"a room that has ended":       {`{"room":"three","server":"a","ended":true}`, "a", "two"},
 		"a server that is lost":       {`{"room":"three","server":"a"}`, "b", "one"},
 		"another start of the server": {`{"room":"gone","server":"old"}`, "a", "three"},
 	} {

@@ -9,13 +9,14 @@ import (
 	"strings"
 	"time"
 	"unicode"
+
+	"github.com/archenet/archenet/internal/protocol"
 )
 
 const (
 	maxRequestBytes = 4 << 10
 	// maxFailures is how many places a player tries before giving up.
 	maxFailures = 8
-	maxRoomName = 64
 )
 
 // Place is a lobby's answer: where to play, and the ticket that gets its caller in.
@@ -44,6 +45,8 @@ type failure struct {
 	Server string `json:"server"`
 	// Full means that the server answered, and had no space.
 	Full bool `json:"full,omitempty"`
+	// Ended means that the server answered, and the room had ended or the server was shutting down.
+	Ended bool `json:"ended,omitempty"`
 }
 
 // roomList is the answer to GET /rooms.
@@ -73,8 +76,8 @@ func parseJoinRequest(body []byte) (asked joinRequest, err error) {
 		return asked, errors.New("the room's code is blank")
 	case len(bytes.TrimSpace(body[decoder.InputOffset():])) > 0:
 		return asked, errors.New("the body goes on after its JSON")
-	case len(asked.Room) > maxRoomName:
-		return asked, fmt.Errorf("a room's code has at most %d bytes", maxRoomName)
+	case len(asked.Room) > protocol.MaxRoomBytes:
+		return asked, fmt.Errorf("a room's code has at most %d bytes", protocol.MaxRoomBytes)
 	case asked.Room != "" && asked.Private:
 		return asked, errors.New("ask for a room by its code or for a new private one, not both")
 	case len(asked.Failed) > maxFailures:
