@@ -38,7 +38,7 @@ type Config struct {
 	// Tickets is the checker that admits the host's players, so that lobbies sign for it. It is nil if the host asks for no ticket.
 	Tickets *ticket.Checker
 
-	// DrainTimeout is how long matches may go on after SIGTERM. Keep it under the pod's terminationGracePeriodSeconds.
+	// DrainTimeout is how long matches may go on once the server drains. Keep it under the pod's terminationGracePeriodSeconds.
 	// Negative is not at all. Default: 10 minutes.
 	DrainTimeout time.Duration
 	// StartTimeout is how long the sidecar may take to start. Default: a minute.
@@ -64,8 +64,9 @@ type Config struct {
 // Run runs a host as one server of a fleet. It tells the sidecar that the server is ready and healthy, and keeps its
 // counter and its list of rooms up to date. The host's first listener must be on the fleet's first port.
 //
-// SIGTERM, or the end of ctx, drains the host. Run returns when the host has drained or closed, and it has told the
-// sidecar. If the sidecar does not start, Run closes the host and fails. If it fails later, the matches go on.
+// SIGTERM, the end of ctx, or a room that stays hung for a minute drains the host. Run returns when the host has drained
+// or closed, and it has told the sidecar. If the sidecar does not start, or the host's MaxRooms is under the capacity of
+// the fleet's counter, Run closes the host and fails. If the sidecar fails later, the matches go on.
 func Run(ctx context.Context, host *rooms.Host, config Config) error {
 	config, err := config.withDefaults()
 	if err == nil {
@@ -96,6 +97,7 @@ func (s *sidecar) run(ctx context.Context) error {
 	var startErr error
 	var loops sync.WaitGroup
 	loops.Go(func() { s.reportHealth(running) })
+	loops.Go(func() { s.drainIfHung(running) })
 	loops.Go(func() {
 		startErr = s.start(running)
 		if startErr != nil {

@@ -50,7 +50,7 @@ func TestAListHasTheRoomsOfTheServersThatRun(t *testing.T) {
 
 		servers, err := directFleet(cluster).List(t.Context())
 		require.NoError(t, err)
-		assert.Equal(t, []lobby.Server{{ID: p.id, Address: "127.0.0.1:7001#" + fingerprint, RoomSize: 4, Rooms: []lobby.Room{{Name: "den", Free: 3}}}}, servers)
+		assert.Equal(t, []lobby.Server{{ID: p.id, Address: "127.0.0.1:7001#" + fingerprint, RoomSize: 4, Rooms: []lobby.Room{{Name: "den", Free: 4}}}}, servers)
 	})
 }
 

@@ -22,6 +22,8 @@ import (
 const (
 	fingerprint = "00112233445566778899aabbccddeeff"
 	capacity    = 3
+	// hangsFor starts the name of a room that hangs as it opens. The rest of the name is for how long.
+	hangsFor = "hangs-for-"
 )
 
 // realTiming is how slow a real cluster is.
@@ -44,6 +46,10 @@ func (l podListener) Accept() (transport.Conn, bool) {
 func newHost(t *testing.T, maxRooms int) (*rooms.Host, podListener) {
 	game := runner.NewGame(archenet.TickRate(10))
 	host, err := rooms.New(rooms.Config{MaxRooms: maxRooms, Server: archenet.ServerConfig{MaxPlayers: 4}}, func(room *rooms.Room) error {
+		if text, hangs := strings.CutPrefix(room.Name(), hangsFor); hangs {
+			lasts, _ := time.ParseDuration(text)
+			time.Sleep(lasts)
+		}
 		world := ecs.NewWorld()
 		_, err := rooms.NewServer(room, game, &world)
 		return err

@@ -25,7 +25,10 @@ var (
 	drainingLabel = metadata{"label", "draining"}
 )
 
-const roomsCounter = "rooms"
+const (
+	roomsCounter = "rooms"
+	counterPath  = "/v1beta1/counters/" + roomsCounter
+)
 
 // maxRooms keeps a listing under the 256 KiB that Kubernetes allows an object's annotations.
 const maxRooms = 2000

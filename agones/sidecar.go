@@ -21,7 +21,11 @@ const (
 	// syncInterval is the time between two looks at the host, and so also between two tries of a call that fails.
 	syncInterval  = 500 * time.Millisecond
 	shutdownTries = 3
+	// hungPatience is how long an abandoned room has to return before its server is replaced.
+	hungPatience = time.Minute
 )
+
+var errTooFewRooms = errors.New("the server would refuse rooms that it is allocated")
 
 // sidecar keeps the cluster's picture of a host true. It compares the two and writes what differs, so a call that
 // fails needs no queue: the next look finds the same difference. It takes no lock that a tick waits for during a call.
@@ -87,6 +91,20 @@ func (s *sidecar) reportHealth(ctx context.Context) {
 	}
 }
 
+// drainIfHung drains the host if a room stays hung. Only the end of the process frees that room's memory and its core.
+func (s *sidecar) drainIfHung(ctx context.Context) {
+	for wellAt := time.Now(); sleep(ctx, healthInterval) && !s.host.Draining(); {
+		hung := s.host.Stats().Hung
+		if hung == 0 {
+			wellAt = time.Now()
+		}
+		if time.Since(wellAt) >= hungPatience {
+			s.config.Logger.Error("a room is still hung, so the server is draining", "hung", hung, "within", s.config.DrainTimeout)
+			s.host.Drain(s.config.DrainTimeout)
+		}
+	}
+}
+
 // start waits for the sidecar, and makes the server ready. It gives up in silence if ctx ends.
 func (s *sidecar) start(ctx context.Context) error {
 	giveUp := time.Now().Add(s.config.StartTimeout)
@@ -94,6 +112,9 @@ func (s *sidecar) start(ctx context.Context) error {
 		err := s.becomeReady(ctx)
 		if err == nil || ctx.Err() != nil {
 			return nil
+		}
+		if errors.Is(err, errTooFewRooms) {
+			return err
 		}
 		if time.Now().After(giveUp) {
 			return fmt.Errorf("agones: not ready after %v: %w", s.config.StartTimeout, err)
@@ -110,6 +131,9 @@ func (s *sidecar) becomeReady(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if err := s.checkCapacity(ctx); err != nil {
+		return err
+	}
 	// Writes are queued in order, so whoever allocates the server finds these.
 	if err := s.publish(ctx, status); err != nil {
 		return err
@@ -120,6 +144,21 @@ func (s *sidecar) becomeReady(ctx context.Context) error {
 	s.busyAt = time.Now()
 	if s.config.OnReady != nil {
 		s.config.OnReady(s.address(status))
+	}
+	return nil
+}
+
+// checkCapacity compares how many rooms the fleet may allocate on the server with how many the host can open.
+func (s *sidecar) checkCapacity(ctx context.Context) error {
+	counter, err := s.readCounter(ctx)
+	switch most := s.host.MaxRooms(); {
+	case err != nil:
+		return err
+	case most < counter.Capacity:
+		return fmt.Errorf("agones: rooms.Config.MaxRooms is %d and the capacity of the fleet's counter %q is %d, so %w: make them the same",
+			most, roomsCounter, counter.Capacity, errTooFewRooms)
+	case most > counter.Capacity:
+		s.config.Logger.Warn("the fleet's counter allows fewer rooms than the host could open", "capacity", counter.Capacity, "MaxRooms", most)
 	}
 	return nil
 }
@@ -141,19 +180,21 @@ func (s *sidecar) keepUpToDate(ctx context.Context) {
 	}
 }
 
-// publish writes the labels and annotations that have changed.
+// publish writes the labels and annotations that have changed. One that fails does not hold up the others.
 func (s *sidecar) publish(ctx context.Context, status gameServerStatus) error {
 	current := s.listing(status)
 	listed, draining := current.String(), strconv.FormatBool(current.Draining)
 	// Lobbies hear of a drain at once.
 	isDue := time.Since(s.listedAt) >= s.config.ListInterval || draining != s.written[drainingLabel]
+	labelErr := cmp.Or(s.write(ctx, drainingLabel, draining), s.write(ctx, idLabel, s.id))
+	var listErr error
 	if isDue && listed != s.written[listingAnnotation] {
-		if err := s.write(ctx, listingAnnotation, listed); err != nil {
-			return err
+		listErr = s.write(ctx, listingAnnotation, listed)
+		if listErr == nil {
+			s.listedAt = time.Now()
 		}
-		s.listedAt = time.Now()
 	}
-	return cmp.Or(s.write(ctx, fingerprintAnnotation, s.fingerprint()), s.write(ctx, idLabel, s.id), s.write(ctx, drainingLabel, draining))
+	return cmp.Or(labelErr, listErr, s.write(ctx, fingerprintAnnotation, s.fingerprint()))
 }
 
 // write sets a label or an annotation, unless it has that value.
@@ -196,14 +237,21 @@ func (s *sidecar) fingerprint() string {
 	return fingerprint
 }
 
+// counterStatus is the part of the counter of rooms that is needed.
+type counterStatus struct {
+	Count    uint16 `json:"count,string"`
+	Capacity int    `json:"capacity,string"`
+}
+
+func (s *sidecar) readCounter(ctx context.Context) (counter counterStatus, err error) {
+	err = s.rest.call(ctx, http.MethodGet, counterPath, nil, &counter)
+	return counter, err
+}
+
 // countRooms corrects the counter of rooms, and then the server's state.
 func (s *sidecar) countRooms(ctx context.Context, state string) error {
-	const path = "/v1beta1/counters/" + roomsCounter
-	var counter struct {
-		Count    uint16 `json:"count,string"`
-		Capacity int    `json:"capacity,string"`
-	}
-	if err := s.rest.call(ctx, http.MethodGet, path, nil, &counter); err != nil {
+	counter, err := s.readCounter(ctx)
+	if err != nil {
 		return err
 	}
 	stats := s.host.Stats()
@@ -215,7 +263,7 @@ func (s *sidecar) countRooms(ctx context.Context, state string) error {
 	open := min(int(stats.Opened-ended)+stats.Hung, counter.Capacity)
 	change := s.counter.change(time.Now(), int(counter.Count), open, ended)
 	if change != 0 {
-		if err := s.rest.call(ctx, http.MethodPatch, path, object{"countDiff": strconv.Itoa(change)}, nil); err != nil {
+		if err := s.rest.call(ctx, http.MethodPatch, counterPath, object{"countDiff": strconv.Itoa(change)}, nil); err != nil {
 			return err
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"runtime"
 	"slices"
 	"strconv"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"testing/synctest"
@@ -83,6 +84,69 @@ func TestAHostWhoseLoopHangsIsFoundUnhealthy(t *testing.T) {
 		time.Sleep(18 * time.Second)
 		assert.Equal(t, "Unhealthy", p.Status().State)
 		<-p.listener.stuck
+	})
+}
+
+func TestAHostIsComparedWithItsCounterBeforeItIsReady(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		cluster := agonestest.New(realTiming)
+		start := func(counter int) *pod {
+			return startPod(t, cluster.Add("arena", "pod", 7000+counter, counter), Config{})
+		}
+		small, same, large := start(50), start(capacity), start(2)
+		time.Sleep(time.Second)
+
+		require.True(t, small.isDone())
+		assert.ErrorContains(t, small.err, `MaxRooms is 3 and the capacity of the fleet's counter "rooms" is 50`)
+		assert.NotContains(t, small.Calls(), "POST /ready")
+		assert.Zero(t, same.log.count("WARN"))
+		assert.Equal(t, 1, large.log.count("capacity=2 MaxRooms=3"))
+		assert.Equal(t, "Ready", large.Status().State)
+	})
+}
+
+func TestAServerWhoseRoomStaysHungDrainsAndIsReplaced(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := readyPod(t, agonestest.New(realTiming), 7001, Config{})
+		p.play("den", 4*time.Minute)
+		p.play(hangsFor+"50s", time.Second)
+		time.Sleep(2 * time.Minute)
+		require.EqualValues(t, 1, p.host.Stats().Ends["hung"])
+		assert.False(t, p.host.Draining(), "that room returned")
+
+		p.play(hangsFor+"1h", time.Second)
+		time.Sleep(75 * time.Second)
+		assert.Equal(t, "true", p.Status().Labels["agones.dev/sdk-draining"])
+		assert.Len(t, p.host.Rooms(), 1, "the other match goes on")
+
+		time.Sleep(50 * time.Second)
+		assert.True(t, p.isDone())
+		assert.Equal(t, "Shutdown", p.Status().State)
+		time.Sleep(time.Hour) // for the room's goroutine
+	})
+}
+
+func TestADrainIsLabelledEvenIfAnnotationsAreRefused(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		server := agonestest.New(realTiming).Add("arena", "pod", 7001, capacity)
+		var refuses atomic.Bool
+		sidecar := server.Sidecar
+		server.Sidecar = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if refuses.Load() && r.URL.Path == "/metadata/annotation" {
+				http.Error(w, "too large", http.StatusInternalServerError)
+				return
+			}
+			sidecar.ServeHTTP(w, r)
+		})
+		p := startPod(t, server, Config{})
+		p.play("den", time.Hour)
+		time.Sleep(time.Second)
+
+		refuses.Store(true)
+		p.terminate()
+		time.Sleep(2 * time.Second)
+		assert.Equal(t, "true", p.Status().Labels["agones.dev/sdk-draining"])
+		assert.Equal(t, 1, p.log.count("the sidecar is failing"))
 	})
 }
 
