@@ -66,7 +66,8 @@ func (e *enforcer[I]) Finalize(*ecs.World) {
 	delete(e.guard.rosters, e.roster)
 }
 
-// join checks the limit again, since another room may have given the last place away after Guard.SignIn saw it.
+// join checks the limit again, since another room may have given the last place away after Guard.SignIn saw it,
+// and one whom that took for a takeover may have their place in another room.
 func (e *enforcer[I]) join(p archenet.Player) {
 	network := remote.Network(remote.Host(e.server.AddressOf(p)))
 	e.guard.mu.Lock()

@@ -66,6 +66,9 @@ func New(config Config) *Guard {
 
 // SignIn returns a hook for ServerConfig.SignIn that refuses whom the guard keeps out, and leaves the others to next.
 // A refusal comes before next's Confirm, so it spends no ticket. A game with no accounts passes nil.
+//
+// The hook cannot tell which server calls it. So at PlayersPerAddress it passes an account that plays on any of the
+// guard's servers, as a takeover. If that turns out to be a new player, [Enforce] kicks them, with their ticket spent.
 func (g *Guard) SignIn(
 	next func(context.Context, archenet.Applicant) (archenet.Admission, error),
 ) func(context.Context, archenet.Applicant) (archenet.Admission, error) {
@@ -102,7 +105,7 @@ func (g *Guard) Stats() Stats {
 	return g.stats
 }
 
-// checkJoin refuses an applicant who is banned, or whose address has no place left unless they come to take over their own.
+// checkJoin refuses an applicant who is banned, or whose address has no place left unless they may have come to take over their own.
 func (g *Guard) checkJoin(account, address string) error {
 	if err := g.checkBans(account, address); err != nil {
 		return err

@@ -52,7 +52,7 @@ func TestAPlayerTakesTheirOwnPlaceOverAtTheLimit(t *testing.T) {
 	back := p.join(red, "192.0.2.1:2", "ann")
 	p.requirePlaying(back)
 	assert.Equal(t, crashed.Player(), back.Player())
-	assert.ErrorContains(t, p.join(blue, "192.0.2.1:3", "ann").Err(), overLimit)
+	p.requireEnded(p.join(blue, "192.0.2.1:3", "ann"), archenet.ErrKicked, overLimit)
 }
 
 func TestMovingToAnotherAddressFreesNoPlace(t *testing.T) {
