@@ -57,7 +57,7 @@ func (g Game[I]) hostRooms(ctx context.Context, o *Options, tickets *ticket.Chec
 		return err
 	}
 	if scrapes != nil {
-		lines += scrapes.serve(metrics.NewRooms(host))
+		lines += scrapes.serve(append(ticketCounters(tickets), metrics.NewRooms(host))...)
 	}
 	fmt.Print(lines)
 
