@@ -1,6 +1,7 @@
 package webtransport
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -35,6 +36,17 @@ func (a address) hostPort() string { return net.JoinHostPort(a.host, strconv.Ito
 
 // url is where a session is asked for.
 func (a address) url() string { return "https://" + a.hostPort() + "/" + a.pass }
+
+// foundAt fills in a missing host from the URL that gave the address.
+func (a address) foundAt(handler *url.URL) address {
+	host := handler.Hostname()
+	// Chromium sends QUIC for localhost to ::1 alone. A certificate that is known by its hash needs no name.
+	if strings.EqualFold(host, "localhost") && len(a.hashes) > 0 {
+		host = "127.0.0.1"
+	}
+	a.host = cmp.Or(a.host, host)
+	return a
+}
 
 func (a address) String() string {
 	text := strings.TrimSuffix(a.hostPort()+"/"+a.pass, "/")

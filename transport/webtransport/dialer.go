@@ -86,8 +86,7 @@ func (d dialer) open(ctx context.Context) (session, error) {
 	if err != nil {
 		return nil, errors.New("its answer is not a WebTransport listener's address")
 	}
-	to.host = cmp.Or(to.host, d.target.url.Hostname())
-	return d.dialSession(ctx, to)
+	return d.dialSession(ctx, to.foundAt(d.target.url))
 }
 
 // refusal is why a session did not open: one of package transport's errors, and the details.

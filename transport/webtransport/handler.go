@@ -15,6 +15,7 @@ import (
 
 // Handler returns the handler for the one URL that a page dials. It answers a plain request with the listener's
 // address and its certificates' hashes, and passes a WebSocket's upgrade on to webSocket: a ws.Listener, or nil for none.
+// The answer has no host unless [Config.PublicHost] gives one, so a dialer uses the host of its URL.
 //
 // Pages from the site that serves it may connect without being in [Config.Origins].
 func (l *Listener) Handler(webSocket http.Handler) http.Handler {
@@ -41,6 +42,9 @@ func (l *Listener) serveAddress(w http.ResponseWriter, r *http.Request) {
 	default:
 		a := l.address()
 		a.pass = l.passFor(site)
+		if !l.isHostGiven {
+			a.host = "" // behind a proxy or NAT, the host that is listened on means nothing to the page
+		}
 		fmt.Fprintln(w, a)
 	}
 }

@@ -33,6 +33,7 @@ type Listener struct {
 	origins             gate.Origins
 	proxies             remote.Proxies
 	public              address
+	isHostGiven         bool          // Config.PublicHost has a host
 	certificates        *certificates // nil if the author has brought their own
 	passKey             string
 	counters            peer.Counters
@@ -115,6 +116,7 @@ func (l *Listener) start(address string, tlsConfig *tls.Config) error {
 	if net.ParseIP(l.public.host).IsUnspecified() {
 		l.public.host = ""
 	}
+	l.isHostGiven = l.public.host != ""
 	if tlsConfig == nil {
 		tlsConfig = &tls.Config{GetCertificate: l.currentCertificate, SessionTicketsDisabled: true}
 		if !local.IP.IsUnspecified() {

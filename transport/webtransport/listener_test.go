@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"net/url"
 	"slices"
 	"strings"
 	"testing"
@@ -233,7 +234,8 @@ func ask(listener *Listener, site, origin string) (status int, address string) {
 func TestOnlyListedOriginsAndTheHandlersOwnSiteGetIn(t *testing.T) {
 	t.Parallel()
 	listener := listen(t, Config{Origins: []string{"*.example.com"}, Proxies: []string{"10.0.0.1"}})
-	_, address := ask(listener, "Own.example:8443", "")
+	_, answer := ask(listener, "Own.example:8443", "")
+	address := "127.0.0.1" + answer
 	for origin, want := range map[string]int{
 		"https://own.example:8443":        http.StatusOK,
 		"https://play.example.com":        http.StatusOK,
@@ -292,6 +294,23 @@ func TestPublicHostIsInTheAddress(t *testing.T) {
 	} {
 		assert.Regexp(t, want, listen(t, Config{PublicHost: public}).Address())
 	}
+}
+
+func TestAPageDialsItsOwnHostUnlessThereIsAPublicOne(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct{ public, site, want string }{
+		{"", "play.example.com", `^play\.example\.com:\d+$`},
+		{"", "[2001:db8::1]:8080", `^\[2001:db8::1\]:\d+$`},
+		{"", "localhost:8080", `^127\.0\.0\.1:\d+$`},
+		{":443", "play.example.com", `^play\.example\.com:443$`},
+		{"udp.example.com:443", "play.example.com", `^udp\.example\.com:443$`},
+	} {
+		_, answer := ask(listen(t, Config{PublicHost: c.public, Proxies: []string{"10.0.0.1"}}), c.site, "")
+		told, err := parseAddress(answer)
+		require.NoError(t, err)
+		assert.Regexp(t, c.want, told.foundAt(&url.URL{Host: c.site}).hostPort())
+	}
+	assert.Equal(t, "localhost", address{}.foundAt(&url.URL{Host: "localhost"}).host, "an authority's certificate needs its name")
 }
 
 func TestAPastedAddressJoinsOrGetsItsTrueReason(t *testing.T) {

@@ -28,9 +28,9 @@ type Config struct {
 	// Default: none.
 	Proxies []string
 
-	// PublicHost is the host in a listener's Address, with a port if the public one is not the one listened on:
-	// "example.com:30777". Default: the host that it listens on. If that is all interfaces, or TLS is set, the
-	// Address has no host, and a dialer uses the host of its URL.
+	// PublicHost is the host that players dial, with a port if the public one is not the one listened on:
+	// "example.com:30777". Default: a dialer uses the host of the Handler's URL. The listener's Address then has the
+	// host that it listens on, or none if that is all interfaces or TLS is set.
 	PublicHost string
 
 	// TLS brings a listener's certificates, which browsers must then trust by the usual rules, or the authorities that

@@ -29,7 +29,7 @@ func TestBrowserJoinsOverWebTransportBesideAKCPBotAndAWebSocketPage(t *testing.T
 	older.doWithout("WebTransport")
 	// On a busy machine, WebTransport could otherwise lose the race that the WebSocket starts after a second.
 	modern.doWithout("WebSocket")
-	modern.join(m.URL, "modern")
+	modern.join(strings.Replace(m.URL, "127.0.0.1", "localhost", 1), "modern")
 	older.join(m.URL, "older")
 	assert.Equal(t, "WebTransport", modern.transport())
 	assert.Equal(t, "WebSocket", older.transport())
@@ -49,6 +49,10 @@ func (m *live) behind(intercept func(http.ResponseWriter, *http.Request) (answer
 	site, err := url.Parse(m.URL)
 	require.NoError(m.t, err)
 	proxy := httputil.NewSingleHostReverseProxy(site)
+	proxy.ModifyResponse = func(answer *http.Response) error {
+		answer.Header.Del("Content-Security-Policy") // it allows only the site's own UDP port
+		return nil
+	}
 	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if !intercept(w, r) {
 			proxy.ServeHTTP(w, r)

@@ -16,9 +16,6 @@ import (
 //go:embed page
 var pageFiles embed.FS
 
-// policy lets the page run only its own scripts, whatever a player is called. WebTransport counts as https, on a port of its own.
-const policy = "default-src 'self'; connect-src 'self' https:; script-src 'self' 'wasm-unsafe-eval'; img-src data:"
-
 // contentTypes does not ask package mime, whose answer for a script depends on the machine.
 var contentTypes = map[string]string{
 	".html": "text/html; charset=utf-8", ".css": "text/css; charset=utf-8", ".js": "text/javascript; charset=utf-8",
@@ -74,7 +71,6 @@ func newFile(contentType string, content []byte) *file {
 func (f *file) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	header, body := w.Header(), f.content
 	header.Set("Content-Type", f.contentType)
-	header.Set("Content-Security-Policy", policy)
 	header.Set("X-Content-Type-Options", "nosniff")
 	header.Set("ETag", `W/"`+f.version+`"`)
 	header.Set("Vary", "Accept-Encoding")

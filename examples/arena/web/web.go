@@ -13,7 +13,6 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
-	"path"
 	"strconv"
 	"strings"
 	"time"
@@ -27,8 +26,10 @@ import (
 // Config says where to serve, and which game the page plays.
 type Config struct {
 	// Listen is the TCP address of the page and the WebSocket. Port 0 picks a free one. Default: 127.0.0.1:8080.
-	// WebTransport has the same address in UDP, or a free port if that one is in use.
 	Listen string
+	// WebTransport is the UDP address to listen on, and PublicHost is as in [webtransport.Config].
+	// Default: the same as Listen. With neither set, it takes a free port if that one is in use.
+	WebTransport, PublicHost string
 	// KCP is where the server is going to listen for KCP, so that WebTransport leaves that port to it.
 	KCP string
 	// Input, a [rules.Model], and TickRate must be the server's. Defaults: tick, 60.
@@ -44,7 +45,7 @@ type Config struct {
 type Site struct {
 	// URL is the page's.
 	URL string
-	// UDPPort is WebTransport's.
+	// UDPPort is the one that browsers dial for WebTransport.
 	UDPPort int
 	// Listener has the browsers that join, by either transport.
 	Listener transport.Listener
@@ -68,7 +69,7 @@ func serve(ctx context.Context, config Config, build func(context.Context) (prog
 		return nil, err
 	}
 	local := socket.Addr().(*net.TCPAddr)
-	webTransport, udpPort, err := config.listenForDatagrams(*local)
+	webTransport, err := config.listenForDatagrams(*local)
 	if err != nil {
 		return nil, errors.Join(err, socket.Close())
 	}
@@ -77,12 +78,13 @@ func serve(ctx context.Context, config Config, build func(context.Context) (prog
 		return nil, errors.Join(err, socket.Close(), webTransport.Close())
 	}
 	address := reachable(local)
+	udp, _, _ := strings.Cut(webTransport.Address(), "#")
 	webSocket := ws.NewListener(ws.Config{Origins: config.Origins, Proxies: config.Proxies, URL: "ws" + secure + "://" + address + "/play"})
 	site := &Site{
-		URL: "http" + secure + "://" + address + "/", UDPPort: udpPort, Listener: listeners{webSocket, webTransport}, stopped: make(chan struct{}),
+		URL: "http" + secure + "://" + address + "/", UDPPort: portOf(udp), Listener: listeners{webSocket, webTransport}, stopped: make(chan struct{}),
 	}
 	site.http = &http.Server{
-		Handler:           routes(config, client, webTransport.Handler(webSocket)),
+		Handler:           withPolicy(config, udp, routes(config, client, webTransport.Handler(webSocket))),
 		ReadHeaderTimeout: 10 * time.Second,
 		IdleTimeout:       time.Minute,
 		ErrorLog:          slog.NewLogLogger(slog.DiscardHandler, slog.LevelError), // or any stranger could fill the terminal
@@ -110,11 +112,6 @@ func (c Config) check() error {
 	default:
 		return fmt.Errorf("the input model %q is not tick, held or blend", c.Input)
 	}
-	for _, origin := range c.Origins {
-		if _, err := path.Match(origin, ""); err != nil {
-			return fmt.Errorf(`the origin %q is not a pattern: write it like "*.example.com"`, origin)
-		}
-	}
 	return rules.NewGame(rules.Settings{Model: rules.Model(c.Input), TickRate: c.TickRate}).Err()
 }
 
@@ -135,21 +132,18 @@ func (c Config) listen() (socket net.Listener, secure string, err error) {
 
 // listenForDatagrams opens WebTransport's port beside the page's. It makes its own certificates even if the page has one,
 // since a browser takes those by their hashes whether or not an authority has signed the page's.
-func (c Config) listenForDatagrams(address net.TCPAddr) (listener *webtransport.Listener, port int, err error) {
-	if address.Port == portOf(c.KCP) {
-		address.Port = 0
+func (c Config) listenForDatagrams(page net.TCPAddr) (*webtransport.Listener, error) {
+	config := webtransport.Config{Origins: c.Origins, Proxies: c.Proxies, PublicHost: c.PublicHost}
+	if c.WebTransport != "" || c.PublicHost != "" { // a firewall or a NAT expects this very port
+		return webtransport.Listen(cmp.Or(c.WebTransport, page.String()), config)
 	}
-	config := webtransport.Config{Origins: c.Origins, Proxies: c.Proxies}
-	listener, err = webtransport.Listen(address.String(), config)
-	if err != nil {
-		address.Port = 0
-		listener, err = webtransport.Listen(address.String(), config)
+	if page.Port != portOf(c.KCP) {
+		if listener, err := webtransport.Listen(page.String(), config); err == nil {
+			return listener, nil
+		}
 	}
-	if err != nil {
-		return nil, 0, err
-	}
-	hostPort, _, _ := strings.Cut(listener.Address(), "#")
-	return listener, portOf(hostPort), nil
+	page.Port = 0
+	return webtransport.Listen(page.String(), config)
 }
 
 // portOf returns the number in a host:port, or zero if there is none.

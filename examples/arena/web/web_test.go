@@ -96,9 +96,16 @@ func TestOnlyListedOriginsMayConnect(t *testing.T) {
 }
 
 func TestWebTransportHasThePagesPortUnlessThatIsSpokenFor(t *testing.T) {
-	first := serveSmall(t, Config{})
-	address := strings.Trim(strings.TrimPrefix(first.URL, "http:"), "/")
-	assert.Equal(t, portOf(address), first.UDPPort)
+	var first *Site
+	var address string
+	for range 5 { // another program may have a free TCP port's number in UDP
+		first = serveSmall(t, Config{})
+		address = strings.Trim(strings.TrimPrefix(first.URL, "http:"), "/")
+		if portOf(address) == first.UDPPort {
+			break
+		}
+	}
+	require.Equal(t, portOf(address), first.UDPPort)
 	require.NoError(t, first.Close())
 
 	expectAnotherPort := func(config Config) {
@@ -106,7 +113,7 @@ func TestWebTransportHasThePagesPortUnlessThatIsSpokenFor(t *testing.T) {
 		require.NoError(t, err)
 		assert.NotEqual(t, first.UDPPort, site.UDPPort)
 		_, told := fetch(t, &http.Client{Transport: &http.Transport{}}, site.URL+"play", http.Header{})
-		assert.Contains(t, told, fmt.Sprint("127.0.0.1:", site.UDPPort, "/"))
+		assert.Regexp(t, fmt.Sprint("^:", site.UDPPort, "/"), told)
 		assert.NoError(t, site.Close())
 	}
 	expectAnotherPort(Config{Listen: address, KCP: address})
@@ -114,6 +121,26 @@ func TestWebTransportHasThePagesPortUnlessThatIsSpokenFor(t *testing.T) {
 	require.NoError(t, err)
 	defer taken.Close()
 	expectAnotherPort(Config{Listen: address})
+
+	_, err = serve(t.Context(), Config{Listen: "127.0.0.1:0", WebTransport: address}, buildSmall)
+	assert.ErrorContains(t, err, fmt.Sprintf("cannot listen on %q", address), "a port that was asked for is not replaced")
+}
+
+func TestBehindAProxyThePageIsToldAndAllowedOnlyAnAddressThatItCanReach(t *testing.T) {
+	for _, c := range []struct{ public, site, told, allowed string }{
+		{"", "play.example.com", ":PORT/", "play.example.com:PORT"},
+		{"", "localhost:8080", ":PORT/", "127.0.0.1:PORT"},
+		{"", "[2001:db8::1]", ":PORT/", "*:PORT"},
+		{":443", "play.example.com", ":443/", "play.example.com:443"},
+		{"udp.example.com:443", "play.example.com", "udp.example.com:443/", "udp.example.com:443"},
+	} {
+		site := serveSmall(t, Config{Proxies: []string{"127.0.0.1"}, WebTransport: "127.0.0.1:0", PublicHost: c.public})
+		withPort, forwarded := strings.NewReplacer("PORT", fmt.Sprint(site.UDPPort)).Replace, http.Header{"X-Forwarded-Host": {c.site}}
+		_, told := fetch(t, http.DefaultClient, site.URL+"play", forwarded)
+		assert.Regexp(t, "^"+withPort(c.told), told)
+		page, _ := fetch(t, http.DefaultClient, site.URL, forwarded)
+		assert.Contains(t, page.Header.Get("Content-Security-Policy"), "connect-src 'self' https://"+withPort(c.allowed)+";")
+	}
 }
 
 func TestACertificateSwitchesOnTLS(t *testing.T) {
@@ -142,8 +169,9 @@ func TestABadConfigIsNamedBeforeAnythingIsBuilt(t *testing.T) {
 		"both a certificate file and a key": {CertFile: "cert.pem"},
 		"missing.pem":                       {CertFile: "missing.pem", KeyFile: "key.pem"},
 		`"sometimes" is not tick`:           {Input: "sometimes"},
-		`"[" is not a pattern`:              {Origins: []string{"["}},
+		`"[", which is not a pattern`:       {Listen: "127.0.0.1:0", Origins: []string{"["}},
 		"nobody":                            {Listen: "127.0.0.1:0", Proxies: []string{"nobody"}},
+		`PublicHost is "https://a.example"`: {Listen: "127.0.0.1:0", PublicHost: "https://a.example"},
 		"TickRate":                          {TickRate: -1},
 		taken:                               {Listen: taken},
 	} {
