@@ -63,7 +63,7 @@ func (dialer) dialSession(ctx context.Context, to address) (_ session, err error
 	s.transport = js.Global().Get("WebTransport").New(to.url(), sessionOptions(to.hashes))
 	s.transport.Get("closed").Call("catch", ignore)
 	if _, err := await(ctx, s.transport.Get("ready")); err != nil {
-		return nil, fmt.Errorf("UDP is blocked, or the certificate or this page was refused (%w)", err)
+		return nil, fmt.Errorf("the browser does not say whether UDP is blocked, the listener is full, a clock is wrong, or the certificate or this page was refused (%w)", err)
 	}
 	s.openDatagrams()
 	stream, err := await(ctx, s.transport.Call("createBidirectionalStream"))

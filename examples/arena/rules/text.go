@@ -29,3 +29,17 @@ func (l TextLimit) Cut(text string) string {
 	}
 	return text[:end]
 }
+
+// CutBefore returns as many whole characters from the start of text as the limit allows in front of rest.
+// A field cuts what is before its caret with it, so that typing never pushes out what follows.
+func (l TextLimit) CutBefore(text, rest string) string {
+	end := 0
+	for characters := uniseg.NewGraphemes(text); characters.Next(); {
+		_, next := characters.Positions()
+		if whole := text[:next] + rest; l.Cut(whole) != whole {
+			break
+		}
+		end = next
+	}
+	return text[:end]
+}

@@ -31,3 +31,11 @@ func TestACutTextIsItsOwnBeginningAndIsNotCutAgain(t *testing.T) {
 		assert.Equal(t, cut, rules.NameLimit.Cut(cut))
 	})
 }
+
+func TestWhatIsInsertedIsCutAndWhatFollowsIsKept(t *testing.T) {
+	limit := rules.TextLimit{Characters: 4, Bytes: 8}
+	assert.Equal(t, "aX", limit.CutBefore("aX", "b"))
+	assert.Equal(t, "aX", limit.CutBefore("aXYZ", "bc"))
+	assert.Equal(t, "a語", limit.CutBefore("a語語", "語"), "the bytes run out first")
+	assert.Empty(t, limit.CutBefore("X", "abcd"))
+}

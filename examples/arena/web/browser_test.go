@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/cdproto/network"
@@ -61,9 +62,45 @@ func TestBrowserReloadOnAFullServerKeepsThePlaceAndTheScore(t *testing.T) {
 
 	// A tab that is duplicated gets a copy of the storage.
 	page.untilShown("#names", "renamed")
-	other.do(chromedp.Evaluate[chromedp.Void](fmt.Sprintf("sessionStorage.seat = %q", evaluate[string](page, "sessionStorage.seat"))), chromedp.Reload())
+	other.do(chromedp.Evaluate[chromedp.Void](fmt.Sprintf("sessionStorage.session = %q", evaluate[string](page, "sessionStorage.session"))), chromedp.Reload())
 	page.untilShown("#status", "a copy of this tab has taken your place")
 	other.untilShown("#names", "renamed")
+}
+
+func TestBrowserWithAStaleTokenJoinsOnlyAsWhoWasAskedFor(t *testing.T) {
+	m, page := startLive(t, 1), openTab(t)
+	store := func(name string, age time.Duration) {
+		page.do(chromedp.Evaluate[chromedp.Void](fmt.Sprintf(
+			`sessionStorage.session = JSON.stringify({name: %q, spectate: false, token: "A".repeat(22), lastSeen: Date.now() - %d})`, name, age.Milliseconds())))
+	}
+	page.do(chromedp.Navigate(m.URL))
+	store("me", 31*time.Second)
+	page.do(chromedp.Reload())
+	page.until(`!lobby.hidden && document.querySelector("#name").value == "me"`)
+	page.click("#watch")
+	page.untilShown("#vitals p", "Watching")
+	page.say("hello")
+	m.untilHeard(rules.Chat{From: "me", Text: "hello", Spectator: true})
+	m.do(func() { assert.NotContains(t, m.chat, rules.Chat{Text: "me joined"}) })
+	page.until(fmt.Sprint("JSON.parse(sessionStorage.session).lastSeen > ", evaluate[string](page, "String(Date.now())")))
+	page.click("#leave")
+
+	store("banned", 0)
+	page.click("#play")
+	m.walk("me", page.pushKeys)
+}
+
+func TestBrowserTrimsWhatIsTypedIntoAFullField(t *testing.T) {
+	m, page := startLive(t, 1), openTab(t)
+	page.do(chromedp.Navigate(m.URL), chromedp.Focus(chromedp.CSS("#name")))
+	page.commit("abcdefghijklmnopqrstuvwxyz")
+	const field = `document.querySelector("#name")`
+	page.until(field + `.value == "abcdefghijklmnopqrst"`)
+	page.do(chromedp.Evaluate[chromedp.Void](field + ".setSelectionRange(2, 4)"))
+	page.commit("123")
+	page.commit("4")
+	assert.Equal(t, "ab12efghijklmnopqrst", evaluate[string](page, field+".value"))
+	assert.Equal(t, 4, evaluate[int](page, field+".selectionStart"))
 }
 
 func TestBrowserPlaysWithKeysAndTheMouse(t *testing.T) {
@@ -167,6 +204,7 @@ func TestBrowserShowsOtherPeoplesWordsAsText(t *testing.T) {
 	m, page := startLive(t, 1), openTab(t)
 	page.join(m.URL, markup)
 	page.untilShown("#match", markup+" joined")
+	assert.Equal(t, markup, evaluate[string](page, `document.querySelector("#chat .server:last-child bdi").textContent`))
 	page.openPanel()
 	page.untilShown("#scores", markup)
 	m.do(func() {

@@ -33,7 +33,7 @@ func TestBrowserJoinsOverWebTransportBesideAKCPBotAndAWebSocketPage(t *testing.T
 	older.join(m.URL, "older")
 	assert.Equal(t, "WebTransport", modern.transport())
 	assert.Equal(t, "WebSocket", older.transport())
-	older.untilShown("#fallback", "offers this page no WebTransport")
+	older.untilShown("#fallback", "this browser has no WebTransport")
 	m.walk("modern", modern.pushKeys)
 	m.walk("older", older.pushKeys)
 

@@ -65,7 +65,7 @@ func (p *Page) Update(now time.Time, controls PageControls) (Frame, []Vertex) {
 	isPanelDue := s.graphs.due(now)
 	alive := s.update(now)
 
-	frame := Frame{Admitted: s.admitted, Chat: p.heard}
+	frame := Frame{Admitted: s.admitted, Connected: s.Client.State() == archenet.Playing, Chat: p.heard}
 	p.heard, p.mesh.vertices = nil, p.mesh.vertices[:0]
 	if !alive {
 		frame.End = explainEnd(s.Client.Err(), s.admitted)

@@ -12,47 +12,51 @@ import (
 
 // Frame is what a page shows in its document after a [Page.Update]. The page's script reads it as JSON.
 type Frame struct {
-	Admitted bool
-	Names    []pageName
-	Gauges   []pageGauge
+	// Admitted stays true once the server has let the player in. Connected is true only while the link to it works.
+	Admitted, Connected bool
+	Names               []PageName
+	Gauges              []PageGauge
 	// Chat has the lines that have come since the last frame.
 	Chat []rules.Chat
 	// Panel is set a few times a second.
-	Panel *pagePanel
+	Panel *PagePanel
 	// End is set once the client has ended.
-	End *pageEnd
+	End *PageEnd
 }
 
-// pageName is the name above a player, and its middle on the stage.
-type pageName struct {
+// PageName is the name above a player, and its middle on the stage.
+type PageName struct {
 	Text, Colour string
 	X, Y         int
 	Mine         bool
 }
 
-type pageGauge struct {
+// PageGauge is one of the player's vitals.
+type PageGauge struct {
 	Percent int
 	Colour  string
 }
 
-type pagePanel struct {
+// PagePanel is the text and the graphs that change slowly.
+type PagePanel struct {
 	Headline, Detail string
 	Ahead, Behind    string
-	Scores           []pageScore
-	Curves           []pageCurve
+	Scores           []PageScore
+	Curves           []PageCurve
 }
 
-type pageScore struct {
+// PageScore is a row of the scoreboard.
+type PageScore struct {
 	Name, Colour string
 	Score, Falls int32
 	Mine         bool
 }
 
-// pageCurve has the points of an SVG polyline, in a square of 1,000.
-type pageCurve struct{ Label, Points string }
+// PageCurve has the points of an SVG polyline, in a square of 1,000.
+type PageCurve struct{ Label, Points string }
 
-// pageEnd says what happened and what the player can do, and gives the error for whoever they ask for help.
-type pageEnd struct {
+// PageEnd says what happened and what the player can do, and gives the error for whoever they ask for help.
+type PageEnd struct {
 	Advice, Error string
 	// MayReturn says that only the network failed, so that the server may be keeping the player's place.
 	MayReturn bool
@@ -62,7 +66,7 @@ func (t tint) css() string {
 	return fmt.Sprintf("#%02x%02x%02x", uint8(t.r*255), uint8(t.g*255), uint8(t.b*255))
 }
 
-func (p *Page) names() (names []pageName) {
+func (p *Page) names() (names []PageName) {
 	const nameHeight = 18
 	s := &p.session.scene
 	for _, b := range s.players {
@@ -70,24 +74,24 @@ func (p *Page) names() (names []pageName) {
 		if at.Y < nameHeight/2 { // there is no room above the player
 			at.Y = p.camera.onStage(lifted(b.at).Plus(xy(0, playerSize))).Y + nameHeight
 		}
-		names = append(names, pageName{s.nameOf(b), b.tint.toward(white, 0.5).css(), int(at.X), int(at.Y), b.mine})
+		names = append(names, PageName{s.nameOf(b), b.tint.toward(white, 0.5).css(), int(at.X), int(at.Y), b.mine})
 	}
 	return names
 }
 
-func (p *Page) gauges() (gauges []pageGauge) {
+func (p *Page) gauges() (gauges []PageGauge) {
 	for _, g := range p.session.gauges() {
-		gauges = append(gauges, pageGauge{int(100 * min(max(g.share, 0), 1)), g.tint.css()})
+		gauges = append(gauges, PageGauge{int(100 * min(max(g.share, 0), 1)), g.tint.css()})
 	}
 	return gauges
 }
 
-func (p *Page) panel() *pagePanel {
-	s, panel := p.session, &pagePanel{}
+func (p *Page) panel() *PagePanel {
+	s, panel := p.session, &PagePanel{}
 	panel.Headline, panel.Detail = s.notice()
 	panel.Ahead, panel.Behind = s.graphs.timing()
 	for _, line := range s.scene.ranking() {
-		panel.Scores = append(panel.Scores, pageScore{line.name, line.tint.css(), line.Score, line.Falls, line.mine})
+		panel.Scores = append(panel.Scores, PageScore{line.name, line.tint.css(), line.Score, line.Falls, line.mine})
 	}
 	for _, c := range s.graphs.curves() {
 		var points []byte
@@ -95,7 +99,7 @@ func (p *Page) panel() *pagePanel {
 			points = append(strconv.AppendInt(points, int64(1000*at.X), 10), ',')
 			points = append(strconv.AppendInt(points, int64(1000*at.Y), 10), ' ')
 		}
-		panel.Curves = append(panel.Curves, pageCurve{c.label, string(points)})
+		panel.Curves = append(panel.Curves, PageCurve{c.label, string(points)})
 	}
 	return panel
 }
@@ -117,7 +121,7 @@ var advice = []struct {
 	{transport.ErrTimeout, "the connection was lost. Check your network, and try again."},
 }
 
-func explainEnd(err error, admitted bool) *pageEnd {
+func explainEnd(err error, admitted bool) *PageEnd {
 	headline, words := "Could not join: ", "something went wrong. Try again, and reload the page if it happens again."
 	if admitted {
 		headline = "Disconnected: "
@@ -129,5 +133,5 @@ func explainEnd(err error, admitted bool) *pageEnd {
 		}
 	}
 	mayReturn := errors.Is(err, transport.ErrNoAnswer) || errors.Is(err, transport.ErrTimeout)
-	return &pageEnd{headline + words, archenet.PlainText(err.Error()), mayReturn}
+	return &PageEnd{headline + words, archenet.PlainText(err.Error()), mayReturn}
 }

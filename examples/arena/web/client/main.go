@@ -6,7 +6,6 @@ package main
 
 import (
 	"encoding/json"
-	"errors"
 	"math/rand/v2"
 	"syscall/js"
 	"time"
@@ -42,8 +41,8 @@ func main() {
 		"say":     func(a []js.Value) any { c.page.Say(a[0].String()); return nil },
 		"leave":   func(a []js.Value) any { go leave(c.page.Client(), a[0]); return nil },
 		"suspend": func([]js.Value) any { go c.page.Client().Suspend(); return nil },
-		"cutName": func(a []js.Value) any { return rules.NameLimit.Cut(archenet.PlainText(a[0].String())) },
-		"cutLine": func(a []js.Value) any { return rules.ChatLimit.Cut(archenet.PlainText(a[0].String())) },
+		"cutName": func(a []js.Value) any { return cut(rules.NameLimit, a[0].String(), a[1].String()) },
+		"cutLine": func(a []js.Value) any { return cut(rules.ChatLimit, a[0].String(), a[1].String()) },
 	} {
 		exports[name] = js.FuncOf(func(_ js.Value, arguments []js.Value) any { return call(arguments) })
 	}
@@ -97,14 +96,16 @@ func (c *client) update(controlsJSON string) []any {
 	return []any{string(frameJSON), c.vertices.Call("subarray", 0, len(bytes))}
 }
 
+// cut returns what a field may keep of the text before its caret.
+func cut(limit rules.TextLimit, before, after string) string {
+	return limit.CutBefore(archenet.PlainText(before), after)
+}
+
 func explainFallback(reason error) string {
-	switch {
-	case reason == nil:
+	if reason == nil {
 		return ""
-	case errors.Is(reason, errors.ErrUnsupported):
-		return "This browser offers this page no WebTransport."
 	}
-	return "WebTransport did not connect. UDP may be blocked."
+	return "WebTransport is not in use: " + archenet.PlainText(reason.Error())
 }
 
 // leave says goodbye, and calls done once that has been sent.

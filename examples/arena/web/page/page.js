@@ -4,16 +4,31 @@ import { listenToControls, readControls } from "./controls.js";
 import { element, limitField, showFrame, clearMatch } from "./text.js";
 import { loadClient } from "./load.js";
 
-// A seat is { name, spectate, token, next }. The tab keeps it, so that a reload takes the same place in the match.
-// A browser that forbids storage throws, and then a reload only comes back to the form.
-const storedSeat = {
-  read() { try { return JSON.parse(sessionStorage.seat); } catch { return null; } },
-  write(seat) { try { sessionStorage.seat = JSON.stringify(seat); } catch {} },
+// resumeWindow is how many milliseconds the server keeps a place for a player who has gone.
+const resumeWindow = 30_000;
+
+// A session is { name, spectate, token, lastSeen, next }. The tab keeps it, so that a reload takes the same place in the
+// match. A browser that forbids storage throws, and then a reload only comes back to the form.
+const storedSession = {
+  read() { try { return JSON.parse(sessionStorage.session); } catch { return null; } },
+  write(session) { try { sessionStorage.session = JSON.stringify(session); } catch {} },
 };
 
+// resumableSession is the stored session, unless its place is gone. Its token would then join as a new player.
+function resumableSession() {
+  const stored = storedSession.read();
+  return Date.now() - stored?.lastSeen < resumeWindow ? stored : null;
+}
+
+// remember stores a session that the server is known to have now.
+function remember(session) {
+  session.lastSeen = Date.now();
+  storedSession.write(session);
+}
+
 let loading, client, picture;
-// seat is null unless the page is in a match, or on its way there.
-let seat = null;
+// session is null unless the page is in a match, or on its way there.
+let session = null;
 let isRunning = false, lastUpdate = 0;
 // departure settles once the last goodbye has been sent.
 let departure = Promise.resolve();
@@ -26,8 +41,8 @@ function showLobby(advice, cause = "") {
 }
 
 function showMatch() {
-  element("match").classList.toggle("watching", seat.spectate);
-  element("switch").textContent = seat.spectate ? "Play" : "Watch";
+  element("match").classList.toggle("watching", session.spectate);
+  element("switch").textContent = session.spectate ? "Play" : "Watch";
   element("lobby").hidden = true;
   element("match").hidden = false;
   element("stage").focus();
@@ -46,16 +61,16 @@ function load() {
   return loading;
 }
 
-// stopped is for a client that has crashed. The stored seat stays, for the reload.
+// stopped is for a client that has crashed. The stored session stays, for the reload.
 function stopped() {
-  seat = loading = null;
+  session = loading = null;
   isRunning = false;
   showLobby("The game stopped. Reload the page to go on.", "The browser's console may say why.");
 }
 
 async function join(wanted) {
-  if (seat) return;
-  seat = wanted;
+  if (session) return;
+  session = wanted;
   element("name").value = (wanted.next ?? wanted).name;
   showLobby(client ? "Joining…" : "Loading the game…");
   try {
@@ -66,14 +81,14 @@ async function join(wanted) {
   try {
     await Promise.all([load(), departure]);
   } catch (error) {
-    seat = null;
+    session = null;
     return showLobby("Could not load the game. The server may be down: check your connection, and try again.", error.message);
   }
-  if (seat !== wanted) return;
+  if (session !== wanted) return;
   showLobby("Joining…");
-  const failure = client.join(client.cutName(wanted.name), wanted.spectate, wanted.token ?? "", (token) => {
+  const failure = client.join(client.cutName(wanted.name, ""), wanted.spectate, wanted.token ?? "", (token) => {
     wanted.token = token;
-    storedSeat.write(wanted);
+    remember(wanted);
   });
   if (failure) return end("Could not join: this page does not suit the server. Reload it.", failure);
   isRunning = true;
@@ -83,9 +98,9 @@ async function join(wanted) {
 // the place, so does the tab.
 function end(advice, cause, mayReturn = false) {
   if (isRunning) departure = new Promise(client.leave);
-  seat = null;
+  session = null;
   isRunning = false;
-  if (!mayReturn) storedSeat.write(null);
+  if (!mayReturn) storedSession.write(null);
   clearMatch();
   showLobby(advice, cause);
 }
@@ -105,8 +120,10 @@ function update(isSeen) {
   const stage = isSeen ? picture.fit() : {};
   const [json, vertices] = client.update(JSON.stringify({ ...readControls(), ...stage }));
   const frame = JSON.parse(json);
+  // A session with a next one is only there to be given up, so a refusal does as well as a welcome.
+  if (session.next && (frame.End ? !frame.End.MayReturn : frame.Admitted)) return moveTo(session.next);
   if (frame.End) return end(frame.End.Advice, frame.End.Error, frame.End.MayReturn);
-  if (frame.Admitted && seat.next) return moveTo(seat.next);
+  if (frame.Connected && Date.now() - session.lastSeen > 1000) remember(session);
   if (frame.Admitted && element("match").hidden) showMatch();
   showFrame(frame);
   if (isSeen) picture.draw(vertices);
@@ -127,18 +144,18 @@ new Worker("ticker.js").onmessage = () => {
 addEventListener("pagehide", () => {
   if (isRunning) client.suspend();
   isRunning = false;
-  if (seat) end("", "", true);
+  if (session) end("", "", true);
 });
 addEventListener("pageshow", (event) => {
-  if (event.persisted && storedSeat.read()) join(storedSeat.read());
+  if (event.persisted && resumableSession()) join(resumableSession());
 });
 
 element("join").addEventListener("submit", (event) => {
   event.preventDefault();
-  join(seatFor(element("name").value, event.submitter === element("watch")));
+  join(sessionFor(element("name").value, event.submitter === element("watch")));
 });
 element("leave").addEventListener("click", leave);
-element("switch").addEventListener("click", () => moveTo({ name: seat.name, spectate: !seat.spectate }));
+element("switch").addEventListener("click", () => moveTo({ name: session.name, spectate: !session.spectate }));
 element("more").addEventListener("click", ({ target }) => {
   target.setAttribute("aria-expanded", target.getAttribute("aria-expanded") === "false");
 });
@@ -150,10 +167,10 @@ element("say").addEventListener("submit", (event) => {
 });
 listenToControls(leave);
 
-// seatFor is the stored seat, if there is one. If another is asked for, the stored one is taken only to give it up,
+// sessionFor is the stored session, if it can be resumed. If another is asked for, the stored one is taken only to give it up,
 // since it would stand idle and might be the last place on the server.
-function seatFor(name, spectate) {
-  const stored = storedSeat.read(), asked = { name, spectate };
+function sessionFor(name, spectate) {
+  const stored = resumableSession(), asked = { name, spectate };
   if (!stored) return asked;
   return { ...stored, next: stored.name === name && stored.spectate === spectate ? null : asked };
 }
@@ -162,9 +179,10 @@ function seatFor(name, spectate) {
 const query = new URLSearchParams(location.search);
 if (query.has("name")) {
   history.replaceState(null, "", location.pathname);
-  join(seatFor(query.get("name"), query.has("spectate")));
-} else if (storedSeat.read()) {
-  join(storedSeat.read());
+  join(sessionFor(query.get("name"), query.has("spectate")));
+} else if (resumableSession()) {
+  join(resumableSession());
 } else {
+  element("name").value ||= storedSession.read()?.name ?? "";
   load().catch(() => {}); // while the player types a name; Play tries again, and explains a failure
 }

@@ -38,8 +38,14 @@ function showGauge(gauge, i) {
   style.setProperty("--full", `${gauge.Percent}%`);
 }
 
+// makeNotice is for the server's own lines, of which some start with a player's name.
+function makeNotice(text) {
+  const [, name, news] = text.match(/^(.*)( joined| left)$/s) ?? [];
+  return name ? make("p", "server", make("bdi", "", name), news) : make("p", "server", text);
+}
+
 function showLine({ From, Text, Spectator }) {
-  const line = From ? make("p", "", make("bdi", "from", From), ": ", make("bdi", "", Text)) : make("p", "server", Text);
+  const line = From ? make("p", "", make("bdi", "from", From), ": ", make("bdi", "", Text)) : makeNotice(Text);
   if (Spectator) line.prepend(make("span", "badge", "spectator"));
   element("chat").append(line);
   if (element("chat").children.length > chatLines) element("chat").firstChild.remove();
@@ -84,16 +90,20 @@ export function clearMatch() {
   for (const id of ["names", "scores", "chat"]) element(id).replaceChildren();
 }
 
-// limitField keeps a field to what cut returns, which is the server's own rule. A maxlength would count UTF-16 units.
+// limitField keeps a field within the server's own limit, by trimming what was put in. A maxlength does the same, but counts
+// UTF-16 units. cut takes the text before and after the caret, and returns what may stay of the first.
 // Text that an input method is still composing is left alone.
 export function limitField(field, cut) {
-  const apply = (event) => {
-    const kept = cut(field.value), caret = field.selectionStart;
-    if (event?.isComposing || kept === field.value) return;
-    field.value = kept;
-    field.setSelectionRange(caret, caret);
+  const trimAt = (caret) => {
+    const after = field.value.slice(caret), kept = cut(field.value.slice(0, caret), after);
+    if (kept + after === field.value) return;
+    field.value = kept + after;
+    field.setSelectionRange(kept.length, kept.length);
   };
-  field.oninput = apply;
-  field.addEventListener("compositionend", apply);
-  apply();
+  const trim = (event) => {
+    if (!event.isComposing) trimAt(field.selectionEnd);
+  };
+  field.oninput = trim;
+  field.addEventListener("compositionend", trim);
+  trimAt(field.value.length);
 }
