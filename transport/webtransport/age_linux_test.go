@@ -19,7 +19,7 @@ import (
 
 // BenchmarkSnapshotAge plays one match with a player on each transport, at a round trip of 100 ms with 5% of packets lost
 // each way. Every 2 ms or so it notes how long ago the server ran the tick of each player's newest snapshot.
-// Each iteration is a second of play.
+// Each iteration is a second of play. It fails if WebTransport's 99th percentile is over 1.3 times KCP's.
 //
 // KCP and WebTransport go through UDP relays. The WebSocket takes part if there is a TUN device for mirror.
 func BenchmarkSnapshotAge(b *testing.B) {
@@ -65,12 +65,15 @@ func measureAges(b *testing.B, m *liveMatch) {
 	for b.Loop() {
 		play(time.Second)
 	}
+	p99 := map[string]float64{}
 	for i, after := range m.server.Stats().Players {
 		slices.Sort(ages[i])
 		b.ReportMetric(ages[i][len(ages[i])/2].Seconds()*1000, after.Name+"-p50-ms")
-		b.ReportMetric(ages[i][len(ages[i])*99/100].Seconds()*1000, after.Name+"-p99-ms")
+		p99[after.Name] = ages[i][len(ages[i])*99/100].Seconds() * 1000
+		b.ReportMetric(p99[after.Name], after.Name+"-p99-ms")
 		b.ReportMetric(float64(after.SnapshotBytes-before[i].SnapshotBytes)/float64(after.SnapshotsSent-before[i].SnapshotsSent), after.Name+"-B/snapshot")
 	}
+	require.LessOrEqual(b, p99["WebTransport"]/p99["KCP"], 1.3, "the 99th percentiles are %v ms", p99)
 }
 
 func lossyKCP(b *testing.B, m *liveMatch, shaper *transport.Shaper) transport.Dialer {

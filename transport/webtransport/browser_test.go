@@ -148,11 +148,11 @@ func TestFirefoxDialsWebTransport(t *testing.T) {
 
 func testPage(t *testing.T, p *page) {
 	t.Run("PlaysThroughRotations", func(t *testing.T) {
-		listener := listen(t, Config{Rotation: 2 * time.Second})
-		s := newSite(t, listener)
+		listener := listen(t, Config{Rotation: time.Hour})
+		s := newSiteWithoutWebSocket(t, listener)
 		m, _ := p.play(t, task{}, listener, s)
 		m.until("the page uses WebTransport", func() bool { return listener.Stats().Open == 1 })
-		awaitRotations(m, listener)
+		rotateTwice(t, listener)
 		m.seeRun(p.report(t).Name)
 		assert.EqualValues(t, 1, listener.Stats().Accepted)
 	})
@@ -179,13 +179,13 @@ func testPage(t *testing.T, p *page) {
 	})
 	t.Run("ObeysAShaper", func(t *testing.T) {
 		listener := listen(t, Config{})
-		m, got := p.play(t, task{Shaped: true}, listener, newSite(t, listener))
+		m, got := p.play(t, task{Shaped: true}, listener, newSiteWithoutWebSocket(t, listener))
 		assert.Equal(t, "WebTransport", got.Transport)
 		assert.Greater(t, m.player(got.Name).RoundTrip, 190*time.Millisecond)
 	})
 	t.Run("JoinsFromAListedOrigin", func(t *testing.T) {
 		listener := listen(t, Config{Origins: []string{p.url}})
-		s := newSite(t, listener)
+		s := newSiteWithoutWebSocket(t, listener)
 		_, got := p.play(t, task{URL: s.URL}, listener, s)
 		assert.Equal(t, "WebTransport", got.Transport)
 	})
@@ -200,8 +200,10 @@ func testPage(t *testing.T, p *page) {
 	t.Run("ResumesOnAWebSocket", func(t *testing.T) {
 		udp := transport.NewShaper(transport.Link{}, 1)
 		listener := listenBehind(t, udp)
-		m, got := p.play(t, task{}, listener, newSite(t, listener))
+		s := newSiteWithoutWebSocket(t, listener)
+		m, got := p.play(t, task{}, listener, s)
 		require.Equal(t, "WebTransport", got.Transport)
+		s.offer(listener)
 		before := m.player(got.Name).ID
 		udp.SetOutage(true)
 		m.until("the page changes transport", func() bool { return p.report(t).Transport == "WebSocket" })

@@ -71,25 +71,32 @@ func (c *conn) run(s session) {
 
 // finish is called last. It ends the connection with err, unless it has already ended.
 func (c *conn) finish(err error) {
-	c.lock()
+	c.mu.Lock()
 	c.releaseHeld(true)
 	c.state.End(err)
-	c.unlock()
+	c.reactAndUnlock()
 	c.hangUpTimer.Stop()
 	close(c.done)
 }
 
-func (c *conn) lock() { c.mu.Lock() }
-
-// unlock acts on whatever has changed under the lock: it wakes the writers that have work, and sees an ended connection out.
-func (c *conn) unlock() {
+// reactAndUnlock ends every change that is made under the lock.
+func (c *conn) reactAndUnlock() {
 	defer c.mu.Unlock()
 	if c.state.Err() != nil && c.hangUpTimer == nil {
-		c.hangUpTimer = time.AfterFunc(peer.DrainTimeout+goodbyeWait, c.hangUp)
-		if !c.state.Opened() || c.goodbyeSender.Done(c.state) {
-			c.hangUp()
-		}
+		c.scheduleHangUp()
 	}
+	c.wakeWriters()
+}
+
+// scheduleHangUp gives an ended connection time for its goodbye, or hangs up at once if it has none to send.
+func (c *conn) scheduleHangUp() {
+	c.hangUpTimer = time.AfterFunc(peer.DrainTimeout+goodbyeWait, c.hangUp)
+	if !c.state.Opened() || c.goodbyeSender.Done(c.state) {
+		c.hangUp()
+	}
+}
+
+func (c *conn) wakeWriters() {
 	if c.state.Err() != nil || c.state.Outbox.Len() > 0 || c.uncredited > 0 {
 		c.streamWork.raise()
 	}
@@ -99,8 +106,8 @@ func (c *conn) unlock() {
 }
 
 func (c *conn) Update(now time.Time) {
-	c.lock()
-	defer c.unlock()
+	c.mu.Lock()
+	defer c.reactAndUnlock()
 	c.releaseHeld(false)
 	isPingDue := c.state.Update(now)
 	if isPingDue && c.datagrams.waiting.Len() == 0 {
@@ -110,8 +117,8 @@ func (c *conn) Update(now time.Time) {
 }
 
 func (c *conn) Send(lane transport.Lane, data []byte) error {
-	c.lock()
-	defer c.unlock()
+	c.mu.Lock()
+	defer c.reactAndUnlock()
 	isDatagram, err := c.state.Send(lane, data)
 	if isDatagram {
 		for range c.datagrams.push(time.Now(), datagram, data) {
@@ -123,8 +130,8 @@ func (c *conn) Send(lane transport.Lane, data []byte) error {
 
 // change applies one of the state's methods under the lock.
 func (c *conn) change(apply func(*peer.State)) {
-	c.lock()
-	defer c.unlock()
+	c.mu.Lock()
+	defer c.reactAndUnlock()
 	apply(c.state)
 }
 

@@ -3,10 +3,10 @@
 package webtransport
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -50,21 +50,80 @@ var faults = map[string]struct {
 	}},
 }
 
-func TestEachFaultEndsInAWebSocketWithinTwoSecondsAndSaysWhy(t *testing.T) {
+// awaitedDialer returns each connection only when it has failed, so that it cannot lose a race instead.
+type awaitedDialer struct{ transport.Dialer }
+
+func (d awaitedDialer) Dial() transport.Conn {
+	failing := d.Dialer.Dial().(*conn)
+	<-failing.Done()
+	return failing
+}
+
+func TestEachFaultEndsInAWebSocketAndSaysWhy(t *testing.T) {
 	t.Parallel()
 	for name, fault := range faults {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			_, s := fault.start(t)
 			m := conformance.NewMatch(t, conformance.Network{Listener: s.sockets})
-			dialer, start := NewFallbackDialer(s.URL, Config{}), m.Now
+			dialer := NewFallbackDialer(s.URL, Config{Limits: transport.Limits{ConnectTimeout: patience}})
+			if name != "UnansweredUDP" {
+				dialer.webTransport = awaitedDialer{dialer.webTransport}
+			}
 			assert.Empty(t, dialer.Transport())
 			client, server := m.JoinBy(dialer)
-			assert.Less(t, m.Now.Sub(start), 2*time.Second)
 			assert.Equal(t, "WebSocket", dialer.Transport())
 			assert.ErrorContains(t, dialer.FallbackReason(), fault.reason)
 			m.Play(client, server)
 		})
+	}
+}
+
+// scriptedConn is its own dialer. It opens, or fails with err, a set time after its first Update.
+type scriptedConn struct {
+	transport.Conn
+	after      time.Duration
+	err        error
+	start, now time.Time
+}
+
+func (c *scriptedConn) Dial() transport.Conn    { return c }
+func (c *scriptedConn) Close(transport.Goodbye) {}
+func (c *scriptedConn) Update(now time.Time)    { c.start, c.now = cmp.Or(c.start, now), now }
+
+func (c *scriptedConn) Err() error {
+	if c.now.Sub(c.start) < c.after {
+		return nil
+	}
+	return c.err
+}
+
+func (c *scriptedConn) Stats() (stats transport.Stats) {
+	if c.now.Sub(c.start) >= c.after && c.err == nil {
+		stats.PacketsReceived = 1
+	}
+	return stats
+}
+
+func TestTheFallbackTakesUnderTwoSeconds(t *testing.T) {
+	const opening = 500 * time.Millisecond // TCP, TLS, the upgrade and the hello, at a round trip of 125 ms
+	for name, c := range map[string]struct {
+		webTransport scriptedConn
+		frame, took  time.Duration
+		winner       string
+	}{
+		"UDP is unanswered":      {scriptedConn{after: time.Hour}, 20 * time.Millisecond, 1500 * time.Millisecond, "WebSocket"},
+		"and frames are slow":    {scriptedConn{after: time.Hour}, 250 * time.Millisecond, 1500 * time.Millisecond, "WebSocket"},
+		"it is refused":          {scriptedConn{after: 200 * time.Millisecond, err: assert.AnError}, 20 * time.Millisecond, 700 * time.Millisecond, "WebSocket"},
+		"it is slow, but sooner": {scriptedConn{after: 1400 * time.Millisecond}, 20 * time.Millisecond, 1400 * time.Millisecond, "WebTransport"},
+	} {
+		dialer := &FallbackDialer{webTransport: &c.webTransport, webSocket: &scriptedConn{after: opening}}
+		conn, start := dialer.Dial(), time.Unix(100, 0)
+		for elapsed := time.Duration(0); elapsed <= c.took; elapsed += c.frame {
+			require.Empty(t, dialer.Transport(), "%s, at %v", name, elapsed)
+			conn.Update(start.Add(elapsed))
+		}
+		assert.Equal(t, c.winner, dialer.Transport(), name)
 	}
 }
 
@@ -93,13 +152,14 @@ func TestAResumeChangesTransportEachWayAndFetchesNewHashes(t *testing.T) {
 	t.Parallel()
 	udp := transport.NewShaper(transport.Link{}, 1)
 	first := listenBehind(t, udp)
-	s := newSite(t, first)
+	s := newSiteWithoutWebSocket(t, first)
 	m := startMatch(t, first, s.sockets)
 	link := transport.NewShaper(transport.Link{}, 1)
 	dialer := NewFallbackDialer(s.URL, Config{Shaper: link})
 	player := m.join("ann", dialer).Player()
 	require.Equal(t, "WebTransport", dialer.Transport())
 
+	s.offer(first)
 	udp.SetOutage(true)
 	m.until("she changes to a WebSocket", func() bool { return dialer.Transport() == "WebSocket" })
 	udp.SetOutage(false)
@@ -107,7 +167,7 @@ func TestAResumeChangesTransportEachWayAndFetchesNewHashes(t *testing.T) {
 
 	restarted := listen(t, Config{})
 	m.server.Accept(restarted)
-	s.offer(restarted)
+	s.offerAlone(restarted)
 	link.SetOutage(true)
 	m.until("she dials again", func() bool { return restarted.Stats().Handshakes > 0 })
 	link.SetOutage(false)
@@ -118,19 +178,25 @@ func TestAResumeChangesTransportEachWayAndFetchesNewHashes(t *testing.T) {
 	assert.Equal(t, player, m.player("ann").ID)
 }
 
-// awaitRotations plays until none of the listener's present hashes is left.
-func awaitRotations(m *liveMatch, listener *Listener) {
-	last := listener.address().hashes[1]
-	m.until("the certificates have rotated", func() bool { return !slices.Contains(listener.address().hashes, last) })
+// rotateTwice ages a listener's certificates until none of its present hashes is left.
+func rotateTwice(t *testing.T, listener *Listener) {
+	own, last := listener.certificates, listener.address().hashes[1]
+	for range 2 {
+		require.Contains(t, listener.address().hashes, last)
+		own.mu.Lock()
+		own.since = own.since.Add(-own.rotation)
+		own.mu.Unlock()
+	}
+	require.NotContains(t, listener.address().hashes, last)
 }
 
 func TestOldAndNewPlayersGoOnWhenTheCertificateRotates(t *testing.T) {
 	t.Parallel()
-	listener := listen(t, Config{Rotation: time.Second})
+	listener := listen(t, Config{Rotation: time.Hour})
 	dialer, stale := Dialer(newSite(t, listener).URL, Config{}), Dialer(listener.Address(), Config{})
 	m := startMatch(t, listener)
 	m.join("old", dialer)
-	awaitRotations(m, listener)
+	rotateTwice(t, listener)
 	m.join("new", dialer)
 	m.seeRun("old")
 	assert.EqualValues(t, 2, listener.Stats().Accepted, "nobody had to resume")

@@ -20,7 +20,10 @@ import (
 )
 
 // handshake is a client's way from the first packet that proves its address to its hello: through TLS, HTTP/3's
-// request and the opening of the stream. All of that counts against the limits on handshakes and their time.
+// request and the opening of the stream. All of that counts against the limits on handshakes, and has ConnectTimeout.
+//
+// The exception is a client that stalls inside its ClientHello, since quic-go gives no connection to close until that
+// is whole. It keeps its place until QUIC gives up: after ConnectTimeout and a second of silence, or twice that in all.
 type handshake struct {
 	monitor *monitor
 	// conn is set before any request is served.

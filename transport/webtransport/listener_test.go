@@ -6,11 +6,13 @@ import (
 	"crypto/tls"
 	"encoding/binary"
 	"fmt"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -168,26 +170,70 @@ func TestABrokenSessionCountsAsATimeout(t *testing.T) {
 	assert.ErrorIs(t, m.Ended(end), transport.ErrTimeout)
 }
 
-func TestClientsThatNeverSayHelloAreBoundedInNumberAndInTime(t *testing.T) {
-	t.Parallel()
-	m := match(t, Config{Limits: transport.Limits{Handshakes: 3, ConnectTimeout: 3 * time.Second}})
-	address := m.Listener.Address()
-	noRequest, noStream, halfAHello := rawDial(t, address), rawDial(t, address), rawDial(t, address)
+// stallBeforeHello returns three clients, which have stopped at different steps.
+func stallBeforeHello(t *testing.T, address string) []*rawClient {
+	noRequest, noStream := rawDial(t, address), rawDial(t, address)
 	noStream.request("")
+	halfAHello := rawDial(t, address)
 	halfAHello.write([]byte{3, 0, byte(hello)})
+	return []*rawClient{noRequest, noStream, halfAHello}
+}
+
+func TestClientsThatNeverSayHelloAreBoundedInNumber(t *testing.T) {
+	t.Parallel()
+	m := match(t, Config{Limits: transport.Limits{Handshakes: 3, ConnectTimeout: patience}})
+	stalled := stallBeforeHello(t, m.Listener.Address())
 	assert.ErrorIs(t, m.Ended(m.Dial(m.Dialer(nil))), transport.ErrLimit)
 	assert.NotZero(t, m.Drops("handshake_limit"))
 
-	m.Until("they expire", func() bool {
-		return noRequest.isClosed() && noStream.isClosed() && halfAHello.isClosed() && m.Listener.Stats().Handshakes == 0
-	})
-	assert.EqualValues(t, 3, m.Drops("handshake_failed"))
+	closeQUIC(stalled[0].conn)
+	m.Until("its place is free", func() bool { return m.Listener.Stats().Handshakes == 2 })
 	m.Play(m.Join(nil))
+}
+
+func TestClientsThatNeverSayHelloAreBoundedInTime(t *testing.T) {
+	t.Parallel()
+	m := match(t, Config{Limits: transport.Limits{ConnectTimeout: 5 * time.Second}})
+	for _, client := range stallBeforeHello(t, m.Listener.Address()) {
+		m.Until("it expires", client.isClosed)
+	}
+	m.Until("their places are free", func() bool { return m.Listener.Stats().Handshakes == 0 })
+	assert.EqualValues(t, 3, m.Drops("handshake_failed"))
+}
+
+// stallingSocket sends nothing after the first packet that has the token of a Retry. A ClientHello takes two.
+type stallingSocket struct {
+	net.PacketConn
+	isStalled atomic.Bool
+}
+
+func (s *stallingSocket) WriteTo(packet []byte, to net.Addr) (int, error) {
+	if s.isStalled.Load() {
+		return len(packet), nil
+	}
+	const destinationID = 5 // each ID follows its length, and the token's length follows them
+	sourceID := destinationID + 1 + packet[destinationID]
+	s.isStalled.Store(packet[sourceID+1+packet[sourceID]] != 0)
+	return s.PacketConn.WriteTo(packet, to)
+}
+
+func TestAClientThatStallsInItsClientHelloLosesItsPlaceWhenQUICGivesUp(t *testing.T) {
+	t.Parallel()
+	const timeout = time.Second
+	listener := listen(t, Config{Limits: transport.Limits{ConnectTimeout: timeout}})
+	m := conformance.NewMatch(t, conformance.Network{Listener: listener})
+	socket, trust := &stallingSocket{PacketConn: loopbackSocket(t)}, dialer{}.clientTLS(listener.address().hashes)
+	go quic.Dial(t.Context(), socket, listener.quic.Conn.LocalAddr(), trust, &quic.Config{HandshakeIdleTimeout: patience})
+
+	m.Until("it has a place", func() bool { return listener.Stats().Handshakes == 1 || m.Drops("handshake_failed") == 1 })
+	held := m.Until("it is dropped", func() bool { return m.Drops("handshake_failed") == 1 })
+	assert.Less(t, held, 2*(timeout+time.Second))
+	assert.Zero(t, listener.Stats().Handshakes)
 }
 
 func TestAnAddressHasOnlyItsShareOfHandshakes(t *testing.T) {
 	t.Parallel()
-	m := match(t, Config{Limits: transport.Limits{HandshakesPerAddress: 1}})
+	m := match(t, Config{Limits: transport.Limits{HandshakesPerAddress: 1, ConnectTimeout: patience}})
 	rawDial(t, m.Listener.Address())
 	assert.ErrorIs(t, m.Ended(m.Dial(m.Dialer(nil))), transport.ErrLimit)
 	assert.NotZero(t, m.Drops("address_limit"))

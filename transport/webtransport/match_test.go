@@ -150,6 +150,16 @@ func newSite(t testing.TB, listener *Listener) *site {
 
 func (s *site) offer(listener *Listener) { s.handler.Store(listener.Handler(s.sockets)) }
 
+// offerAlone withholds the WebSocket, which on a busy machine could open first. Those that are open go on.
+func (s *site) offerAlone(listener *Listener) { s.handler.Store(listener.Handler(nil)) }
+
+// newSiteWithoutWebSocket is for a test in which WebTransport must win.
+func newSiteWithoutWebSocket(t testing.TB, listener *Listener) *site {
+	s := newSite(t, listener)
+	s.offerAlone(listener)
+	return s
+}
+
 func loopbackSocket(t testing.TB) *net.UDPConn {
 	socket, err := net.ListenUDP("udp", &net.UDPAddr{IP: net.IPv4(127, 0, 0, 1)})
 	require.NoError(t, err)

@@ -33,7 +33,7 @@ func quicConfig(limits peer.Limits, monitorOf func(context.Context) *monitor) *q
 		EnableDatagrams: true, EnableStreamResetPartialDelivery: true,
 		// This fits IPv6's smallest MTU, and holds the largest datagram.
 		InitialPacketSize: 1232,
-		// The connection keeps its own time. QUIC's limits are later, and only clear up.
+		// The connection keeps its own time. QUIC's limits are later: they clear up, and end a stalled ClientHello.
 		HandshakeIdleTimeout: limits.ConnectTimeout + time.Second,
 		MaxIdleTimeout:       limits.Timeout + 30*time.Second,
 		KeepAlivePeriod:      10 * time.Second,

@@ -23,8 +23,8 @@ func (c *conn) readDatagrams(s session) {
 }
 
 func (c *conn) handlePacket(now time.Time, lane transport.Lane, packet []byte) {
-	c.lock()
-	defer c.unlock()
+	c.mu.Lock()
+	defer c.reactAndUnlock()
 	if c.state.Connecting() && lane == transport.Datagram {
 		return // it has overtaken the hello
 	}

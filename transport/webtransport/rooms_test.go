@@ -59,8 +59,7 @@ func TestAPlayerInARoomComesBackByWebTransportAfterARestartWithNewHashes(t *test
 
 	require.NoError(t, host.HandOver())
 	<-host.Done()
-	second, err := Listen(first.public.hostPort(), Config{})
-	require.NoError(t, err)
+	second := listen(t, Config{})
 	s.offer(second)
 	host = startHost(second)
 	runPast(reached + runner.Speed)

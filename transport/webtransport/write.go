@@ -93,13 +93,13 @@ func (c *conn) writeDatagrams(s session) {
 		c.mu.Unlock()
 		s.awaitRoom()
 
-		c.lock()
+		c.mu.Lock()
 		c.datagrams.isBlocked = false
 		packet = c.datagrams.pop(packet)
 		if len(packet) > 0 {
 			c.state.CountSent(len(packet))
 		}
-		c.unlock()
+		c.reactAndUnlock()
 		if len(packet) > 0 && !c.writeDatagram(s, packet) {
 			c.change(func(s *peer.State) { s.Drop(peer.SendQueue) })
 		}
