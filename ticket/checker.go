@@ -162,8 +162,10 @@ func (c *Checker) verify(token []byte, room string) (Ticket, *refusal) {
 		refused = refuse(early, "the ticket is not valid yet")
 	case signed.Audience[0] != c.server:
 		refused = refuse(otherServer, "the ticket is for another server, or for an earlier start of this one")
+	case signed.Room == "" && room != "":
+		refused = refuse(otherRoom, "the ticket has no room claim, and the client is joining room %.64q", room)
 	case signed.Room != room:
-		refused = refuse(otherRoom, "the ticket is for another room")
+		refused = refuse(otherRoom, "the ticket is for another room than %.64q", room)
 	default:
 		return Ticket{Account: signed.Subject, Room: room, Server: c.server, Expires: signed.ExpiresAt.Time, ID: signed.ID, Data: signed.Data}, nil
 	}

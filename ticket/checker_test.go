@@ -125,7 +125,7 @@ func TestABadTicketIsRefusedWithAReasonAndCounted(t *testing.T) {
 		"another server":        {with(jwt.MapClaims{"aud": "b"}), "server", "another server"},
 		"an earlier start":      {func(*gate) []byte { return newGate(t).issue(backendKey, "ann", "red") }, "server", "earlier start"},
 		"another room":          {with(jwt.MapClaims{"room": "blue"}), "room", "another room"},
-		"no room":               {with(jwt.MapClaims{"room": nil}), "room", "another room"},
+		"no room":               {with(jwt.MapClaims{"room": nil}), "room", `no room claim, and the client is joining room "red"`},
 		"used": {func(g *gate) []byte {
 			token := g.issue(backendKey, "ann", "red")
 			require.NoError(t, g.use(token, "red"))

@@ -8,10 +8,9 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
-
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"unicode"
 )
 
 const (
@@ -64,14 +63,15 @@ func loadKeys[K any](path string, format keyFormat) ([]K, error) {
 }
 
 func readKeys[K any](r io.Reader, format keyFormat) ([]K, error) {
-	// An editor may have saved the file again with a byte order mark, or as UTF-16.
-	content, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(unicode.UTF8.NewDecoder())), maxKeyFile+1))
+	content, err := io.ReadAll(io.LimitReader(r, maxKeyFile+1))
 	if err != nil {
 		return nil, err
 	}
 	if len(content) > maxKeyFile {
 		return nil, fmt.Errorf("it is over %d KiB, which is too large for keys", maxKeyFile>>10)
 	}
+	// Any of the keys may have been saved with a byte order mark, or as UTF-16. PEM is ASCII, so the other bytes can go.
+	content = slices.DeleteFunc(content, func(b byte) bool { return b == 0 || b > unicode.MaxASCII })
 	var keys []K
 	// Each block is decoded alone, since pem.Decode would skip a damaged one in silence.
 	const begin = "-----BEGIN "

@@ -56,6 +56,10 @@ func TestKeysLoadAsPeopleSaveThem(t *testing.T) {
 			keys, err := LoadPublicKeys(fileWith(t, save(publicPEM(t, public(backendKey)))+save(publicPEM(t, public(otherKey)))))
 			require.NoError(t, err)
 			assert.Equal(t, []ed25519.PublicKey{public(backendKey), public(otherKey)}, keys)
+
+			keys, err = LoadPublicKeys(fileWith(t, publicPEM(t, public(backendKey))+save(publicPEM(t, public(otherKey)))+publicPEM(t, public(backendKey))))
+			require.NoError(t, err)
+			assert.Equal(t, []ed25519.PublicKey{public(backendKey), public(otherKey), public(backendKey)}, keys, "between two clean keys")
 		})
 	}
 }
