@@ -27,6 +27,7 @@ type Ban struct {
 
 // Ban refuses every join, resume and takeover that b matches, on all the guard's servers, and has them kick the
 // players that it matches within half a second. It replaces an earlier ban of the same account or address.
+// A ban that has expired already does nothing.
 func (g *Guard) Ban(b Ban) error {
 	keys, err := keysOf(b)
 	if err != nil {
@@ -34,6 +35,9 @@ func (g *Guard) Ban(b Ban) error {
 	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
+	if b.hasExpired(g.now()) {
+		return nil
+	}
 	for _, key := range keys {
 		g.bans.add(g.now(), key, b)
 	}

@@ -103,3 +103,10 @@ func FuzzAListedBanCanBeLifted(f *testing.F) {
 		require.Empty(t, guard.Bans())
 	})
 }
+
+func TestABanThatHasExpiredLiftsNoOther(t *testing.T) {
+	p := newProcess(t, access.Config{})
+	require.NoError(t, p.guard.Ban(access.Ban{Account: "ann"}))
+	require.NoError(t, p.guard.Ban(access.Ban{Account: "ann", Until: p.now.Add(-time.Hour)}))
+	assert.Equal(t, []access.Ban{{Account: "ann"}}, p.guard.Bans())
+}

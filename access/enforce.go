@@ -13,6 +13,7 @@ import (
 // kicked, and nobody resumes from a banned address. It lasts until the server closes.
 // Call it before the first Update, on the goroutine that runs the server.
 func Enforce[I any](guard *Guard, server *archenet.Server[I]) {
+	guard.isEnforced.Store(true)
 	e := &enforcer[I]{guard: guard, server: server}
 	server.RunEachFrame(e)
 	server.OnJoin(e.join)

@@ -11,9 +11,11 @@ package access
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net/netip"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/archenet/archenet"
@@ -22,6 +24,8 @@ import (
 
 // hungAfter is how long a server may go without an Update before its players stop counting against their addresses.
 const hungAfter = time.Minute
+
+var errNotEnforced = errors.New("the server has a guard that cannot count or kick its players: its program must call access.Enforce")
 
 // Config configures [New]. The zero value suits most games.
 type Config struct {
@@ -34,11 +38,12 @@ type Config struct {
 }
 
 // Guard holds the bans and counts the players of any number of servers. Give each of them [Guard.SignIn], and then
-// call [Enforce]. Any goroutine may use it.
+// call [Enforce]: until some server has, every join is refused. Any goroutine may use it.
 type Guard struct {
 	limit          int
 	limitsLoopback bool
 	now            func() time.Time
+	isEnforced     atomic.Bool
 
 	mu      sync.Mutex
 	bans    banList
@@ -89,6 +94,9 @@ func (g *Guard) SignIn(
 			return archenet.Admission{}, err
 		}
 		admission.Confirm = func() error {
+			if !g.isEnforced.Load() {
+				return errNotEnforced
+			}
 			if err := g.checkJoin(account, who.Address); err != nil || confirm == nil {
 				return err
 			}

@@ -5,12 +5,14 @@ import (
 	"testing"
 	"time"
 
+	"github.com/mlange-42/arche/ecs"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
 	"github.com/archenet/archenet"
 	"github.com/archenet/archenet/access"
+	"github.com/archenet/archenet/internal/runner"
 	_ "github.com/archenet/archenet/internal/seeded"
 )
 
@@ -142,4 +144,13 @@ func TestEachLocalPlayerTakesAPlace(t *testing.T) {
 	p.run(time.Second)
 	assert.Len(t, r.Players(), 2)
 	assert.Equal(t, access.Stats{OverLimit: 2}, p.guard.Stats())
+}
+
+func TestAGuardThatIsNotEnforcedSaysSoToTheFirstPlayer(t *testing.T) {
+	p, world := newProcess(t, access.Config{}), ecs.NewWorld()
+	server, err := archenet.NewServer(runner.NewGame(), &world, archenet.ServerConfig{SignIn: p.guard.SignIn(p.signIn), AdmitInline: true})
+	require.NoError(t, err)
+	p.rooms = append(p.rooms, &room{Server: server})
+	p.requireEnded(p.join(p.rooms[0], "192.0.2.1:1", "ann"), archenet.ErrRefused, "must call access.Enforce")
+	assert.Zero(t, p.confirmed)
 }
