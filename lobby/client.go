@@ -14,6 +14,7 @@ import (
 	"net/url"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/archenet/archenet"
@@ -136,6 +137,9 @@ func (r Request) send(ctx context.Context, method, target string, body []byte) (
 		return nil, 0, errors.Unwrap(err)
 	}
 	defer response.Body.Close()
+	if last := response.Request; last != nil && last.Method != method {
+		return nil, 0, fmt.Errorf("it redirects to %s://%s in a way that drops the request: give the URL that it has moved to", last.URL.Scheme, archenet.PlainText(last.URL.Host))
+	}
 	content, err = io.ReadAll(io.LimitReader(response.Body, maxAnswerBytes))
 	if err != nil || response.StatusCode == http.StatusOK {
 		return content, 0, err
@@ -160,11 +164,12 @@ func (r Request) send(ctx context.Context, method, target string, body []byte) (
 }
 
 func parseURL(text string) (*url.URL, error) {
-	parsed, err := url.Parse(trimPasted(text))
-	if err != nil {
+	text = trimPasted(text)
+	parsed, err := url.Parse(text)
+	if err != nil && strings.Contains(text, "://") {
 		return nil, fmt.Errorf("lobby: bad URL: %w", errors.Unwrap(err))
 	}
-	if parsed.Host == "" || parsed.Scheme != "http" && parsed.Scheme != "https" {
+	if err != nil || parsed.Host == "" || parsed.Scheme != "http" && parsed.Scheme != "https" {
 		return nil, errors.New("lobby: bad URL: write it like https://host/path or http://host:port")
 	}
 	return parsed, nil

@@ -1,9 +1,11 @@
 package lobby_test
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"testing"
 	"time"
@@ -127,6 +129,7 @@ func TestAPastedURLWorksOrSaysWhyNot(t *testing.T) {
 		request := newSite(t, lobby.Config{Servers: newFakeServers(server("a"))}).request()
 		for url, cause := range map[string]string{
 			" http://lobby.test/\r\n": "", "\ufeff“HTTP://lobby.test”": "", "<http://lobby.test#top>": "",
+			"127.0.0.1:8080":  "like https://host/path",
 			"lobby.test:8080": "like https://host/path", "": "like https://host/path", "ws://lobby.test": "like https://host/path",
 			"http://lobby .test?key=secret": `invalid character " "`, "http://ann:secret@lobby.test/other?key=secret": "check the URL",
 		} {
@@ -139,6 +142,27 @@ func TestAPastedURLWorksOrSaysWhyNot(t *testing.T) {
 			require.ErrorContains(t, err, cause, url)
 			assert.NotContains(t, err.Error(), "secret")
 		}
+	})
+}
+
+func TestARedirectIsFollowedOrNamed(t *testing.T) {
+	virtually(t, func(t *testing.T) {
+		s, mux := newSite(t, lobby.Config{Servers: newFakeServers(server("a"))}), http.NewServeMux()
+		mux.Handle("new.test/", s.handler)
+		mux.Handle("301.test/", http.RedirectHandler("https://new.test/join", http.StatusMovedPermanently))
+		mux.Handle("308.test/", http.RedirectHandler("https://new.test/join", http.StatusPermanentRedirect))
+		request := site{handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			r = r.Clone(r.Context())
+			r.Host, r.Body = r.URL.Host, cmp.Or[io.ReadCloser](r.Body, http.NoBody) // as a server would have them
+			mux.ServeHTTP(w, r)
+		})}.request()
+
+		request.URL = "http://301.test"
+		_, err := lobby.Join(t.Context(), request, admit)
+		assert.ErrorContains(t, err, "it redirects to https://new.test")
+		request.URL = "http://308.test"
+		_, err = lobby.Join(t.Context(), request, admit)
+		assert.NoError(t, err)
 	})
 }
 

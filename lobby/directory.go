@@ -44,13 +44,19 @@ type knownRoom struct {
 	server Server
 	// opened is when this lobby opened the room. It is zero once the room's server has listed it.
 	opened time.Time
-	// arrivals has, for each player on their way, when they stop being expected. The soonest is first.
-	arrivals []time.Time
+	// arrivals are the players on their way. The first to expire is first.
+	arrivals []arrival
+}
+
+// arrival is a player who has been sent to a room. A guest has no account.
+type arrival struct {
+	account string
+	expires time.Time
 }
 
 // arrivalsAt returns those of the arrivals that have not expired.
-func (r *knownRoom) arrivalsAt(now time.Time) []time.Time {
-	expired, _ := slices.BinarySearchFunc(r.arrivals, now, time.Time.Compare)
+func (r *knownRoom) arrivalsAt(now time.Time) []arrival {
+	expired, _ := slices.BinarySearchFunc(r.arrivals, now, func(a arrival, now time.Time) int { return a.expires.Compare(now) })
 	return r.arrivals[expired:]
 }
 
@@ -62,11 +68,12 @@ func (r *knownRoom) at(now time.Time) Room {
 
 func (r *knownRoom) isPublic() bool { return !isPrivate(r.Name) && !r.server.Draining }
 
-// expect counts one more player as on their way, if the room has space, and returns their place, with no ticket.
-func (r *knownRoom) expect(now time.Time) Place {
-	r.arrivals = r.arrivalsAt(now)
+// expect counts a player as on their way, if the room has space, and returns their place, with no ticket.
+// An account that asks again is counted once.
+func (r *knownRoom) expect(now time.Time, account string) Place {
+	r.arrivals = slices.DeleteFunc(r.arrivalsAt(now), func(a arrival) bool { return account != "" && a.account == account })
 	if len(r.arrivals) < r.Free {
-		r.arrivals = append(r.arrivals, now.Add(arrivalTime))
+		r.arrivals = append(r.arrivals, arrival{account, now.Add(arrivalTime)})
 	}
 	return Place{Address: r.server.Address, WebAddress: r.server.WebAddress, Room: r.Name, Server: r.server.ID}
 }

@@ -111,7 +111,9 @@ func virtually(t *testing.T, test func(*testing.T)) {
 func (s site) RoundTrip(r *http.Request) (*http.Response, error) {
 	w := httptest.NewRecorder()
 	s.handler.ServeHTTP(w, r)
-	return w.Result(), nil
+	response := w.Result()
+	response.Request = r
+	return response, nil
 }
 
 func (s site) request() lobby.Request {

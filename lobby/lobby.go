@@ -83,6 +83,8 @@ func New(config Config) (http.Handler, error) {
 	switch {
 	case isLocal && (own.host == nil || own.tickets == nil):
 		return nil, errors.New("lobby: Local was given no host or no checker: get them from rooms.New and ticket.NewChecker")
+	case isLocal && own.host.Address() == "":
+		return nil, errors.New("lobby: Local's host has no listener with an address: call its Accept first")
 	case config.Servers == nil:
 		return nil, errors.New("lobby: Config.Servers is nil: give it lobby.Local, or an agones.Fleet")
 	case len(config.Key) != ed25519.PrivateKeySize:
@@ -198,7 +200,7 @@ func (h *handler) join(ctx context.Context, v visit) (place Place, err error) {
 		return Place{}, &refusal{status: http.StatusBadRequest, reason: err.Error()}
 	}
 	if asked.Room != "" {
-		place, err = h.directory.placeByCode(ctx, asked.Room, h.codePatience)
+		place, err = h.directory.placeByCode(ctx, asked.Room, v.caller.Account, h.codePatience)
 	} else {
 		place, err = h.directory.place(ctx, asked, v.opener)
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/archenet/archenet/lobby"
+	"github.com/archenet/archenet/rooms"
 	"github.com/archenet/archenet/ticket"
 )
 
@@ -197,11 +198,14 @@ func TestALobbyWorksUnderAPathAndOnlyPostGivesATicket(t *testing.T) {
 
 func TestAMisusedConfigNamesTheField(t *testing.T) {
 	servers := newFakeServers()
+	deaf, err := rooms.New(rooms.Config{}, func(*rooms.Room) error { return nil })
+	require.NoError(t, err)
 	for field, config := range map[string]lobby.Config{
 		"Config.Servers":        {Key: privateKey},
 		"Config.Key":            {Servers: servers, Key: ed25519.PrivateKey(publicKey)},
 		"RoomsPerMinute":        {Servers: servers, Key: privateKey, RoomsPerMinute: -1},
 		"UnjoinedRooms":         {Servers: servers, Key: privateKey, UnjoinedRooms: -1},
+		"call its Accept":       {Servers: lobby.Local(deaf, new(ticket.Checker), nil), Key: privateKey},
 		"Config.TrustedProxies": {Servers: servers, Key: privateKey, TrustedProxies: []string{"proxy.test"}},
 		"Local":                 {Servers: lobby.Local(nil, nil, nil), Key: privateKey},
 	} {

@@ -11,6 +11,7 @@ import (
 
 // Local returns the rooms of a host in the lobby's own process. tickets is the checker that admits its players.
 // If browsers play there, webAddress returns what they dial. Otherwise it is nil.
+// Give the host its listener before you make the lobby.
 func Local(host *rooms.Host, tickets *ticket.Checker, webAddress func() string) Servers {
 	return local{host, tickets, webAddress}
 }
@@ -31,9 +32,6 @@ func (l local) List(context.Context) ([]Server, error) {
 
 func (l local) Open(_ context.Context, room string, avoid []string) (Server, error) {
 	server := l.describe()
-	if server.Address == "" {
-		return Server{}, errors.New("the host has no listener: call its Accept")
-	}
 	if slices.Contains(avoid, server.ID) {
 		return Server{}, errors.New("the player could not get into this server, and there is no other")
 	}

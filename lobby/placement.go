@@ -31,12 +31,12 @@ func (a avoidance) equal(b avoidance) bool {
 
 // placeByCode finds a room by its name. A code that is not known may be newer than the list, so it looks for as long
 // as patience. It gives a place in a full room too: the caller may have one there already, and only the server knows.
-func (d *directory) placeByCode(ctx context.Context, code string, patience time.Duration) (Place, error) {
+func (d *directory) placeByCode(ctx context.Context, code, account string, patience time.Duration) (Place, error) {
 	for giveUp := time.Now().Add(patience); ; {
 		if err := d.refresh(ctx); err != nil {
 			return Place{}, err
 		}
-		if place, ok := d.findCode(code); ok {
+		if place, ok := d.findCode(code, account); ok {
 			return place, nil
 		}
 		if !time.Now().Before(giveUp) || sleep(ctx, listLifetime) != nil {
@@ -45,12 +45,12 @@ func (d *directory) placeByCode(ctx context.Context, code string, patience time.
 	}
 }
 
-func (d *directory) findCode(code string) (Place, bool) {
+func (d *directory) findCode(code, account string) (Place, bool) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	for _, name := range []string{code, asCode(code)} {
 		if room := d.rooms[name]; room != nil {
-			return room.expect(time.Now()), true
+			return room.expect(time.Now(), account), true
 		}
 	}
 	return Place{}, false
@@ -87,7 +87,7 @@ func (d *directory) findOrOpen(asked joinRequest, who opener) (_ Place, _ *openi
 	d.openings = slices.DeleteFunc(d.openings, func(o *opening) bool { return o.isStale(now) || !o.ended.IsZero() && o.err == nil })
 	if !asked.Private {
 		if room := d.fullestWithSpace(now, asked.Failed); room != nil {
-			return room.expect(now), nil, false, nil
+			return room.expect(now, who.account), nil, false, nil
 		}
 		for _, o := range d.openings {
 			// One that has just failed answers for all, so that a full fleet is not asked again by every caller.
@@ -160,7 +160,7 @@ func (d *directory) open(isPrivate bool, who opener, avoid avoidance) *opening {
 			d.rooms[name] = &knownRoom{Room: Room{Name: name, Free: server.RoomSize}, server: server, opened: now}
 			d.offer(d.rooms[name])
 		}
-		o.first, d.roomSize = d.rooms[name].expect(now), server.RoomSize
+		o.first, d.roomSize = d.rooms[name].expect(now, who.account), server.RoomSize
 		return nil
 	})
 	if !isPrivate {

@@ -112,6 +112,21 @@ func TestANewTicketDoesNotRenewThePlacesOfThoseWhoNeverCame(t *testing.T) {
 	})
 }
 
+func TestAnAccountThatAsksAgainIsExpectedOnce(t *testing.T) {
+	virtually(t, func(t *testing.T) {
+		s := newSite(t, lobby.Config{Servers: newFakeServers(server("a", room("den", 0))), Identify: byBearer})
+		for _, account := range []string{"ann", "ann", "bob", "ann", "ann"} {
+			assert.Equal(t, "den", s.join("", as(account)).Room)
+			s.join(code("den"), as(account))
+		}
+		request := s.request()
+		request.Header = http.Header{"Authorization": {"Bearer ann"}}
+		listed, err := lobby.List(t.Context(), request)
+		require.NoError(t, err)
+		assert.Equal(t, []lobby.Room{room("den", 2)}, listed)
+	})
+}
+
 func TestOneWhoHasComeIsNotCountedTwiceNorAgainWhenTheyLeave(t *testing.T) {
 	virtually(t, func(t *testing.T) {
 		servers := newFakeServers(server("a", room("den", 1)))
