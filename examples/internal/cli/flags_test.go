@@ -30,6 +30,15 @@ func TestFlagsMayStandOnEitherSideOfTheAddress(t *testing.T) {
 	assert.Equal(t, transport.Link{Latency: 50 * time.Millisecond, Loss: 0.05, Duplicate: 0.01}, o.Link)
 }
 
+func TestAnEmptyPathDoesNotSwitchTicketsOrSavesOff(t *testing.T) {
+	c := Command{Flags: []FlagGroup{deployFlags, new(lobbyOptions).flags}}
+	for _, name := range []string{"-ticket-keys", "-ticket-key", "-state"} {
+		_, err := Program{}.parse(c, []string{name, ""})
+		require.ErrorAs(t, err, &UsageError{}, name)
+		assert.ErrorContains(t, err, name+": give a path")
+	}
+}
+
 func FuzzAcceptedValuesAreInRange(f *testing.F) {
 	for _, text := range []string{"5%", "0.05", "5", "NaN%", "-Inf", "50ms", "-0", "2562047h"} {
 		f.Add(text)

@@ -32,9 +32,9 @@ func roomsFlags(maxRooms int) FlagGroup {
 }
 
 func deployFlags(o *Options, f *flag.FlagSet) {
-	f.StringVar(&o.State, "state", "", "restore the match from this `file`, or rooms from this folder, save there every few seconds, and hand over on SIGTERM")
+	pathFlag(f, &o.State, "state", "restore the match from this `file`, or rooms from this folder, save there every few seconds, and hand over on SIGTERM")
 	f.BoolVar(&o.agones, "agones", false, "serve rooms in an Agones fleet, with the sidecar that AGONES_SDK_HTTP_PORT names")
-	f.StringVar(&o.ticketKeys, "ticket-keys", "", "admit to rooms only with a ticket, checked with the public keys in this PEM `file`")
+	pathFlag(f, &o.ticketKeys, "ticket-keys", "admit to rooms only with a ticket, checked with the public keys in this PEM `file`")
 }
 
 func roomFlag(o *Options, f *flag.FlagSet) {

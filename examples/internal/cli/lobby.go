@@ -34,7 +34,7 @@ func (l *lobbyOptions) flags(o *Options, f *flag.FlagSet) {
 	AddressFlag(f, &l.listen, "listen", "where to serve the lobby; port 0 picks a free one")
 	AddressFlag(f, &o.listen, "kcp", "where its own rooms listen for KCP (default: a free port on the lobby's host)")
 	f.StringVar(&o.Server.PublicHost, "public-host", "", "the `host`, or host:port, at which players reach its own rooms, if that is not where they listen")
-	f.StringVar(&l.ticketKey, "ticket-key", "", "sign tickets with the private key in this PEM `file` (default: a new key)")
+	pathFlag(f, &l.ticketKey, "ticket-key", "sign tickets with the private key in this PEM `file` (default: a new key)")
 	f.Func("proxies", "the `addresses` or networks of reverse proxies in front of the lobby, separated by commas", func(list string) error {
 		l.proxies = append(l.proxies, strings.Split(list, ",")...)
 		return nil

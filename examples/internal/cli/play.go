@@ -92,7 +92,7 @@ func (o *Options) checkAddress() error {
 		return Usagef("bad ADDRESS: %w", err)
 	}
 	if o.Client.Insecure {
-		o.Warnf("warning: %s has no #fingerprint, so anybody on the path could pose as the server", o.Operand)
+		o.Warnf("warning: %s has no #fingerprint, so anybody on the path could pose as the server; if it is a lobby, put http:// before it", o.Operand)
 	}
 	return nil
 }

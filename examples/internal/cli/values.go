@@ -85,6 +85,17 @@ func ChoiceFlag(f *flag.FlagSet, name, usage string, choose func(string), choice
 	})
 }
 
+// pathFlag declares a flag for a file or a folder. It refuses an empty one, which is what a shell makes of a variable that is not set.
+func pathFlag(f *flag.FlagSet, to *string, name, usage string) {
+	f.Func(name, usage, func(path string) error {
+		if path == "" {
+			return errors.New("give a path, or leave the flag out")
+		}
+		*to = path
+		return nil
+	})
+}
+
 // trimPasted removes the white space, quotes and invisible characters that come with a pasted address.
 func trimPasted(text string) string {
 	return strings.TrimFunc(text, func(r rune) bool {
