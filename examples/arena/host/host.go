@@ -2,8 +2,6 @@
 package host
 
 import (
-	"cmp"
-	"fmt"
 	"strings"
 	"time"
 
@@ -28,6 +26,7 @@ const (
 func Open(server *archenet.Server[rules.Input], world *ecs.World, settings rules.Settings) {
 	// spoken is the match time up to which each player has used their allowance of chat.
 	spoken := map[archenet.PlayerID]time.Duration{}
+	names := names{}
 	// Sending only fails once the server has closed, and Update reports that.
 	announce := func(line rules.Chat) { _ = archenet.Broadcast(server, line) }
 
@@ -35,19 +34,20 @@ func Open(server *archenet.Server[rules.Input], world *ecs.World, settings rules
 		if p.Spectator {
 			return
 		}
-		player, flail := rules.Spawn(world, nameOf(p))
+		player, flail := rules.Spawn(world, names.give(p, server.Players()))
 		server.Own(p, player)
 		server.Own(p, flail)
 		if settings.Model == rules.Blend {
 			server.Unpredict(p, flail)
 		}
-		announce(rules.Chat{Text: nameOf(p) + " joined"})
+		announce(rules.Chat{Text: names.of(p) + " joined"})
 	})
 	server.OnLeave(func(p archenet.Player, _ error) {
 		delete(spoken, p.ID)
 		if !p.Spectator {
-			announce(rules.Chat{Text: nameOf(p) + " left"})
+			announce(rules.Chat{Text: names.of(p) + " left"})
 		}
+		delete(names, p.ID)
 	})
 	archenet.OnPlayerMessage(server, func(from archenet.Player, say rules.Say) {
 		text := rules.ChatLimit.Cut(archenet.PlainText(strings.TrimSpace(say.Text)))
@@ -61,11 +61,6 @@ func Open(server *archenet.Server[rules.Input], world *ecs.World, settings rules
 			return
 		}
 		spoken[from.ID] = next
-		announce(rules.Chat{From: nameOf(from), Text: text, Spectator: from.Spectator})
+		announce(rules.Chat{From: names.of(from), Text: text, Spectator: from.Spectator})
 	})
-}
-
-// nameOf is a player's name, cut to fit [rules.Name].
-func nameOf(p archenet.Player) string {
-	return cmp.Or(rules.NameLimit.Cut(strings.TrimSpace(p.Name)), fmt.Sprint("player ", p.ID))
 }

@@ -98,3 +98,14 @@ func TestPlayersGetANamedBodyAndSpectatorsNothing(t *testing.T) {
 		assert.Equal(t, name, archenet.Get[rules.Name](match.World, owned[0]).Text)
 	}
 }
+
+func TestANameThatIsTakenGetsANumber(t *testing.T) {
+	match, heard := openRoom(t)
+	long := strings.Repeat("a", 20)
+	for _, c := range [][2]string{{"red", "red"}, {"red", "red (2)"}, {" red", "red (3)"}, {long, long}, {long, long[:16] + " (2)"}} {
+		player := join(t, match, archenet.ClientConfig{Name: c[0]})
+		require.NoError(t, archenet.Send(player, rules.Say{Text: "hi"}))
+		require.NoError(t, match.Run(time.Second))
+		assert.Equal(t, []rules.Chat{{Text: c[1] + " joined"}, {From: c[1], Text: "hi"}}, (*heard)[len(*heard)-2:])
+	}
+}

@@ -101,6 +101,10 @@ func TestBrowserTrimsWhatIsTypedIntoAFullField(t *testing.T) {
 	page.commit("4")
 	assert.Equal(t, "ab12efghijklmnopqrst", evaluate[string](page, field+".value"))
 	assert.Equal(t, 4, evaluate[int](page, field+".selectionStart"))
+
+	page.press(selectAll)
+	page.commit("   a\tb\u200bc")
+	assert.Equal(t, "a bc", evaluate[string](page, field+".value"))
 }
 
 func TestBrowserPlaysWithKeysAndTheMouse(t *testing.T) {
@@ -260,6 +264,25 @@ func TestBrowserOnAPhonePlaysByTouch(t *testing.T) {
 	}
 }
 
+func TestBrowserOnAPhoneShowsALongLineAndALongNameWhole(t *testing.T) {
+	m, page := startLive(t, 1), openTab(t)
+	name := strings.Repeat("W", 20)
+	page.do(chromedp.EmulateViewport(360, 640, chromedp.EmulateMobile, chromedp.EmulateTouch), chromedp.Navigate(m.URL+"?name="+name))
+	page.untilShown("#names", name)
+	m.do(func() {
+		bodyOf[rules.Position](m, name).Point = rules.Point{X: rules.Floor.Min.X + 1, Y: rules.Floor.Max.Y - 1}
+	})
+	page.say(strings.Repeat("long word ", 12))
+	page.untilShown("#chat", "long word")
+	for _, screen := range [][2]int64{{360, 640}, {640, 300}} {
+		page.do(chromedp.EmulateViewport(screen[0], screen[1], chromedp.EmulateMobile, chromedp.EmulateTouch))
+		page.until(fmt.Sprint("innerWidth == ", screen[0], " && chat.lastChild.getBoundingClientRect().top > chat.getBoundingClientRect().top - 1"))
+		assert.GreaterOrEqual(t, page.rectOf("#names .mine").X, -0.5)
+		page.until(`(h => h.scrollWidth <= h.clientWidth)(document.querySelector("#match h1"))`)
+	}
+	page.until(`getComputedStyle(chat).opacity < 0.5`) // it is over the player
+}
+
 func TestBrowserLeavesAndSwitchesBetweenWatchingAndPlaying(t *testing.T) {
 	m, page := startLive(t, 1), openTab(t)
 	page.join(m.URL, "me")
@@ -280,6 +303,7 @@ func TestBrowserLeavesAndSwitchesBetweenWatchingAndPlaying(t *testing.T) {
 		page.untilShown("#names", "me")
 		leave()
 		page.untilShown("#status", "You have left")
+		page.until(`document.activeElement.id == "play"`)
 		m.until("the player is gone", func() bool { return m.player("me").ID == 0 })
 		m.do(func() { assert.ErrorIs(t, m.left["me"], archenet.ErrLeft) })
 		page.click("#play")
@@ -288,7 +312,11 @@ func TestBrowserLeavesAndSwitchesBetweenWatchingAndPlaying(t *testing.T) {
 	page.click("#leave")
 	page.do(chromedp.Reload())
 	page.until(`!lobby.hidden && progress.hidden && !advice.textContent`)
+	assert.Equal(t, "me", evaluate[string](page, `document.querySelector("#name").value`))
 	m.do(func() { assert.Zero(t, m.aways) })
+
+	page.do(chromedp.Navigate(m.URL + "?spectate"))
+	page.untilShown("#vitals p", "Watching")
 }
 
 func TestBrowserHiddenKeepsItsPlaceAndFrozenComesBack(t *testing.T) {

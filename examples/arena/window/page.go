@@ -68,7 +68,7 @@ func (p *Page) Update(now time.Time, controls PageControls) (Frame, []Vertex) {
 	frame := Frame{Admitted: s.admitted, Connected: s.Client.State() == archenet.Playing, Chat: p.heard}
 	p.heard, p.mesh.vertices = nil, p.mesh.vertices[:0]
 	if !alive {
-		frame.End = explainEnd(s.Client.Err(), s.admitted)
+		frame.End = explainEnd(s.Client.Err(), s.admitted || s.isRejoining)
 		return frame, nil
 	}
 	if controls.Stage.X > 0 && controls.Stage.Y > 0 {

@@ -118,7 +118,7 @@ var advice = []struct {
 	{archenet.ErrRefused, "the server would not let you in. See to its reason below, or ask whoever runs it."},
 	{transport.ErrUntrusted, "the server and this page do not trust each other. Reload the page, or ask whoever runs it for its address."},
 	{transport.ErrNoAnswer, "the server did not answer. It may be down, or not accept this page. Check your connection, and try again."},
-	{transport.ErrTimeout, "the connection was lost. Check your network, and try again."},
+	{transport.ErrTimeout, "the connection was lost. The server may be down: check your network, and try again."},
 }
 
 func explainEnd(err error, admitted bool) *PageEnd {
@@ -126,8 +126,12 @@ func explainEnd(err error, admitted bool) *PageEnd {
 	if admitted {
 		headline = "Disconnected: "
 	}
+	cause := err
+	if admitted && errors.Is(err, transport.ErrNoAnswer) { // the server did answer this page before
+		cause = transport.ErrTimeout
+	}
 	for _, a := range advice {
-		if errors.Is(err, a.cause) {
+		if errors.Is(cause, a.cause) {
 			words = a.words
 			break
 		}

@@ -108,3 +108,35 @@ func TestAnEndSaysWhatThePlayerCanDo(t *testing.T) {
 	assert.Equal(t, "joining: "+archenet.ErrFull.Error(), full.Error)
 	assert.Contains(t, explainEnd(assert.AnError, true).Advice, "Disconnected: something went wrong. Try again")
 }
+
+func TestAServerThatStaysDownIsALostConnection(t *testing.T) {
+	v := openPage(t, xy(1000, 620))
+	s := v.page.session
+	s.Rejoin = func() (*archenet.Client[rules.Input], error) {
+		return archenet.NewClient(v.Network.Dialer(s.Shaper), rules.NewGame(rules.Settings{}), s.World)
+	}
+	require.True(t, v.frame.Connected)
+	s.Shaper.SetOutage(true)
+	for i := 0; v.frame.End == nil; i++ {
+		require.Less(t, i, 120*60)
+		v.frames(1)
+		require.Empty(t, v.frame.Chat, "nothing says that the player has joined afresh")
+	}
+	assert.False(t, v.frame.Connected)
+	assert.Contains(t, v.frame.End.Advice, "Disconnected: the connection was lost")
+}
+
+func TestPlayersShareATintOnlyWhenAllAreInUse(t *testing.T) {
+	tints := map[archenet.PlayerID]tint{}
+	assignTints(tints, []archenet.PlayerID{14, 1, 2})
+	assert.Equal(t, map[archenet.PlayerID]tint{1: playerTints[0], 2: playerTints[1], 14: playerTints[2]}, tints)
+
+	var players []archenet.PlayerID
+	for i := range 2 * len(playerTints) {
+		players = append(players, archenet.PlayerID(1+i*len(playerTints)))
+	}
+	assignTints(tints, players)
+	for i, player := range players {
+		assert.Equal(t, playerTints[i%len(playerTints)], tints[player])
+	}
+}

@@ -54,10 +54,16 @@ type scene struct {
 	players, flails, bolts []*body
 	// me is nil for a spectator.
 	me *body
+
+	owners []archenet.PlayerID
+	tints  map[archenet.PlayerID]tint
 }
 
 func newScene(world *ecs.World, client *archenet.Client[rules.Input]) scene {
-	return scene{client: client, world: world, placed: generic.NewFilter1[rules.Position](), bodies: map[ecs.Entity]*body{}}
+	return scene{
+		client: client, world: world, placed: generic.NewFilter1[rules.Position](),
+		bodies: map[ecs.Entity]*body{}, tints: map[archenet.PlayerID]tint{},
+	}
 }
 
 func has[T any](s *scene, e ecs.Entity) bool { return archenet.Get[T](s.world, e) != nil }
@@ -99,7 +105,7 @@ func (s *scene) update(now time.Time, l drawOptions) {
 			b = &body{entity: e, at: at, facing: at.Toward(rules.Point{})}
 			s.bodies[e] = b
 		}
-		b.tint, b.mine = tintOf(read[archenet.Owner](s, b).Player), has[archenet.Mine](s, e)
+		b.mine = has[archenet.Mine](s, e)
 		b.move(at, now)
 		switch {
 		case has[rules.Fighter](s, e):
@@ -117,6 +123,19 @@ func (s *scene) update(now time.Time, l drawOptions) {
 		if !b.seen.Equal(now) {
 			delete(s.bodies, e)
 		}
+	}
+	s.tintBodies()
+}
+
+// tintBodies gives each body its owner's tint. A bolt that outlives its owner keeps the one that it had.
+func (s *scene) tintBodies() {
+	s.owners = s.owners[:0]
+	for _, b := range s.players {
+		s.owners = append(s.owners, read[archenet.Owner](s, b).Player)
+	}
+	assignTints(s.tints, s.owners)
+	for _, b := range s.bodies {
+		b.tint = cmp.Or(s.tints[read[archenet.Owner](s, b).Player], b.tint, dimInk)
 	}
 }
 

@@ -16,6 +16,8 @@ type session struct {
 	// hear is given each line of chat.
 	hear     func(rules.Chat)
 	admitted bool
+	// isRejoining is true from the loss of the player's place until a server admits them again.
+	isRejoining bool
 
 	drawOptions drawOptions
 	scene       scene
@@ -53,6 +55,10 @@ func (s *session) update(now time.Time) bool {
 	err := s.Client.Update(now)
 	alive := err == nil || s.rejoin(err)
 	s.admitted = s.admitted || s.Client.Player() != 0
+	if s.admitted && s.isRejoining {
+		s.isRejoining = false
+		s.hear(rules.Chat{Text: "Your place was gone, so you have joined afresh. Anything that you said meanwhile was not sent."})
+	}
 	s.scene.update(now, s.drawOptions)
 	if s.graphs.due(now) {
 		s.graphs.add(now, s.Client.Stats())
@@ -69,9 +75,8 @@ func (s *session) rejoin(cause error) bool {
 	if err != nil {
 		return false
 	}
-	s.Client = client
+	s.Client, s.isRejoining = client, true
 	s.listen()
-	s.hear(rules.Chat{Text: "Your place was gone, so you are joining afresh."})
 	return true
 }
 
@@ -104,11 +109,14 @@ func (s *session) gauges() []gauge {
 func (s *session) notice() (headline, detail string) {
 	switch s.Client.State() {
 	case archenet.Connecting, archenet.Loading:
+		if s.isRejoining {
+			return "Reconnecting", "Waiting for the server."
+		}
 		return "Joining", "Waiting for the server."
 	case archenet.Reconnecting:
-		return "Reconnecting", "The server is silent. It keeps your place for a while."
+		return "Reconnecting", "The server is silent. If it is still running, it keeps your place for a while."
 	case archenet.Closed:
-		if !s.admitted {
+		if !s.admitted && !s.isRejoining {
 			return "Could not join", archenet.PlainText(s.Client.Err().Error())
 		}
 		return "Disconnected", archenet.PlainText(s.Client.Err().Error())

@@ -1,6 +1,8 @@
 package window
 
 import (
+	"slices"
+
 	"github.com/archenet/archenet"
 	"github.com/archenet/archenet/examples/arena/rules"
 )
@@ -66,6 +68,21 @@ var (
 	}
 )
 
-func tintOf(player archenet.PlayerID) tint {
-	return playerTints[(player-1)%archenet.PlayerID(len(playerTints))]
+// assignTints gives each player the tint for their ID, or the next free one if a player with a lower ID has that.
+// So all who see the same players agree. Once every tint is in use, they repeat.
+func assignTints(tints map[archenet.PlayerID]tint, players []archenet.PlayerID) {
+	clear(tints)
+	slices.Sort(players)
+	var taken uint64
+	for i, player := range players {
+		if i%len(playerTints) == 0 {
+			taken = 0
+		}
+		index := (player - 1) % archenet.PlayerID(len(playerTints))
+		for taken&(1<<index) != 0 {
+			index = (index + 1) % archenet.PlayerID(len(playerTints))
+		}
+		taken |= 1 << index
+		tints[player] = playerTints[index]
+	}
 }

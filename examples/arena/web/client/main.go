@@ -7,8 +7,10 @@ package main
 import (
 	"encoding/json"
 	"math/rand/v2"
+	"strings"
 	"syscall/js"
 	"time"
+	"unicode"
 	"unsafe"
 
 	"github.com/mlange-42/arche/ecs"
@@ -96,8 +98,12 @@ func (c *client) update(controlsJSON string) []any {
 	return []any{string(frameJSON), c.vertices.Call("subarray", 0, len(bytes))}
 }
 
+// pastedSpaces mends the invisible characters that come with pasted text.
+var pastedSpaces = strings.NewReplacer("\t", " ", "\u200b", "", "\ufeff", "")
+
 // cut returns what a field may keep of the text before its caret.
 func cut(limit rules.TextLimit, before, after string) string {
+	before = strings.TrimLeftFunc(pastedSpaces.Replace(before), unicode.IsSpace)
 	return limit.CutBefore(archenet.PlainText(before), after)
 }
 

@@ -95,14 +95,15 @@ async function join(wanted) {
 }
 
 // end says goodbye if the client has not ended already, and goes back to the form. If the server may still be keeping
-// the place, so does the tab.
+// the place, so does the tab. Otherwise it keeps only the name.
 function end(advice, cause, mayReturn = false) {
   if (isRunning) departure = new Promise(client.leave);
   session = null;
   isRunning = false;
-  if (!mayReturn) storedSession.write(null);
+  if (!mayReturn) storedSession.write({ name: element("name").value });
   clearMatch();
   showLobby(advice, cause);
+  element("play").focus();
 }
 
 function leave() {
@@ -175,11 +176,11 @@ function sessionFor(name, spectate) {
   return { ...stored, next: stored.name === name && stored.spectate === spectate ? null : asked };
 }
 
-// ?name=NAME skips the form. It is taken out of the address, which can then be reloaded or passed to a friend.
+// ?name=NAME and ?spectate skip the form. They are taken out of the address, which can then be reloaded or passed to a friend.
 const query = new URLSearchParams(location.search);
-if (query.has("name")) {
+if (query.has("name") || query.has("spectate")) {
   history.replaceState(null, "", location.pathname);
-  join(sessionFor(query.get("name"), query.has("spectate")));
+  join(sessionFor(query.get("name") ?? "", query.has("spectate")));
 } else if (resumableSession()) {
   join(resumableSession());
 } else {

@@ -28,7 +28,7 @@ function showNames(names) {
     setText(plate.firstChild, name.Text);
     plate.classList.toggle("mine", name.Mine);
     plate.style.color = name.Colour;
-    plate.style.transform = `translate(${name.X}px, ${name.Y}px)`;
+    plate.style.transform = `translate(clamp(50%, ${name.X}px, 100cqw - 50%), ${name.Y}px)`; // within the stage;
   });
 }
 
@@ -44,10 +44,27 @@ function makeNotice(text) {
   return name ? make("p", "server", make("bdi", "", name), news) : make("p", "server", text);
 }
 
+// The log grows to show the whole of its newest line, however that wraps.
+const newestLine = new ResizeObserver(([{ target }]) => {
+  element("chat").style.minHeight = `${target.offsetHeight}px`;
+});
+
+// dimChatOverPlayer lets the player see themselves through the log. They stand just below their name.
+function dimChatOverPlayer() {
+  const reach = 40, name = document.querySelector("#names .mine")?.getBoundingClientRect();
+  const covers = (line) => {
+    const { left, right, top, bottom } = line.getBoundingClientRect();
+    return left < name.right && right > name.left && top < name.bottom + reach && bottom > name.top;
+  };
+  element("chat").classList.toggle("dim", Boolean(name) && [...element("chat").children].some(covers));
+}
+
 function showLine({ From, Text, Spectator }) {
   const line = From ? make("p", "", make("bdi", "from", From), ": ", make("bdi", "", Text)) : makeNotice(Text);
   if (Spectator) line.prepend(make("span", "badge", "spectator"));
   element("chat").append(line);
+  newestLine.disconnect();
+  newestLine.observe(line);
   if (element("chat").children.length > chatLines) element("chat").firstChild.remove();
 }
 
@@ -70,6 +87,7 @@ function showPanel(panel) {
   setText(element("ahead"), panel.Ahead);
   setText(element("behind"), panel.Behind);
   showScores(panel.Scores ?? []);
+  dimChatOverPlayer();
   panel.Curves.forEach((curve, i) => {
     setText(all(".graph output")[i], curve.Label);
     all(".graph polyline")[i].setAttribute("points", curve.Points);
