@@ -98,8 +98,8 @@ func openPage(t *testing.T, program string, arguments func(profile string) []str
 func (p *page) start(t *testing.T, next task, handler http.Handler) {
 	next.Name = filepath.Base(t.Name())
 	if next.URL == "" {
-		next.URL = p.url + "/" + next.Name
-		p.routes.Handle("/"+next.Name, handler)
+		next.URL = "/" + next.Name
+		p.routes.Handle(next.URL, handler)
 	}
 	select {
 	case p.tasks <- next:

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"strings"
 	"syscall/js"
 )
 
@@ -21,6 +22,14 @@ func checkSupported() error {
 		return fmt.Errorf("%w: this browser has no WebTransport", errors.ErrUnsupported)
 	}
 	return nil
+}
+
+// absolute puts the page's origin before a path.
+func absolute(url string) string {
+	if location := js.Global().Get("location"); location.Truthy() && strings.HasPrefix(url, "/") && !strings.HasPrefix(url, "//") {
+		return location.Get("origin").String() + url
+	}
+	return url
 }
 
 // httpClient is nil, since the browser makes the requests.

@@ -20,6 +20,9 @@ import (
 	"github.com/archenet/archenet/transport/internal/peer"
 )
 
+// absolute changes nothing, since only a page has an origin.
+func absolute(url string) string { return url }
+
 func httpClient(trusted *tls.Config) *http.Client {
 	return &http.Client{Transport: &http.Transport{TLSClientConfig: trusted, Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true}}
 }

@@ -25,9 +25,11 @@ type dialer struct {
 // there for the listener's address, so it has the right hashes after a rotation or a restart. It also takes a
 // [Listener.Address], which lasts until the second rotation, and then gives transport.ErrFingerprint.
 //
+// In a page, a path such as "/play" is on the page's own site.
+//
 // A browser does not say why a session failed, so there a wrong or expired certificate shows as transport.ErrNoAnswer.
 func Dialer(address string, config Config) transport.Dialer {
-	t, err := parseTarget(address)
+	t, err := parseTarget(absolute(address))
 	if err != nil {
 		return dialer{err: fmt.Errorf("%w: bad address: %w", transport.ErrNoAnswer, err)}
 	}

@@ -32,11 +32,12 @@ type FallbackDialer struct {
 }
 
 // NewFallbackDialer returns a dialer for the URL of a [Listener.Handler], with any of the schemes http, https, ws and wss.
-// It works natively too, and with a server that has only a ws.Listener at that URL.
+// In a page, a path such as "/play" is on the page's own site. It works natively too,
+// and with a server that has only a ws.Listener at that URL.
 func NewFallbackDialer(url string, config Config) *FallbackDialer {
 	return &FallbackDialer{
 		webTransport: Dialer(url, config), limits: peer.Limits(config.Limits),
-		webSocket: ws.Dialer(url, ws.Config{Limits: config.Limits, Shaper: config.Shaper, HTTPClient: httpClient(config.TLS)}),
+		webSocket: ws.Dialer(absolute(url), ws.Config{Limits: config.Limits, Shaper: config.Shaper, HTTPClient: httpClient(config.TLS)}),
 	}
 }
 

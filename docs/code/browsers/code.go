@@ -30,7 +30,7 @@ func Welcome(server *archenet.Server[Input]) error {
 
 // Join starts a browser's client.
 func Join(game *archenet.Game[Input], world *ecs.World) (*archenet.Client[Input], error) {
-	dialer := webtransport.NewFallbackDialer("https://example.com/play", webtransport.Config{})
+	dialer := webtransport.NewFallbackDialer("/play", webtransport.Config{})
 	client, err := archenet.NewClient(dialer, game, world)
 	if err != nil {
 		return nil, err
