@@ -279,8 +279,8 @@ func TestBrowserOnAPhoneShowsALongLineAndALongNameWhole(t *testing.T) {
 		page.until(fmt.Sprint("innerWidth == ", screen[0], " && chat.lastChild.getBoundingClientRect().top > chat.getBoundingClientRect().top - 1"))
 		assert.GreaterOrEqual(t, page.rectOf("#names .mine").X, -0.5)
 		page.until(`(h => h.scrollWidth <= h.clientWidth)(document.querySelector("#match h1"))`)
+		page.until(`chat.matches(".dim") && getComputedStyle(chat).opacity < 0.5 == innerWidth > innerHeight`) // upright, it covers nothing
 	}
-	page.until(`getComputedStyle(chat).opacity < 0.5`) // it is over the player
 }
 
 func TestBrowserLeavesAndSwitchesBetweenWatchingAndPlaying(t *testing.T) {
