@@ -184,8 +184,8 @@ func (s *sidecar) keepUpToDate(ctx context.Context) {
 func (s *sidecar) publish(ctx context.Context, status gameServerStatus) error {
 	current := s.listing(status)
 	listed, draining := current.String(), strconv.FormatBool(current.Draining)
-	// Lobbies hear of a drain at once.
-	isDue := time.Since(s.listedAt) >= s.config.ListInterval || draining != s.written[drainingLabel]
+	// Lobbies hear of a drain at once, and a list that was refused is tried again at once.
+	isDue := time.Since(s.listedAt) >= s.config.ListInterval || draining != s.written[drainingLabel] || s.written[listingAnnotation] == ""
 	labelErr := cmp.Or(s.write(ctx, drainingLabel, draining), s.write(ctx, idLabel, s.id))
 	var listErr error
 	if isDue && listed != s.written[listingAnnotation] {

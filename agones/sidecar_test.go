@@ -140,7 +140,7 @@ func TestADrainIsLabelledEvenIfAnnotationsAreRefused(t *testing.T) {
 		})
 		p := startPod(t, server, Config{})
 		p.play("den", time.Hour)
-		time.Sleep(time.Second)
+		time.Sleep(750 * time.Millisecond)
 
 		refuses.Store(true)
 		p.terminate()
