@@ -14,6 +14,7 @@ import (
 	"github.com/archenet/archenet"
 	"github.com/archenet/archenet/internal/runner"
 	"github.com/archenet/archenet/nettest"
+	"github.com/archenet/archenet/transport"
 )
 
 // crownOf returns the parent that a world gives e, or zero.
@@ -160,4 +161,24 @@ func TestNoClientEverHasAChildWithoutItsParent(t *testing.T) {
 	require.NoError(t, m.Converge(20*time.Second))
 	assert.Len(t, drawnTrees(ann.World), 2*len(parents))
 	assert.Greater(t, checked, 10_000)
+}
+
+func TestAChildThatTheServerGivesToAParentWhoseRemovalIsPredictedGoesWithIt(t *testing.T) {
+	m := startTown(t, newTown(), nettest.Config{}, 2)
+	ann, bob := m.Clients[0], m.Clients[1]
+	submit(t, bob, Plant{1})
+	submit(t, bob, Plant{2})
+	require.NoError(t, m.Run(time.Second))
+	ann.Shaper.SetLink(transport.Link{Latency: 200 * time.Millisecond})
+	require.NoError(t, m.Run(3*time.Second))
+	hers, his := drawnTrees(ann.World), drawnTrees(bob.World)
+	submit(t, bob, Graft{his[0], his[1]})
+	submit(t, ann, Fell{hers[1]})
+	for range 120 {
+		require.NoError(t, m.Step())
+		parent := crownOf(ann.World, hers[0])
+		require.True(t, parent.IsZero() || archenet.Get[Tree](ann.World, parent) != nil)
+	}
+	require.NoError(t, m.Converge(time.Second))
+	assert.Empty(t, drawnTrees(ann.World))
 }

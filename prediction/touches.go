@@ -167,6 +167,26 @@ func (p *Predictor) layTouches() {
 			p.only(c.component).Store(c.entity, c.after)
 		}
 	}
+	if p.world.Family.IsUsed() {
+		p.removeNewChildren()
+	}
+}
+
+// removeNewChildren extends each pending removal to the watched children that the server has given its entity since.
+func (p *Predictor) removeNewChildren() {
+	w, ts := p.world, &p.touches
+	for i := 0; i < len(ts.pending); i++ {
+		removal := ts.pending[i]
+		if removal.component != nil || !w.Alive(removal.entity) {
+			continue
+		}
+		for _, child := range w.Family.AppendChildren(nil, removal.entity) {
+			if w.Directory.ID(child) != 0 && p.trackingOf(child) == nil {
+				p.hide(child)
+				ts.pending = append(ts.pending, change{thing: thing{entity: child}, madeAt: removal.madeAt, settledAt: removal.settledAt})
+			}
+		}
+	}
 }
 
 // liftTouches gives all that has been touched the server's newest value.
