@@ -284,7 +284,8 @@ func BenchmarkMinuteOfEightFightingBots(b *testing.B) {
 }
 
 func TestFramesAreRightWithoutLossAndNearlyAllRightOnAPoorLink(t *testing.T) {
-	for on, limit := range map[row]float64{lan: 0, good: 0, poor: 0.001} {
+	// On the poor link the mean is 0.1%. Glitches come in runs, so one match may have half of that, or twice.
+	for on, limit := range map[row]float64{lan: 0, good: 0, poor: 0.0025} {
 		inParallel(t, on.name, func(t *testing.T) {
 			config := eightBots(on, rules.Settings{})
 			config.Explain = true
