@@ -10,6 +10,7 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/archenet/archenet/internal/admission"
 	"github.com/archenet/archenet/internal/mailbox"
 	"github.com/archenet/archenet/internal/protocol"
 	"github.com/archenet/archenet/transport"
@@ -95,10 +96,10 @@ func (c ServerConfig) withDefaults() (ServerConfig, error) {
 	if c.MaxLocalPlayers > protocol.MaxLocalPlayers {
 		return c, fmt.Errorf("archenet: ServerConfig.MaxLocalPlayers is %d: keep it to %d", c.MaxLocalPlayers, protocol.MaxLocalPlayers)
 	}
-	c.MaxPlayers = cmp.Or(c.MaxPlayers, 1024)
+	c.MaxPlayers = cmp.Or(c.MaxPlayers, admission.DefaultMaxPlayers)
 	c.MaxLocalPlayers = cmp.Or(c.MaxLocalPlayers, 1)
-	c.AdmitTimeout = cmp.Or(c.AdmitTimeout, 20*time.Second)
-	c.MaxApplicants = cmp.Or(c.MaxApplicants, 512)
+	c.AdmitTimeout = cmp.Or(c.AdmitTimeout, admission.DefaultTimeout)
+	c.MaxApplicants = cmp.Or(c.MaxApplicants, admission.DefaultMaxApplicants)
 	c.ResumeWindow = max(0, min(24*time.Hour, cmp.Or(c.ResumeWindow, protocol.DefaultResumeWindow)))
 	c.Budget = cmp.Or(c.Budget, 1_000_000)
 	c.MaxRewind = cmp.Or(c.MaxRewind, 500*time.Millisecond)

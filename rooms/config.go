@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/archenet/archenet"
+	"github.com/archenet/archenet/internal/admission"
 )
 
 // Config holds a host's settings. The zero value suits most games.
@@ -60,11 +61,8 @@ func (c Config) withDefaults() (Config, error) {
 	c.EmptyTimeout = cmp.Or(c.EmptyTimeout, 30*time.Second)
 	c.HangTimeout = cmp.Or(c.HangTimeout, 10*time.Second)
 	c.Server.Logger = cmp.Or(c.Server.Logger, slog.New(slog.DiscardHandler))
-	c.Server.MaxPlayers = cmp.Or(c.Server.MaxPlayers, defaultMaxPlayers)
-	c.Server.MaxApplicants = cmp.Or(c.Server.MaxApplicants, 512)
-	c.Server.AdmitTimeout = cmp.Or(c.Server.AdmitTimeout, 20*time.Second)
+	c.Server.MaxPlayers = cmp.Or(c.Server.MaxPlayers, admission.DefaultMaxPlayers)
+	c.Server.MaxApplicants = cmp.Or(c.Server.MaxApplicants, admission.DefaultMaxApplicants)
+	c.Server.AdmitTimeout = cmp.Or(c.Server.AdmitTimeout, admission.DefaultTimeout)
 	return c, nil
 }
-
-// defaultMaxPlayers is the default of [archenet.ServerConfig].
-const defaultMaxPlayers = 1024

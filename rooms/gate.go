@@ -3,31 +3,10 @@ package rooms
 import (
 	"bytes"
 	"context"
-	"errors"
-	"fmt"
-	"runtime/debug"
-	"sync/atomic"
 
 	"github.com/archenet/archenet"
-	"github.com/archenet/archenet/internal/protocol"
+	"github.com/archenet/archenet/internal/admission"
 )
-
-// gate asks the game's hooks about a client whose room is not open, so that only one who may join can open it.
-type gate struct {
-	// running counts the calls that have not returned, whether or not anybody still waits for them.
-	running atomic.Int64
-}
-
-// question is one client's turn at the gate.
-type question struct {
-	answers chan answer
-	cancel  context.CancelFunc
-}
-
-type answer struct {
-	pass *pass
-	err  error
-}
 
 // pass is the hooks' yes. The room's server is given it in place of a second call, since a hook may use up a token.
 type pass struct {
@@ -44,32 +23,15 @@ const (
 	hookKinds
 )
 
-func (g *gate) ask(h *Host, who archenet.Applicant) *question {
-	hooks := &h.config.Server
-	ctx, cancel := context.WithTimeout(context.Background(), hooks.AdmitTimeout)
-	q := &question{answers: make(chan answer, 1), cancel: cancel}
-	call := func() {
-		result := answer{err: errors.New("admission failed")}
-		defer func() {
-			// The token is a stranger's, and must not be able to stop the process.
-			if cause := recover(); cause != nil {
-				h.log.Error("the admission hook panicked", "panic", protocol.PlainText(fmt.Sprint(cause)), "stack", string(debug.Stack()))
-			}
-			g.running.Add(-1)
-			q.answers <- result
-		}()
-		result = askHooks(ctx, hooks, who)
-	}
-	g.running.Add(1)
-	if h.isVirtual {
-		call()
-	} else {
-		go call()
-	}
-	return q
+// askGate asks the game's hooks about a client whose room is not open, so that only one who may join can open it.
+func (rt *router) askGate(who archenet.Applicant) *admission.Question[*pass] {
+	h := rt.host
+	return rt.gate.Ask(h.config.Server.AdmitTimeout, h.isVirtual, h.log, func(ctx context.Context) (*pass, error) {
+		return askHooks(ctx, &h.config.Server, who)
+	})
 }
 
-func askHooks(ctx context.Context, hooks *archenet.ServerConfig, who archenet.Applicant) answer {
+func askHooks(ctx context.Context, hooks *archenet.ServerConfig, who archenet.Applicant) (*pass, error) {
 	passed := &pass{who: who}
 	var err error
 	if hooks.Admit != nil {
@@ -78,7 +40,7 @@ func askHooks(ctx context.Context, hooks *archenet.ServerConfig, who archenet.Ap
 	if err == nil && hooks.SignIn != nil {
 		passed.admission, err = hooks.SignIn(ctx, who)
 	}
-	return answer{passed, err}
+	return passed, err
 }
 
 // wrapHooks has the host's hooks, in a room's Config, see the room's own name and skip a client who has a pass.

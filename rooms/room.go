@@ -11,6 +11,7 @@ import (
 	"github.com/mlange-42/arche/ecs"
 
 	"github.com/archenet/archenet"
+	"github.com/archenet/archenet/internal/admission"
 )
 
 // Room is one match in a host. Use it only from the function that opens it, and from the room's hooks and systems.
@@ -125,7 +126,7 @@ func followPlayers[I any](room *Room, s *archenet.Server[I], config *archenet.Se
 	})
 	mu.Lock()
 	defer mu.Unlock()
-	room.maxPlayers = cmp.Or(config.MaxPlayers, defaultMaxPlayers)
+	room.maxPlayers = cmp.Or(config.MaxPlayers, admission.DefaultMaxPlayers)
 	room.hasAccounts = config.SignIn != nil
 	for _, restored := range s.Players() {
 		room.accounts[restored.ID], room.hasHadPlayer = s.AccountOf(restored), true

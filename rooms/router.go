@@ -2,7 +2,6 @@ package rooms
 
 import (
 	"bytes"
-	"fmt"
 	"net/netip"
 	"slices"
 	"time"
@@ -14,18 +13,11 @@ import (
 	"github.com/archenet/archenet/transport"
 )
 
-const (
-	// helloGrace is how long a silent connection keeps its place while others wait for one.
-	helloGrace = 2 * time.Second
-	// helloBytesPerPass keeps a crowd's hellos from holding up the host's loop. The rest wait for the next pass.
-	helloBytesPerPass = 256 << 10
-)
-
 // router takes each connection from a listener to the room that its hello names. Only the host's loop uses it.
 type router struct {
 	host     *Host
 	arrivals []*arrival
-	gate     gate
+	gate     admission.Asker[*pass]
 	// helloBytes is how much this pass has parsed.
 	helloBytes int
 }
@@ -35,7 +27,7 @@ type arrival struct {
 	conn transport.Conn
 	// since is when it connected, and then when it said hello.
 	since time.Time
-	// isSilent is whether its hello was over helloGrace late when it was last looked for.
+	// isSilent is whether its hello was over admission.HelloGrace late when it was last looked for.
 	isSilent bool
 
 	// hello is nil until it has come, and then who and isResume are set too.
@@ -43,7 +35,7 @@ type arrival struct {
 	who      archenet.Applicant
 	isResume bool
 	// question is set while the game's hooks are asked, and pass once they have said yes.
-	question *question
+	question *admission.Question[*pass]
 	pass     *pass
 	// room is the one that it waits for.
 	room *Room
@@ -53,9 +45,7 @@ type arrival struct {
 func (a *arrival) sayGoodbye(end *archenet.EndError) {
 	a.done = true
 	protocol.SayGoodbye(a.conn, end)
-	if a.question != nil {
-		a.question.cancel()
-	}
+	a.question.Cancel()
 }
 
 func (rt *router) update() {
@@ -89,15 +79,11 @@ func (rt *router) acceptFrom(listener transport.Listener) {
 			return
 		}
 		if silent >= 0 {
-			rt.turnAway(rt.arrivals[silent], rt.tooManyApplicants())
+			rt.turnAway(rt.arrivals[silent], admission.TooManyApplicants(rt.host.config.Server.MaxApplicants))
 			rt.arrivals = slices.Delete(rt.arrivals, silent, silent+1)
 		}
 		rt.arrivals = append(rt.arrivals, &arrival{conn: conn, since: rt.host.now})
 	}
-}
-
-func (rt *router) tooManyApplicants() *archenet.EndError {
-	return protocol.Ended(archenet.ErrFull, fmt.Sprintf("those who are joining are over MaxApplicants, %d", rt.host.config.Server.MaxApplicants))
 }
 
 func (rt *router) turnAway(a *arrival, end *archenet.EndError) {
@@ -131,7 +117,7 @@ func (rt *router) advance(a *arrival) *archenet.EndError {
 		return nil
 	}
 	if now.Sub(a.since) > timeout {
-		return protocol.Ended(archenet.ErrRefused, fmt.Sprintf("admission took more than %v", timeout))
+		return admission.TooSlow(timeout)
 	}
 	if refusal := rt.readHello(a); refusal != nil || a.hello == nil {
 		return refusal
@@ -145,9 +131,9 @@ func (rt *router) advance(a *arrival) *archenet.EndError {
 }
 
 func (rt *router) readHello(a *arrival) *archenet.EndError {
-	for a.hello == nil && rt.helloBytes < helloBytesPerPass {
+	for a.hello == nil && rt.helloBytes < admission.HelloBytesPerUpdate {
 		lane, packet, ok := a.conn.Receive()
-		a.isSilent = !ok && rt.host.now.Sub(a.since) > helloGrace
+		a.isSilent = !ok && rt.host.now.Sub(a.since) > admission.HelloGrace
 		if !ok {
 			break
 		}
@@ -187,24 +173,18 @@ func (rt *router) findRoom(a *arrival) *archenet.EndError {
 		if needsPass, refusal := rt.claimRoom(a); !needsPass {
 			return refusal
 		}
-		// A call that outlasts its client still counts, or leaving and coming back would start any number.
-		if rt.gate.running.Load() >= int64(rt.host.config.Server.MaxApplicants) {
-			return rt.tooManyApplicants()
+		if refusal := rt.gate.CheckRoom(rt.host.config.Server.MaxApplicants); refusal != nil {
+			return refusal
 		}
-		a.question = rt.gate.ask(rt.host, a.who)
+		a.question = rt.askGate(a.who)
 	}
-	select {
-	case answer := <-a.question.answers:
-		a.question.cancel()
-		a.question, a.pass = nil, answer.pass
-		if answer.err != nil {
-			return protocol.Refusal(answer.err)
-		}
-		_, refusal := rt.claimRoom(a)
+	passed, isAnswered, refusal := a.question.Poll()
+	if !isAnswered || refusal != nil {
 		return refusal
-	default:
-		return nil
 	}
+	a.question, a.pass = nil, passed
+	_, refusal = rt.claimRoom(a)
+	return refusal
 }
 
 // claimRoom has a connection wait for the room that it named, which is opened if the connection has a pass.

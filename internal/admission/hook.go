@@ -2,18 +2,13 @@ package admission
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
-	"runtime/debug"
-	"sync/atomic"
 	"time"
 
 	"github.com/archenet/archenet/ecs"
 	"github.com/archenet/archenet/internal/protocol"
 )
-
-var errHookFailed = errors.New("admission failed")
 
 // Applicant has the same fields as the root package's, which documents them.
 type Applicant struct {
@@ -57,65 +52,18 @@ type Hook struct {
 	// Inline calls Admit on the caller's goroutine.
 	Inline bool
 
-	// running counts the calls of Admit that have not returned, whether or not anybody still waits for them.
-	running atomic.Int64
+	asker Asker[Grant]
 }
 
-// question is one call of the hook.
-type question struct {
-	answers chan answer
-	cancel  context.CancelFunc
-}
-
-type answer struct {
-	Grant
-	err error
-}
-
-// poll reports false until the hook has answered. A nil question has no answer.
-func (q *question) poll() (grant Grant, isAnswered bool, refusal *protocol.EndError) {
-	if q == nil {
-		return Grant{}, false, nil
-	}
-	select {
-	case a := <-q.answers:
-		q.cancel()
-		if a.err != nil {
-			return Grant{}, true, protocol.Refusal(a.err)
-		}
-		return a.Grant, true, nil
-	default:
-		return Grant{}, false, nil
-	}
-}
-
-func (h *Hook) ask(who Applicant, trusted bool, log *slog.Logger) *question {
-	ctx, cancel := context.WithTimeout(context.Background(), h.Timeout)
-	q := &question{answers: make(chan answer, 1), cancel: cancel}
+func (h *Hook) ask(who Applicant, trusted bool, log *slog.Logger) *Question[Grant] {
 	if h.Admit == nil || trusted {
-		q.answers <- answer{}
-		return q
+		return granted()
 	}
-	call := func() {
-		a := answer{err: errHookFailed}
-		defer func() {
-			// The token is a stranger's, and must not be able to stop the match.
-			if cause := recover(); cause != nil {
-				log.Error("the admission hook panicked", "panic", protocol.PlainText(fmt.Sprint(cause)), "stack", string(debug.Stack()))
-			}
-			h.running.Add(-1)
-			q.answers <- a
-		}()
-		a.Grant, a.err = h.Admit(ctx, who)
-		if a.err == nil && len(a.Account) > maxAccountBytes {
-			a.err = fmt.Errorf("the account has %d bytes, and may have %d", len(a.Account), maxAccountBytes)
+	return h.asker.Ask(h.Timeout, h.Inline, log, func(ctx context.Context) (Grant, error) {
+		grant, err := h.Admit(ctx, who)
+		if err == nil && len(grant.Account) > maxAccountBytes {
+			err = fmt.Errorf("the account has %d bytes, and may have %d", len(grant.Account), maxAccountBytes)
 		}
-	}
-	h.running.Add(1)
-	if h.Inline {
-		call()
-	} else {
-		go call()
-	}
-	return q
+		return grant, err
+	})
 }

@@ -5,7 +5,6 @@ package admission
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"log/slog"
 	"slices"
 	"time"
@@ -15,13 +14,7 @@ import (
 	"github.com/archenet/archenet/transport"
 )
 
-const (
-	// helloGrace is how long a silent applicant keeps its place while others wait for one.
-	helloGrace = 2 * time.Second
-	// helloBytesPerUpdate keeps a crowd's hellos from holding up the tick. The rest wait for the next Update.
-	helloBytesPerUpdate = 256 << 10
-	maxNameBytes        = 64
-)
+const maxNameBytes = 64
 
 // JoinsPerUpdate returns how many players one Update may let in, at a tick rate. A join costs far more than a tick of
 // play, since the player is sent the whole world. A server that falls behind has fewer Updates, and so admits more slowly.
@@ -83,10 +76,10 @@ type applicant struct {
 	Arrival
 	// since is when it connected, and then when it said hello.
 	since time.Time
-	// isSilent is whether its hello was over helloGrace late when it was last looked for.
+	// isSilent is whether its hello was over HelloGrace late when it was last looked for.
 	isSilent bool
 	// question is set once the hello has come.
-	question *question
+	question *Question[Grant]
 	// isApproved is whether the hook has said yes, so that the applicant waits only for its turn.
 	isApproved bool
 	// done is set before the game's hooks run, so that an applicant is never taken twice, even if one of them panics.
@@ -96,9 +89,7 @@ type applicant struct {
 func (a *applicant) refuse(end *protocol.EndError) {
 	a.done = true
 	protocol.SayGoodbye(a.Conn, end)
-	if a.question != nil {
-		a.question.cancel()
-	}
+	a.question.Cancel()
 }
 
 // Update takes each connection as far as it can go.
@@ -155,15 +146,11 @@ func (q *Queue) acceptFrom(listener transport.Listener) {
 			return
 		}
 		if silent >= 0 {
-			q.turnAway(q.applicants[silent], q.tooManyApplicants())
+			q.turnAway(q.applicants[silent], TooManyApplicants(q.MaxApplicants))
 			q.applicants = slices.Delete(q.applicants, silent, silent+1)
 		}
 		q.applicants = append(q.applicants, &applicant{Arrival: Arrival{Conn: conn, IsHost: q.Trusted != nil && listener == q.Trusted}, since: q.now})
 	}
-}
-
-func (q *Queue) tooManyApplicants() *protocol.EndError {
-	return protocol.Ended(protocol.ErrFull, fmt.Sprintf("those who are joining are over MaxApplicants, %d", q.MaxApplicants))
 }
 
 func (q *Queue) turnAway(a *applicant, end *protocol.EndError) {
@@ -179,9 +166,9 @@ func (q *Queue) advance(a *applicant) *protocol.EndError {
 		a.refuse(protocol.Ended(protocol.ErrLeft, ""))
 		return nil
 	}
-	for a.question == nil && q.helloBytes < helloBytesPerUpdate {
+	for a.question == nil && q.helloBytes < HelloBytesPerUpdate {
 		lane, packet, ok := a.Conn.Receive()
-		a.isSilent = !ok && q.now.Sub(a.since) > helloGrace
+		a.isSilent = !ok && q.now.Sub(a.since) > HelloGrace
 		if !ok {
 			break
 		}
@@ -193,7 +180,7 @@ func (q *Queue) advance(a *applicant) *protocol.EndError {
 			return refusal
 		}
 	}
-	if grant, isAnswered, refusal := a.question.poll(); refusal != nil {
+	if grant, isAnswered, refusal := a.question.Poll(); refusal != nil {
 		return refusal
 	} else if isAnswered {
 		a.Grant, a.isApproved = grant, true
@@ -202,7 +189,7 @@ func (q *Queue) advance(a *applicant) *protocol.EndError {
 		return q.joinInTurn(a)
 	}
 	if q.now.Sub(a.since) > q.Hook.Timeout {
-		return q.tooSlow()
+		return TooSlow(q.Hook.Timeout)
 	}
 	return nil
 }
@@ -265,13 +252,12 @@ func (q *Queue) returnToPlace(a *applicant) (isSettled bool) {
 }
 
 // ask calls the hook, unless there is no room for the applicant or for the call.
-func (q *Queue) ask(who Applicant, isHost bool) (*question, *protocol.EndError) {
+func (q *Queue) ask(who Applicant, isHost bool) (*Question[Grant], *protocol.EndError) {
 	if refusal := q.Match.CheckRoom(); refusal != nil && !q.Hook.GivesAccounts && !isHost {
 		return nil, refusal
 	}
-	// A call that outlasts its applicant still counts, or leaving and coming back would start any number.
-	if q.Hook.running.Load() >= int64(q.MaxApplicants) {
-		return nil, q.tooManyApplicants()
+	if refusal := q.Hook.asker.CheckRoom(q.MaxApplicants); refusal != nil {
+		return nil, refusal
 	}
 	return q.Hook.ask(who, isHost, q.Log), nil
 }
@@ -296,7 +282,7 @@ type Local struct {
 
 	queue    *Queue
 	since    time.Time
-	question *question
+	question *Question[Grant]
 	refusal  *protocol.EndError
 }
 
@@ -311,10 +297,10 @@ func (q *Queue) AskLocal(who Applicant) *Local {
 // Poll reports false until there is an answer.
 func (l *Local) Poll() (grant Grant, isAnswered bool, refusal *protocol.EndError) {
 	q := l.queue
-	grant, isAnswered, refusal = l.question.poll()
+	grant, isAnswered, refusal = l.question.Poll()
 	refusal = cmp.Or(refusal, l.refusal)
 	if !isAnswered && refusal == nil && q.now.Sub(l.since) > q.Hook.Timeout {
-		refusal = q.tooSlow()
+		refusal = TooSlow(q.Hook.Timeout)
 	}
 	if refusal != nil {
 		q.Refused(refusal)
@@ -323,15 +309,7 @@ func (l *Local) Poll() (grant Grant, isAnswered bool, refusal *protocol.EndError
 }
 
 // Cancel ends the context of a call that nobody waits for any more.
-func (l *Local) Cancel() {
-	if l.question != nil {
-		l.question.cancel()
-	}
-}
-
-func (q *Queue) tooSlow() *protocol.EndError {
-	return protocol.Ended(protocol.ErrRefused, fmt.Sprintf("admission took more than %v", q.Hook.Timeout))
-}
+func (l *Local) Cancel() { l.question.Cancel() }
 
 // PlainName is PlainText, cut again to a name's length, since a replacement is longer than what it replaces.
 func PlainName(name string) string {
